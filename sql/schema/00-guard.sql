@@ -1,0 +1,2 @@
+\echo Use "CREATE EXTENSION schedpg" to load this file. \quit
+
