@@ -2,23 +2,54 @@ EXTENSION = schedpg
 EXTVERSION = 0.1.0
 
 ROOT := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
+SOURCES := $(sort $(wildcard $(ROOT)/src/*/*.c))
 
 MODULE_big = schedpg
-OBJS = $(patsubst $(ROOT)/%.c,%.o,$(sort $(wildcard $(ROOT)/src/*/*.c)))
+OBJS = $(SOURCES:$(ROOT)/%.c=%.o)
 DATA_built = sql/$(EXTENSION)--$(EXTVERSION).sql
 
 PG_CPPFLAGS = -I$(ROOT)/src
 # Contraction would make a score depend on whether the CPU has fused multiply-add.
-PG_CFLAGS = -ffp-contract=off -ftree-vectorize -fvisibility=hidden -Wno-declaration-after-statement -MMD -MP
-EXTRA_CLEAN = $(OBJS:.o=.d)
+PG_CFLAGS = -ffp-contract=off -ftree-vectorize -fvisibility=hidden -Wno-declaration-after-statement
+SHLIB_LINK = -lyaml
+EXTRA_CLEAN = $(OBJS:.o=.d) build
+
+# What `make installcheck` runs against an installed schedpg.
+REGRESS = $(filter-out $(EXTENSION)--%,$(basename $(notdir $(sort $(wildcard $(ROOT)/sql/*.sql)))))
+REGRESS_OPTS = --inputdir=$(ROOT) --load-extension=$(EXTENSION)
+ISOLATION = $(basename $(notdir $(sort $(wildcard $(ROOT)/test/isolation/specs/*.spec))))
+ISOLATION_OPTS = --inputdir=$(ROOT)/test/isolation --load-extension=$(EXTENSION)
 
 # Nothing here gains from being inlined by the JIT, and its bitcode would need clang.
 override with_llvm = no
 
 PG_CONFIG ?= pg_config
-PGXS := $(shell $(PG_CONFIG) --pgxs)
+PGXS := $(wildcard $(shell $(PG_CONFIG) --pgxs 2>/dev/null))
+
+ifeq ($(PGXS),)
+# `make demo` and `make test` install PostgreSQL, so this file must load without it.
+all install installcheck:
+	$(error No PGXS found through "$(PG_CONFIG)". Set PG_CONFIG, or run "make demo" to install what is missing)
+else
 include $(PGXS)
 -include $(OBJS:.o=.d)
 
-$(DATA_built): $(sort $(wildcard $(ROOT)/sql/schema/*.sql))
-	cat $^ > $@
+$(OBJS): %.o: %.c build/server
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(CPPFLAGS) -MMD -MP -c -o $@ $<
+
+# These two record what no timestamp shows: another PG_CONFIG, and a schema file that is gone.
+SCHEMA := $(sort $(wildcard $(ROOT)/sql/schema/*.sql))
+build/server: RECORD = $(VERSION) $(includedir_server)
+build/schema: RECORD = $(SCHEMA)
+build/server build/schema: FORCE
+	@mkdir -p $(@D)
+	@echo '$(RECORD)' | cmp -s - $@ || echo '$(RECORD)' > $@
+
+$(DATA_built): $(SCHEMA) build/schema
+	@mkdir -p $(@D)
+	cat $(SCHEMA) > $@
+endif
+
+.PHONY: FORCE
+include $(ROOT)/tools/develop.mk
