@@ -4,7 +4,16 @@ export PG_CONFIG
 TOOLS := $(ROOT)/tools
 SUITES := pgtap isolation tap docs
 
-.PHONY: test $(SUITES:%=test-%) accept-docs accept-isolation
+.PHONY: demo bench test $(SUITES:%=test-%) accept-docs accept-isolation
+
+demo:
+	@$(TOOLS)/install-packages build
+	@$(TOOLS)/cluster $(TOOLS)/demo/run
+
+bench:
+	@$(TOOLS)/install-packages test
+	@SCHEDPG_SETTINGS="$$(cat $(ROOT)/test/bench/server.conf)" PYTHONPATH=$(ROOT)/test \
+		$(TOOLS)/cluster python3 -m bench $(B)
 
 test:
 	@$(TOOLS)/install-packages test
@@ -16,3 +25,5 @@ $(SUITES:%=test-%): test-%:
 
 accept-docs accept-isolation: accept-%:
 	@$(TOOLS)/cluster $(TOOLS)/run-tests --accept --only='$(T)' $*
+
+include $(TOOLS)/lint.mk

@@ -1,0 +1,1 @@
+"""Speed of schedpg as a ratio to a baseline in the same run. Start it with `make bench`."""

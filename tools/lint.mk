@@ -1,0 +1,42 @@
+# `make lint` and `make format`. A C file is checked again only when it or one of its headers has changed.
+
+C_FILES := $(SOURCES) $(wildcard $(ROOT)/src/*/*.h)
+SHELL_FILES = $(shell grep -rlE '^.!/usr/bin/env bash' $(TOOLS) $(ROOT)/.ci)
+PYTHON_FILES = $(shell find $(TOOLS) $(ROOT)/test -name '*.py')
+LINT_STAMPS := $(SOURCES:$(ROOT)/%.c=build/lint/%.ok)
+LINT_CHECKS := lint-format lint-layers lint-shell lint-python lint-c
+
+.PHONY: lint format $(LINT_CHECKS)
+
+lint:
+	@$(TOOLS)/install-packages lint
+	@$(MAKE) -f $(ROOT)/Makefile --no-print-directory --keep-going --output-sync -j$$(nproc) $(LINT_CHECKS)
+	@echo "lint: clean"
+
+format:
+	@clang-format -i $(C_FILES)
+
+lint-format:
+	@clang-format --dry-run --Werror $(C_FILES)
+
+lint-layers:
+	@$(TOOLS)/check-layers
+
+lint-shell:
+	@shellcheck $(SHELL_FILES)
+
+lint-python:
+	@flake8 --max-line-length=110 $(PYTHON_FILES)
+	@mypy --strict --no-error-summary --cache-dir=build/mypy $(PYTHON_FILES)
+
+lint-c: $(LINT_STAMPS)
+
+# As system headers, PostgreSQL's own are exempt from clang-tidy.
+build/lint/%.ok: %.c $(ROOT)/.clang-tidy $(TOOLS)/lint.mk build/server
+	@mkdir -p $(@D)
+	@$(CC) $(CFLAGS) $(CPPFLAGS) -Werror -Wshadow=compatible-local -MMD -MP -MT $@ -MF $(@:.ok=.d) \
+		-S -o $(@:.ok=.s) $<
+	@clang-tidy --quiet $< -- -fno-caret-diagnostics -fwrapv -isystem $(includedir_server) $(CPPFLAGS)
+	@touch $@
+
+-include $(LINT_STAMPS:.ok=.d)
