@@ -15,11 +15,15 @@ typedef int128 Amount;
 
 #define AMOUNT_UNIT 1000
 
+/* 10^24 units. */
+#define AMOUNT_MAX ((Amount) INT64CONST(1000000000000) * INT64CONST(1000000000000) * AMOUNT_UNIT)
+
 /* The most that one host may offer and one instance may need: 8 Pi, whose thousandths fit an int64. */
 #define AMOUNT_HOST_MAX ((INT64CONST(1) << 53) * AMOUNT_UNIT)
 
 #define RESOURCES_MAX_COUNT 256
 #define RESOURCE_NAME_MAX_BYTES 200
+#define RESOURCES_TEXT_MAX_BYTES (1024 * 1024)
 
 /* This layout is stored on disk. */
 typedef struct ResourceEntry
@@ -69,12 +73,16 @@ extern Amount AmountFromNumeric(const char *resource, Numeric value);
 extern Numeric AmountToNumeric(Amount amount); /* with no trailing zeros */
 extern char *AmountToText(const char *resource, Amount amount);
 extern Amount AmountScale(const char *resource, Amount amount, Numeric factor); /* rounds down */
+extern void AmountAppend(StringInfo out, const char *resource, Amount amount);
+extern void AmountCheck(const char *resource, Amount amount); /* in range, and whole if bytes */
+extern void AmountCheckFactor(Numeric factor);                /* finite and not negative */
 
 /* resources.c. No function changes its arguments. */
 extern const Resources *ResourcesEmpty(void);
 extern char *ResourceNameNormalize(const char *name);            /* trims, folds case, or raises */
 extern Resources *ResourcesBuild(ResourceItem *items, int count); /* sorts items; names must be normal */
 extern Resources *ResourcesCopy(const Resources *map);
+extern void ResourcesCheckCount(int count);
 extern int ResourcesFind(const Resources *map, const char *name); /* -1 if absent */
 extern Amount ResourcesGet(const Resources *map, const char *name);
 extern Resources *ResourcesAdd(const Resources *a, const Resources *b);
