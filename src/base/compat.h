@@ -17,6 +17,18 @@
 /* Version 15 leaves symbols visible, and so marks none for export. We hide ours on every version. */
 #undef PGDLLEXPORT
 #define PGDLLEXPORT __attribute__((visibility("default")))
+
+/* Its own macro exports only the info record, and not the function. */
+#undef PG_FUNCTION_INFO_V1
+#define PG_FUNCTION_INFO_V1(name)                                                                            \
+	extern PGDLLEXPORT Datum name(PG_FUNCTION_ARGS);                                                         \
+	extern PGDLLEXPORT const Pg_finfo_record *CppConcat(pg_finfo_, name)(void);                              \
+	const Pg_finfo_record *CppConcat(pg_finfo_, name)(void)                                                  \
+	{                                                                                                        \
+		static const Pg_finfo_record record = {1};                                                           \
+		return &record;                                                                                      \
+	}                                                                                                        \
+	extern int no_such_variable
 #endif
 
 #endif
