@@ -8,6 +8,14 @@
 #include "nodes/pg_list.h"
 #include "utils/jsonb.h"
 
+/* Compiling refuses longer text (in bytes) and deeper nesting. The depth also bounds arrays within arrays. */
+#define CONDITION_MAX_LENGTH 65536
+#define CONDITION_MAX_DEPTH 200
+
+/* The budget of one evaluation. A step is one array element, or this many bytes of a string. */
+#define CONDITION_MAX_STEPS 2000000
+#define CONDITION_BYTES_PER_STEP 16
+
 typedef struct Condition Condition;
 
 typedef enum ConditionOutcome
@@ -54,5 +62,8 @@ extern const ConditionReads *ConditionReadsOf(const Condition *condition, Condit
 extern ConditionOutcome ConditionEvaluate(const Condition *condition, const ConditionInput *input,
                                           char **message);
 extern ConditionOutcome ConditionEvaluateDocument(const Condition *condition, Jsonb *input, char **message);
+
+/* As ConditionEvaluateDocument, but a fault is raised: 54000 past a limit, otherwise 22023. */
+extern bool ConditionHolds(const Condition *condition, Jsonb *input);
 
 #endif
