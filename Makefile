@@ -34,6 +34,9 @@ else
 include $(PGXS)
 -include $(OBJS:.o=.d)
 
+# A server built with gcc 14 passes this flag on, and an older CC refuses it.
+override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
+
 $(OBJS): %.o: %.c build/server
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(CPPFLAGS) -MMD -MP -c -o $@ $<
