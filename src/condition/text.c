@@ -56,8 +56,9 @@ int
 SpanCharLength(Span span, int offset)
 {
 	int encoding = ServerHoldsUtf8() ? PG_UTF8 : GetDatabaseEncoding();
+	int length = pg_encoding_verifymbchar(encoding, span.data + offset, span.length - offset);
 
-	return Max(1, pg_encoding_verifymbchar(encoding, span.data + offset, span.length - offset));
+	return Max(1, length);
 }
 
 Span
@@ -73,18 +74,20 @@ SpanToUtf8(Span span)
 	if (offset == span.length)
 		return span;
 
-	StringInfoData out;
+	/* Not a StringInfo, whose first kilobyte would be left behind for each element of an array. */
+	char *utf8 = palloc(offset + (Size) (span.length - offset) * MAX_CONVERSION_GROWTH);
+	int length = offset;
 
-	initStringInfo(&out);
-	appendBinaryStringInfo(&out, span.data, offset);
+	memcpy(utf8, span.data, offset);
 	for (; offset < span.length; offset += SpanCharLength(span, offset))
 	{
 		char buffer[CONVERTED_CHAR_SIZE];
 		Span character = CharToUtf8(span, offset, buffer);
 
-		appendBinaryStringInfo(&out, character.data, character.length);
+		memcpy(utf8 + length, character.data, character.length);
+		length += character.length;
 	}
-	return (Span){out.data, out.len};
+	return (Span){utf8, length};
 }
 
 /* Where an offset into the span's UTF-8 form lies in the span itself; -1 if inside a character. */
