@@ -4,7 +4,7 @@ SELECT no_plan();
 
 -- Input and output
 
-SELECT is(typed::sched_resources::text, shown, format('%L is shown as %L', typed, shown))
+SELECT is(typed::sched_resources::text, shown, format('%s is shown as %L', to_json(left(typed, 40)), shown))
 FROM (VALUES
     ('', ''), (E' \t\r\n', ''), ('{}', ''),
     ('memory=16Gi,cpu=4', 'cpu=4, memory=16Gi'),
