@@ -1,0 +1,90 @@
+/*
+ * config.h
+ *	  What administrators have set up besides the hosts: tags, rules, plugins and providers.
+ */
+#ifndef SCHEDPG_CONFIG_H
+#define SCHEDPG_CONFIG_H
+
+#include "base/bytemap.h"
+#include "condition/condition.h"
+
+typedef enum Strategy
+{
+	STRATEGY_REQUIRE,
+	STRATEGY_EXCLUDE,
+	STRATEGY_PREFER,
+	STRATEGY_AVOID,
+	STRATEGY_COUNT
+} Strategy;
+
+extern const char *const strategy_names[];
+
+/* A condition, with what it depends on worked out. */
+typedef struct Rule
+{
+	const char *source;
+	const Condition *compiled;
+	bool reads_usage;
+	bool reads_only_attributes; /* of the host */
+} Rule;
+
+typedef struct DynamicTag
+{
+	const char *name;
+	const char *tag;
+	const Rule *rule;
+} DynamicTag;
+
+typedef struct TagPolicy
+{
+	const char *name;
+	const char *tag;
+	const Rule *rule;
+	Strategy strategy;
+} TagPolicy;
+
+/* A tag that the configuration mentions. */
+typedef struct TagDefinition
+{
+	const char *name;
+	int default_strategies; /* a bit for each Strategy */
+	List *dynamic;          /* DynamicTag */
+} TagDefinition;
+
+typedef enum PluginKind
+{
+	PLUGIN_PREDICATE,
+	PLUGIN_PRIORITY
+} PluginKind;
+
+/* Functions are kept by name, and looked up for each request. */
+typedef struct UserPlugin
+{
+	const char *name;
+	const char *function; /* fits or map */
+	const char *pre;
+	const char *reduce;
+	const char *search_paths[3]; /* of those three */
+	int weight;
+} UserPlugin;
+
+typedef struct Provider
+{
+	const char *name;
+	List *plugins[2]; /* names in byte order, by PluginKind */
+	const Jsonb *weights;
+} Provider;
+
+typedef struct Config
+{
+	uint64 generation; /* differs between any two that one backend has loaded */
+	ByteMap *tags;     /* TagDefinition, by name */
+	ByteMap *tag_ids;  /* the same, by id */
+	List *defaulted;   /* those with a default strategy */
+	List *dynamic_tags;
+	List *policies;      /* in name order */
+	ByteMap *plugins[2]; /* UserPlugin, by PluginKind and name */
+	ByteMap *providers;
+} Config;
+
+#endif

@@ -1,0 +1,191 @@
+/*
+ * fleet.h
+ *	  The hosts in memory, and what is in use on each.
+ *
+ * A host lives in a slot. Hosts that are alike sit next to each other, so that a bound on a block of slots is
+ * tight; no answer depends on that order. Columns for the vectorised loops are derived on demand (derived.h).
+ */
+#ifndef SCHEDPG_FLEET_H
+#define SCHEDPG_FLEET_H
+
+#include "base/bytemap.h"
+#include "base/resources.h"
+#include "base/vector.h"
+#include "nodes/pg_list.h"
+#include "storage/itemptr.h"
+#include "utils/array.h"
+
+#define NO_SLOT (-1)
+
+/* What a host keeps a total of. These letters are stored. */
+typedef enum KeyKind
+{
+	KEY_RESOURCE = 'r',
+	KEY_DEVICE = 'd',
+	KEY_GROUP = 'g',
+	KEY_PROJECT = 'p',
+	KEY_STATE = 's'
+} KeyKind;
+
+#define STATE_HELD "held"
+#define STATE_EXCLUSIVE "exclusive"
+
+/* There is one Key for each kind and name, so keys compare by address. */
+typedef struct Key
+{
+	KeyKind kind;
+	int id;
+	const char *name;
+} Key;
+
+typedef struct TallyEntry
+{
+	const Key *key;
+	int64 amount;
+} TallyEntry;
+
+/* The totals of one host, or a change to them. No entry is zero, and a NULL tally is an empty one. */
+typedef struct Tally
+{
+	int32 instances;
+	int32 count;
+	TallyEntry entries[FLEXIBLE_ARRAY_MEMBER];
+} Tally;
+
+/* Equal values are shared between hosts (FleetShare), so these too compare by address. */
+typedef struct Host
+{
+	const char *name; /* NULL in a vacant slot */
+	const Resources *allocatable;
+	const ArrayType *tags;
+	const Jsonb *attributes;
+
+	/* The stored row of totals that the tally came from. Only the store reads these. */
+	int64 version;
+	ItemPointerData row;
+} Host;
+
+/* A ring of the slots that changed last. */
+typedef struct Journal
+{
+	uint64 length;
+	uint32 mask;
+	int32 *slots;
+} Journal;
+
+/* The slots whose tally has some key, in no order. */
+typedef struct Holders
+{
+	int count;
+	int room;
+	int32 *slots;
+} Holders;
+
+/* The part of a fleet that placing work changes. */
+typedef struct Usage
+{
+	MemoryContext context;
+	Tally **tallies;
+	Holders *holders; /* by key id */
+	int holders_room;
+	Journal changes; /* of tallies and of hosts */
+	List *trials;    /* to undo */
+	ByteMap *derived;
+	MemoryContext derived_context;
+} Usage;
+
+typedef struct Fleet
+{
+	MemoryContext context;
+	int slots;    /* in use or vacated */
+	int capacity; /* a multiple of BLOCK_HOSTS */
+	int count;    /* of hosts */
+	Host *hosts;
+	uint64 *present;
+	uint64 *enabled;
+
+	/* Byte order of name, which breaks ties. */
+	int32 *by_name;     /* rank to slot */
+	int32 *ranks;       /* slot to rank */
+	int32 *block_ranks; /* the lowest of each block */
+	bool ranks_stale;
+
+	struct hostnames_hash *names;
+	ByteMap *shared;
+	ByteMap *keys;
+	int *key_count;
+	char *name_space; /* where the next name goes */
+	Size name_room;
+
+	Journal *changes; /* of hosts alone */
+	Usage *usage;
+	ByteMap *derived;
+	MemoryContext derived_context;
+	Size derived_limit;
+
+	const struct Config *config;
+	bool plain; /* take no shortcuts: the reference that tests hold the fast path to */
+} Fleet;
+
+#define FleetBlocks(fleet) (((fleet)->slots + BLOCK_HOSTS - 1) / BLOCK_HOSTS)
+
+/* fleet.c. To load: create, append every host, lay out. */
+extern Fleet *FleetCreate(MemoryContext context);
+extern void FleetAppend(Fleet *fleet, const text *name, const Host *host, bool enabled);
+extern void FleetLayOut(Fleet *fleet);
+extern const void *FleetShare(Fleet *fleet, const void *varlena);
+extern const Key *FleetKey(Fleet *fleet, KeyKind kind, const char *name);
+extern int FleetFind(const Fleet *fleet, const char *name);
+extern int FleetRequire(const Fleet *fleet, const char *name);
+
+/* Returns NO_SLOT if the host is new and the fleet has to be laid out afresh to take it. */
+extern int FleetPut(Fleet *fleet, const char *name, const Host *host, bool enabled);
+extern void FleetRemove(Fleet *fleet, int slot);
+extern void FleetRank(Fleet *fleet);
+
+extern void JournalInit(Journal *journal, MemoryContext context, int capacity);
+
+static inline void
+JournalNote(Journal *journal, int slot)
+{
+	journal->slots[journal->length++ & journal->mask] = slot;
+}
+
+/* usage.c */
+extern Usage *UsageCreate(MemoryContext context, int capacity);
+extern Tally *TallyCreate(int room);
+extern void TallyAdd(Tally *tally, const Key *key, int64 amount); /* there must be room */
+extern Tally *TallyCombine(const Tally *tally, const Tally *change, int sign);
+extern void FleetSetTally(Fleet *fleet, int slot, const Tally *tally);
+extern const Holders *FleetHolders(const Fleet *fleet, const Key *key);
+
+/* Changes on trial. They must be undone before the current memory context goes. */
+extern void FleetTry(Fleet *fleet, int slot, const Tally *change, int sign);
+extern void FleetUndo(Fleet *fleet, int mark);
+#define FleetMark(fleet) list_length((fleet)->usage->trials)
+
+/* The same hosts with nothing placed, in the current memory context. */
+extern Fleet *FleetEmptied(Fleet *fleet);
+
+static inline int64
+HostUsed(const Fleet *fleet, int slot, const Key *key)
+{
+	const Tally *tally = fleet->usage->tallies[slot];
+
+	for (int i = 0; tally && i < tally->count; i++)
+		if (tally->entries[i].key == key)
+			return tally->entries[i].amount;
+	return 0;
+}
+
+static inline int32
+HostInstances(const Fleet *fleet, int slot)
+{
+	return fleet->usage->tallies[slot] ? fleet->usage->tallies[slot]->instances : 0;
+}
+
+extern int64 HostFree(const Fleet *fleet, int slot, const Key *resource, int64 allocatable);
+extern Resources *HostFreeResources(const Fleet *fleet, int slot);
+extern Resources *TallyResources(const Tally *tally);
+
+#endif

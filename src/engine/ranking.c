@@ -1,0 +1,387 @@
+/*
+ * ranking.c
+ *	  Finding the best hosts without scoring most of them.
+ *
+ * This is a tournament in three rounds: hosts, blocks of hosts, and regions of blocks. A block enters with a
+ * bound on its best host, and is scored only when that bound wins. It then enters again with its true best,
+ * and when a true best wins, no other host can beat it.
+ */
+#include "postgres.h"
+
+#include "engine/decision.h"
+#include "miscadmin.h"
+
+#define REGION_BLOCKS 64
+#define ABSENT PG_INT32_MIN
+
+/* Past this many, scoring every host once and sorting is cheaper. */
+#define MOST_HOSTS_BY_TOURNAMENT 256
+
+typedef struct Standing
+{
+	int32 preference; /* or ABSENT */
+	int32 rank;       /* of the name: it also tells the host, and so the block */
+	int64 score;      /* DoubleToBits */
+} Standing;
+
+typedef struct Round
+{
+	int32 *preferences;
+	int32 *ranks;
+	int64 *scores;
+} Round;
+
+struct Ranking
+{
+	Decision *decision;
+	uint64 *allowed;
+	uint64 *hosts;  /* that no shortcut has ruled out */
+	uint64 *scored; /* a bit for each block */
+	double *bounds; /* scratch */
+	int region_count;
+	Round blocks;
+	Round regions;
+};
+
+VECTORIZED static Standing
+Winner(const int32 *restrict preferences, const int32 *restrict ranks, const int64 *restrict scores, int count)
+{
+	int32 preference = ABSENT;
+	int64 score = 0;
+	int32 rank = PG_INT32_MAX;
+
+	for (int i = 0; i < count; i++)
+		preference = Max(preference, preferences[i]);
+	for (int i = 0; i < count; i++)
+	{
+		int64 contender = scores[i] & -(int64) (preferences[i] == preference);
+
+		score = Max(score, contender);
+	}
+	for (int i = 0; i < count; i++)
+	{
+		int32 beaten = (preferences[i] != preference) | (scores[i] != score);
+		int32 contender = ranks[i] | (-beaten & PG_INT32_MAX);
+
+		rank = Min(rank, contender);
+	}
+	return (Standing){preference, rank, score};
+}
+
+/* The compiler may not fuse the two operations (-ffp-contract=off), so every CPU rounds alike. */
+VECTORIZED static void
+AddWeighted(int64 *restrict totals, const double *restrict scores, double weight, int count)
+{
+	for (int i = 0; i < count; i++)
+		totals[i] = DoubleToBits(BitsToDouble(totals[i]) + weight * scores[i]);
+}
+
+VECTORIZED static void
+AddConstant(int64 *restrict totals, double constant, int count)
+{
+	for (int i = 0; i < count; i++)
+		totals[i] = DoubleToBits(BitsToDouble(totals[i]) + constant);
+}
+
+VECTORIZED static void
+MarkAbsentHosts(int32 *restrict preferences, uint64 hosts)
+{
+	for (uint64 i = 0; i < BLOCK_HOSTS; i++)
+		preferences[i] = (hosts >> i) & 1 ? preferences[i] : ABSENT;
+}
+
+VECTORIZED static bool
+MarkAbsentBlocks(int32 *restrict preferences, const uint64 *restrict hosts, int count)
+{
+	uint64 any = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		preferences[i] = hosts[i] ? preferences[i] : ABSENT;
+		any |= hosts[i];
+	}
+	return any != 0;
+}
+
+static Round
+RoundCreate(int count)
+{
+	int64 *space = palloc((sizeof(int64) + 2 * sizeof(int32)) * count);
+
+	return (Round){.scores = space, .preferences = (int32 *) (space + count), .ranks = (int32 *) (space + count) + count};
+}
+
+static void
+RoundEnter(Round *round, int i, Standing standing)
+{
+	round->preferences[i] = standing.preference;
+	round->ranks[i] = standing.rank;
+	round->scores[i] = standing.score;
+}
+
+static Standing
+RoundWinner(const Round *round, int first, int count)
+{
+	return Winner(round->preferences + first, round->ranks + first, round->scores + first, count);
+}
+
+static void
+PlayRegion(Ranking *ranking, int region)
+{
+	int first = region * REGION_BLOCKS;
+	int count = Min(REGION_BLOCKS, FleetBlocks(ranking->decision->fleet) - first);
+
+	RoundEnter(&ranking->regions, region, RoundWinner(&ranking->blocks, first, count));
+}
+
+static void
+ScoreHosts(Decision *decision, int block, uint64 hosts, int64 *totals)
+{
+	double scores[BLOCK_HOSTS];
+
+	for (int i = 0; i < decision->priority_count; i++)
+	{
+		const ActivePriority *active = &decision->priorities[i];
+		const Priority *priority = active->priority;
+
+		if (!priority->score_block || !priority->score_block(decision, active->state, block, scores))
+		{
+			memset(scores, 0, sizeof(scores));
+			foreach_bit (bit, hosts)
+				scores[bit] = priority->score(decision, active->state, block * BLOCK_HOSTS + bit);
+		}
+		AddWeighted(totals, scores, active->weight, BLOCK_HOSTS);
+	}
+}
+
+static void
+PlayBlock(Ranking *ranking, int block)
+{
+	Decision *decision = ranking->decision;
+	Size first = (Size) block * BLOCK_HOSTS;
+	uint64 hosts = ranking->hosts[block];
+	Standing best = {.preference = ABSENT};
+
+	for (int i = 0; hosts && i < decision->predicate_count; i++)
+	{
+		const ActivePredicate *active = &decision->predicates[i];
+
+		if (active->predicate->narrow_block)
+			hosts = active->predicate->narrow_block(decision, active->state, block, hosts);
+	}
+	if (hosts)
+	{
+		int32 preferences[BLOCK_HOSTS] = {0};
+		int64 totals[BLOCK_HOSTS] = {0};
+
+		if (decision->selection && decision->selection->preferences)
+			memcpy(preferences, decision->selection->preferences + first, sizeof(preferences));
+		MarkAbsentHosts(preferences, hosts);
+		ScoreHosts(decision, block, hosts, totals);
+		best = Winner(preferences, decision->fleet->ranks + first, totals, BLOCK_HOSTS);
+	}
+	ranking->hosts[block] = hosts;
+	BitAssign(ranking->scored, block, true);
+	RoundEnter(&ranking->blocks, block, best);
+	PlayRegion(ranking, block / REGION_BLOCKS);
+}
+
+/* Enters every block with its bound. */
+static void
+Start(Ranking *ranking)
+{
+	Decision *decision = ranking->decision;
+	Round *round = &ranking->blocks;
+	int blocks = FleetBlocks(decision->fleet);
+
+	memcpy(ranking->hosts, ranking->allowed, sizeof(uint64) * blocks);
+	for (int i = 0; i < decision->predicate_count; i++)
+		if (decision->predicates[i].predicate->narrow_fleet)
+			decision->predicates[i].predicate->narrow_fleet(decision, decision->predicates[i].state, ranking->hosts);
+
+	if (decision->selection && decision->selection->preferences)
+		memcpy(round->preferences, decision->selection->block_preferences, sizeof(int32) * blocks);
+	else
+		memset(round->preferences, 0, sizeof(int32) * blocks);
+	ranking->region_count = 0;
+	if (!MarkAbsentBlocks(round->preferences, ranking->hosts, blocks))
+		return;
+
+	memcpy(round->ranks, decision->fleet->block_ranks, sizeof(int32) * blocks);
+	memset(round->scores, 0, sizeof(int64) * blocks);
+	for (int i = 0; i < decision->priority_count; i++)
+	{
+		const ActivePriority *active = &decision->priorities[i];
+		const Priority *priority = active->priority;
+
+		if (priority->bound_blocks && priority->bound_blocks(decision, active->state, ranking->bounds))
+			AddWeighted(round->scores, ranking->bounds, active->weight, blocks);
+		else
+			AddConstant(round->scores, active->weight * TOP_SCORE, blocks);
+	}
+
+	ranking->region_count = (blocks + REGION_BLOCKS - 1) / REGION_BLOCKS;
+	memset(ranking->scored, 0, sizeof(uint64) * (BlockOf(blocks) + 1));
+	for (int region = 0; region < ranking->region_count; region++)
+		PlayRegion(ranking, region);
+}
+
+Ranking *
+RankingBegin(Decision *decision, const uint64 *allowed)
+{
+	Ranking *ranking = palloc(sizeof(Ranking));
+	int blocks = FleetBlocks(decision->fleet);
+
+	ranking->decision = decision;
+	ranking->allowed = palloc(sizeof(uint64) * blocks);
+	memcpy(ranking->allowed, allowed ? allowed : decision->fleet->present, sizeof(uint64) * blocks);
+	ranking->hosts = palloc(sizeof(uint64) * blocks);
+	ranking->scored = palloc(sizeof(uint64) * (BlockOf(blocks) + 1));
+	ranking->bounds = palloc(sizeof(double) * blocks);
+	ranking->blocks = RoundCreate(blocks);
+	ranking->regions = RoundCreate(blocks / REGION_BLOCKS + 1);
+	DecisionSurvey(decision);
+	Start(ranking);
+	return ranking;
+}
+
+static bool
+Judge(Decision *decision, int slot, Candidate *candidate)
+{
+	Verdict verdict = {0};
+
+	if (DecisionRefuser(decision, slot, &verdict))
+		return false;
+	*candidate = (Candidate){slot, DecisionPreference(decision, slot), DecisionScore(decision, slot), verdict.fits};
+	return true;
+}
+
+static int
+CompareCandidates(const void *left, const void *right, void *ranks)
+{
+	const Candidate *a = left;
+	const Candidate *b = right;
+
+	if (a->preference != b->preference)
+		return a->preference > b->preference ? -1 : 1;
+	if (a->score != b->score)
+		return a->score > b->score ? -1 : 1;
+	return ((int32 *) ranks)[a->slot] - ((int32 *) ranks)[b->slot];
+}
+
+static bool
+PlainBest(Ranking *ranking, Candidate *best)
+{
+	const Fleet *fleet = ranking->decision->fleet;
+	Candidate candidate;
+	bool found = false;
+
+	for (int slot = 0; slot < fleet->slots; slot++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (BitIsSet(ranking->allowed, slot) && Judge(ranking->decision, slot, &candidate) &&
+		    (!found || CompareCandidates(&candidate, best, fleet->ranks) < 0))
+		{
+			*best = candidate;
+			found = true;
+		}
+	}
+	return found;
+}
+
+/* The best host stays in the ranking until it is dropped or changed. */
+bool
+RankingBest(Ranking *ranking, Candidate *best)
+{
+	Decision *decision = ranking->decision;
+
+	if (decision->fleet->plain)
+		return PlainBest(ranking, best);
+	for (;;)
+	{
+		Standing winner = RoundWinner(&ranking->regions, 0, ranking->region_count);
+
+		if (winner.preference == ABSENT)
+			return false;
+
+		int slot = decision->fleet->by_name[winner.rank];
+		Verdict verdict = {0};
+
+		if (BitIsSet(ranking->scored, BlockOf(slot)))
+		{
+			if (!DecisionRefuser(decision, slot, &verdict))
+			{
+				*best = (Candidate){slot, winner.preference, BitsToDouble(winner.score), verdict.fits};
+				return true;
+			}
+
+			/* Where a predicate without a shortcut refuses one host, it is likely to refuse its neighbours. */
+			foreach_bit (bit, ranking->hosts[BlockOf(slot)])
+				if (!DecisionAdmits(decision, BlockOf(slot) * BLOCK_HOSTS + bit))
+					ranking->hosts[BlockOf(slot)] &= ~BitOf(bit);
+		}
+		CHECK_FOR_INTERRUPTS();
+		PlayBlock(ranking, BlockOf(slot));
+	}
+}
+
+void
+RankingDrop(Ranking *ranking, int slot)
+{
+	BitAssign(ranking->allowed, slot, false);
+	BitAssign(ranking->hosts, slot, false);
+	if (ranking->region_count > 0)
+		PlayBlock(ranking, BlockOf(slot));
+}
+
+/* The host, which was the best, has gained an instance. */
+void
+RankingChanged(Ranking *ranking, int slot)
+{
+	DecisionSync(ranking->decision);
+	if (ranking->decision->affects_others)
+	{
+		DecisionSurvey(ranking->decision);
+		Start(ranking);
+	}
+	else if (ranking->region_count > 0)
+		PlayBlock(ranking, BlockOf(slot));
+}
+
+static Candidate *
+SortAll(Decision *decision, int *count)
+{
+	const Fleet *fleet = decision->fleet;
+	Candidate *candidates = MemoryContextAllocHuge(CurrentMemoryContext, sizeof(Candidate) * (fleet->count + 1));
+
+	DecisionSurvey(decision);
+	*count = 0;
+	for (int rank = 0; rank < fleet->count; rank++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		*count += Judge(decision, fleet->by_name[rank], &candidates[*count]);
+	}
+	qsort_interruptible(candidates, *count, sizeof(Candidate), CompareCandidates, fleet->ranks);
+	return candidates;
+}
+
+/* A top of 0 means all. */
+Candidate *
+RankingTop(Decision *decision, int top, int *count)
+{
+	if (top == 0 || top > MOST_HOSTS_BY_TOURNAMENT || decision->fleet->plain)
+	{
+		Candidate *all = SortAll(decision, count);
+
+		if (top > 0)
+			*count = Min(*count, top);
+		return all;
+	}
+
+	Candidate *candidates = palloc(sizeof(Candidate) * top);
+	Ranking *ranking = RankingBegin(decision, NULL);
+
+	for (*count = 0; *count < top && RankingBest(ranking, &candidates[*count]); ++*count)
+		RankingDrop(ranking, candidates[*count].slot);
+	return candidates;
+}

@@ -1,0 +1,134 @@
+/*
+ * request.c
+ *	  Reading and checking the arguments of a request.
+ */
+#include "postgres.h"
+
+#include "base/json.h"
+#include "base/names.h"
+#include "engine/request.h"
+#include "utils/builtins.h"
+
+static List *
+NamesArgument(const NullableDatum *argument, const char *what)
+{
+	return argument->isnull ? NIL : NamesFromArray(argument->value, what);
+}
+
+static Jsonb *
+ObjectArgument(const NullableDatum *argument, const char *what)
+{
+	if (argument->isnull)
+		return NULL;
+
+	Jsonb *json = DatumGetJsonbP(argument->value);
+
+	JsonCheckObject(json, what);
+	return JB_ROOT_COUNT(json) > 0 ? json : NULL;
+}
+
+static void
+CheckTagCount(const List *tags)
+{
+	if (list_length(tags) > TAGS_MAX_COUNT)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("request names too many tags"),
+		        errdetail("One list has %d, and the limit is %d.", list_length(tags), TAGS_MAX_COUNT));
+}
+
+static int
+CompareOverrides(const ListCell *a, const ListCell *b)
+{
+	return strcmp(((Override *) lfirst(a))->tag, ((Override *) lfirst(b))->tag);
+}
+
+static List *
+ParseOverrides(const JsonbValue *option)
+{
+	List *overrides = NIL;
+	ListCell *cell;
+
+	if (option->type == jbvNull)
+		return NIL;
+	if (!JsonIsObject(option))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("option \"overrides\" must be a JSON object"),
+		        errhint("Map tags to amounts, as in {\"overrides\": {\"class-a\": \"watts=93\"}}."));
+
+	List *members = JsonMembers(option);
+
+	CheckTagCount(members);
+	foreach (cell, members)
+	{
+		JsonMember *member = lfirst(cell);
+		Override *override = palloc(sizeof(Override));
+
+		NameCheck(member->key, "tag");
+		*override = (Override){member->key, ResourcesFromJson(&member->value)};
+		ResourcesCheckHostRange(override->replacements, "a request");
+		overrides = lappend(overrides, override);
+	}
+	list_sort(overrides, CompareOverrides);
+	return overrides;
+}
+
+static void
+ParseOptions(Request *request)
+{
+	static const char *const option_names[] = {"overrides", NULL};
+	JsonbValue options = JsonOf(request->options);
+	ListCell *cell;
+
+	foreach (cell, JsonMembers(&options))
+	{
+		JsonMember *member = lfirst(cell);
+
+		KeywordParse(member->key, option_names, "option");
+		request->overrides = ParseOverrides(&member->value);
+	}
+}
+
+Request *
+RequestFromArguments(const NullableDatum *arguments)
+{
+	Request *request = palloc0(sizeof(Request));
+
+	request->resources =
+	    arguments[ARG_RESOURCES].isnull ? ResourcesEmpty() : DatumGetResources(arguments[ARG_RESOURCES].value);
+	ResourcesCheckHostRange(request->resources, "a request");
+
+	for (int strategy = 0; strategy < STRATEGY_COUNT; strategy++)
+	{
+		request->tags[strategy] = NamesArgument(&arguments[ARG_REQUIRE_TAGS + strategy], "tag");
+		CheckTagCount(request->tags[strategy]);
+	}
+	if (!arguments[ARG_CONDITION].isnull)
+	{
+		char *condition = TextDatumGetCString(arguments[ARG_CONDITION].value);
+
+		request->condition = condition[0] ? condition : NULL;
+	}
+	request->attributes = ObjectArgument(&arguments[ARG_ATTRIBUTES], "attributes");
+	request->only_named_hosts = !arguments[ARG_HOSTS].isnull;
+	request->hosts = NamesArgument(&arguments[ARG_HOSTS], "host");
+	request->exclude_hosts = NamesArgument(&arguments[ARG_EXCLUDE_HOSTS], "host");
+	request->group_names = NamesArgument(&arguments[ARG_PLACEMENT_GROUPS], "placement group");
+	if (!arguments[ARG_PROVIDER].isnull)
+		request->provider = TrimBlanks(TextDatumGetCString(arguments[ARG_PROVIDER].value));
+	request->options = ObjectArgument(&arguments[ARG_OPTIONS], "options");
+	if (request->options)
+		ParseOptions(request);
+	return request;
+}
+
+char *
+RequestAttribute(const Request *request, const char *name)
+{
+	JsonbValue value;
+
+	if (!JsonGet(request->attributes, name, &value))
+		return NULL;
+
+	char *text = JsonToText(&value);
+
+	return text[0] ? text : NULL;
+}
