@@ -13,7 +13,13 @@
 
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
+
+#define stringToQualifiedNameListCompat(name) stringToQualifiedNameList(name, NULL)
+#define FunctionAclCheck(function, role, mode) object_aclcheck(ProcedureRelationId, function, role, mode)
 #else
+#define stringToQualifiedNameListCompat(name) stringToQualifiedNameList(name)
+#define FunctionAclCheck(function, role, mode) pg_proc_aclcheck(function, role, mode)
+
 /* Version 15 leaves symbols visible, and so marks none for export. We hide ours on every version. */
 #undef PGDLLEXPORT
 #define PGDLLEXPORT __attribute__((visibility("default")))
