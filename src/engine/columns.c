@@ -6,21 +6,41 @@
 
 #include "base/json.h"
 #include "base/names.h"
-#include "engine/derived.h"
+#include "engine/devices.h"
+#include "utils/memutils.h"
+
+/* Until a host has devices for the resource, an instance can get all that is free. */
+static void
+StartReach(ResourceColumn *column, const Fleet *fleet)
+{
+	MemoryContext context = GetMemoryChunkContext(column);
+	Size hosts_size = sizeof(double) * fleet->capacity;
+	Size blocks_size = sizeof(double) * BlockOf(fleet->capacity);
+
+	column->most_reach = memcpy(MemoryContextAlloc(context, blocks_size), column->most_free, blocks_size);
+	column->reach = memcpy(MemoryContextAlloc(context, hosts_size), column->free, hosts_size);
+}
 
 static void
 UpdateAmounts(Derived *derived, Fleet *fleet, int slot)
 {
 	ResourceColumn *column = (ResourceColumn *) derived;
 	const Resources *map = fleet->hosts[slot].allocatable;
+	DevicePool pool;
+	bool pooled = fleet->hosts[slot].devices && PoolLoad(&pool, fleet, slot, column->key);
 
 	if (map != column->last_map)
 	{
 		column->last_amount = map ? (int64) ResourcesGet(map, column->key->name) : 0;
 		column->last_map = map;
 	}
-	column->free[slot] = (double) HostFree(fleet, slot, column->key, column->last_amount);
+	column->free[slot] =
+	    (double) (pooled ? pool.free : HostFree(fleet, slot, column->key, column->last_amount));
 	column->allocatable[slot] = (double) Max(column->last_amount, 1);
+	if (pooled && !column->reach)
+		StartReach(column, fleet);
+	if (column->reach)
+		column->reach[slot] = pooled ? (double) PoolReach(&pool) : column->free[slot];
 }
 
 /* A host with nothing free takes no request for the resource, so it need not widen the range. */
@@ -54,6 +74,8 @@ UpdateAmountRanges(Derived *derived, Fleet *fleet, int block)
 	RangeWhereFree(column->allocatable + first, free, &column->least_allocatable[block],
 	               &column->most_allocatable[block]);
 	column->most_allocatable[block] = Max(column->most_allocatable[block], 1);
+	if (column->reach)
+		RangeWhereFree(column->reach + first, free, &(double){0}, &column->most_reach[block]);
 }
 
 static Derived *
@@ -67,7 +89,7 @@ MakeResourceColumn(Fleet *fleet, const void *resource)
 	column->key = FleetKey(fleet, KEY_RESOURCE, resource);
 	column->free = palloc0(sizeof(double) * fleet->capacity);
 	column->allocatable = palloc0(sizeof(double) * fleet->capacity);
-	column->most_free = palloc(sizeof(double) * blocks);
+	column->most_free = palloc0(sizeof(double) * blocks);
 	column->least_free = palloc(sizeof(double) * blocks);
 	column->most_allocatable = palloc(sizeof(double) * blocks);
 	column->least_allocatable = palloc(sizeof(double) * blocks);
@@ -81,6 +103,36 @@ ResourceColumnGet(Fleet *fleet, const char *resource)
 
 	DerivedKeyAdd(key, resource);
 	return DerivedGet(fleet, key, true, MakeResourceColumn, resource);
+}
+
+/* Doubles round monotonically, so they never lose a host that the integers would admit. */
+VECTORIZED static void
+KeepBlocks(uint64 *restrict hosts, const double *restrict most_free, double need, int blocks)
+{
+	for (int i = 0; i < blocks; i++)
+		hosts[i] &= -(uint64) (DoubleToBits(most_free[i]) >= DoubleToBits(need));
+}
+
+VECTORIZED static uint64
+HostsReaching(const double *restrict free, double need)
+{
+	uint64 word = 0;
+
+	for (uint64 i = 0; i < BLOCK_HOSTS; i++)
+		word |= (uint64) (DoubleToBits(free[i]) >= DoubleToBits(need)) << i;
+	return word;
+}
+
+void
+KeepBlocksWithRoom(uint64 *hosts, const double *most_free, double need, int blocks)
+{
+	KeepBlocks(hosts, most_free, need, blocks);
+}
+
+uint64
+HostsWithRoom(const double *free, double need)
+{
+	return HostsReaching(free, need);
 }
 
 void

@@ -6,6 +6,7 @@
 #define SCHEDPG_CONFIG_H
 
 #include "base/bytemap.h"
+#include "base/resources.h"
 #include "condition/condition.h"
 
 typedef enum Strategy
@@ -75,6 +76,33 @@ typedef struct Provider
 	const Jsonb *weights;
 } Provider;
 
+typedef enum GroupPolicy
+{
+	GROUP_TOGETHER,
+	GROUP_APART,
+	GROUP_BALANCED
+} GroupPolicy;
+
+extern const char *const group_policy_names[];
+
+typedef struct PlacementGroup
+{
+	const char *name;
+	GroupPolicy policy;
+	const char *topology; /* NULL for the host */
+	bool strict;
+	int32 max_per_domain;
+	int32 max_skew;
+} PlacementGroup;
+
+/* A typical request. Shapes with the same condition share their rule. */
+typedef struct Shape
+{
+	const Resources *resources;
+	const Rule *rule; /* NULL for any host */
+	double weight;
+} Shape;
+
 typedef struct Config
 {
 	uint64 generation; /* differs between any two that one backend has loaded */
@@ -85,6 +113,10 @@ typedef struct Config
 	List *policies;      /* in name order */
 	ByteMap *plugins[2]; /* UserPlugin, by PluginKind and name */
 	ByteMap *providers;
+	List *shapes; /* in an order that depends on their values alone */
+
+	/* There may be a group for every job, so they are read one at a time. NULL if there is no such group. */
+	PlacementGroup *(*find_group)(const char *name);
 } Config;
 
 #endif

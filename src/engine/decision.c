@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "base/names.h"
+#include "engine/groups.h"
 #include "engine/registry.h"
 #include "utils/fmgrprotos.h"
 
@@ -57,14 +58,16 @@ DecisionDemand(const Decision *decision, int slot)
 }
 
 static Decision *
-PrepareBuiltinPredicates(Fleet *fleet, const Request *request)
+PrepareBuiltinPredicates(Fleet *fleet, const Request *request, List *groups)
 {
 	Decision *decision = palloc0(sizeof(Decision));
 	ListCell *cell;
 
 	decision->fleet = fleet;
 	decision->request = request;
-	decision->provider = ProviderRequire(fleet->config, request->provider ? request->provider : DEFAULT_PROVIDER);
+	decision->groups = groups;
+	decision->provider =
+	    ProviderRequire(fleet->config, request->provider ? request->provider : DEFAULT_PROVIDER);
 	decision->selection = SelectionGet(fleet, request);
 	if (decision->selection)
 		DecisionFollow(decision, &decision->selection->admitted.derived);
@@ -84,10 +87,12 @@ PrepareBuiltinPredicates(Fleet *fleet, const Request *request)
 	decision->predicates = palloc(sizeof(ActivePredicate) * (MOST_BUILTINS + list_length(names)));
 	for (const Predicate *predicate = builtin_predicates; predicate->name; predicate++)
 	{
-		void *state = predicate->always || NamesContain(names, predicate->name) ? predicate->prepare(decision) : NULL;
+		void *state =
+		    predicate->always || NamesContain(names, predicate->name) ? predicate->prepare(decision) : NULL;
 
 		if (state)
-			decision->predicates[decision->predicate_count++] = (ActivePredicate){predicate, predicate->name, state};
+			decision->predicates[decision->predicate_count++] =
+			    (ActivePredicate){predicate, predicate->name, state};
 	}
 	decision->builtin_predicate_count = decision->predicate_count;
 	return decision;
@@ -109,7 +114,8 @@ PrepareUserPredicates(Decision *decision)
 		                                UserPluginRequire(decision->fleet->config, PLUGIN_PREDICATE, name));
 
 		if (state)
-			decision->predicates[decision->predicate_count++] = (ActivePredicate){&user_predicate, name, state};
+			decision->predicates[decision->predicate_count++] =
+			    (ActivePredicate){&user_predicate, name, state};
 	}
 }
 
@@ -140,21 +146,47 @@ PreparePriorities(Decision *decision)
 	decision->priorities = palloc(sizeof(ActivePriority) * (MOST_BUILTINS + list_length(names)));
 	for (const Priority *priority = builtin_priorities; priority->name; priority++)
 		if (priority->always || NamesContain(names, priority->name))
-			AddPriority(decision, priority, priority->name, priority->prepare(decision), 1);
+			AddPriority(decision, priority, priority->name, priority->prepare(decision),
+			            PriorityWeight(priority));
 	foreach (cell, names)
 		if (!IsBuiltinPlugin(PLUGIN_PRIORITY, lfirst(cell)))
 		{
-			const UserPlugin *plugin = UserPluginRequire(decision->fleet->config, PLUGIN_PRIORITY, lfirst(cell));
+			const UserPlugin *plugin =
+			    UserPluginRequire(decision->fleet->config, PLUGIN_PRIORITY, lfirst(cell));
 
-			AddPriority(decision, &user_priority, plugin->name, UserPluginPrepare(decision, PLUGIN_PRIORITY, plugin),
-			            plugin->weight);
+			AddPriority(decision, &user_priority, plugin->name,
+			            UserPluginPrepare(decision, PLUGIN_PRIORITY, plugin), plugin->weight);
 		}
+}
+
+static List *
+FindGroups(const Fleet *fleet, const Request *request)
+{
+	List *groups = NIL;
+	ListCell *cell;
+
+	if (list_length(request->group_names) > GROUPS_MAX_COUNT)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+		        errmsg("request names too many placement groups"),
+		        errdetail("It names %d, and the limit is %d.", list_length(request->group_names),
+		                  GROUPS_MAX_COUNT));
+	foreach (cell, request->group_names)
+	{
+		PlacementGroup *group = fleet->config->find_group ? fleet->config->find_group(lfirst(cell)) : NULL;
+
+		if (!group)
+			ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+			        errmsg("placement group \"%s\" does not exist", (char *) lfirst(cell)),
+			        errhint("Add it to sched_placement_groups."));
+		groups = lappend(groups, group);
+	}
+	return groups;
 }
 
 Decision *
 DecisionCreate(Fleet *fleet, const Request *request)
 {
-	Decision *decision = PrepareBuiltinPredicates(fleet, request);
+	Decision *decision = PrepareBuiltinPredicates(fleet, request, FindGroups(fleet, request));
 
 	PrepareUserPredicates(decision);
 	PreparePriorities(decision);
@@ -165,7 +197,8 @@ Decision *
 DecisionWhenEmpty(Decision *decision)
 {
 	if (!decision->when_empty)
-		decision->when_empty = PrepareBuiltinPredicates(FleetEmptied(decision->fleet), decision->request);
+		decision->when_empty =
+		    PrepareBuiltinPredicates(FleetEmptied(decision->fleet), decision->request, decision->groups);
 	return decision->when_empty;
 }
 
@@ -199,7 +232,8 @@ DecisionRefusesForGood(Decision *decision, int slot, const ActivePredicate *refu
 
 	if (!DecisionAdmits(when_empty, slot))
 		return true;
-	return refuser->predicate == &user_predicate && !UserPredicateAdmitsWhenEmpty(decision, refuser->state, slot);
+	return refuser->predicate == &user_predicate &&
+	       !UserPredicateAdmitsWhenEmpty(decision, refuser->state, slot);
 }
 
 void

@@ -22,7 +22,8 @@ typedef struct Verdict
 } Verdict;
 
 /* For a predicate to return. The reason is only put into words if somebody will read it. */
-#define Reject(verdict, ...) ((verdict)->reason = (verdict)->wants_reason ? psprintf(__VA_ARGS__) : NULL, false)
+#define Reject(verdict, ...)                                                                                 \
+	((verdict)->reason = (verdict)->wants_reason ? psprintf(__VA_ARGS__) : NULL, false)
 
 /*
  * "admits" alone decides. The two narrowing steps are optional shortcuts, which may clear the bit of a host
@@ -53,7 +54,10 @@ typedef struct Priority
 	double (*score)(Decision *decision, void *state, int slot);
 	bool (*score_block)(Decision *decision, void *state, int block, double *scores);
 	bool (*bound_blocks)(Decision *decision, void *state, double *bounds);
+	int weight; /* 0 stands for 1 */
 } Priority;
+
+#define PriorityWeight(priority) Max((priority)->weight, 1)
 
 typedef struct ActivePredicate
 {
@@ -93,7 +97,14 @@ struct Decision
 	Selection *selection;
 	int demand_count; /* the last is the request's own */
 	Demand *demands;
-	List *columns; /* Derived, to sync after a change on trial */
+	List *columns;       /* Derived, to sync after a change on trial */
+	List *groups;        /* PlacementGroup, in order of name */
+	List *strict_groups; /* their state in groups.c */
+
+	/* Set by a priority that picks devices: a place in the pool for one of the host's needs, or -1 for any.
+	 */
+	int (*choose_device)(Decision *decision, int slot, int need);
+	void *device_chooser;
 
 	int predicate_count;
 	int builtin_predicate_count;
@@ -131,7 +142,8 @@ extern double DecisionScore(Decision *decision, int slot);
 static inline int32
 DecisionPreference(const Decision *decision, int slot)
 {
-	return decision->selection && decision->selection->preferences ? decision->selection->preferences[slot] : 0;
+	return decision->selection && decision->selection->preferences ? decision->selection->preferences[slot]
+	                                                               : 0;
 }
 
 /* ranking.c: admitted hosts from the best down. "allowed" is a bitmap, or NULL for all. */

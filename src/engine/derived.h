@@ -34,8 +34,8 @@ struct Derived
 typedef Derived *(*DerivedConstructor)(Fleet *fleet, const void *arg);
 
 /* Finds or makes the column, and brings it up to date. */
-extern void *DerivedGet(Fleet *fleet, const StringInfoData *key, bool follows_usage, DerivedConstructor construct,
-                        const void *arg);
+extern void *DerivedGet(Fleet *fleet, const StringInfoData *key, bool follows_usage,
+                        DerivedConstructor construct, const void *arg);
 extern void DerivedSync(Fleet *fleet, Derived *derived);
 
 /* Starts a key in a buffer that the next call reuses. */
@@ -56,6 +56,8 @@ typedef struct ResourceColumn
 	double *least_free;
 	double *most_allocatable;
 	double *least_allocatable;
+	double *reach; /* the most that one instance can get; both NULL until some host has devices for it */
+	double *most_reach;
 	const Resources *last_map; /* neighbours are mostly alike */
 	int64 last_amount;
 } ResourceColumn;
@@ -69,7 +71,10 @@ typedef struct Bitmap
 /* columns.c */
 extern void BitmapInit(Bitmap *bitmap, const DerivedKind *kind, const Fleet *fleet);
 extern ResourceColumn *ResourceColumnGet(Fleet *fleet, const char *resource);
+extern void KeepBlocksWithRoom(uint64 *hosts, const double *most_free, double need, int blocks);
+extern uint64 HostsWithRoom(const double *free, double need); /* of one block */
 extern Bitmap *StaticTagBitmap(Fleet *fleet, const char *tag);
-extern Bitmap *AttributeAgreesBitmap(Fleet *fleet, const char *attribute, const char *value); /* or is absent */
+extern Bitmap *AttributeAgreesBitmap(Fleet *fleet, const char *attribute,
+                                     const char *value); /* or is absent */
 
 #endif

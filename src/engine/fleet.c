@@ -87,7 +87,7 @@ FleetCreate(MemoryContext context)
 	fleet->enabled = MemoryContextAllocZero(context, sizeof(uint64));
 	fleet->shared = ByteMapCreate(context);
 	fleet->keys = ByteMapCreate(context);
-	fleet->key_count = MemoryContextAllocZero(context, sizeof(int));
+	fleet->key_index = MemoryContextAllocZero(context, sizeof(KeyIndex));
 	return fleet;
 }
 
@@ -108,10 +108,10 @@ FleetShare(Fleet *fleet, const void *varlena)
 const Key *
 FleetKey(Fleet *fleet, KeyKind kind, const char *name)
 {
-	char spelling[NAME_MAX_BYTES + 2];
+	char spelling[SHAPE_NAME_MAX_BYTES + 2];
 	Size length = strlen(name);
 
-	if (length > NAME_MAX_BYTES)
+	if (length > (kind == KEY_SHAPE ? SHAPE_NAME_MAX_BYTES : NAME_MAX_BYTES))
 		NameCheck(name, "project, device or group");
 	spelling[0] = (char) kind;
 	memcpy(spelling + 1, name, length + 1);
@@ -120,10 +120,14 @@ FleetKey(Fleet *fleet, KeyKind kind, const char *name)
 
 	if (!entry->value)
 	{
-		Key *key = MemoryContextAlloc(fleet->context, sizeof(Key));
+		MemoryContext caller = MemoryContextSwitchTo(fleet->context);
+		Key *key = palloc(sizeof(Key));
 
-		*key = (Key){kind, (*fleet->key_count)++, entry->key.data + 1};
+		*key = (Key){kind, fleet->key_index->count++, entry->key.data + 1};
+		if (kind == KEY_SHAPE)
+			fleet->key_index->shapes = lappend(fleet->key_index->shapes, key);
 		entry->value = key;
+		MemoryContextSwitchTo(caller);
 	}
 	return entry->value;
 }
@@ -204,7 +208,8 @@ FleetLayOut(Fleet *fleet)
 	{
 		const Host *host = &loaded[places[rank].loaded];
 
-		places[rank] = (Place){(uintptr_t) host->allocatable, (uintptr_t) host->tags, places[rank].loaded, rank};
+		places[rank] =
+		    (Place){(uintptr_t) host->allocatable, (uintptr_t) host->tags, places[rank].loaded, rank};
 	}
 	SortPlaces(places, count);
 
@@ -213,7 +218,8 @@ FleetLayOut(Fleet *fleet)
 
 	fleet->count = count;
 	fleet->capacity = capacity;
-	fleet->hosts = MemoryContextAllocExtended(context, sizeof(Host) * capacity, MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+	fleet->hosts =
+	    MemoryContextAllocExtended(context, sizeof(Host) * capacity, MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
 	fleet->present = MemoryContextAllocZero(context, sizeof(uint64) * BlockOf(capacity));
 	fleet->enabled = MemoryContextAllocZero(context, sizeof(uint64) * BlockOf(capacity));
 	fleet->by_name = MemoryContextAlloc(context, sizeof(int32) * capacity);

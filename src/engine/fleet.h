@@ -24,8 +24,11 @@ typedef enum KeyKind
 	KEY_DEVICE = 'd',
 	KEY_GROUP = 'g',
 	KEY_PROJECT = 'p',
-	KEY_STATE = 's'
+	KEY_STATE = 's',
+	KEY_SHAPE = 'x'
 } KeyKind;
+
+#define SHAPE_NAME_MAX_BYTES 1000
 
 #define STATE_HELD "held"
 #define STATE_EXCLUSIVE "exclusive"
@@ -37,6 +40,12 @@ typedef struct Key
 	int id;
 	const char *name;
 } Key;
+
+typedef struct KeyIndex
+{
+	int count;
+	List *shapes; /* the keys of that kind, oldest first */
+} KeyIndex;
 
 typedef struct TallyEntry
 {
@@ -59,6 +68,7 @@ typedef struct Host
 	const Resources *allocatable;
 	const ArrayType *tags;
 	const Jsonb *attributes;
+	const struct Devices *devices; /* NULL if it has none */
 
 	/* The stored row of totals that the tally came from. Only the store reads these. */
 	int64 version;
@@ -73,9 +83,10 @@ typedef struct Journal
 	int32 *slots;
 } Journal;
 
-/* The slots whose tally has some key, in no order. */
+/* The slots whose tally has some key, in no order. For a shape there is only the total. */
 typedef struct Holders
 {
+	int64 total;
 	int count;
 	int room;
 	int32 *slots;
@@ -113,7 +124,7 @@ typedef struct Fleet
 	struct hostnames_hash *names;
 	ByteMap *shared;
 	ByteMap *keys;
-	int *key_count;
+	KeyIndex *key_index;
 	char *name_space; /* where the next name goes */
 	Size name_room;
 

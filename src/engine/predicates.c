@@ -5,6 +5,8 @@
 #include "postgres.h"
 
 #include "base/json.h"
+#include "engine/devices.h"
+#include "engine/groups.h"
 #include "engine/registry.h"
 
 VECTORIZED static void
@@ -69,7 +71,8 @@ PrepareHosts(Decision *decision)
 	named->words = WordsOfHosts(decision, request->hosts);
 	named->excluded = WordsOfHosts(decision, request->exclude_hosts);
 	for (int block = 0; block < FleetBlocks(decision->fleet); block++)
-		named->words[block] = (request->only_named_hosts ? named->words[block] : PG_UINT64_MAX) & ~named->excluded[block];
+		named->words[block] =
+		    (request->only_named_hosts ? named->words[block] : PG_UINT64_MAX) & ~named->excluded[block];
 	return named;
 }
 
@@ -79,7 +82,8 @@ AdmitsHosts(Decision *decision, void *state, int slot, Verdict *verdict)
 	const NamedHosts *named = state;
 
 	return BitIsSet(named->words, slot) ||
-	       Reject(verdict, BitIsSet(named->excluded, slot) ? "is excluded by name" : "is not among the named hosts");
+	       Reject(verdict,
+	              BitIsSet(named->excluded, slot) ? "is excluded by name" : "is not among the named hosts");
 }
 
 static void *
@@ -111,11 +115,13 @@ AdmitsTags(Decision *decision, void *state, int slot, Verdict *verdict)
 	if (BitIsSet(selection->admitted.words, slot))
 		return true;
 
-	const char *excluded = verdict->wants_reason ? FirstTagWhere(selection, slot, STRATEGY_EXCLUDE, true) : NULL;
+	const char *excluded =
+	    verdict->wants_reason ? FirstTagWhere(selection, slot, STRATEGY_EXCLUDE, true) : NULL;
 
 	if (excluded)
 		return Reject(verdict, "has the excluded tag \"%s\"", excluded);
-	return Reject(verdict, "lacks the required tag \"%s\"", FirstTagWhere(selection, slot, STRATEGY_REQUIRE, false));
+	return Reject(verdict, "lacks the required tag \"%s\"",
+	              FirstTagWhere(selection, slot, STRATEGY_REQUIRE, false));
 }
 
 static void *
@@ -202,8 +208,8 @@ AdmitsWholeHost(Decision *decision, void *state, int slot, Verdict *verdict)
 		Amount has = ResourcesGet(decision->fleet->hosts[slot].allocatable, compared[i]);
 
 		if (needs != has)
-			return Reject(verdict, "needs exactly %s=%s, has %s", compared[i], AmountToText(compared[i], needs),
-			              AmountToText(compared[i], has));
+			return Reject(verdict, "needs exactly %s=%s, has %s", compared[i],
+			              AmountToText(compared[i], needs), AmountToText(compared[i], has));
 	}
 	verdict->fits = Min(verdict->fits, 1);
 	return instances == 0 || Reject(verdict, "needs an empty host, has %d placed", instances);
@@ -234,24 +240,6 @@ static void *
 PrepareCapacity(Decision *decision)
 {
 	return decision;
-}
-
-/* Doubles round monotonically, so they never lose a host that the integers would admit. */
-VECTORIZED static void
-KeepBlocksWithRoom(uint64 *restrict hosts, const double *restrict most_free, double need, int blocks)
-{
-	for (int i = 0; i < blocks; i++)
-		hosts[i] &= -(uint64) (DoubleToBits(most_free[i]) >= DoubleToBits(need));
-}
-
-VECTORIZED static uint64
-HostsWithRoom(const double *restrict free, double need)
-{
-	uint64 word = 0;
-
-	for (uint64 i = 0; i < BLOCK_HOSTS; i++)
-		word |= (uint64) (DoubleToBits(free[i]) >= DoubleToBits(need)) << i;
-	return word;
 }
 
 static void
@@ -306,16 +294,21 @@ const Predicate builtin_predicates[] = {
      AdmitsHosts},
     {"tags", "the host has every required tag and no excluded one", true, PrepareTags, NarrowToWords, NULL,
      AdmitsTags},
-    {"condition", "the request's condition holds", true, PrepareCondition, NarrowToWords, NULL, AdmitsCondition},
-    {"hypervisor", "the attribute hypervisor agrees, where both have it", false, PrepareHypervisor, NarrowToWords,
-     NULL, AdmitsSameAttribute},
+    {"condition", "the request's condition holds", true, PrepareCondition, NarrowToWords, NULL,
+     AdmitsCondition},
+    {"hypervisor", "the attribute hypervisor agrees, where both have it", false, PrepareHypervisor,
+     NarrowToWords, NULL, AdmitsSameAttribute},
     {"resource-type", "the attribute resource_type agrees, where both have it", false, PrepareResourceType,
      NarrowToWords, NULL, AdmitsSameAttribute},
-    {"whole-host", "the host is empty, and its cpu and memory equal the request's", false, PrepareWholeHost, NULL,
-     NULL, AdmitsWholeHost},
+    {"whole-host", "the host is empty, and its cpu and memory equal the request's", false, PrepareWholeHost,
+     NULL, NULL, AdmitsWholeHost},
     {"exclusive", "no job has taken the host whole", true, PrepareExclusive, NarrowExclusive, NULL,
      AdmitsExclusive},
     {"capacity", "the host has enough of every resource free", true, PrepareCapacity, NarrowFleetToRoom,
      NarrowBlockToRoom, AdmitsCapacity},
+    {"devices", "one device has room for the amount, or enough whole ones are idle", true, DevicesPrepare,
+     DevicesNarrowFleet, DevicesNarrowBlock, DevicesAdmit},
+    {"placement-groups", "every strict placement group allows the host's domain", true, GroupsPrepareStrict,
+     GroupsNarrowFleet, NULL, GroupsAdmit},
     {0},
 };

@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "engine/fragmentation.h"
+#include "engine/groups.h"
 #include "engine/registry.h"
 
 static void *
@@ -20,7 +22,8 @@ ShareLeft(double free, double allocatable, double need)
 {
 	double share = (free - need) / allocatable;
 
-	/* Neither limit is ever reached by a host that fits; they keep the other lanes and the bounds in range. */
+	/* Neither limit is ever reached by a host that fits; they keep the other lanes and the bounds in range.
+	 */
 	share = share > 0 ? share : 0;
 	return share < 1 ? share : 1;
 }
@@ -99,8 +102,8 @@ ScoreAllocationOfBlock(Decision *decision, void *state, int block, double *score
 	{
 		const Need *need = &demand->needs[i];
 
-		AddShares(scores, need->column->free + first, need->column->allocatable + first, (double) need->amount,
-		          BLOCK_HOSTS);
+		AddShares(scores, need->column->free + first, need->column->allocatable + first,
+		          (double) need->amount, BLOCK_HOSTS);
 	}
 	ScoreShares(scores, BLOCK_HOSTS, demand->count, *(bool *) state);
 	return true;
@@ -121,11 +124,27 @@ BoundAllocation(Decision *decision, void *state, double *bounds)
 		const ResourceColumn *column = demand->needs[i].column;
 
 		AddShares(bounds, packing ? column->least_free : column->most_free,
-		          packing ? column->most_allocatable : column->least_allocatable, (double) demand->needs[i].amount,
-		          blocks);
+		          packing ? column->most_allocatable : column->least_allocatable,
+		          (double) demand->needs[i].amount, blocks);
 	}
 	ScoreShares(bounds, blocks, demand->count, packing);
 	return true;
+}
+
+/* Where no shape wants a device, there is nothing to fragment but the hosts themselves. */
+static void *
+PrepareFragmentation(Decision *decision)
+{
+	void *packer = FragmentationPrepare(decision);
+
+	return packer ? packer : PreparePacking(decision);
+}
+
+static double
+ScoreFragmentation(Decision *decision, void *state, int slot)
+{
+	return decision->device_chooser ? FragmentationScore(decision, state, slot)
+	                                : ScoreAllocation(decision, state, slot);
 }
 
 static void *
@@ -141,10 +160,12 @@ PrepareCreating(Decision *decision)
 {
 	const Key *held = FleetKey(decision->fleet, KEY_STATE, STATE_HELD);
 
-	return decision->request->held || FleetHolders(decision->fleet, held)->count > 0 ? unconstify(Key *, held) : NULL;
+	return decision->request->held || FleetHolders(decision->fleet, held)->count > 0 ? unconstify(Key *, held)
+	                                                                                 : NULL;
 }
 
-/* Falls with the host's own count alone, so that placing on one host leaves the others' scores as they are. */
+/* Falls with the host's own count alone, so that placing on one host leaves the others' scores as they are.
+ */
 static double
 ScoreFewer(Decision *decision, void *state, int slot)
 {
@@ -183,14 +204,18 @@ ScoreLowLoad(Decision *decision, void *state, int slot)
 }
 
 const Priority builtin_priorities[] = {
-    {"avoid-same-host", "fewer instances of the request's project are better", false, PrepareSameProject, NULL,
-     ScoreFewer},
+    {"avoid-same-host", "fewer instances of the request's project are better", false, PrepareSameProject,
+     NULL, ScoreFewer},
     {"capacity", "room for more such instances is better", false, PrepareAlways, NULL, ScoreCapacity},
     {"creating", "fewer unconfirmed holds are better", false, PrepareCreating, NULL, ScoreFewer},
     {"least-allocated", "a larger share left free is better", false, PrepareSpreading, NULL, ScoreAllocation,
      ScoreAllocationOfBlock, BoundAllocation},
+    {"least-fragmentation", "taking less device capacity from typical requests is better", false,
+     PrepareFragmentation, NULL, ScoreFragmentation},
     {"low-load", "under half of cpu and memory in use is better", false, PrepareAlways, NULL, ScoreLowLoad},
     {"most-allocated", "a smaller share left free is better", false, PreparePacking, NULL, ScoreAllocation,
      ScoreAllocationOfBlock, BoundAllocation},
+    {"soft-groups", "keeping the rules of placement groups that are not strict is better", true,
+     GroupsPrepareSoft, NULL, GroupsScore, NULL, GroupsBoundBlocks, SOFT_GROUP_WEIGHT},
     {0},
 };

@@ -23,6 +23,7 @@ static const struct
      {{"hypervisor", "resource-type"}, {"avoid-same-host", "creating", "least-allocated"}}},
     {"baremetal", "BaremetalProvider", {{"resource-type", "whole-host"}, {NULL}}},
     {"pack", NULL, {{"hypervisor", "resource-type"}, {"most-allocated"}}},
+    {"gpu", NULL, {{"hypervisor", "resource-type"}, {"least-fragmentation"}}},
 };
 
 List *
@@ -43,7 +44,8 @@ BuiltinProviders(void)
 		provider->name = provider_table[i].name;
 		for (int kind = PLUGIN_PREDICATE; kind <= PLUGIN_PRIORITY; kind++)
 			for (int j = 0; j < MOST_PLUGINS && provider_table[i].plugins[kind][j]; j++)
-				provider->plugins[kind] = lappend(provider->plugins[kind], provider_table[i].plugins[kind][j]);
+				provider->plugins[kind] =
+				    lappend(provider->plugins[kind], provider_table[i].plugins[kind][j]);
 		built = lappend(built, provider);
 	}
 	MemoryContextSwitchTo(caller);
@@ -107,5 +109,6 @@ PluginNameCheck(const char *name, const char *what)
 	if (length < 2 || name[0] == '-' || name[length - 1] == '-' ||
 	    strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-") != length)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("invalid %s name \"%s\"", what, name),
-		        errdetail("A name has two or more ASCII letters, digits or hyphens, and no hyphen at either end."));
+		        errdetail(
+		            "A name has two or more ASCII letters, digits or hyphens, and no hyphen at either end."));
 }

@@ -51,6 +51,7 @@ typedef struct Request
 	const char *job;
 	const char *owner;
 	const char *queue;
+	const char *leaving; /* for a move: the host that the instance is on, and still counted on */
 	bool skips_default_tags;
 	bool stored; /* hosts that it names may have gone since */
 	bool held;   /* its instances are placed as holds */

@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "common/int.h"
-#include "engine/fleet.h"
+#include "engine/devices.h"
 
 #define TallySize(room) (offsetof(Tally, entries) + sizeof(TallyEntry) * (room))
 
@@ -113,16 +113,23 @@ Enlarge(MemoryContext context, void *array, int *room, int wanted, Size element_
 	return larger;
 }
 
+static Holders *
+HoldersEnter(Usage *usage, const Key *key)
+{
+	if (key->id >= usage->holders_room)
+		usage->holders =
+		    Enlarge(usage->context, usage->holders, &usage->holders_room, key->id + 1, sizeof(Holders));
+	return &usage->holders[key->id];
+}
+
 static void
 AddHolder(Usage *usage, const Key *key, int slot)
 {
-	if (key->id >= usage->holders_room)
-		usage->holders = Enlarge(usage->context, usage->holders, &usage->holders_room, key->id + 1, sizeof(Holders));
-
-	Holders *holders = &usage->holders[key->id];
+	Holders *holders = HoldersEnter(usage, key);
 
 	if (holders->count == holders->room)
-		holders->slots = Enlarge(usage->context, holders->slots, &holders->room, holders->count + 1, sizeof(int32));
+		holders->slots =
+		    Enlarge(usage->context, holders->slots, &holders->room, holders->count + 1, sizeof(int32));
 	holders->slots[holders->count++] = slot;
 }
 
@@ -142,7 +149,15 @@ RemoveHolder(Usage *usage, const Key *key, int slot)
 static bool
 IsListed(const Key *key)
 {
-	return key->kind != KEY_RESOURCE && key->kind != KEY_DEVICE;
+	return key->kind != KEY_RESOURCE && key->kind != KEY_DEVICE && key->kind != KEY_SHAPE;
+}
+
+static void
+CountShapes(Usage *usage, const Tally *tally, int sign)
+{
+	for (int i = 0; tally && i < tally->count; i++)
+		if (tally->entries[i].key->kind == KEY_SHAPE)
+			HoldersEnter(usage, tally->entries[i].key)->total += sign * tally->entries[i].amount;
 }
 
 static Tally *
@@ -156,6 +171,8 @@ Replace(Usage *usage, int slot, Tally *after)
 	for (int i = 0; after && i < after->count; i++)
 		if (IsListed(after->entries[i].key) && TallyFind(before, after->entries[i].key) < 0)
 			AddHolder(usage, after->entries[i].key, slot);
+	CountShapes(usage, before, -1);
+	CountShapes(usage, after, 1);
 	usage->tallies[slot] = after;
 	JournalNote(&usage->changes, slot);
 	return before;
@@ -218,6 +235,13 @@ FleetEmptied(Fleet *fleet)
 int64
 HostFree(const Fleet *fleet, int slot, const Key *resource, int64 allocatable)
 {
+	DevicePool pool;
+
+	/* What runs on a disabled device, or leaves part of a whole one unused, makes this more than a
+	 * subtraction. */
+	if (fleet->hosts[slot].devices && PoolLoad(&pool, fleet, slot, resource))
+		return pool.free;
+
 	int64 used = HostUsed(fleet, slot, resource);
 
 	return used < allocatable ? allocatable - used : 0;

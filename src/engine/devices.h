@@ -1,0 +1,86 @@
+/*
+ * devices.h
+ *	  Resources that come in pieces, and which pieces an instance gets.
+ *
+ * There is one rule. An amount that one of the host's devices can hold comes from one device, which it may
+ * share. A larger amount takes whole idle devices. A disabled device plays no part.
+ */
+#ifndef SCHEDPG_DEVICES_H
+#define SCHEDPG_DEVICES_H
+
+#include "engine/decision.h"
+
+#define DEVICES_MAX_COUNT 1024 /* of one host */
+
+typedef struct Device
+{
+	const Key *key;
+	const Key *resource;
+	int64 capacity;
+	bool enabled;
+} Device;
+
+/* A varlena, in byte order of name. */
+typedef struct Devices
+{
+	int32 vl_len_;
+	int32 count;
+	Device items[FLEXIBLE_ARRAY_MEMBER];
+} Devices;
+
+/* What an instance has of one device. */
+typedef struct DeviceShare
+{
+	const Key *key;
+	int64 amount;
+} DeviceShare;
+
+typedef struct PooledDevice
+{
+	const Key *key;
+	int64 capacity;
+	int64 free;
+} PooledDevice;
+
+/* The enabled devices that supply one resource on one host, in order of name. */
+typedef struct DevicePool
+{
+	int count;
+	int64 largest; /* capacity */
+	int64 free;
+	PooledDevice items[DEVICES_MAX_COUNT];
+} DevicePool;
+
+#define DeviceIsIdle(device) ((device)->free == (device)->capacity)
+#define PoolShares(pool, amount) ((amount) <= (pool)->largest)
+
+/* Gives the host its devices, and adds the enabled ones to its allocatable. Sorts the items. */
+extern void HostSetDevices(Fleet *fleet, Host *host, Device *items, int count);
+
+/* False if the host has no device for the resource, not even a disabled one. */
+extern bool PoolLoad(DevicePool *pool, const Fleet *fleet, int slot, const Key *resource);
+extern int64 PoolReach(const DevicePool *pool);                /* no larger amount fits */
+extern int64 PoolFits(const DevicePool *pool, int64 amount);   /* how many times */
+extern int64 PoolUsable(const DevicePool *pool, int64 amount); /* what is free where the amount could go */
+extern int PoolFullest(const DevicePool *pool, int64 amount);  /* of those with room, or -1 */
+
+/* Marks the devices as taken, and appends a DeviceShare for each to *shares unless that is NULL. */
+extern bool PoolTakeWhole(DevicePool *pool, int64 amount, List **shares);
+
+/*
+ * A list of DeviceShare for a new instance, in order of device. Where the host lacks the room, as it may
+ * under force, the emptiest devices are overbooked.
+ */
+extern List *DevicesChoose(Decision *decision, int slot);
+
+/* Replaces the shares of an instance whose amounts change in place. The host's tally must leave it out. */
+extern bool DevicesResize(Fleet *fleet, int slot, const Resources *before, const Resources *after,
+                          List **shares, Verdict *verdict);
+
+/* The steps of the predicate. */
+extern void *DevicesPrepare(Decision *decision);
+extern void DevicesNarrowFleet(Decision *decision, void *state, uint64 *hosts);
+extern uint64 DevicesNarrowBlock(Decision *decision, void *state, int block, uint64 hosts);
+extern bool DevicesAdmit(Decision *decision, void *state, int slot, Verdict *verdict);
+
+#endif

@@ -1,0 +1,454 @@
+/*
+ * groups.c
+ *	  Placement groups: keeping instances together, apart or balanced over domains.
+ */
+#include "postgres.h"
+
+#include "engine/groups.h"
+#include "engine/topology.h"
+#include "miscadmin.h"
+
+const char *const group_policy_names[] = {"together", "apart", "balanced", NULL};
+
+/* Where the members of one group are. An instance that is being moved is left out at the end that it leaves.
+ */
+typedef struct Census
+{
+	const PlacementGroup *group;
+	const Key *key;
+	const Topology *topology;
+	int origin;  /* the domain that it leaves, or NO_DOMAIN */
+	uint64 seen; /* the length of the journal when this was counted */
+
+	int32 *members;  /* by domain */
+	int32 *occupied; /* the domains that have some */
+	int occupied_count;
+	int32 total;
+	int32 most;
+
+	/* Over the domains that have an enabled host. */
+	int32 fewest;
+	int32 next_fewest; /* the fewest once one such domain is left out; PG_INT32_MAX if it is the only one */
+	int32 most_live;
+} Census;
+
+static void
+NoteLiveDomain(Census *census, int32 members)
+{
+	census->next_fewest = Min(census->next_fewest, Max(census->fewest, members));
+	census->fewest = Min(census->fewest, members);
+	census->most_live = Max(census->most_live, members);
+}
+
+static void
+Count(Census *census, const Decision *decision)
+{
+	const Fleet *fleet = decision->fleet;
+	const Topology *topology = census->topology;
+	const Holders *holders = FleetHolders(fleet, census->key);
+	int leaving = decision->request->leaving ? FleetFind(fleet, decision->request->leaving) : NO_SLOT;
+	int empty = topology->live_count;
+
+	while (census->occupied_count > 0)
+		census->members[census->occupied[--census->occupied_count]] = 0;
+	census->origin = leaving == NO_SLOT ? NO_DOMAIN : DomainOf(topology, leaving);
+	census->total = 0;
+	for (int i = 0; i < holders->count; i++)
+	{
+		int slot = holders->slots[i];
+		int domain = DomainOf(topology, slot);
+		int32 members = (int32) HostUsed(fleet, slot, census->key) - (slot == leaving);
+
+		if (domain == NO_DOMAIN || members <= 0)
+			continue;
+		if (census->members[domain] == 0)
+			census->occupied[census->occupied_count++] = domain;
+		census->members[domain] += members;
+		census->total += members;
+	}
+
+	census->most = census->most_live = 0;
+	census->fewest = census->next_fewest = PG_INT32_MAX;
+	for (int i = 0; i < census->occupied_count; i++)
+	{
+		int domain = census->occupied[i];
+
+		census->most = Max(census->most, census->members[domain]);
+		if (DomainIsLive(topology, domain))
+		{
+			NoteLiveDomain(census, census->members[domain]);
+			empty--;
+		}
+	}
+	for (int i = 0; i < Min(empty, 2); i++)
+		NoteLiveDomain(census, 0);
+	census->seen = fleet->usage->changes.length;
+}
+
+static inline Census *
+Current(Census *census, const Decision *decision)
+{
+	if (census->seen != decision->fleet->usage->changes.length)
+		Count(census, decision);
+	return census;
+}
+
+/* Such a group needs no census to judge a host, and placing on one host changes nothing for the others. */
+static bool
+LimitsEachHost(const PlacementGroup *group)
+{
+	return group->policy == GROUP_APART && group->strict && !group->topology;
+}
+
+static List *
+PrepareCensuses(Decision *decision, bool strict)
+{
+	List *censuses = NIL;
+	ListCell *cell;
+
+	foreach (cell, decision->groups)
+	{
+		const PlacementGroup *group = lfirst(cell);
+
+		if (group->strict != strict)
+			continue;
+
+		Census *census = palloc0(sizeof(Census));
+
+		census->group = group;
+		census->key = FleetKey(decision->fleet, KEY_GROUP, group->name);
+		census->topology = TopologyGet(decision->fleet, group->topology);
+		if (!LimitsEachHost(group))
+		{
+			census->members = palloc0(sizeof(int32) * census->topology->count);
+			census->occupied = palloc(sizeof(int32) * census->topology->count);
+			Count(census, decision);
+			decision->affects_others = true;
+		}
+		censuses = lappend(censuses, census);
+	}
+	return censuses;
+}
+
+void *
+GroupsPrepareStrict(Decision *decision)
+{
+	decision->strict_groups = PrepareCensuses(decision, true);
+	return decision->strict_groups;
+}
+
+void *
+GroupsPrepareSoft(Decision *decision)
+{
+	return PrepareCensuses(decision, false);
+}
+
+/* Whether taking the moving instance out of its domain would put that domain too far behind. */
+static bool
+OriginFallsBehind(const Census *census)
+{
+	return census->origin != NO_DOMAIN && DomainIsLive(census->topology, census->origin) &&
+	       census->members[census->origin] < census->next_fewest &&
+	       census->most_live - census->members[census->origin] > census->group->max_skew;
+}
+
+/* How many more a domain with that many members may take. */
+static int64
+RoomBeside(const Census *census, int32 members)
+{
+	const PlacementGroup *group = census->group;
+
+	if (group->policy == GROUP_APART)
+		return group->max_per_domain - members;
+	if (group->policy == GROUP_TOGETHER)
+	{
+		/* A move may also bring a stray back to some of the others. */
+		return members == census->total || (members > 0 && census->origin != NO_DOMAIN) ? UNBOUNDED : 0;
+	}
+	if (OriginFallsBehind(census))
+		return 0;
+
+	int32 fewest_elsewhere = members == census->fewest ? census->next_fewest : census->fewest;
+
+	return fewest_elsewhere == PG_INT32_MAX ? UNBOUNDED
+	                                        : (int64) fewest_elsewhere + group->max_skew - members;
+}
+
+static int64
+RoomIn(const Census *census, int domain)
+{
+	int64 room = RoomBeside(census, census->members[domain]);
+
+	/* A move within a domain changes nothing that the group cares about. */
+	return domain == census->origin ? Max(room, 1) : room;
+}
+
+static const char *
+Plural(int64 count)
+{
+	return count == 1 ? "" : "s";
+}
+
+static bool
+RejectDomain(const Census *census, int domain, int32 members, Verdict *verdict)
+{
+	const PlacementGroup *group = census->group;
+	const Topology *topology = census->topology;
+
+	if (group->policy == GROUP_APART)
+		return Reject(verdict, "group \"%s\" allows %d member%s per %s, and %s has %d", group->name,
+		              group->max_per_domain, Plural(group->max_per_domain),
+		              group->topology ? group->topology : "host", DomainDescribe(topology, domain), members);
+	if (group->policy == GROUP_TOGETHER)
+		return Reject(verdict, "group \"%s\" stays together, and %s has %d of its %d member%s", group->name,
+		              DomainDescribe(topology, domain), members, census->total, Plural(census->total));
+	if (OriginFallsBehind(census))
+		return Reject(verdict, "group \"%s\" allows a skew of %d, and the move would leave %d against %d",
+		              group->name, group->max_skew, census->members[census->origin], census->most_live);
+	return Reject(verdict, "group \"%s\" allows a skew of %d, and %s would have %d against %d", group->name,
+	              group->max_skew, DomainDescribe(topology, domain), members + 1, census->fewest);
+}
+
+static bool
+AdmitsOne(Decision *decision, Census *census, int slot, Verdict *verdict)
+{
+	int domain = DomainOf(census->topology, slot);
+
+	if (domain == NO_DOMAIN)
+		return Reject(verdict, "lacks the attribute \"%s\" that group \"%s\" goes by",
+		              census->group->topology, census->group->name);
+
+	bool alone = LimitsEachHost(census->group);
+	int32 members = alone ? (int32) HostUsed(decision->fleet, slot, census->key)
+	                      : Current(census, decision)->members[domain];
+	int64 room = alone ? RoomBeside(census, members) : RoomIn(census, domain);
+
+	if (room <= 0)
+		return RejectDomain(census, domain, members, verdict);
+	verdict->fits = Min(verdict->fits, room);
+	return true;
+}
+
+bool
+GroupsAdmit(Decision *decision, void *state, int slot, Verdict *verdict)
+{
+	ListCell *cell;
+
+	foreach (cell, (List *) state)
+		if (!AdmitsOne(decision, lfirst(cell), slot, verdict))
+			return false;
+	return true;
+}
+
+static void
+AssignDomain(uint64 *hosts, const Topology *topology, int domain, bool value)
+{
+	for (int i = 0; i < DomainPatchCount(topology, domain); i++)
+	{
+		Patch patch = DomainPatch(topology, domain, i);
+
+		hosts[patch.block] = value ? hosts[patch.block] | patch.hosts : hosts[patch.block] & ~patch.hosts;
+	}
+}
+
+/* All the domains without members fare alike, so only the others are visited. */
+static void
+MarkOpenDomains(const Census *census, uint64 *open, int blocks)
+{
+	bool empty_is_open = RoomBeside(census, 0) > 0;
+
+	if (empty_is_open)
+		memcpy(open, census->topology->within, sizeof(uint64) * blocks);
+	else
+		memset(open, 0, sizeof(uint64) * blocks);
+	for (int i = 0; i < census->occupied_count; i++)
+		if ((RoomIn(census, census->occupied[i]) > 0) != empty_is_open)
+			AssignDomain(open, census->topology, census->occupied[i], !empty_is_open);
+	if (census->origin != NO_DOMAIN)
+		AssignDomain(open, census->topology, census->origin, true);
+}
+
+void
+GroupsNarrowFleet(Decision *decision, void *state, uint64 *hosts)
+{
+	int blocks = FleetBlocks(decision->fleet);
+	uint64 *open = palloc(sizeof(uint64) * blocks);
+	ListCell *cell;
+
+	foreach (cell, (List *) state)
+	{
+		Census *census = lfirst(cell);
+		const Holders *holders = FleetHolders(decision->fleet, census->key);
+
+		if (LimitsEachHost(census->group))
+		{
+			for (int i = 0; i < holders->count; i++)
+				if (HostUsed(decision->fleet, holders->slots[i], census->key) >=
+				    census->group->max_per_domain)
+					BitAssign(hosts, holders->slots[i], false);
+			continue;
+		}
+		MarkOpenDomains(Current(census, decision), open, blocks);
+		for (int block = 0; block < blocks; block++)
+			hosts[block] &= open[block];
+	}
+	pfree(open);
+}
+
+static bool
+AwaitsDomain(Census *census, const Decision *decision)
+{
+	return census->group->policy == GROUP_TOGETHER && Current(census, decision)->total == 0;
+}
+
+bool
+GroupsAwaitDomain(Decision *decision)
+{
+	ListCell *cell;
+
+	foreach (cell, decision->strict_groups)
+		if (AwaitsDomain(lfirst(cell), decision))
+			return true;
+	return false;
+}
+
+void
+GroupsDropDomain(Decision *decision, int slot, uint64 *hosts)
+{
+	int blocks = FleetBlocks(decision->fleet);
+	uint64 *common = memset(palloc(sizeof(uint64) * blocks), 0xff, sizeof(uint64) * blocks);
+	uint64 *domain = palloc(sizeof(uint64) * blocks);
+	ListCell *cell;
+
+	foreach (cell, decision->strict_groups)
+	{
+		Census *census = lfirst(cell);
+
+		if (!AwaitsDomain(census, decision))
+			continue;
+		memset(domain, 0, sizeof(uint64) * blocks);
+		AssignDomain(domain, census->topology, DomainOf(census->topology, slot), true);
+		for (int block = 0; block < blocks; block++)
+			common[block] &= domain[block];
+	}
+	for (int block = 0; block < blocks; block++)
+		hosts[block] &= ~common[block];
+	pfree(domain);
+	pfree(common);
+}
+
+/* The most instances that a host could come to hold. Groups are not asked, as a balanced one may open up. */
+static int64
+MostOnHost(Decision *decision, int slot)
+{
+	Verdict verdict = {.fits = UNBOUNDED};
+
+	for (int i = 0; i < decision->builtin_predicate_count; i++)
+	{
+		const ActivePredicate *active = &decision->predicates[i];
+
+		if (active->predicate->admits != GroupsAdmit &&
+		    !active->predicate->admits(decision, active->state, slot, &verdict))
+			return 0;
+	}
+	return verdict.fits;
+}
+
+void
+GroupsDropSmallDomains(Decision *decision, int64 instances, uint64 *hosts)
+{
+	ListCell *cell;
+
+	foreach (cell, decision->strict_groups)
+	{
+		Census *census = lfirst(cell);
+		const Topology *topology = census->topology;
+
+		for (int domain = 0; AwaitsDomain(census, decision) && domain < topology->count; domain++)
+		{
+			int64 missing = instances;
+
+			CHECK_FOR_INTERRUPTS();
+			for (int i = 0; missing > 0 && i < DomainPatchCount(topology, domain); i++)
+			{
+				Patch patch = DomainPatch(topology, domain, i);
+
+				foreach_bit (bit, patch.hosts & hosts[patch.block])
+					if (missing > 0)
+						missing -= MostOnHost(decision, patch.block * BLOCK_HOSTS + bit);
+			}
+			if (missing > 0)
+				AssignDomain(hosts, topology, domain, false);
+		}
+	}
+}
+
+/* The top score where the rule would hold or no domain does better, and less the further it is overstepped.
+ */
+static double
+ScoreBeside(const Census *census, int32 members)
+{
+	const PlacementGroup *group = census->group;
+
+	if (group->policy == GROUP_TOGETHER)
+		return census->most == 0 ? TOP_SCORE : TOP_SCORE * members / census->most;
+
+	int64 limit = group->policy == GROUP_APART ? Max(group->max_per_domain, (int64) census->fewest + 1)
+	                                           : (int64) census->fewest + group->max_skew;
+
+	return TOP_SCORE / (double) (1 + Max(members + 1 - limit, 0));
+}
+
+double
+GroupsScore(Decision *decision, void *state, int slot)
+{
+	double sum = 0;
+	ListCell *cell;
+
+	foreach (cell, (List *) state)
+	{
+		const Census *census = Current(lfirst(cell), decision);
+		int domain = DomainOf(census->topology, slot);
+
+		sum += domain == NO_DOMAIN ? 0 : ScoreBeside(census, census->members[domain]);
+	}
+	return sum / list_length(state);
+}
+
+/* Only "together" has few good domains; under the other policies most blocks have a host with the top score.
+ */
+bool
+GroupsBoundBlocks(Decision *decision, void *state, double *bounds)
+{
+	int blocks = FleetBlocks(decision->fleet);
+	double *best = palloc(sizeof(double) * blocks);
+	ListCell *cell;
+
+	memset(bounds, 0, sizeof(double) * blocks);
+	foreach (cell, (List *) state)
+	{
+		const Census *census = Current(lfirst(cell), decision);
+		double when_empty = ScoreBeside(census, 0);
+
+		for (int block = 0; block < blocks; block++)
+			best[block] = census->topology->within[block] ? when_empty : 0;
+		for (int i = 0; when_empty < TOP_SCORE && i < census->occupied_count; i++)
+		{
+			int domain = census->occupied[i];
+			double score = ScoreBeside(census, census->members[domain]);
+
+			for (int j = 0; j < DomainPatchCount(census->topology, domain); j++)
+			{
+				int block = DomainPatch(census->topology, domain, j).block;
+
+				best[block] = Max(best[block], score);
+			}
+		}
+		for (int block = 0; block < blocks; block++)
+			bounds[block] += best[block];
+	}
+	for (int block = 0; block < blocks; block++)
+		bounds[block] /= list_length(state);
+	pfree(best);
+	return true;
+}

@@ -1,0 +1,36 @@
+/*
+ * groups.h
+ *	  Placement groups: keeping instances together, apart or balanced over domains.
+ *
+ * Each host counts its members of a group in its tally. An instance that is moving counts at both ends.
+ */
+#ifndef SCHEDPG_GROUPS_H
+#define SCHEDPG_GROUPS_H
+
+#include "engine/decision.h"
+
+#define GROUPS_MAX_COUNT 64 /* of one request */
+
+/* Enough for a soft group to outweigh all the priorities of a built-in provider. */
+#define SOFT_GROUP_WEIGHT 10
+
+/* Whether a strict group ties all further instances to the domain of the first. */
+extern bool GroupsAwaitDomain(Decision *decision);
+
+/* Clears the hosts that are in the same domain as this one, for every such group. */
+extern void GroupsDropDomain(Decision *decision, int slot, uint64 *hosts);
+
+/* Clears the hosts whose domain could not hold that many instances, each host being judged alone. */
+extern void GroupsDropSmallDomains(Decision *decision, int64 instances, uint64 *hosts);
+
+/* The steps of the predicate, for strict groups. */
+extern void *GroupsPrepareStrict(Decision *decision);
+extern void GroupsNarrowFleet(Decision *decision, void *state, uint64 *hosts);
+extern bool GroupsAdmit(Decision *decision, void *state, int slot, Verdict *verdict);
+
+/* The steps of the priority, for soft ones. */
+extern void *GroupsPrepareSoft(Decision *decision);
+extern double GroupsScore(Decision *decision, void *state, int slot);
+extern bool GroupsBoundBlocks(Decision *decision, void *state, double *bounds);
+
+#endif
