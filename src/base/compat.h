@@ -16,9 +16,13 @@
 
 #define stringToQualifiedNameListCompat(name) stringToQualifiedNameList(name, NULL)
 #define FunctionAclCheck(function, role, mode) object_aclcheck(ProcedureRelationId, function, role, mode)
+#define HeapUpdateCompat(relation, tid, tuple) simple_heap_update(relation, tid, tuple, &(TU_UpdateIndexes){0})
+#define RelationFileNumber(relation) ((relation)->rd_locator.relNumber)
 #else
 #define stringToQualifiedNameListCompat(name) stringToQualifiedNameList(name)
 #define FunctionAclCheck(function, role, mode) pg_proc_aclcheck(function, role, mode)
+#define HeapUpdateCompat(relation, tid, tuple) simple_heap_update(relation, tid, tuple)
+#define RelationFileNumber(relation) ((relation)->rd_node.relNode)
 
 /* Version 15 leaves symbols visible, and so marks none for export. We hide ours on every version. */
 #undef PGDLLEXPORT

@@ -77,7 +77,7 @@ NamesSort(List *names)
 }
 
 List *
-NamesFromArray(Datum array, const char *what)
+NamesInOrder(Datum array, const char *what)
 {
 	List *names = NIL;
 	Datum *elements;
@@ -93,7 +93,13 @@ NamesFromArray(Datum array, const char *what)
 		names = lappend(names, TextDatumGetCString(elements[i]));
 		NameCheck(llast(names), what);
 	}
-	return NamesSort(names);
+	return names;
+}
+
+List *
+NamesFromArray(Datum array, const char *what)
+{
+	return NamesSort(NamesInOrder(array, what));
 }
 
 bool
@@ -105,6 +111,21 @@ NamesContain(const List *names, const char *name)
 		if (strcmp(lfirst(cell), name) == 0)
 			return true;
 	return false;
+}
+
+bool
+NameEquals(const char *a, const char *b)
+{
+	return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+bool
+NamesEqual(const List *a, const List *b)
+{
+	for (int i = 0; i < Min(list_length(a), list_length(b)); i++)
+		if (strcmp(list_nth(a, i), list_nth(b, i)) != 0)
+			return false;
+	return list_length(a) == list_length(b);
 }
 
 Datum

@@ -20,8 +20,11 @@ extern int KeywordParse(const char *word, const char *const *keywords, const cha
 
 /* Lists of char *. One made from an array is sorted and has no repeats. */
 extern List *NamesFromArray(Datum array, const char *what);
+extern List *NamesInOrder(Datum array, const char *what); /* as the array has them */
 extern List *NamesSort(List *names);
 extern bool NamesContain(const List *names, const char *name);
+extern bool NamesEqual(const List *a, const List *b);
+extern bool NameEquals(const char *a, const char *b); /* either may be NULL */
 extern Datum NamesToArray(const List *names);
 extern char *NamesJoin(const List *names, const char *separator);
 

@@ -135,6 +135,7 @@ typedef struct Fleet
 	Size derived_limit;
 
 	const struct Config *config;
+	void *store; /* what the store keeps beside the fleet */
 	bool plain; /* take no shortcuts: the reference that tests hold the fast path to */
 } Fleet;
 

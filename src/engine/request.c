@@ -132,3 +132,32 @@ RequestAttribute(const Request *request, const char *name)
 
 	return text[0] ? text : NULL;
 }
+
+void
+RequestKeepToHost(Request *request, const char *host)
+{
+	bool allowed = !request->only_named_hosts || NamesContain(request->hosts, host);
+
+	request->hosts = allowed ? list_make1(unconstify(char *, host)) : NIL;
+	request->only_named_hosts = true;
+}
+
+static bool
+ObjectsEqual(const Jsonb *a, const Jsonb *b)
+{
+	if (!a || !b)
+		return a == b;
+	return compareJsonbContainers(unconstify(JsonbContainer *, &a->root), unconstify(JsonbContainer *, &b->root)) == 0;
+}
+
+bool
+RequestsAgree(const Request *a, const Request *b)
+{
+	for (int strategy = 0; strategy < STRATEGY_COUNT; strategy++)
+		if (!NamesEqual(a->tags[strategy], b->tags[strategy]))
+			return false;
+	return NameEquals(a->condition, b->condition) && ObjectsEqual(a->attributes, b->attributes) &&
+	       a->only_named_hosts == b->only_named_hosts && NamesEqual(a->hosts, b->hosts) &&
+	       NamesEqual(a->exclude_hosts, b->exclude_hosts) && NamesEqual(a->group_names, b->group_names) &&
+	       NameEquals(a->provider, b->provider) && ObjectsEqual(a->options, b->options);
+}

@@ -60,6 +60,12 @@ typedef struct Request
 /* Checks all that can be checked without the fleet. */
 extern Request *RequestFromArguments(const NullableDatum *arguments);
 
+/* Allows that host alone, and none if the request did not allow it. */
+extern void RequestKeepToHost(Request *request, const char *host);
+
+/* Whether two requests have the same arguments, leaving their resources aside. */
+extern bool RequestsAgree(const Request *a, const Request *b);
+
 /* An attribute as text, or NULL where it is absent or empty. */
 extern char *RequestAttribute(const Request *request, const char *name);
 

@@ -1,0 +1,148 @@
+/*
+ * ask.c
+ *	  The functions that ask and change nothing: where work could go, why, and what hosts have in use.
+ */
+#include "postgres.h"
+
+#include "api/calls.h"
+#include "base/names.h"
+#include "engine/explain.h"
+#include "store/copy.h"
+#include "store/jobs.h"
+#include "store/rights.h"
+
+#define DEFAULT_TOP 10
+
+static Fleet *
+AcquireToRead(void)
+{
+	CallerNeeds(LEVEL_READ, "read the fleet");
+	return CopyAcquire(GetActiveSnapshot());
+}
+
+static Request *
+RequestOfCall(FunctionCallInfo fcinfo)
+{
+	Request *request = RequestFromArguments(fcinfo->args);
+
+	request->skips_default_tags = request->only_named_hosts && CallerHas(LEVEL_OPERATE);
+	return request;
+}
+
+PG_FUNCTION_INFO_V1(sched_place);
+Datum
+sched_place(PG_FUNCTION_ARGS)
+{
+	Request *request = RequestOfCall(fcinfo);
+	int top = OptionalInteger(fcinfo, REQUEST_ARGUMENTS, DEFAULT_TOP);
+	int count;
+	Row row;
+
+	CheckAtLeast(top, 0, "top");
+	ResultsBegin(fcinfo);
+
+	Fleet *fleet = AcquireToRead();
+	Candidate *best = RankingTop(DecisionCreate(fleet, request), top, &count);
+
+	RowClear(&row);
+	for (int i = 0; i < count; i++)
+	{
+		RowSet(&row, 0, Int32GetDatum(i + 1));
+		RowSetText(&row, 1, fleet->hosts[best[i].slot].name);
+		RowSet(&row, 2, Int32GetDatum(best[i].preference));
+		RowSet(&row, 3, Float8GetDatum(best[i].score));
+		RowSet(&row, 4, Int64GetDatum(best[i].fits));
+		row.nulls[4] = best[i].fits == UNBOUNDED;
+		RowSetVarlena(&row, 5, HostFreeResources(fleet, best[i].slot));
+		ResultsAdd(fcinfo, &row);
+		pfree(DatumGetPointer(row.values[1]));
+		pfree(DatumGetPointer(row.values[5]));
+	}
+	CopyRelease(fleet);
+	return 0;
+}
+
+static void
+AddExplanation(const Explanation *explanation, void *fcinfo)
+{
+	Row row;
+
+	RowClear(&row);
+	RowSetText(&row, 0, explanation->host);
+	RowSet(&row, 1, BoolGetDatum(!explanation->predicate));
+	RowSetText(&row, 2, explanation->predicate);
+	RowSetText(&row, 3, explanation->reason);
+	if (explanation->predicate)
+		RowSet(&row, 4, BoolGetDatum(explanation->permanent));
+	else
+	{
+		RowSet(&row, 5, Int32GetDatum(explanation->preference));
+		RowSet(&row, 6, Float8GetDatum(explanation->score));
+		RowSetVarlena(&row, 7, explanation->scores);
+	}
+	RowSet(&row, 8, NamesToArray(explanation->tags));
+	RowSet(&row, 9, NamesToArray(explanation->warnings));
+	ResultsAdd(fcinfo, &row);
+}
+
+static Datum
+Explain(FunctionCallInfo fcinfo, const Request *request)
+{
+	Fleet *fleet = AcquireToRead();
+
+	ResultsBegin(fcinfo);
+	ExplainHosts(DecisionCreate(fleet, request), AddExplanation, fcinfo);
+	CopyRelease(fleet);
+	return 0;
+}
+
+PG_FUNCTION_INFO_V1(sched_explain);
+Datum
+sched_explain(PG_FUNCTION_ARGS)
+{
+	return Explain(fcinfo, RequestOfCall(fcinfo));
+}
+
+PG_FUNCTION_INFO_V1(sched_explain_job);
+Datum
+sched_explain_job(PG_FUNCTION_ARGS)
+{
+	const char *name = RequiredText(fcinfo, 0, "job");
+
+	CallerNeeds(LEVEL_READ, "read the fleet");
+	return Explain(fcinfo, JobRequest(JobRequire(JobRead(name, GetActiveSnapshot()), name)));
+}
+
+PG_FUNCTION_INFO_V1(sched_usage_of_host);
+Datum
+sched_usage_of_host(PG_FUNCTION_ARGS)
+{
+	Fleet *fleet = AcquireToRead();
+	int slot = FleetRequire(fleet, RequiredText(fcinfo, 0, "host"));
+	Row row;
+
+	RowClear(&row);
+	RowSetVarlena(&row, 0, fleet->hosts[slot].allocatable);
+	RowSetVarlena(&row, 1, TallyResources(fleet->usage->tallies[slot]));
+	RowSetVarlena(&row, 2, HostFreeResources(fleet, slot));
+	RowSet(&row, 3, Int32GetDatum(HostInstances(fleet, slot)));
+
+	Datum result = ResultRow(fcinfo, &row);
+
+	CopyRelease(fleet);
+	return result;
+}
+
+PG_FUNCTION_INFO_V1(sched_copy_stats);
+Datum
+sched_copy_stats(PG_FUNCTION_ARGS)
+{
+	CopyStatistics statistics = CopyStatisticsGet();
+	Row row;
+
+	RowClear(&row);
+	RowSet(&row, 0, Int64GetDatum(statistics.reloads));
+	RowSet(&row, 1, Int64GetDatum(statistics.catch_ups));
+	RowSet(&row, 2, Int64GetDatum(statistics.bytes));
+	return ResultRow(fcinfo, &row);
+}

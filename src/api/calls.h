@@ -1,0 +1,33 @@
+/*
+ * calls.h
+ *	  Arguments in and rows out, for the SQL-callable functions.
+ */
+#ifndef SCHEDPG_CALLS_H
+#define SCHEDPG_CALLS_H
+
+#include "commands/trigger.h"
+#include "store/tables.h"
+
+/* NULL, or the default, where the argument is not given. */
+extern char *OptionalText(FunctionCallInfo fcinfo, int argument);
+extern int32 OptionalInteger(FunctionCallInfo fcinfo, int argument, int32 otherwise);
+extern bool OptionalFlag(FunctionCallInfo fcinfo, int argument);
+
+/* "what" names the argument in the message. */
+extern char *RequiredText(FunctionCallInfo fcinfo, int argument, const char *what);
+extern void CheckAtLeast(int64 value, int least, const char *what);
+
+/* For a function that returns a set: call ResultsBegin, add the rows, and return 0. */
+extern void ResultsBegin(FunctionCallInfo fcinfo);
+extern void ResultsAdd(FunctionCallInfo fcinfo, Row *row);
+
+/* For one that returns a single row. */
+extern Datum ResultRow(FunctionCallInfo fcinfo, Row *row);
+
+extern TriggerData *TriggerCall(FunctionCallInfo fcinfo);
+
+/* NULL where the event has no such row. */
+extern HeapTuple TriggerOldRow(const TriggerData *trigger);
+extern HeapTuple TriggerNewRow(const TriggerData *trigger);
+
+#endif

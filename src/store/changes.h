@@ -1,0 +1,72 @@
+/*
+ * changes.h
+ *	  What has changed: in this transaction (changes.c), and in those that have committed (log.c).
+ */
+#ifndef SCHEDPG_CHANGES_H
+#define SCHEDPG_CHANGES_H
+
+#include "access/transam.h"
+#include "store/tables.h"
+
+/* These letters are stored. */
+typedef enum ChangeKind
+{
+	CHANGE_HOST = 'h',    /* read the named host again */
+	CHANGE_TOTALS = 't',  /* its new totals follow */
+	CHANGE_SECTION = 's', /* read the named section again */
+	CHANGE_ALL = 'a',
+	CHANGE_PRUNED = 'p' /* the log has lost the transactions below the xid that follows */
+} ChangeKind;
+
+typedef struct Change
+{
+	ChangeKind kind;
+	const char *name;
+	StringInfoData details;
+} Change;
+
+typedef void (*ChangeReader)(Change *change, void *arg);
+
+/* changes.c */
+extern void ChangesInit(void);
+extern void ChangeNote(ChangeKind kind, const char *name, const StringInfoData *details);
+extern void ChangeEncode(StringInfo stream, ChangeKind kind, const char *name, const StringInfoData *details);
+
+/* With "undo", totals are reported as a change to their host. */
+extern void ChangesDecode(const char *stream, int length, bool undo, ChangeReader reader, void *arg);
+
+/* Around a statement whose row triggers have yet to report what it wrote. */
+extern void ChangesStatementBegins(void);
+extern void ChangesStatementEnds(void);
+extern bool ChangesAreUnreported(Snapshot snapshot);
+
+/* Reports the writes of this backend that the snapshot sees differently from the one of the last call. */
+extern void ChangesReadOwn(Snapshot snapshot, ChangeReader reader, void *arg);
+
+/* Called after a transaction that has changed something commits. It must not raise. */
+extern void (*changes_committed_hook)(void);
+
+/* The transactions that a snapshot takes as finished: those below xmax that are not listed. */
+typedef struct Position
+{
+	uint64 xmax;
+	int count;
+	int room;
+	uint64 *running; /* sorted */
+} Position;
+
+/* log.c */
+extern int change_log_keep;
+
+extern void PositionSet(Position *position, Snapshot snapshot);
+extern bool PositionHasFinished(const Position *position, uint64 xid);
+extern void LogWrite(StringInfo stream);
+
+/* Reports the changes that lie between two positions, while *enough stays false. "to" is the snapshot's. */
+extern void LogRead(const Position *from, const Position *to, Snapshot snapshot, ChangeReader reader, void *arg,
+                    const bool *enough);
+
+/* Lets SERIALIZABLE know that the transaction depends on the whole fleet. */
+extern void LogDependOn(Snapshot snapshot);
+
+#endif

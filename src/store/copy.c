@@ -1,0 +1,286 @@
+/*
+ * copy.c
+ *	  The backend's copy of the fleet, kept equal to the caller's snapshot.
+ *
+ * docs/internals.md has the argument that it is exact. Any doubt ends in reading everything again.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "engine/derived.h"
+#include "store/changes.h"
+#include "store/config.h"
+#include "store/copy.h"
+#include "store/hosts.h"
+#include "store/totals.h"
+#include "utils/memutils.h"
+
+/* Looking one host up costs about as much as reading so many in a scan. */
+#define HOSTS_PER_LOOKUP 16
+#define GARBAGE_ALLOWANCE ((Size) 1024 * 1024)
+
+typedef struct LoadedSection
+{
+	const Section *section;
+	MemoryContext context;
+	void *value;
+} LoadedSection;
+
+typedef struct Copy
+{
+	MemoryContext context;
+	Fleet *fleet;
+	List *sections;
+	Snapshot snapshot; /* while it is in use */
+	Size loaded_bytes;
+} Copy;
+
+typedef struct CatchUp
+{
+	Copy *copy;
+	ByteMap *listed;
+	List *hosts; /* to read again */
+	int changes;
+	bool gave_up;
+} CatchUp;
+
+bool fleet_copy_enabled = true;
+
+static Copy *kept;
+static bool kept_is_exact;
+static uint64 kept_epoch;
+static Position positions[2]; /* the first is the copy's */
+static SubTransactionId user = InvalidSubTransactionId;
+static bool depends_on_log;
+static CopyStatistics statistics;
+
+static Copy *
+Load(MemoryContext parent, Snapshot snapshot)
+{
+	/* A child of the caller's context until it is whole, so that an error leaves nothing. */
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "schedpg fleet", ALLOCSET_DEFAULT_MINSIZE,
+	                                              ALLOCSET_DEFAULT_INITSIZE, ALLOCSET_DEFAULT_MAXSIZE / 8);
+	Copy *copy = MemoryContextAllocZero(context, sizeof(Copy));
+
+	copy->context = context;
+	copy->fleet = HostsLoad(context, snapshot);
+	copy->fleet->store = copy;
+	copy->loaded_bytes = MemoryContextMemAllocated(context, false);
+	MemoryContextSetParent(context, parent);
+	return copy;
+}
+
+static void
+ForgetSection(Copy *copy, const char *name)
+{
+	ListCell *cell;
+
+	foreach (cell, copy->sections)
+	{
+		LoadedSection *loaded = lfirst(cell);
+
+		if (strcmp(loaded->section->name, name) == 0)
+		{
+			copy->sections = foreach_delete_current(copy->sections, cell);
+			MemoryContextDelete(loaded->context);
+		}
+	}
+}
+
+static void
+ListHost(CatchUp *catch_up, const char *name)
+{
+	if (!catch_up->listed)
+		catch_up->listed = ByteMapCreate(CurrentMemoryContext);
+
+	ByteMapEntry *entry = NameMapEnter(catch_up->listed, name);
+
+	if (!entry->value)
+		catch_up->hosts = lappend(catch_up->hosts, entry->value = unconstify(char *, entry->key.data));
+}
+
+static void
+TakeIn(Change *change, void *arg)
+{
+	CatchUp *catch_up = arg;
+
+	if (catch_up->gave_up)
+		return;
+
+	Fleet *fleet = catch_up->copy->fleet;
+
+	if (change->kind == CHANGE_TOTALS)
+		TotalsReplay(fleet, change);
+	else if (change->kind == CHANGE_HOST)
+		ListHost(catch_up, change->name);
+	else if (change->kind == CHANGE_SECTION)
+		ForgetSection(catch_up->copy, change->name);
+	else
+		catch_up->gave_up = true;
+	if (++catch_up->changes > 2 * fleet->capacity + 1000 ||
+	    list_length(catch_up->hosts) > fleet->capacity / HOSTS_PER_LOOKUP + BLOCK_HOSTS)
+		catch_up->gave_up = true;
+}
+
+static void
+Refresh(Snapshot snapshot)
+{
+	uint64 epoch = TablesEpoch();
+	CatchUp catch_up = {.copy = kept, .gave_up = !kept_is_exact || epoch != kept_epoch};
+	Position swapped = positions[0];
+	ListCell *cell;
+
+	kept_is_exact = false;
+	positions[0] = positions[1];
+	positions[1] = swapped;
+	PositionSet(&positions[0], snapshot);
+	ChangesReadOwn(snapshot, TakeIn, &catch_up);
+	LogRead(&positions[1], &positions[0], snapshot, TakeIn, &catch_up, &catch_up.gave_up);
+
+	/* Last, since what is read here is the truth whatever was replayed. */
+	foreach (cell, catch_up.hosts)
+		catch_up.gave_up = catch_up.gave_up || !HostReread(kept->fleet, lfirst(cell), snapshot);
+
+	/* Values that no host has any more are shared all the same, and only a reload drops them. */
+	if (catch_up.changes > 0 && !catch_up.gave_up)
+		catch_up.gave_up = MemoryContextMemAllocated(kept->context, false) > 3 * kept->loaded_bytes + GARBAGE_ALLOWANCE;
+
+	if (catch_up.gave_up || TablesEpoch() != epoch)
+	{
+		if (kept)
+			MemoryContextDelete(kept->context);
+		kept = NULL;
+		kept = Load(TopMemoryContext, snapshot);
+		kept_epoch = epoch;
+		statistics.reloads++;
+		if (!TablesAreTracked(snapshot))
+			return;
+	}
+	else
+		statistics.catch_ups += catch_up.changes > 0;
+	kept_is_exact = true;
+}
+
+static Fleet *
+AcquireAtActiveSnapshot(void)
+{
+	Snapshot snapshot = GetActiveSnapshot();
+	Copy *copy;
+
+	HostsLockTable();
+	if (IsolationIsSerializable() && !depends_on_log)
+	{
+		LogDependOn(snapshot);
+		depends_on_log = true;
+	}
+
+	/* A plugin that asks a question of its own finds the kept copy in use. */
+	if (!fleet_copy_enabled || user != InvalidSubTransactionId || ChangesAreUnreported(snapshot))
+		copy = Load(CurrentMemoryContext, snapshot);
+	else
+	{
+		Refresh(snapshot);
+		copy = kept;
+		user = GetCurrentSubTransactionId();
+	}
+	copy->snapshot = snapshot;
+	copy->fleet->plain = !fleet_copy_enabled;
+	FleetRank(copy->fleet);
+	DerivedTrim(copy->fleet);
+	copy->fleet->config = SectionGet(copy->fleet, &config_section);
+	return copy->fleet;
+}
+
+Fleet *
+CopyAcquire(Snapshot snapshot)
+{
+	PushActiveSnapshot(snapshot);
+	return AcquireAtActiveSnapshot();
+}
+
+Fleet *
+CopyAcquireFresh(void)
+{
+	SnapshotPushFresh();
+	return AcquireAtActiveSnapshot();
+}
+
+void
+CopyRelease(Fleet *fleet)
+{
+	Copy *copy = fleet->store;
+
+	FleetUndo(fleet, 0);
+	PopActiveSnapshot();
+	if (copy == kept)
+		user = InvalidSubTransactionId;
+	else
+		MemoryContextDelete(copy->context);
+}
+
+void *
+SectionGet(Fleet *fleet, const Section *section)
+{
+	Copy *copy = fleet->store;
+	ListCell *cell;
+
+	foreach (cell, copy->sections)
+		if (((LoadedSection *) lfirst(cell))->section == section)
+			return ((LoadedSection *) lfirst(cell))->value;
+
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "schedpg section", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	LoadedSection *loaded = palloc(sizeof(LoadedSection));
+
+	*loaded = (LoadedSection){section, context, section->load(fleet, copy->snapshot)};
+	MemoryContextSwitchTo(copy->context);
+	copy->sections = lappend(copy->sections, loaded);
+	MemoryContextSetParent(context, copy->context);
+	MemoryContextSwitchTo(caller);
+	if (copy == kept && !TablesAreTracked(copy->snapshot))
+		kept_is_exact = false;
+	return loaded->value;
+}
+
+void
+SectionChanged(const Section *section)
+{
+	ChangeNote(CHANGE_SECTION, section->name, NULL);
+}
+
+CopyStatistics
+CopyStatisticsGet(void)
+{
+	statistics.bytes = kept ? (int64) MemoryContextMemAllocated(kept->context, true) : 0;
+	return statistics;
+}
+
+static void
+AbandonUse(void)
+{
+	/* Changes on trial live in memory that the error has taken. */
+	if (user != InvalidSubTransactionId && kept->fleet->usage->trials != NIL)
+		kept_is_exact = false;
+	user = InvalidSubTransactionId;
+}
+
+static void
+AtTransactionEvent(XactEvent event, void *arg)
+{
+	AbandonUse();
+	depends_on_log = false;
+}
+
+static void
+AtSubtransactionEvent(SubXactEvent event, SubTransactionId subtransaction, SubTransactionId parent, void *arg)
+{
+	if (event == SUBXACT_EVENT_ABORT_SUB && user >= subtransaction)
+		AbandonUse();
+}
+
+void
+CopyInit(void)
+{
+	RegisterXactCallback(AtTransactionEvent, NULL);
+	RegisterSubXactCallback(AtSubtransactionEvent, NULL);
+}

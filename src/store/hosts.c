@@ -1,0 +1,218 @@
+/*
+ * hosts.c
+ *	  The table sched_hosts, and reading it into a fleet.
+ */
+#include "postgres.h"
+
+#include "base/json.h"
+#include "base/names.h"
+#include "catalog/pg_type.h"
+#include "storage/lmgr.h"
+#include "store/hosts.h"
+#include "store/locks.h"
+#include "store/totals.h"
+#include "utils/builtins.h"
+#include "utils/fmgrprotos.h"
+#include "utils/memutils.h"
+
+Table hosts_table = {"sched_hosts", "tRTjbRj", {"sched_hosts_pkey"}};
+
+/* Most hosts are like many others, so each distinct stored value is worked on once. */
+typedef struct HostReader
+{
+	Fleet *fleet;
+	MemoryContext context;
+	ByteMap *known;
+	StringInfoData key;
+} HostReader;
+
+void
+HostsLockTable(void)
+{
+	do
+		LockRelationOid(TableOid(&hosts_table), AccessShareLock);
+	while (!hosts_table.current);
+}
+
+static void
+ApplyRatio(ResourceItem *items, const Resources *capacity, const JsonMember *ratio, List **seen)
+{
+	char *name = ResourceNameNormalize(ratio->key);
+	int i = ResourcesFind(capacity, name);
+
+	if (ratio->value.type != jbvNumeric ||
+	    DatumGetInt32(DirectFunctionCall2(numeric_cmp, NumericGetDatum(ratio->value.val.numeric),
+	                                      NumericGetDatum(int64_to_numeric(0)))) < 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("overcommit ratio of \"%s\" must be a number that is not negative", name),
+		        errhint("Write it as in {\"cpu\": 4}."));
+	if (NamesContain(*seen, name))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("overcommit ratio of \"%s\" is given more than once", name));
+	*seen = lappend(*seen, name);
+	if (i >= 0)
+		items[i].amount = AmountScale(name, items[i].amount, ratio->value.val.numeric);
+}
+
+static const Resources *
+Allocatable(const Row *row)
+{
+	const Resources *map = row->nulls[HOST_CAPACITY] ? ResourcesEmpty() : RowVarlena(row, HOST_CAPACITY);
+	const Jsonb *overcommit = RowVarlena(row, HOST_OVERCOMMIT);
+
+	if (overcommit)
+	{
+		ResourceItem *items = palloc(sizeof(ResourceItem) * map->count);
+		JsonbValue ratios = JsonOf(overcommit);
+		List *seen = NIL;
+		ListCell *cell;
+
+		JsonCheckObject(overcommit, "overcommit");
+		ResourcesCheckCount((int) JB_ROOT_COUNT(overcommit));
+		for (int i = 0; i < map->count; i++)
+			items[i] = (ResourceItem){ResourceName(map, i), ResourceAmount(map, i)};
+		foreach (cell, JsonMembers(&ratios))
+			ApplyRatio(items, map, lfirst(cell), &seen);
+		map = ResourcesBuild(items, map->count);
+	}
+	if (!row->nulls[HOST_RESERVED])
+		map = ResourcesSubtract(map, RowVarlena(row, HOST_RESERVED));
+	ResourcesCheckHostRange(map, "a host");
+	return map;
+}
+
+static const ArrayType *
+Tags(const Row *row)
+{
+	List *tags = row->nulls[HOST_TAGS] ? NIL : NamesFromArray(row->values[HOST_TAGS], "tag");
+
+	if (list_length(tags) > TAGS_MAX_COUNT)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("host has too many tags"),
+		        errdetail("It has %d, and the limit is %d.", list_length(tags), TAGS_MAX_COUNT));
+	return DatumGetArrayTypeP(NamesToArray(tags));
+}
+
+void
+HostCheck(const Row *row)
+{
+	NameCheck(RowText(row, HOST_NAME), "host");
+	Allocatable(row);
+	Tags(row);
+	if (!row->nulls[HOST_ATTRIBUTES])
+		JsonCheckObject(RowVarlena(row, HOST_ATTRIBUTES), "attributes");
+}
+
+static void
+AddToKey(StringInfo key, const Row *row, int column)
+{
+	appendStringInfoCharMacro(key, (char) row->nulls[column]);
+	if (!row->nulls[column])
+		appendBinaryStringInfo(key, DatumGetPointer(row->values[column]),
+		                       (int) VARSIZE_ANY(DatumGetPointer(row->values[column])));
+}
+
+static Host
+HostFromRow(HostReader *reader, const Row *row)
+{
+	resetStringInfo(&reader->key);
+	AddToKey(&reader->key, row, HOST_CAPACITY);
+	AddToKey(&reader->key, row, HOST_RESERVED);
+	AddToKey(&reader->key, row, HOST_OVERCOMMIT);
+	AddToKey(&reader->key, row, HOST_TAGS);
+
+	ByteMapEntry *entry = ByteMapEnter(reader->known, reader->key.data, reader->key.len);
+
+	if (!entry->value)
+	{
+		Host *alike = MemoryContextAllocZero(reader->context, sizeof(Host));
+
+		alike->allocatable = FleetShare(reader->fleet, Allocatable(row));
+		alike->tags = FleetShare(reader->fleet, Tags(row));
+		entry->value = alike;
+	}
+
+	Host host = *(Host *) entry->value;
+
+	host.attributes = FleetShare(reader->fleet, row->nulls[HOST_ATTRIBUTES]
+	                                                ? JsonBuildObject(NIL)
+	                                                : DatumGetJsonbP(row->values[HOST_ATTRIBUTES]));
+	return host;
+}
+
+static bool
+IsEnabled(const Row *row)
+{
+	return !row->nulls[HOST_ENABLED] && DatumGetBool(row->values[HOST_ENABLED]);
+}
+
+static HostReader
+HostReaderCreate(Fleet *fleet)
+{
+	HostReader reader = {fleet, CurrentMemoryContext, ByteMapCreate(CurrentMemoryContext)};
+
+	initStringInfo(&reader.key);
+	return reader;
+}
+
+Fleet *
+HostsLoad(MemoryContext context, Snapshot snapshot)
+{
+	MemoryContext loading = AllocSetContextCreate(CurrentMemoryContext, "schedpg load", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch = AllocSetContextCreate(loading, "schedpg row", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(loading);
+	HostReader reader = HostReaderCreate(FleetCreate(context));
+	Scan scan;
+
+	ScanAll(&scan, &hosts_table, snapshot);
+	while (ScanNext(&scan))
+	{
+		MemoryContextSwitchTo(scratch);
+
+		Host host = HostFromRow(&reader, &scan.row);
+
+		FleetAppend(reader.fleet, DatumGetTextPP(scan.row.values[HOST_NAME]), &host, IsEnabled(&scan.row));
+		MemoryContextSwitchTo(loading);
+		MemoryContextReset(scratch);
+	}
+	FleetLayOut(reader.fleet);
+	TotalsLoadAll(reader.fleet, snapshot);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(loading);
+	return reader.fleet;
+}
+
+bool
+HostReread(Fleet *fleet, const char *name, Snapshot snapshot)
+{
+	int slot = FleetFind(fleet, name);
+	Scan scan;
+
+	ScanName(&scan, &hosts_table, 0, HOST_NAME, snapshot, name);
+	if (!ScanNext(&scan))
+	{
+		if (slot != NO_SLOT)
+			FleetRemove(fleet, slot);
+		return true;
+	}
+
+	HostReader reader = HostReaderCreate(fleet);
+	Host host = HostFromRow(&reader, &scan.row);
+
+	slot = FleetPut(fleet, name, &host, IsEnabled(&scan.row));
+	ScanEnd(&scan);
+	if (slot != NO_SLOT)
+		TotalsLoad(fleet, slot, snapshot);
+	return slot != NO_SLOT;
+}
+
+void
+HostDisable(const char *name)
+{
+	Row row;
+
+	if (!RowLockByName(&hosts_table, name, true, &row))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("host \"%s\" does not exist", name));
+	RowSet(&row, HOST_ENABLED, BoolGetDatum(false));
+	RowReplace(&hosts_table, &row);
+	TotalsTouch(name);
+}

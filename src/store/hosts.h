@@ -1,0 +1,35 @@
+/*
+ * hosts.h
+ *	  The table sched_hosts, and reading it into a fleet.
+ */
+#ifndef SCHEDPG_HOSTS_H
+#define SCHEDPG_HOSTS_H
+
+#include "engine/fleet.h"
+#include "store/tables.h"
+
+enum
+{
+	HOST_NAME,
+	HOST_CAPACITY,
+	HOST_TAGS,
+	HOST_ATTRIBUTES,
+	HOST_ENABLED,
+	HOST_RESERVED,
+	HOST_OVERCOMMIT
+};
+
+extern Table hosts_table;
+
+/* Keeps the table from being dropped or truncated, as a query on it would. */
+extern void HostsLockTable(void);
+extern Fleet *HostsLoad(MemoryContext context, Snapshot snapshot);
+
+/* Returns false if the fleet has to be loaded afresh instead. */
+extern bool HostReread(Fleet *fleet, const char *name, Snapshot snapshot);
+
+/* Raises unless the row is one that can be loaded. */
+extern void HostCheck(const Row *row);
+extern void HostDisable(const char *name);
+
+#endif

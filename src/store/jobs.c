@@ -1,0 +1,272 @@
+/*
+ * jobs.c
+ *	  The stored jobs.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "base/names.h"
+#include "store/jobs.h"
+#include "store/locks.h"
+#include "store/placements.h"
+#include "utils/datum.h"
+#include "utils/timestamp.h"
+
+enum
+{
+	JOB_NAME,
+	JOB_ARGUMENTS,
+	JOB_COUNT = JOB_ARGUMENTS + REQUEST_ARGUMENTS,
+	JOB_MIN_COUNT,
+	JOB_PLACED,
+	JOB_MODE,
+	JOB_PRIORITY,
+	JOB_QUEUE,
+	JOB_OWNER,
+	JOB_OWNER_GROUPS,
+	JOB_GANG,
+	JOB_GANG_SIZE,
+	JOB_DURATION,
+	JOB_HOLD,
+	JOB_REASON,
+	JOB_SUBMITTED_AT,
+	JOB_ARRIVAL,
+	JOB_WAITING,
+	JOB_FORCED,
+	JOB_SKIPS_DEFAULT_TAGS,
+	JOB_FIRST_HOST,
+	JOB_ATTACHMENT,
+	JOB_ASKED_QUEUE,
+	JOB_ASKED_RESOURCES,
+	JOB_ASKED_COUNT,
+	JOB_ASKED_MIN_COUNT
+};
+
+enum
+{
+	BY_NAME,
+	BY_WAITING
+};
+
+const char *const mode_names[] = {"now", "try", "wait", "batch", NULL};
+
+Table jobs_table = {"sched_job_rows",
+                    "t"
+                    "RTTTTtjTTTtj"
+                    "iiitittTtivvtzllbbtttRii",
+                    {"sched_job_rows_pkey", "sched_job_rows_waiting"}};
+
+static const Interval *
+IntervalIn(const Row *row, int column)
+{
+	return row->nulls[column] ? NULL : DatumGetIntervalP(datumCopy(row->values[column], false, sizeof(Interval)));
+}
+
+Job *
+JobFromRow(const Row *row)
+{
+	Job *job = palloc(sizeof(Job));
+
+	*job = (Job){
+	    .row = row->tid,
+	    .name = RowText(row, JOB_NAME),
+	    .count = DatumGetInt32(row->values[JOB_COUNT]),
+	    .min_count = DatumGetInt32(row->values[JOB_MIN_COUNT]),
+	    .placed = DatumGetInt32(row->values[JOB_PLACED]),
+	    .mode = KeywordParse(RowText(row, JOB_MODE), mode_names, "mode"),
+	    .priority = DatumGetInt32(row->values[JOB_PRIORITY]),
+	    .queue = RowText(row, JOB_QUEUE),
+	    .owner = RowText(row, JOB_OWNER),
+	    .owner_groups = RowNamesInOrder(row, JOB_OWNER_GROUPS),
+	    .gang = RowText(row, JOB_GANG),
+	    .gang_size = row->nulls[JOB_GANG_SIZE] ? 0 : DatumGetInt32(row->values[JOB_GANG_SIZE]),
+	    .duration = IntervalIn(row, JOB_DURATION),
+	    .hold = IntervalIn(row, JOB_HOLD),
+	    .reason = RowText(row, JOB_REASON),
+	    .submitted_at = DatumGetTimestampTz(row->values[JOB_SUBMITTED_AT]),
+	    .arrival = DatumGetInt64(row->values[JOB_ARRIVAL]),
+	    .forced = DatumGetBool(row->values[JOB_FORCED]),
+	    .skips_default_tags = DatumGetBool(row->values[JOB_SKIPS_DEFAULT_TAGS]),
+	    .first_host = RowText(row, JOB_FIRST_HOST),
+	    .attachment = RowText(row, JOB_ATTACHMENT),
+	    .asked_queue = RowText(row, JOB_ASKED_QUEUE),
+	    .asked_resources = RowVarlena(row, JOB_ASKED_RESOURCES),
+	    .asked_count = DatumGetInt32(row->values[JOB_ASKED_COUNT]),
+	    .asked_min_count = DatumGetInt32(row->values[JOB_ASKED_MIN_COUNT]),
+	};
+	for (int i = 0; i < REQUEST_ARGUMENTS; i++)
+		job->arguments[i] =
+		    (NullableDatum){PointerGetDatum(RowVarlena(row, JOB_ARGUMENTS + i)), row->nulls[JOB_ARGUMENTS + i]};
+	return job;
+}
+
+Job *
+JobRead(const char *name, Snapshot snapshot)
+{
+	Scan scan;
+
+	ScanName(&scan, &jobs_table, BY_NAME, JOB_NAME, snapshot, name);
+	if (!ScanNext(&scan))
+		return NULL;
+
+	Job *job = JobFromRow(&scan.row);
+
+	ScanEnd(&scan);
+	return job;
+}
+
+Job *
+JobLock(const char *name, bool wait)
+{
+	Row row;
+
+	return RowLockByName(&jobs_table, name, wait, &row) ? JobFromRow(&row) : NULL;
+}
+
+Job *
+JobRequire(Job *job, const char *name)
+{
+	if (!job)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("job \"%s\" does not exist", name));
+	return job;
+}
+
+Job *
+JobLockOrReserve(const char *name)
+{
+	Row row;
+
+	return RowLockOrReserve(&jobs_table, name, &row) ? JobFromRow(&row) : NULL;
+}
+
+void
+JobUnreserve(const char *name)
+{
+	NameUnlock(&jobs_table, name, ExclusiveLock);
+}
+
+List *
+JobsPending(Snapshot snapshot)
+{
+	List *jobs = NIL;
+	Scan scan;
+
+	for (ScanIndex(&scan, &jobs_table, BY_WAITING, snapshot, 0, NULL); ScanNext(&scan);)
+		jobs = lappend(jobs, JobFromRow(&scan.row));
+	return jobs;
+}
+
+/* What calls this has locked out those who would add to the list, so it goes by the latest rows. */
+static List *
+NamesWhere(int column, const char *value)
+{
+	List *names = NIL;
+	Scan scan;
+
+	for (ScanAll(&scan, &jobs_table, SnapshotSelf); ScanNext(&scan);)
+	{
+		char *actual = RowText(&scan.row, column);
+
+		if (actual && strcmp(TrimBlanks(actual), value) == 0)
+			names = lappend(names, RowText(&scan.row, JOB_NAME));
+	}
+	return NamesSort(names);
+}
+
+List *
+JobNamesOfAttachment(const char *prefix)
+{
+	return NamesWhere(JOB_ATTACHMENT, TrimBlanks(prefix));
+}
+
+char *
+JobThatUsesProvider(const char *provider)
+{
+	List *names = NamesWhere(JOB_ARGUMENTS + ARG_PROVIDER, provider);
+
+	return names ? linitial(names) : NULL;
+}
+
+static void
+FillRow(Row *row, const Job *job)
+{
+	RowClear(row);
+	row->tid = job->row;
+	RowSetText(row, JOB_NAME, job->name);
+	for (int i = 0; i < REQUEST_ARGUMENTS; i++)
+		if (!job->arguments[i].isnull)
+			RowSet(row, JOB_ARGUMENTS + i, job->arguments[i].value);
+	RowSet(row, JOB_COUNT, Int32GetDatum(job->count));
+	RowSet(row, JOB_MIN_COUNT, Int32GetDatum(job->min_count));
+	RowSet(row, JOB_PLACED, Int32GetDatum(job->placed));
+	RowSetText(row, JOB_MODE, mode_names[job->mode]);
+	RowSet(row, JOB_PRIORITY, Int32GetDatum(job->priority));
+	RowSetText(row, JOB_QUEUE, job->queue);
+	RowSetText(row, JOB_OWNER, job->owner);
+	RowSetNames(row, JOB_OWNER_GROUPS, job->owner_groups);
+	RowSetText(row, JOB_GANG, job->gang);
+	if (job->gang_size > 0)
+		RowSet(row, JOB_GANG_SIZE, Int32GetDatum(job->gang_size));
+	RowSetVarlena(row, JOB_DURATION, job->duration);
+	RowSetVarlena(row, JOB_HOLD, job->hold);
+	RowSetText(row, JOB_REASON, job->reason);
+	RowSet(row, JOB_SUBMITTED_AT, TimestampTzGetDatum(job->submitted_at));
+	RowSet(row, JOB_ARRIVAL, Int64GetDatum(job->arrival));
+	if (JobPending(job) > 0)
+		RowSet(row, JOB_WAITING, Int64GetDatum(job->arrival));
+	RowSet(row, JOB_FORCED, BoolGetDatum(job->forced));
+	RowSet(row, JOB_SKIPS_DEFAULT_TAGS, BoolGetDatum(job->skips_default_tags));
+	RowSetText(row, JOB_FIRST_HOST, job->first_host);
+	RowSetText(row, JOB_ATTACHMENT, job->attachment);
+	RowSetText(row, JOB_ASKED_QUEUE, job->asked_queue);
+	RowSetVarlena(row, JOB_ASKED_RESOURCES, job->asked_resources);
+	RowSet(row, JOB_ASKED_COUNT, Int32GetDatum(job->asked_count));
+	RowSet(row, JOB_ASKED_MIN_COUNT, Int32GetDatum(job->asked_min_count));
+}
+
+void
+JobStore(Job *job)
+{
+	Row row;
+
+	if (job->count == 0)
+	{
+		RowDelete(&jobs_table, &job->row);
+		ItemPointerSetInvalid(&job->row);
+		return;
+	}
+	job->min_count = Min(job->min_count, job->count);
+	if (JobPending(job) == 0)
+		job->reason = NULL;
+	if (job->placed > 0)
+		job->first_host = NULL;
+	if (job->arrival == 0)
+		job->arrival = NextId();
+	FillRow(&row, job);
+	if (JobIsStored(job))
+		RowReplace(&jobs_table, &row);
+	else
+		RowInsert(&jobs_table, &row);
+	job->row = row.tid;
+}
+
+Request *
+JobRequest(const Job *job)
+{
+	Request *request = RequestFromArguments(job->arguments);
+
+	request->job = job->name;
+	request->owner = job->owner;
+	request->queue = job->queue;
+	request->held = job->hold != NULL;
+	request->stored = JobIsStored(job);
+	request->skips_default_tags = job->skips_default_tags && (request->only_named_hosts || job->first_host);
+	if (job->forced && JobIsStored(job))
+	{
+		request->only_named_hosts = request->skips_default_tags = false;
+		request->hosts = NIL;
+	}
+	if (job->first_host)
+		RequestKeepToHost(request, job->first_host);
+	return request;
+}

@@ -1,0 +1,82 @@
+/*
+ * jobs.h
+ *	  The stored jobs. A job's row is its lock: whoever changes its placements replaces the row.
+ */
+#ifndef SCHEDPG_JOBS_H
+#define SCHEDPG_JOBS_H
+
+#include "datatype/timestamp.h"
+#include "engine/request.h"
+#include "store/tables.h"
+
+#define JOB_MAX_INSTANCES 1000000
+
+typedef enum Mode
+{
+	MODE_NOW,
+	MODE_TRY,
+	MODE_WAIT,
+	MODE_BATCH
+} Mode;
+
+extern const char *const mode_names[];
+
+typedef struct Job
+{
+	ItemPointerData row; /* invalid until it is stored */
+	const char *name;
+	NullableDatum arguments[REQUEST_ARGUMENTS];
+	int32 count; /* placed or pending */
+	int32 min_count;
+	int32 placed;
+	Mode mode;
+	int32 priority;
+	const char *queue;
+	const char *owner;
+	List *owner_groups;
+	const char *gang;
+	int32 gang_size;
+	const Interval *duration;
+	const Interval *hold;
+	const char *reason; /* why instances are pending */
+	TimestampTz submitted_at;
+	int64 arrival;
+
+	bool forced;
+	bool skips_default_tags;
+	const char *first_host; /* where it must start; later moves are free of it */
+	const char *attachment; /* the prefix of the table whose row it is */
+
+	/* What was asked for at first, where that can change, so that a repeated call is known. */
+	const char *asked_queue;
+	const Resources *asked_resources;
+	int32 asked_count;
+	int32 asked_min_count;
+} Job;
+
+extern Table jobs_table;
+
+#define JobIsStored(job) ItemPointerIsValid(&(job)->row)
+#define JobPending(job) ((job)->count - (job)->placed)
+
+/* These give NULL if there is no such job or, without "wait", if it is busy. */
+extern Job *JobRead(const char *name, Snapshot snapshot);
+extern Job *JobLock(const char *name, bool wait);
+extern Job *JobRequire(Job *job, const char *name); /* raises 42704 for NULL */
+
+/* Locks the job or, if it gives NULL, its name, until JobUnreserve. */
+extern Job *JobLockOrReserve(const char *name);
+extern void JobUnreserve(const char *name);
+
+extern Job *JobFromRow(const Row *row);
+extern List *JobsPending(Snapshot snapshot); /* in order of arrival */
+extern List *JobNamesOfAttachment(const char *prefix);
+extern char *JobThatUsesProvider(const char *provider);
+
+/* Inserts the job, or replaces it. Its placements decide whether it is left: with a count of 0 it is deleted. */
+extern void JobStore(Job *job);
+
+/* A new request for the job's next instance. */
+extern Request *JobRequest(const Job *job);
+
+#endif

@@ -1,0 +1,253 @@
+/*
+ * ledger.c
+ *	  Keeping each host's totals equal to the sum of its placements.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "base/names.h"
+#include "commands/trigger.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "store/hosts.h"
+#include "store/ledger.h"
+#include "store/placements.h"
+#include "store/totals.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+
+typedef struct Locking
+{
+	const Fleet *fleet;
+	const List *slots;
+	int failed;
+} Locking;
+
+/* What one host gains or loses. */
+typedef struct Entry
+{
+	const Placement *placement;
+	int sign;
+} Entry;
+
+RowState
+LedgerPeek(const Fleet *fleet, int slot)
+{
+	ItemPointerData row = fleet->hosts[slot].row;
+
+	/* Totals are missing only where hosts were loaded with the triggers off. */
+	return ItemPointerIsValid(&row) ? RowPeek(&totals_table, &row) : ROW_STALE;
+}
+
+List *
+LedgerSlots(const Fleet *fleet, const List *placements)
+{
+	List *ranks = NIL;
+	List *slots = NIL;
+	ListCell *cell;
+
+	foreach (cell, placements)
+		ranks = lappend_int(ranks, fleet->ranks[((Placement *) lfirst(cell))->slot]);
+	list_sort(ranks, list_int_cmp);
+	foreach (cell, ranks)
+		if (slots == NIL || llast_int(slots) != fleet->by_name[lfirst_int(cell)])
+			slots = lappend_int(slots, fleet->by_name[lfirst_int(cell)]);
+	return slots;
+}
+
+static bool
+TryLockEach(void *arg)
+{
+	Locking *locking = arg;
+	ListCell *cell;
+
+	foreach (cell, locking->slots)
+	{
+		ItemPointerData row = locking->fleet->hosts[lfirst_int(cell)].row;
+
+		CHECK_FOR_INTERRUPTS();
+		if (!ItemPointerIsValid(&row) || RowTryLock(&totals_table, &row) != ROW_AVAILABLE)
+		{
+			locking->failed = lfirst_int(cell);
+			return false;
+		}
+	}
+	return true;
+}
+
+int
+LedgerTryLock(const Fleet *fleet, const List *slots)
+{
+	Locking locking = {fleet, slots, NO_SLOT};
+
+	if (list_length(slots) > 1)
+		AllOrNothing(TryLockEach, &locking);
+	else
+		TryLockEach(&locking);
+	return locking.failed;
+}
+
+void
+LedgerWrite(const Fleet *fleet, const List *slots)
+{
+	ListCell *cell;
+
+	foreach (cell, slots)
+	{
+		const Host *host = &fleet->hosts[lfirst_int(cell)];
+		const Tally *tally = fleet->usage->tallies[lfirst_int(cell)];
+
+		CHECK_FOR_INTERRUPTS();
+		TotalsReplace(&(Totals){host->name, host->version, host->row}, tally ? tally : TallyCreate(0));
+	}
+}
+
+static int
+CompareEntries(const void *left, const void *right)
+{
+	return strcmp(((const Entry *) left)->placement->host, ((const Entry *) right)->placement->host);
+}
+
+static void
+AdjustTotals(const List *removed, const List *added)
+{
+	int count = list_length(removed) + list_length(added);
+	Entry *entries = palloc(sizeof(Entry) * count);
+	Fleet *keys = FleetCreate(CurrentMemoryContext);
+
+	for (int i = 0; i < count; i++)
+		entries[i] = i < list_length(removed) ? (Entry){list_nth(removed, i), -1}
+		                                      : (Entry){list_nth(added, i - list_length(removed)), 1};
+	qsort(entries, count, sizeof(Entry), CompareEntries);
+	for (int i = 0; i < count;)
+	{
+		Totals totals = TotalsLock(keys, entries[i].placement->host);
+		const Tally *tally = totals.tally;
+
+		for (; i < count && strcmp(entries[i].placement->host, totals.host) == 0; i++)
+			tally = TallyCombine(tally, PlacementTally(keys, entries[i].placement), entries[i].sign);
+		TotalsReplace(&totals, tally);
+		CHECK_FOR_INTERRUPTS();
+	}
+}
+
+void
+LedgerChange(const List *removed, const List *before, const List *after)
+{
+	ListCell *cell;
+
+	AdjustTotals(list_concat_copy(removed, before), after);
+	foreach (cell, removed)
+		PlacementRemove(lfirst(cell));
+	foreach (cell, after)
+		PlacementStore(lfirst(cell));
+}
+
+void
+LedgerFollow(const List *removed, const List *added)
+{
+	ListCell *cell;
+
+	/* The statement has written all its rows already, so new totals must start from none and not from them. */
+	foreach (cell, added)
+		TotalsEnsure(((Placement *) lfirst(cell))->host);
+	AdjustTotals(removed, added);
+}
+
+static void
+RefuseToRemove(const char *host, int instances)
+{
+	ereport(ERROR, errcode(ERRCODE_FOREIGN_KEY_VIOLATION),
+	        errmsg("cannot remove or rename host \"%s\" while it has placements", host),
+	        errdetail("It has %d.", instances), errhint("Drain the host, or release its jobs."));
+}
+
+static bool
+HostExists(const char *host)
+{
+	Scan scan;
+
+	ScanName(&scan, &hosts_table, 0, HOST_NAME, SnapshotSelf, host);
+	if (!ScanNext(&scan))
+		return false;
+	ScanEnd(&scan);
+	return true;
+}
+
+void
+LedgerRemoveHost(const char *host)
+{
+	/* The same statement may have put another host of that name in its place. */
+	if (HostExists(host))
+		return;
+
+	Totals totals = TotalsLock(FleetCreate(CurrentMemoryContext), host);
+
+	if (totals.tally->instances == 0)
+		RowDelete(&totals_table, &totals.row);
+	else if (SessionReplicationRole != SESSION_REPLICATION_ROLE_REPLICA)
+		RefuseToRemove(host, totals.tally->instances);
+	ChangeNote(CHANGE_HOST, host, NULL);
+}
+
+static List *
+NamesIn(Table *table)
+{
+	List *names = NIL;
+	Scan scan;
+
+	for (ScanAll(&scan, table, SnapshotSelf); ScanNext(&scan);)
+		names = lappend(names, RowText(&scan.row, 0));
+	return names;
+}
+
+void
+LedgerRemoveAllHosts(void)
+{
+	Scan scan;
+
+	LockRelationOid(TableOid(&totals_table), ExclusiveLock);
+	ScanAll(&scan, &placements_table, SnapshotSelf);
+	if (ScanNext(&scan))
+	{
+		const char *host = PlacementFromRow(&scan.row)->host;
+
+		ScanEnd(&scan);
+		if (SessionReplicationRole != SESSION_REPLICATION_ROLE_REPLICA)
+			RefuseToRemove(host, list_length(PlacementsOnHost(host, SnapshotSelf)));
+		return;
+	}
+	CommandCounterIncrement();
+	for (ScanAll(&scan, &totals_table, SnapshotSelf); ScanNext(&scan);)
+		RowDelete(&totals_table, &scan.row.tid);
+}
+
+void
+LedgerRebuild(void)
+{
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "schedpg row", ALLOCSET_DEFAULT_SIZES);
+	ListCell *cell;
+
+	LockRelationOid(TableOid(&totals_table), ExclusiveLock);
+
+	List *hosts = NamesSort(list_concat(NamesIn(&hosts_table), NamesIn(&totals_table)));
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+	foreach (cell, hosts)
+	{
+		Fleet *keys = FleetCreate(scratch);
+		Totals totals = TotalsLock(keys, lfirst(cell));
+
+		TotalsReplace(&totals, PlacementsTally(keys, PlacementsOnHost(totals.host, SnapshotSelf)));
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(caller);
+	ChangeNote(CHANGE_ALL, "", NULL);
+}
+
+void
+LedgerTakeTurnToRestore(void)
+{
+	if (!check_function_bodies)
+		NameLock(&placements_table, "restore", ExclusiveLock, true);
+}

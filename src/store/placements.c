@@ -1,0 +1,202 @@
+/*
+ * placements.c
+ *	  The stored placements.
+ */
+#include "postgres.h"
+
+#include "base/names.h"
+#include "catalog/pg_type.h"
+#include "commands/sequence.h"
+#include "store/placements.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/timestamp.h"
+
+enum
+{
+	PLACEMENT_ID,
+	PLACEMENT_JOB,
+	PLACEMENT_INSTANCE,
+	PLACEMENT_HOST,
+	PLACEMENT_DEVICES,
+	PLACEMENT_RESOURCES,
+	PLACEMENT_STATE,
+	PLACEMENT_PLACED_AT,
+	PLACEMENT_HELD_UNTIL,
+	PLACEMENT_ENDS_AT,
+	PLACEMENT_DEVICE_AMOUNTS,
+	PLACEMENT_GROUPS,
+	PLACEMENT_PROJECT,
+	PLACEMENT_EXCLUSIVE
+};
+
+enum
+{
+	BY_JOB,
+	BY_HOST,
+	BY_HELD_UNTIL
+};
+
+Table placements_table = {"sched_placement_rows",
+                          "ltitTRtzzzLTtb",
+                          {"sched_placement_rows_pkey", "sched_placement_rows_host", "sched_placement_rows_held"}};
+
+int64
+NextId(void)
+{
+	return nextval_internal(ExtensionRelation("sched_ids"), false);
+}
+
+static List *
+DevicesFromRow(const Row *row)
+{
+	Datum *names;
+	Datum *amounts;
+	int name_count;
+	int amount_count;
+	List *devices = NIL;
+
+	if (row->nulls[PLACEMENT_DEVICE_AMOUNTS])
+		return NIL;
+	deconstruct_array(DatumGetArrayTypeP(row->values[PLACEMENT_DEVICES]), TEXTOID, -1, false, TYPALIGN_INT, &names,
+	                  NULL, &name_count);
+	deconstruct_array(DatumGetArrayTypeP(row->values[PLACEMENT_DEVICE_AMOUNTS]), INT8OID, sizeof(int64),
+	                  FLOAT8PASSBYVAL, TYPALIGN_DOUBLE, &amounts, NULL, &amount_count);
+	for (int i = 0; i < Min(name_count, amount_count); i++)
+	{
+		DeviceShare *share = palloc(sizeof(DeviceShare));
+
+		*share = (DeviceShare){TextDatumGetCString(names[i]), DatumGetInt64(amounts[i])};
+		devices = lappend(devices, share);
+	}
+	return devices;
+}
+
+static TimestampTz
+TimeOrNever(const Row *row, int column)
+{
+	return row->nulls[column] ? NEVER : DatumGetTimestampTz(row->values[column]);
+}
+
+Placement *
+PlacementFromRow(const Row *row)
+{
+	Placement *placement = palloc(sizeof(Placement));
+
+	*placement = (Placement){
+	    .id = DatumGetInt64(row->values[PLACEMENT_ID]),
+	    .row = row->tid,
+	    .job = RowText(row, PLACEMENT_JOB),
+	    .instance = DatumGetInt32(row->values[PLACEMENT_INSTANCE]),
+	    .host = RowText(row, PLACEMENT_HOST),
+	    .slot = NO_SLOT,
+	    .devices = DevicesFromRow(row),
+	    .resources = RowVarlena(row, PLACEMENT_RESOURCES),
+	    .state = KeywordParse(RowText(row, PLACEMENT_STATE), placement_state_names, "placement state"),
+	    .placed_at = DatumGetTimestampTz(row->values[PLACEMENT_PLACED_AT]),
+	    .held_until = TimeOrNever(row, PLACEMENT_HELD_UNTIL),
+	    .ends_at = TimeOrNever(row, PLACEMENT_ENDS_AT),
+	    .groups = RowNames(row, PLACEMENT_GROUPS),
+	    .project = RowText(row, PLACEMENT_PROJECT),
+	    .exclusive = DatumGetBool(row->values[PLACEMENT_EXCLUSIVE]),
+	};
+	ResourcesCheckHostRange(placement->resources, "a request");
+	return placement;
+}
+
+static List *
+ReadAll(Scan *scan)
+{
+	List *placements = NIL;
+
+	while (ScanNext(scan))
+		placements = lappend(placements, PlacementFromRow(&scan->row));
+	return placements;
+}
+
+List *
+PlacementsOfJob(const char *job, int32 instance, Snapshot snapshot)
+{
+	ScanKeyData keys[2];
+	Scan scan;
+
+	KeyText(&keys[0], PLACEMENT_JOB, job);
+	KeyInteger(&keys[1], PLACEMENT_INSTANCE, instance);
+	ScanIndex(&scan, &placements_table, BY_JOB, snapshot, instance == 0 ? 1 : 2, keys);
+	return ReadAll(&scan);
+}
+
+List *
+PlacementsOnHost(const char *host, Snapshot snapshot)
+{
+	Scan scan;
+
+	ScanName(&scan, &placements_table, BY_HOST, PLACEMENT_HOST, snapshot, host);
+	return ReadAll(&scan);
+}
+
+List *
+JobsWithLapsedHolds(TimestampTz now, Snapshot snapshot)
+{
+	List *jobs = NIL;
+	ScanKeyData key;
+	Scan scan;
+
+	ScanKeyInit(&key, PLACEMENT_HELD_UNTIL + 1, BTLessEqualStrategyNumber, F_TIMESTAMPTZ_LE,
+	            TimestampTzGetDatum(now));
+	for (ScanIndex(&scan, &placements_table, BY_HELD_UNTIL, snapshot, 1, &key); ScanNext(&scan);)
+		jobs = lappend(jobs, RowText(&scan.row, PLACEMENT_JOB));
+	return NamesSort(jobs);
+}
+
+static void
+SetDevices(Row *row, const Placement *placement)
+{
+	int count = list_length(placement->devices);
+	Datum *amounts = palloc(sizeof(Datum) * count);
+
+	for (int i = 0; i < count; i++)
+		amounts[i] = Int64GetDatum(((DeviceShare *) list_nth(placement->devices, i))->amount);
+	RowSet(row, PLACEMENT_DEVICES, NamesToArray(PlacementDeviceNames(placement)));
+	if (count > 0)
+		RowSetVarlena(row, PLACEMENT_DEVICE_AMOUNTS,
+		              construct_array(amounts, count, INT8OID, sizeof(int64), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE));
+}
+
+void
+PlacementStore(Placement *placement)
+{
+	bool is_new = placement->id == 0;
+	Row row;
+
+	if (is_new)
+		placement->id = NextId();
+	RowClear(&row);
+	row.tid = placement->row;
+	RowSet(&row, PLACEMENT_ID, Int64GetDatum(placement->id));
+	RowSetText(&row, PLACEMENT_JOB, placement->job);
+	RowSet(&row, PLACEMENT_INSTANCE, Int32GetDatum(placement->instance));
+	RowSetText(&row, PLACEMENT_HOST, placement->host);
+	SetDevices(&row, placement);
+	RowSetVarlena(&row, PLACEMENT_RESOURCES, placement->resources);
+	RowSetText(&row, PLACEMENT_STATE, placement_state_names[placement->state]);
+	RowSet(&row, PLACEMENT_PLACED_AT, TimestampTzGetDatum(placement->placed_at));
+	if (placement->held_until != NEVER)
+		RowSet(&row, PLACEMENT_HELD_UNTIL, TimestampTzGetDatum(placement->held_until));
+	if (placement->ends_at != NEVER)
+		RowSet(&row, PLACEMENT_ENDS_AT, TimestampTzGetDatum(placement->ends_at));
+	RowSetNames(&row, PLACEMENT_GROUPS, placement->groups);
+	RowSetText(&row, PLACEMENT_PROJECT, placement->project);
+	RowSet(&row, PLACEMENT_EXCLUSIVE, BoolGetDatum(placement->exclusive));
+	if (is_new)
+		RowInsert(&placements_table, &row);
+	else
+		RowReplace(&placements_table, &row);
+	placement->row = row.tid;
+}
+
+void
+PlacementRemove(Placement *placement)
+{
+	RowDelete(&placements_table, &placement->row);
+}

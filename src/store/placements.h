@@ -1,0 +1,26 @@
+/*
+ * placements.h
+ *	  The stored placements. Writing one here leaves its host's totals to the caller (ledger.h).
+ */
+#ifndef SCHEDPG_PLACEMENTS_H
+#define SCHEDPG_PLACEMENTS_H
+
+#include "engine/plan.h"
+#include "store/tables.h"
+
+extern Table placements_table;
+
+/* Lists of Placement. Those of a job are in order of instance and then of id; 0 means every instance. */
+extern List *PlacementsOfJob(const char *job, int32 instance, Snapshot snapshot);
+extern List *PlacementsOnHost(const char *host, Snapshot snapshot);
+extern List *JobsWithLapsedHolds(TimestampTz now, Snapshot snapshot); /* sorted names */
+extern Placement *PlacementFromRow(const Row *row);
+
+/* Inserts the placement and gives it its id, or replaces it if it has one. */
+extern void PlacementStore(Placement *placement);
+extern void PlacementRemove(Placement *placement);
+
+/* For placements and the arrival of jobs. */
+extern int64 NextId(void);
+
+#endif

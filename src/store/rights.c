@@ -1,0 +1,54 @@
+/*
+ * rights.c
+ *	  The level that the calling role has been granted.
+ *
+ * A level is nothing but a set of ordinary privileges, so it is inherited, dumped and dropped as they are. One
+ * privilege of each set stands for it here.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "store/hosts.h"
+#include "store/rights.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/rls.h"
+#include "utils/syscache.h"
+
+static const char *const level_names[] = {"read", "submit", "operate"};
+
+static bool
+MayExecute(const char *name, Oid second_argument)
+{
+	Oid function = GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
+	                               PointerGetDatum(buildoidvector((Oid[]){TEXTOID, second_argument}, 2)),
+	                               ObjectIdGetDatum(ExtensionSchema()));
+
+	return FunctionAclCheck(function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK;
+}
+
+bool
+CallerHas(Level level)
+{
+	if (superuser())
+		return true;
+	if (level == LEVEL_READ)
+		return pg_class_aclcheck(TableOid(&hosts_table), GetUserId(), ACL_SELECT) == ACLCHECK_OK;
+	return level == LEVEL_SUBMIT ? MayExecute("sched_release", INT4OID) : MayExecute("sched_drain", BOOLOID);
+}
+
+void
+CallerNeeds(Level level, const char *action)
+{
+	if (!CallerHas(level))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE), errmsg("permission denied to %s", action),
+		        errdetail("That needs the level \"%s\".", level_names[level]),
+		        errhint("The extension's owner can give it with sched_grant."));
+
+	/* The copy holds every host, and would show the caller those that a policy hides. */
+	if (!superuser() && check_enable_rls(TableOid(&hosts_table), InvalidOid, false) == RLS_ENABLED)
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE), errmsg("permission denied to %s", action),
+		        errdetail("Row-level security on \"sched_hosts\" applies to this role, and scheduling cannot follow it."));
+}

@@ -1,0 +1,254 @@
+/*
+ * tables.c
+ *	  Finding the extension's tables, and noticing when one is replaced or altered.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "catalog/pg_extension.h"
+#include "catalog/pg_trigger.h"
+#include "catalog/pg_type.h"
+#include "commands/trigger.h"
+#include "common/hashfn.h"
+#include "store/tables.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/guc.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+
+static List *used_tables;
+static bool any_stale;
+static uint64 epoch;
+static Oid schema;
+
+static void
+ForgetRelation(Datum arg, Oid relation)
+{
+	ListCell *cell;
+
+	if (used_tables == NIL)
+		schema = InvalidOid;
+	foreach (cell, used_tables)
+	{
+		Table *table = lfirst(cell);
+
+		if (!OidIsValid(relation) || relation == table->oid)
+		{
+			table->current = false;
+			any_stale = true;
+			schema = InvalidOid;
+		}
+	}
+}
+
+void
+TablesInit(void)
+{
+	CacheRegisterRelcacheCallback(ForgetRelation, 0);
+}
+
+Oid
+ExtensionSchema(void)
+{
+	if (OidIsValid(schema))
+		return schema;
+
+	Relation catalog = table_open(ExtensionRelationId, AccessShareLock);
+	SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
+	HeapTuple tuple;
+	Oid found = InvalidOid;
+
+	while ((tuple = systable_getnext(scan)))
+		if (namestrcmp(&((Form_pg_extension) GETSTRUCT(tuple))->extname, "schedpg") == 0)
+			found = ((Form_pg_extension) GETSTRUCT(tuple))->extnamespace;
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	schema = found;
+	return found;
+}
+
+Oid
+ExtensionRelation(const char *name)
+{
+	Oid relation = get_relname_relid(name, ExtensionSchema());
+
+	if (!OidIsValid(relation))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+		        errmsg("relation \"%s\" of extension \"schedpg\" does not exist", name));
+	return relation;
+}
+
+char *
+ExtensionName(const char *name)
+{
+	return quote_qualified_identifier(get_namespace_name(ExtensionSchema()), name);
+}
+
+static Oid
+TypeOfLetter(char letter)
+{
+	static const char letters[] = "bilLfnzvtTyjc";
+	static const Oid types[] = {BOOLOID,     INT4OID, INT8OID,      INT8ARRAYOID, FLOAT8OID, NUMERICOID, TIMESTAMPTZOID,
+	                            INTERVALOID, TEXTOID, TEXTARRAYOID, BYTEAOID,     JSONBOID,  REGCLASSOID};
+
+	if (letter == 'R')
+		return GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("sched_resources"),
+		                       ObjectIdGetDatum(ExtensionSchema()));
+	return types[strchr(letters, letter) - letters];
+}
+
+static void
+CheckShape(const Table *table, Relation relation)
+{
+	TupleDesc descriptor = RelationGetDescr(relation);
+	bool intact = relation->rd_tableam == GetHeapamTableAmRoutine() && descriptor->natts <= TABLE_MAX_COLUMNS;
+
+	for (int i = 0; intact && table->columns[i]; i++)
+		intact = i < descriptor->natts && TupleDescAttr(descriptor, i)->atttypid == TypeOfLetter(table->columns[i]);
+	if (!intact)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		        errmsg("table \"%s\" is not as extension \"schedpg\" made it", table->name),
+		        errdetail("Its columns may not be dropped or given another type."));
+}
+
+/* Rows that were written while a trigger was off are not in the change log, so any alteration counts. */
+static void
+Identify(Table *table, Relation relation)
+{
+	uint64 identity = hash_combine64(RelationGetRelid(relation), RelationFileNumber(relation));
+	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
+	ScanKeyData key;
+	HeapTuple tuple;
+
+	table->altered_by = list_truncate(table->altered_by, 0);
+	table->triggers_off = false;
+	ScanKeyInit(&key, Anum_pg_trigger_tgrelid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(table->oid));
+
+	SysScanDesc scan = systable_beginscan(catalog, TriggerRelidNameIndexId, true, NULL, 1, &key);
+
+	while ((tuple = systable_getnext(scan)))
+	{
+		Form_pg_trigger trigger = (Form_pg_trigger) GETSTRUCT(tuple);
+
+		if (strncmp(NameStr(trigger->tgname), "sched_", strlen("sched_")) != 0)
+			continue;
+
+		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+		table->altered_by = list_append_unique_oid(table->altered_by, HeapTupleHeaderGetXmin(tuple->t_data));
+		MemoryContextSwitchTo(caller);
+		identity = hash_combine64(identity, HeapTupleHeaderGetRawXmin(tuple->t_data));
+		identity = hash_combine64(identity, ItemPointerGetOffsetNumber(&tuple->t_self));
+		table->triggers_off |= trigger->tgenabled == TRIGGER_DISABLED;
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	if (table->identity != 0 && table->identity != identity)
+		epoch++;
+	table->identity = identity;
+}
+
+Oid
+TableOid(Table *table)
+{
+	while (!table->current)
+	{
+		Relation relation = try_table_open(ExtensionRelation(table->name), AccessShareLock);
+
+		if (!relation)
+			continue; /* dropped while we waited */
+
+		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+		used_tables = list_append_unique_ptr(used_tables, table);
+		MemoryContextSwitchTo(caller);
+		table->oid = RelationGetRelid(relation);
+		memset(table->index_oids, 0, sizeof(table->index_oids));
+		CheckShape(table, relation);
+
+		/* Set first, so that an invalidation that arrives meanwhile sends us round again. */
+		table->current = true;
+		PG_TRY();
+		{
+			Identify(table, relation);
+		}
+		PG_CATCH();
+		{
+			table->current = false;
+			PG_RE_THROW();
+		}
+		PG_END_TRY();
+		table_close(relation, NoLock);
+	}
+	return table->oid;
+}
+
+Oid
+TableIndexOid(Table *table, int index)
+{
+	TableOid(table);
+	if (!OidIsValid(table->index_oids[index]))
+		table->index_oids[index] = ExtensionRelation(table->indexes[index]);
+	return table->index_oids[index];
+}
+
+Relation
+TableOpen(Table *table, LOCKMODE mode)
+{
+	for (;;)
+	{
+		Relation relation = try_table_open(TableOid(table), mode);
+
+		/* Waiting for the lock may have brought news of an alteration. */
+		if (relation && table->current)
+			return relation;
+		if (relation)
+			table_close(relation, NoLock);
+		table->current = false;
+	}
+}
+
+uint64
+TablesEpoch(void)
+{
+	for (int i = 0; any_stale && i < list_length(used_tables); i++)
+		TableOid(list_nth(used_tables, i));
+
+	any_stale = false;
+	for (int i = 0; i < list_length(used_tables); i++)
+		any_stale |= !((Table *) list_nth(used_tables, i))->current;
+	return epoch;
+}
+
+bool
+TablesAreTracked(Snapshot snapshot)
+{
+	ListCell *cell;
+	ListCell *xid;
+
+	foreach (cell, used_tables)
+	{
+		const Table *table = lfirst(cell);
+
+		if (table->triggers_off)
+			return false;
+		foreach (xid, table->altered_by)
+			if (TransactionIdIsNormal(lfirst_oid(xid)) && !TransactionIdIsCurrentTransactionId(lfirst_oid(xid)) &&
+			    XidInMVCCSnapshot(lfirst_oid(xid), snapshot))
+				return false;
+	}
+	return true;
+}
+
+/* Every dump turns check_function_bodies off, for the same reason: its objects arrive before what they need. */
+bool
+IsRestoring(void)
+{
+	return !check_function_bodies || SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA;
+}

@@ -1,0 +1,109 @@
+/*
+ * tables.h
+ *	  Reading and writing the extension's own tables, without the executor.
+ *
+ * Nothing here checks rights, fires triggers or evaluates defaults and constraints other than unique indexes.
+ */
+#ifndef SCHEDPG_TABLES_H
+#define SCHEDPG_TABLES_H
+
+#include "access/genam.h"
+#include "base/resources.h"
+#include "nodes/pg_list.h"
+#include "utils/snapmgr.h"
+
+#define TABLE_MAX_COLUMNS 48
+#define TABLE_MAX_INDEXES 4
+
+/*
+ * Each module declares its tables with the first three members. "columns" has a letter for the type of each
+ * leading column, which is checked before any is read:
+ *
+ *	b boolean	i integer	l bigint	L bigint[]	f float8	n numeric	z timestamptz	v interval
+ *	t text		T text[]	y bytea		j jsonb		c regclass	R sched_resources
+ *
+ * "indexes" are all that a table may have if it is written here, the primary key first. A partial one must be
+ * WHERE <its first column> IS NOT NULL.
+ */
+typedef struct Table
+{
+	const char *name;
+	const char *columns;
+	const char *indexes[TABLE_MAX_INDEXES];
+
+	bool current;
+	Oid oid;
+	Oid index_oids[TABLE_MAX_INDEXES];
+	uint64 identity; /* of its file and its triggers */
+	List *altered_by;
+	bool triggers_off;
+} Table;
+
+/* tables.c */
+extern void TablesInit(void);
+extern Oid ExtensionSchema(void); /* InvalidOid where the extension is not installed */
+extern Oid ExtensionRelation(const char *name);
+extern char *ExtensionName(const char *name); /* qualified and quoted */
+extern Oid TableOid(Table *table);
+extern Oid TableIndexOid(Table *table, int index);
+extern Relation TableOpen(Table *table, LOCKMODE mode);
+
+/* Changes whenever a table that has been used is replaced or has its triggers altered. */
+extern uint64 TablesEpoch(void);
+
+/* Whether the triggers of all those tables are on, and the snapshot sees their last alteration. */
+extern bool TablesAreTracked(Snapshot snapshot);
+
+/* Whether rows are arriving from a dump or a publisher, in no order that can be relied on. */
+extern bool IsRestoring(void);
+
+/* rows.c. Columns count from 0. */
+typedef struct Row
+{
+	ItemPointerData tid;
+	Datum values[TABLE_MAX_COLUMNS];
+	bool nulls[TABLE_MAX_COLUMNS];
+} Row;
+
+/* Its row points into a buffer, and lasts until the next step. */
+typedef struct Scan
+{
+	Relation relation;
+	SysScanDesc descriptor;
+	Row row;
+} Scan;
+
+extern void ScanAll(Scan *scan, Table *table, Snapshot snapshot);
+extern void ScanIndex(Scan *scan, Table *table, int index, Snapshot snapshot, int count, ScanKey keys);
+extern void ScanName(Scan *scan, Table *table, int index, int column, Snapshot snapshot, const char *name);
+extern bool ScanNext(Scan *scan); /* ends the scan when it returns false */
+extern void ScanEnd(Scan *scan);  /* to stop early */
+
+extern void KeyText(ScanKey key, int column, const char *value);
+extern void KeyInteger(ScanKey key, int column, int32 value);
+extern void KeyBigint(ScanKey key, int column, StrategyNumber strategy, int64 value);
+
+/* These copy, and give NULL or NIL for a null. */
+extern char *RowText(const Row *row, int column);
+extern void *RowVarlena(const Row *row, int column);
+extern List *RowNames(const Row *row, int column); /* sorted */
+extern List *RowNamesInOrder(const Row *row, int column);
+
+/* These store a null for NULL or NIL. */
+extern void RowClear(Row *row);
+extern void RowSet(Row *row, int column, Datum value);
+extern void RowSetText(Row *row, int column, const char *value);
+extern void RowSetVarlena(Row *row, int column, const void *value);
+extern void RowSetNames(Row *row, int column, const List *names);
+
+extern void RowFromTuple(Row *row, Table *table, Relation relation, HeapTuple tuple);
+
+/* Replacing keeps the primary key. It and deleting need the row locked, or some lock that stands for it. */
+extern void RowInsert(Table *table, Row *row);
+extern void RowReplace(Table *table, Row *row);
+extern void RowDelete(Table *table, ItemPointer tid);
+
+/* A snapshot that sees our writes so far and, at READ COMMITTED, all that has committed. The caller pops it. */
+extern Snapshot SnapshotPushFresh(void);
+
+#endif

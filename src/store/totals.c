@@ -1,0 +1,278 @@
+/*
+ * totals.c
+ *	  The row of totals that each host has.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "base/names.h"
+#include "libpq/pqformat.h"
+#include "store/locks.h"
+#include "store/placements.h"
+#include "store/totals.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+
+enum
+{
+	TOTALS_HOST,
+	TOTALS_VERSION,
+	TOTALS_INSTANCES,
+	TOTALS_USED,
+	TOTALS_MARKS
+};
+
+/* A kind, a terminator and an amount. */
+#define SHORTEST_ENTRY_BYTES 10
+
+Table totals_table = {"sched_host_totals", "tliRy", {"sched_host_totals_pkey"}};
+
+/*
+ * Where this transaction last wrote each host's totals. Through the index, each lookup would pass every version
+ * that the transaction has left behind, and a bulk release would be quadratic.
+ */
+static ByteMap *own_rows;
+static uint64 own_rows_epoch;
+
+static void
+EncodeEntries(StringInfo out, const Tally *tally, bool with_resources)
+{
+	for (int i = 0; i < tally->count; i++)
+	{
+		const Key *key = tally->entries[i].key;
+
+		if (key->kind == KEY_RESOURCE && !with_resources)
+			continue;
+		pq_sendbyte(out, key->kind);
+		appendBinaryStringInfo(out, key->name, (int) strlen(key->name) + 1);
+		pq_sendint64(out, tally->entries[i].amount);
+	}
+}
+
+static Tally *
+DecodeEntries(Fleet *keys, StringInfo in, int spare)
+{
+	Tally *tally = TallyCreate((in->len - in->cursor) / SHORTEST_ENTRY_BYTES + spare);
+
+	while (in->cursor < in->len)
+	{
+		KeyKind kind = pq_getmsgbyte(in);
+		const Key *key = FleetKey(keys, kind, pq_getmsgrawstring(in));
+
+		TallyAdd(tally, key, pq_getmsgint64(in));
+	}
+	return tally;
+}
+
+Totals
+TotalsFromRow(Fleet *keys, const Row *row)
+{
+	const Resources *used = DatumGetResources(row->values[TOTALS_USED]);
+	char *marks = TextDatumGetCString(row->values[TOTALS_MARKS]);
+	int length = (int) VARSIZE_ANY_EXHDR(DatumGetByteaPP(row->values[TOTALS_MARKS]));
+	Tally *tally = DecodeEntries(keys, &(StringInfoData){.data = marks, .len = length}, used->count);
+
+	tally->instances = DatumGetInt32(row->values[TOTALS_INSTANCES]);
+	for (int i = 0; i < used->count; i++)
+		TallyAdd(tally, FleetKey(keys, KEY_RESOURCE, ResourceName(used, i)),
+		         (int64) Min(ResourceAmount(used, i), PG_INT64_MAX));
+	return (Totals){RowText(row, TOTALS_HOST), DatumGetInt64(row->values[TOTALS_VERSION]), row->tid, tally};
+}
+
+static void
+Install(Fleet *fleet, int slot, const Totals *totals)
+{
+	fleet->hosts[slot].version = totals->version;
+	fleet->hosts[slot].row = totals->row;
+	FleetSetTally(fleet, slot, totals->tally);
+}
+
+void
+TotalsLoadAll(Fleet *fleet, Snapshot snapshot)
+{
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "schedpg row", ALLOCSET_DEFAULT_SIZES);
+	Scan scan;
+
+	ScanAll(&scan, &totals_table, snapshot);
+	while (ScanNext(&scan))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+		Totals totals = TotalsFromRow(fleet, &scan.row);
+		int slot = FleetFind(fleet, totals.host);
+
+		if (slot != NO_SLOT)
+			Install(fleet, slot, &totals);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextDelete(scratch);
+}
+
+void
+TotalsLoad(Fleet *fleet, int slot, Snapshot snapshot)
+{
+	Totals totals = {0};
+	Scan scan;
+
+	ScanName(&scan, &totals_table, 0, TOTALS_HOST, snapshot, fleet->hosts[slot].name);
+	if (ScanNext(&scan))
+	{
+		totals = TotalsFromRow(fleet, &scan.row);
+		ScanEnd(&scan);
+	}
+	Install(fleet, slot, &totals);
+}
+
+/* The log is in order of xid and not of commit, so the version says which of two changes is the later. */
+void
+TotalsReplay(Fleet *fleet, Change *change)
+{
+	int slot = FleetFind(fleet, change->name);
+	Totals totals = {.version = pq_getmsgint64(&change->details)};
+
+	if (slot == NO_SLOT || totals.version <= fleet->hosts[slot].version)
+		return;
+	pq_copymsgbytes(&change->details, (char *) &totals.row, sizeof(totals.row));
+
+	int32 instances = (int32) pq_getmsgint(&change->details, sizeof(int32));
+	Tally *tally = DecodeEntries(fleet, &change->details, 0);
+
+	tally->instances = instances;
+	totals.tally = tally;
+	Install(fleet, slot, &totals);
+	pfree(tally);
+}
+
+static void
+RememberOwnRow(const Totals *totals)
+{
+	if (!own_rows || own_rows_epoch != TablesEpoch())
+	{
+		own_rows = ByteMapCreate(TopTransactionContext);
+		own_rows_epoch = TablesEpoch();
+	}
+
+	ByteMapEntry *entry = NameMapEnter(own_rows, totals->host);
+
+	if (!entry->value)
+		entry->value = MemoryContextAlloc(TopTransactionContext, sizeof(ItemPointerData));
+	*(ItemPointer) entry->value = totals->row;
+}
+
+static void
+Write(Totals *totals)
+{
+	StringInfoData marks;
+	Row row;
+
+	initStringInfo(&marks);
+	EncodeEntries(&marks, totals->tally, false);
+	RowClear(&row);
+	row.tid = totals->row;
+	RowSetText(&row, TOTALS_HOST, totals->host);
+	RowSet(&row, TOTALS_VERSION, Int64GetDatum(++totals->version));
+	RowSet(&row, TOTALS_INSTANCES, Int32GetDatum(totals->tally->instances));
+	RowSetVarlena(&row, TOTALS_USED, TallyResources(totals->tally));
+	RowSetVarlena(&row, TOTALS_MARKS, cstring_to_text_with_len(marks.data, marks.len));
+	if (ItemPointerIsValid(&row.tid))
+		RowReplace(&totals_table, &row);
+	else
+		RowInsert(&totals_table, &row);
+	pfree(marks.data);
+	totals->row = row.tid;
+	RememberOwnRow(totals);
+}
+
+void
+TotalsReplace(Totals *totals, const Tally *tally)
+{
+	StringInfoData details;
+
+	totals->tally = tally;
+	Write(totals);
+	initStringInfo(&details);
+	pq_sendint64(&details, totals->version);
+	appendBinaryStringInfo(&details, (const char *) &totals->row, sizeof(totals->row));
+	pq_sendint32(&details, tally->instances);
+	EncodeEntries(&details, tally, true);
+	ChangeNote(CHANGE_TOTALS, totals->host, &details);
+	pfree(details.data);
+}
+
+static bool
+FetchOwnRow(const char *host, Row *row)
+{
+	ItemPointer tid = own_rows && own_rows_epoch == TablesEpoch() ? NameMapGet(own_rows, host) : NULL;
+
+	return tid && RowFetchOwn(&totals_table, tid, row) && strcmp(RowText(row, TOTALS_HOST), host) == 0;
+}
+
+static Totals
+LockOrMake(Fleet *keys, const char *host, bool from_placements, bool *made)
+{
+	Row row;
+
+	CommandCounterIncrement();
+	*made = !FetchOwnRow(host, &row) && !RowLockByName(&totals_table, host, true, &row) &&
+	        !RowLockOrReserve(&totals_table, host, &row);
+	if (!*made)
+		return TotalsFromRow(keys, &row);
+
+	Totals totals = {.host = host,
+	                 .tally = PlacementsTally(keys, from_placements ? PlacementsOnHost(host, SnapshotSelf) : NIL)};
+
+	Write(&totals);
+	NameUnlock(&totals_table, host, ExclusiveLock);
+	ChangeNote(CHANGE_HOST, host, NULL);
+	CommandCounterIncrement();
+	return totals;
+}
+
+Totals
+TotalsLock(Fleet *keys, const char *host)
+{
+	bool made;
+
+	return LockOrMake(keys, host, true, &made);
+}
+
+void
+TotalsEnsure(const char *host)
+{
+	bool made;
+
+	LockOrMake(FleetCreate(CurrentMemoryContext), host, false, &made);
+}
+
+void
+TotalsTouch(const char *host)
+{
+	bool made;
+	Totals totals = LockOrMake(FleetCreate(CurrentMemoryContext), host, true, &made);
+
+	if (made)
+		return;
+	Write(&totals);
+	ChangeNote(CHANGE_HOST, host, NULL);
+}
+
+static void
+AtTransactionEvent(XactEvent event, void *arg)
+{
+	own_rows = NULL;
+}
+
+/* Vacuum may take the pages of rolled-back rows away. */
+static void
+AtSubtransactionEvent(SubXactEvent event, SubTransactionId subtransaction, SubTransactionId parent, void *arg)
+{
+	if (event == SUBXACT_EVENT_ABORT_SUB && TransactionIdIsValid(GetCurrentTransactionIdIfAny()))
+		own_rows = NULL;
+}
+
+void
+TotalsInit(void)
+{
+	RegisterXactCallback(AtTransactionEvent, NULL);
+	RegisterSubXactCallback(AtSubtransactionEvent, NULL);
+}
