@@ -30,7 +30,8 @@ char *
 RequiredText(FunctionCallInfo fcinfo, int argument, const char *what)
 {
 	if (PG_ARGISNULL(argument))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("argument \"%s\" cannot be null", what));
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("argument \"%s\" cannot be null", what));
 	return OptionalText(fcinfo, argument);
 }
 
@@ -48,8 +49,9 @@ ResultsBegin(FunctionCallInfo fcinfo)
 	ReturnSetInfo *results = (ReturnSetInfo *) fcinfo->resultinfo;
 
 	/* The executor has already looked the type up. */
-	InitMaterializedSRF(fcinfo,
-	                    results && IsA(results, ReturnSetInfo) && results->expectedDesc ? MAT_SRF_USE_EXPECTED_DESC : 0);
+	InitMaterializedSRF(fcinfo, results && IsA(results, ReturnSetInfo) && results->expectedDesc
+	                                ? MAT_SRF_USE_EXPECTED_DESC
+	                                : 0);
 }
 
 void

@@ -93,10 +93,12 @@ CheckWeights(const Provider *provider)
 			ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 			        errmsg("priority \"%s\" has a weight but is not in the provider", member->key));
 		if (member->value.type == jbvNumeric)
-			weight = DatumGetFloat8(DirectFunctionCall1(numeric_float8, NumericGetDatum(member->value.val.numeric)));
+			weight = DatumGetFloat8(
+			    DirectFunctionCall1(numeric_float8, NumericGetDatum(member->value.val.numeric)));
 		if (weight < 0 || weight > WEIGHT_MAX)
-			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			        errmsg("weight of priority \"%s\" must be a number from 0 to %d", member->key, WEIGHT_MAX));
+			ereport(
+			    ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			    errmsg("weight of priority \"%s\" must be a number from 0 to %d", member->key, WEIGHT_MAX));
 	}
 }
 

@@ -16,7 +16,8 @@
 
 #define stringToQualifiedNameListCompat(name) stringToQualifiedNameList(name, NULL)
 #define FunctionAclCheck(function, role, mode) object_aclcheck(ProcedureRelationId, function, role, mode)
-#define HeapUpdateCompat(relation, tid, tuple) simple_heap_update(relation, tid, tuple, &(TU_UpdateIndexes){0})
+#define HeapUpdateCompat(relation, tid, tuple)                                                               \
+	simple_heap_update(relation, tid, tuple, &(TU_UpdateIndexes){0})
 #define RelationFileNumber(relation) ((relation)->rd_locator.relNumber)
 #else
 #define stringToQualifiedNameListCompat(name) stringToQualifiedNameList(name)

@@ -88,8 +88,8 @@ NamesInOrder(Datum array, const char *what)
 	for (int i = 0; i < count; i++)
 	{
 		if (nulls[i])
-			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			        errmsg("%s name cannot be null", what), errdetail("Element %d of the array is null.", i + 1));
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s name cannot be null", what),
+			        errdetail("Element %d of the array is null.", i + 1));
 		names = lappend(names, TextDatumGetCString(elements[i]));
 		NameCheck(llast(names), what);
 	}

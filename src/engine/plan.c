@@ -124,8 +124,9 @@ PlanInstances(Decision *decision, int most, const HostFilter *filter)
 static bool
 IsAboutRoom(const ActivePredicate *active)
 {
-	return active->predicate->always && (strcmp(active->name, "capacity") == 0 ||
-	                                     strcmp(active->name, "devices") == 0 || strcmp(active->name, "enabled") == 0);
+	return active->predicate->always &&
+	       (strcmp(active->name, "capacity") == 0 || strcmp(active->name, "devices") == 0 ||
+	        strcmp(active->name, "enabled") == 0);
 }
 
 static bool
@@ -137,7 +138,8 @@ Objects(Decision *decision, int slot, bool about_room, Objection *objection)
 		const ActivePredicate *active = &decision->predicates[i];
 		Verdict verdict = {.wants_reason = true, .fits = UNBOUNDED};
 
-		if (IsAboutRoom(active) == about_room && !active->predicate->admits(decision, active->state, slot, &verdict))
+		if (IsAboutRoom(active) == about_room &&
+		    !active->predicate->admits(decision, active->state, slot, &verdict))
 		{
 			*objection = (Objection){active->name, verdict.reason};
 			return true;
@@ -159,7 +161,8 @@ Growth(const Resources *before, const Resources *after)
 	return ResourcesBuild(items, count);
 }
 
-/* Only what grows must fit: a host whose capacity was lowered can still give up one resource and gain another. */
+/* Only what grows must fit: a host whose capacity was lowered can still give up one resource and gain
+ * another. */
 Placement *
 PlanResize(Decision *decision, Placement *before, bool checks_filters, Objection *objection)
 {
@@ -172,8 +175,9 @@ PlanResize(Decision *decision, Placement *before, bool checks_filters, Objection
 
 	Request growth = {.resources = Growth(before->resources, after->resources), .stored = true};
 
-	if (growth.resources->count > 0 && (Objects(DecisionCreate(fleet, &growth), before->slot, true, objection) ||
-	                                    (checks_filters && Objects(decision, before->slot, false, objection))))
+	if (growth.resources->count > 0 &&
+	    (Objects(DecisionCreate(fleet, &growth), before->slot, true, objection) ||
+	     (checks_filters && Objects(decision, before->slot, false, objection))))
 		return NULL;
 	PlanTry(fleet, after, 1);
 	return after;

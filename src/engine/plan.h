@@ -73,7 +73,9 @@ extern Placement *PlanOn(Decision *decision, int slot);
 /* Places up to "most" instances, each on the best host. The filter may be NULL. */
 extern List *PlanInstances(Decision *decision, int most, const HostFilter *filter);
 
-/* Gives a placement the decision's amounts where it is. Returns NULL, with the objection, if it cannot grow. */
-extern Placement *PlanResize(Decision *decision, Placement *before, bool checks_filters, Objection *objection);
+/* Gives a placement the decision's amounts where it is. Returns NULL, with the objection, if it cannot grow.
+ */
+extern Placement *PlanResize(Decision *decision, Placement *before, bool checks_filters,
+                             Objection *objection);
 
 #endif

@@ -92,8 +92,8 @@ RequestFromArguments(const NullableDatum *arguments)
 {
 	Request *request = palloc0(sizeof(Request));
 
-	request->resources =
-	    arguments[ARG_RESOURCES].isnull ? ResourcesEmpty() : DatumGetResources(arguments[ARG_RESOURCES].value);
+	request->resources = arguments[ARG_RESOURCES].isnull ? ResourcesEmpty()
+	                                                     : DatumGetResources(arguments[ARG_RESOURCES].value);
 	ResourcesCheckHostRange(request->resources, "a request");
 
 	for (int strategy = 0; strategy < STRATEGY_COUNT; strategy++)
@@ -147,7 +147,8 @@ ObjectsEqual(const Jsonb *a, const Jsonb *b)
 {
 	if (!a || !b)
 		return a == b;
-	return compareJsonbContainers(unconstify(JsonbContainer *, &a->root), unconstify(JsonbContainer *, &b->root)) == 0;
+	return compareJsonbContainers(unconstify(JsonbContainer *, &a->root),
+	                              unconstify(JsonbContainer *, &b->root)) == 0;
 }
 
 bool

@@ -76,7 +76,8 @@ ChangesDecode(const char *stream, int length, bool undo, ChangeReader reader, vo
 static Changes *
 ChangesCreate(void)
 {
-	MemoryContext context = AllocSetContextCreate(TopMemoryContext, "schedpg changes", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context =
+	    AllocSetContextCreate(TopMemoryContext, "schedpg changes", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	Changes *changes = palloc0(sizeof(Changes));
 
@@ -149,7 +150,8 @@ ReadEarlierTransaction(Snapshot snapshot, ChangeReader reader, void *arg)
 	Discard(&undone);
 
 	/* Only an imported snapshot can be older than our last commit. */
-	if (FullTransactionIdIsValid(committed) && XidInMVCCSnapshot(XidFromFullTransactionId(committed), snapshot))
+	if (FullTransactionIdIsValid(committed) &&
+	    XidInMVCCSnapshot(XidFromFullTransactionId(committed), snapshot))
 		reader(&(Change){.kind = CHANGE_ALL}, arg);
 	committed = InvalidFullTransactionId;
 }

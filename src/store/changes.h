@@ -63,8 +63,8 @@ extern bool PositionHasFinished(const Position *position, uint64 xid);
 extern void LogWrite(StringInfo stream);
 
 /* Reports the changes that lie between two positions, while *enough stays false. "to" is the snapshot's. */
-extern void LogRead(const Position *from, const Position *to, Snapshot snapshot, ChangeReader reader, void *arg,
-                    const bool *enough);
+extern void LogRead(const Position *from, const Position *to, Snapshot snapshot, ChangeReader reader,
+                    void *arg, const bool *enough);
 
 /* Lets SERIALIZABLE know that the transaction depends on the whole fleet. */
 extern void LogDependOn(Snapshot snapshot);

@@ -189,7 +189,7 @@ static void *
 LoadConfig(Fleet *fleet, Snapshot snapshot)
 {
 	Config *config = ConfigCreate();
-	Scan scan;
+	RowScan scan;
 
 	for (int i = 0; i < (int) lengthof(sources); i++)
 		for (ScanAll(&scan, sources[i].table, snapshot); ScanNext(&scan);)
@@ -231,7 +231,7 @@ RegistryLock(void)
 static void
 Remove(Table *table, const char *name, const char *kind)
 {
-	Scan scan;
+	RowScan scan;
 
 	for (ScanName(&scan, table, 0, 0, SnapshotSelf, name); ScanNext(&scan);)
 		if (!kind || strcmp(RowText(&scan.row, PLUGIN_KIND), kind) == 0)
@@ -288,7 +288,7 @@ char *
 ProviderThatUses(PluginKind kind, const char *name)
 {
 	char *user = NULL;
-	Scan scan;
+	RowScan scan;
 
 	for (ScanIndex(&scan, &providers_table, 0, SnapshotSelf, 0, NULL); ScanNext(&scan);)
 		if (!user && NamesContain(RowNames(&scan.row, PROVIDER_PLUGINS + (int) kind), name))

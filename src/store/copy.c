@@ -58,8 +58,9 @@ static Copy *
 Load(MemoryContext parent, Snapshot snapshot)
 {
 	/* A child of the caller's context until it is whole, so that an error leaves nothing. */
-	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "schedpg fleet", ALLOCSET_DEFAULT_MINSIZE,
-	                                              ALLOCSET_DEFAULT_INITSIZE, ALLOCSET_DEFAULT_MAXSIZE / 8);
+	MemoryContext context =
+	    AllocSetContextCreate(CurrentMemoryContext, "schedpg fleet", ALLOCSET_DEFAULT_MINSIZE,
+	                          ALLOCSET_DEFAULT_INITSIZE, ALLOCSET_DEFAULT_MAXSIZE / 8);
 	Copy *copy = MemoryContextAllocZero(context, sizeof(Copy));
 
 	copy->context = context;
@@ -143,7 +144,8 @@ Refresh(Snapshot snapshot)
 
 	/* Values that no host has any more are shared all the same, and only a reload drops them. */
 	if (catch_up.changes > 0 && !catch_up.gave_up)
-		catch_up.gave_up = MemoryContextMemAllocated(kept->context, false) > 3 * kept->loaded_bytes + GARBAGE_ALLOWANCE;
+		catch_up.gave_up =
+		    MemoryContextMemAllocated(kept->context, false) > 3 * kept->loaded_bytes + GARBAGE_ALLOWANCE;
 
 	if (catch_up.gave_up || TablesEpoch() != epoch)
 	{
@@ -228,7 +230,8 @@ SectionGet(Fleet *fleet, const Section *section)
 		if (((LoadedSection *) lfirst(cell))->section == section)
 			return ((LoadedSection *) lfirst(cell))->value;
 
-	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "schedpg section", ALLOCSET_SMALL_SIZES);
+	MemoryContext context =
+	    AllocSetContextCreate(CurrentMemoryContext, "schedpg section", ALLOCSET_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	LoadedSection *loaded = palloc(sizeof(LoadedSection));
 

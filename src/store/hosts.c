@@ -133,9 +133,9 @@ HostFromRow(HostReader *reader, const Row *row)
 
 	Host host = *(Host *) entry->value;
 
-	host.attributes = FleetShare(reader->fleet, row->nulls[HOST_ATTRIBUTES]
-	                                                ? JsonBuildObject(NIL)
-	                                                : DatumGetJsonbP(row->values[HOST_ATTRIBUTES]));
+	host.attributes =
+	    FleetShare(reader->fleet, row->nulls[HOST_ATTRIBUTES] ? JsonBuildObject(NIL)
+	                                                          : DatumGetJsonbP(row->values[HOST_ATTRIBUTES]));
 	return host;
 }
 
@@ -157,11 +157,12 @@ HostReaderCreate(Fleet *fleet)
 Fleet *
 HostsLoad(MemoryContext context, Snapshot snapshot)
 {
-	MemoryContext loading = AllocSetContextCreate(CurrentMemoryContext, "schedpg load", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext loading =
+	    AllocSetContextCreate(CurrentMemoryContext, "schedpg load", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext scratch = AllocSetContextCreate(loading, "schedpg row", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(loading);
 	HostReader reader = HostReaderCreate(FleetCreate(context));
-	Scan scan;
+	RowScan scan;
 
 	ScanAll(&scan, &hosts_table, snapshot);
 	while (ScanNext(&scan))
@@ -185,7 +186,7 @@ bool
 HostReread(Fleet *fleet, const char *name, Snapshot snapshot)
 {
 	int slot = FleetFind(fleet, name);
-	Scan scan;
+	RowScan scan;
 
 	ScanName(&scan, &hosts_table, 0, HOST_NAME, snapshot, name);
 	if (!ScanNext(&scan))

@@ -59,7 +59,8 @@ Table jobs_table = {"sched_job_rows",
 static const Interval *
 IntervalIn(const Row *row, int column)
 {
-	return row->nulls[column] ? NULL : DatumGetIntervalP(datumCopy(row->values[column], false, sizeof(Interval)));
+	return row->nulls[column] ? NULL
+	                          : DatumGetIntervalP(datumCopy(row->values[column], false, sizeof(Interval)));
 }
 
 Job *
@@ -95,15 +96,15 @@ JobFromRow(const Row *row)
 	    .asked_min_count = DatumGetInt32(row->values[JOB_ASKED_MIN_COUNT]),
 	};
 	for (int i = 0; i < REQUEST_ARGUMENTS; i++)
-		job->arguments[i] =
-		    (NullableDatum){PointerGetDatum(RowVarlena(row, JOB_ARGUMENTS + i)), row->nulls[JOB_ARGUMENTS + i]};
+		job->arguments[i] = (NullableDatum){PointerGetDatum(RowVarlena(row, JOB_ARGUMENTS + i)),
+		                                    row->nulls[JOB_ARGUMENTS + i]};
 	return job;
 }
 
 Job *
 JobRead(const char *name, Snapshot snapshot)
 {
-	Scan scan;
+	RowScan scan;
 
 	ScanName(&scan, &jobs_table, BY_NAME, JOB_NAME, snapshot, name);
 	if (!ScanNext(&scan))
@@ -149,7 +150,7 @@ List *
 JobsPending(Snapshot snapshot)
 {
 	List *jobs = NIL;
-	Scan scan;
+	RowScan scan;
 
 	for (ScanIndex(&scan, &jobs_table, BY_WAITING, snapshot, 0, NULL); ScanNext(&scan);)
 		jobs = lappend(jobs, JobFromRow(&scan.row));
@@ -161,7 +162,7 @@ static List *
 NamesWhere(int column, const char *value)
 {
 	List *names = NIL;
-	Scan scan;
+	RowScan scan;
 
 	for (ScanAll(&scan, &jobs_table, SnapshotSelf); ScanNext(&scan);)
 	{

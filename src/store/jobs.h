@@ -73,7 +73,8 @@ extern List *JobsPending(Snapshot snapshot); /* in order of arrival */
 extern List *JobNamesOfAttachment(const char *prefix);
 extern char *JobThatUsesProvider(const char *provider);
 
-/* Inserts the job, or replaces it. Its placements decide whether it is left: with a count of 0 it is deleted. */
+/* Inserts the job, or replaces it. Its placements decide whether it is left: with a count of 0 it is deleted.
+ */
 extern void JobStore(Job *job);
 
 /* A new request for the job's next instance. */

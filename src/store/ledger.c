@@ -148,7 +148,8 @@ LedgerFollow(const List *removed, const List *added)
 {
 	ListCell *cell;
 
-	/* The statement has written all its rows already, so new totals must start from none and not from them. */
+	/* The statement has written all its rows already, so new totals must start from none and not from them.
+	 */
 	foreach (cell, added)
 		TotalsEnsure(((Placement *) lfirst(cell))->host);
 	AdjustTotals(removed, added);
@@ -165,7 +166,7 @@ RefuseToRemove(const char *host, int instances)
 static bool
 HostExists(const char *host)
 {
-	Scan scan;
+	RowScan scan;
 
 	ScanName(&scan, &hosts_table, 0, HOST_NAME, SnapshotSelf, host);
 	if (!ScanNext(&scan))
@@ -194,7 +195,7 @@ static List *
 NamesIn(Table *table)
 {
 	List *names = NIL;
-	Scan scan;
+	RowScan scan;
 
 	for (ScanAll(&scan, table, SnapshotSelf); ScanNext(&scan);)
 		names = lappend(names, RowText(&scan.row, 0));
@@ -204,7 +205,7 @@ NamesIn(Table *table)
 void
 LedgerRemoveAllHosts(void)
 {
-	Scan scan;
+	RowScan scan;
 
 	LockRelationOid(TableOid(&totals_table), ExclusiveLock);
 	ScanAll(&scan, &placements_table, SnapshotSelf);
@@ -225,7 +226,8 @@ LedgerRemoveAllHosts(void)
 void
 LedgerRebuild(void)
 {
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "schedpg row", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch =
+	    AllocSetContextCreate(CurrentMemoryContext, "schedpg row", ALLOCSET_DEFAULT_SIZES);
 	ListCell *cell;
 
 	LockRelationOid(TableOid(&totals_table), ExclusiveLock);

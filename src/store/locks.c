@@ -76,8 +76,8 @@ Lock(Table *table, ItemPointer tid, LockWaitPolicy policy, Row *row)
 	HeapTupleData tuple = {.t_self = *tid};
 	TM_FailureData failure;
 	Buffer buffer;
-	TM_Result result = heap_lock_tuple(relation, &tuple, GetCurrentCommandId(true), LockTupleNoKeyExclusive, policy,
-	                                   false, &buffer, &failure);
+	TM_Result result = heap_lock_tuple(relation, &tuple, GetCurrentCommandId(true), LockTupleNoKeyExclusive,
+	                                   policy, false, &buffer, &failure);
 
 	if (result == TM_Ok && row)
 		RowFromTuple(row, table, relation, heap_copytuple(&tuple));
@@ -112,7 +112,7 @@ RowAwait(Table *table, ItemPointer tid)
 static bool
 FindByName(Table *table, const char *name, Snapshot snapshot, ItemPointer tid)
 {
-	Scan scan;
+	RowScan scan;
 
 	ScanName(&scan, table, 0, 0, snapshot, name);
 	if (!ScanNext(&scan))
@@ -198,7 +198,8 @@ RowLockOrReserve(Table *table, const char *name, Row *row)
 		NameUnlock(table, name, ExclusiveLock);
 
 		if (TransactionIdIsValid(dirty.xmin) || TransactionIdIsValid(dirty.xmax))
-			XactLockTableWait(TransactionIdIsValid(dirty.xmin) ? dirty.xmin : dirty.xmax, NULL, NULL, XLTW_None);
+			XactLockTableWait(TransactionIdIsValid(dirty.xmin) ? dirty.xmin : dirty.xmax, NULL, NULL,
+			                  XLTW_None);
 		else if (RowLockByName(table, name, true, row))
 			return true;
 		else

@@ -2,8 +2,8 @@
  * locks.h
  *	  Every lock that schedpg takes, other than those on whole tables.
  *
- * The order is: the cycle, a row of an attached table, the job, queues by path, groups by name, hosts by name.
- * A lock that is only tried may be taken out of order.
+ * The order is: the cycle, a row of an attached table, the job, queues by path, groups by name, hosts by
+ *name. A lock that is only tried may be taken out of order.
  */
 #ifndef SCHEDPG_LOCKS_H
 #define SCHEDPG_LOCKS_H
@@ -26,7 +26,8 @@ extern void RowAwait(Table *table, ItemPointer tid);
 
 /*
  * Locks the latest version of the row whose primary key is the name, and copies it. Returns false if there is
- * none or, without "wait", if it is busy. Raises 40001 where the transaction's snapshot cannot see that version.
+ * none or, without "wait", if it is busy. Raises 40001 where the transaction's snapshot cannot see that
+ * version.
  */
 extern bool RowLockByName(Table *table, const char *name, bool wait, Row *row);
 

@@ -76,7 +76,8 @@ PositionSet(Position *position, Snapshot snapshot)
 bool
 PositionHasFinished(const Position *position, uint64 xid)
 {
-	return xid < position->xmax && !bsearch(&xid, position->running, position->count, sizeof(uint64), CompareXids);
+	return xid < position->xmax &&
+	       !bsearch(&xid, position->running, position->count, sizeof(uint64), CompareXids);
 }
 
 static uint64
@@ -117,7 +118,7 @@ ReadRange(Reading *reading, uint64 first, uint64 end)
 	ScanKeyData keys[2];
 	StringInfoData stream;
 	uint64 current = 0;
-	Scan scan;
+	RowScan scan;
 
 	initStringInfo(&stream);
 	KeyBigint(&keys[0], LOG_XID, BTGreaterEqualStrategyNumber, (int64) first);
@@ -190,7 +191,7 @@ LogDependOn(Snapshot snapshot)
 {
 	Relation relation = TableOpen(&log_table, AccessShareLock);
 	ScanKeyData key;
-	Scan scan;
+	RowScan scan;
 
 	/* The lock catches writers that are yet to commit, and the scan those that have since the snapshot. */
 	PredicateLockRelation(relation, snapshot);
@@ -213,7 +214,7 @@ Prune(uint64 xid, StringInfo stream)
 	bool pruned = false;
 	StringInfoData details;
 	ScanKeyData key;
-	Scan scan;
+	RowScan scan;
 
 	if (!NameLock(&log_table, "prune", ExclusiveLock, false))
 		return;

@@ -37,9 +37,10 @@ enum
 	BY_HELD_UNTIL
 };
 
-Table placements_table = {"sched_placement_rows",
-                          "ltitTRtzzzLTtb",
-                          {"sched_placement_rows_pkey", "sched_placement_rows_host", "sched_placement_rows_held"}};
+Table placements_table = {
+    "sched_placement_rows",
+    "ltitTRtzzzLTtb",
+    {"sched_placement_rows_pkey", "sched_placement_rows_host", "sched_placement_rows_held"}};
 
 int64
 NextId(void)
@@ -58,8 +59,8 @@ DevicesFromRow(const Row *row)
 
 	if (row->nulls[PLACEMENT_DEVICE_AMOUNTS])
 		return NIL;
-	deconstruct_array(DatumGetArrayTypeP(row->values[PLACEMENT_DEVICES]), TEXTOID, -1, false, TYPALIGN_INT, &names,
-	                  NULL, &name_count);
+	deconstruct_array(DatumGetArrayTypeP(row->values[PLACEMENT_DEVICES]), TEXTOID, -1, false, TYPALIGN_INT,
+	                  &names, NULL, &name_count);
 	deconstruct_array(DatumGetArrayTypeP(row->values[PLACEMENT_DEVICE_AMOUNTS]), INT8OID, sizeof(int64),
 	                  FLOAT8PASSBYVAL, TYPALIGN_DOUBLE, &amounts, NULL, &amount_count);
 	for (int i = 0; i < Min(name_count, amount_count); i++)
@@ -105,7 +106,7 @@ PlacementFromRow(const Row *row)
 }
 
 static List *
-ReadAll(Scan *scan)
+ReadAll(RowScan *scan)
 {
 	List *placements = NIL;
 
@@ -118,7 +119,7 @@ List *
 PlacementsOfJob(const char *job, int32 instance, Snapshot snapshot)
 {
 	ScanKeyData keys[2];
-	Scan scan;
+	RowScan scan;
 
 	KeyText(&keys[0], PLACEMENT_JOB, job);
 	KeyInteger(&keys[1], PLACEMENT_INSTANCE, instance);
@@ -129,7 +130,7 @@ PlacementsOfJob(const char *job, int32 instance, Snapshot snapshot)
 List *
 PlacementsOnHost(const char *host, Snapshot snapshot)
 {
-	Scan scan;
+	RowScan scan;
 
 	ScanName(&scan, &placements_table, BY_HOST, PLACEMENT_HOST, snapshot, host);
 	return ReadAll(&scan);
@@ -140,7 +141,7 @@ JobsWithLapsedHolds(TimestampTz now, Snapshot snapshot)
 {
 	List *jobs = NIL;
 	ScanKeyData key;
-	Scan scan;
+	RowScan scan;
 
 	ScanKeyInit(&key, PLACEMENT_HELD_UNTIL + 1, BTLessEqualStrategyNumber, F_TIMESTAMPTZ_LE,
 	            TimestampTzGetDatum(now));
@@ -159,8 +160,9 @@ SetDevices(Row *row, const Placement *placement)
 		amounts[i] = Int64GetDatum(((DeviceShare *) list_nth(placement->devices, i))->amount);
 	RowSet(row, PLACEMENT_DEVICES, NamesToArray(PlacementDeviceNames(placement)));
 	if (count > 0)
-		RowSetVarlena(row, PLACEMENT_DEVICE_AMOUNTS,
-		              construct_array(amounts, count, INT8OID, sizeof(int64), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE));
+		RowSetVarlena(
+		    row, PLACEMENT_DEVICE_AMOUNTS,
+		    construct_array(amounts, count, INT8OID, sizeof(int64), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE));
 }
 
 void

@@ -2,8 +2,8 @@
  * rights.c
  *	  The level that the calling role has been granted.
  *
- * A level is nothing but a set of ordinary privileges, so it is inherited, dumped and dropped as they are. One
- * privilege of each set stands for it here.
+ * A level is nothing but a set of ordinary privileges, so it is inherited, dumped and dropped as they are.
+ *One privilege of each set stands for it here.
  */
 #include "postgres.h"
 
@@ -50,5 +50,6 @@ CallerNeeds(Level level, const char *action)
 	/* The copy holds every host, and would show the caller those that a policy hides. */
 	if (!superuser() && check_enable_rls(TableOid(&hosts_table), InvalidOid, false) == RLS_ENABLED)
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE), errmsg("permission denied to %s", action),
-		        errdetail("Row-level security on \"sched_hosts\" applies to this role, and scheduling cannot follow it."));
+		        errdetail("Row-level security on \"sched_hosts\" applies to this role, and scheduling cannot "
+		                  "follow it."));
 }

@@ -16,27 +16,28 @@
 #include "utils/rel.h"
 
 static void
-ScanBegin(Scan *scan, Table *table, int index, Snapshot snapshot, int count, ScanKey keys)
+ScanBegin(RowScan *scan, Table *table, int index, Snapshot snapshot, int count, ScanKey keys)
 {
 	scan->relation = TableOpen(table, AccessShareLock);
-	scan->descriptor = systable_beginscan(scan->relation, index < 0 ? InvalidOid : TableIndexOid(table, index),
-	                                      index >= 0, snapshot, count, keys);
+	scan->descriptor =
+	    systable_beginscan(scan->relation, index < 0 ? InvalidOid : TableIndexOid(table, index), index >= 0,
+	                       snapshot, count, keys);
 }
 
 void
-ScanAll(Scan *scan, Table *table, Snapshot snapshot)
+ScanAll(RowScan *scan, Table *table, Snapshot snapshot)
 {
 	ScanBegin(scan, table, -1, snapshot, 0, NULL);
 }
 
 void
-ScanIndex(Scan *scan, Table *table, int index, Snapshot snapshot, int count, ScanKey keys)
+ScanIndex(RowScan *scan, Table *table, int index, Snapshot snapshot, int count, ScanKey keys)
 {
 	ScanBegin(scan, table, index, snapshot, count, keys);
 }
 
 void
-ScanName(Scan *scan, Table *table, int index, int column, Snapshot snapshot, const char *name)
+ScanName(RowScan *scan, Table *table, int index, int column, Snapshot snapshot, const char *name)
 {
 	ScanKeyData key;
 
@@ -52,7 +53,7 @@ Deform(Row *row, Relation relation, HeapTuple tuple)
 }
 
 bool
-ScanNext(Scan *scan)
+ScanNext(RowScan *scan)
 {
 	CHECK_FOR_INTERRUPTS();
 
@@ -66,7 +67,7 @@ ScanNext(Scan *scan)
 }
 
 void
-ScanEnd(Scan *scan)
+ScanEnd(RowScan *scan)
 {
 	systable_endscan(scan->descriptor);
 	table_close(scan->relation, NoLock);
@@ -170,7 +171,8 @@ AddToIndex(Table *table, Relation relation, Oid oid, Row *row, bool is_new)
 
 	/* REINDEX CONCURRENTLY works on a twin whose name begins with that of the index. */
 	for (int i = 0; !understood && i < TABLE_MAX_INDEXES && table->indexes[i]; i++)
-		understood = strncmp(RelationGetRelationName(index), table->indexes[i], strlen(table->indexes[i])) == 0;
+		understood =
+		    strncmp(RelationGetRelationName(index), table->indexes[i], strlen(table->indexes[i])) == 0;
 	if (!understood || !heap_attisnull(index->rd_indextuple, Anum_pg_index_indexprs, NULL))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 		        errmsg("cannot maintain index \"%s\"", RelationGetRelationName(index)),

@@ -94,8 +94,9 @@ static Oid
 TypeOfLetter(char letter)
 {
 	static const char letters[] = "bilLfnzvtTyjc";
-	static const Oid types[] = {BOOLOID,     INT4OID, INT8OID,      INT8ARRAYOID, FLOAT8OID, NUMERICOID, TIMESTAMPTZOID,
-	                            INTERVALOID, TEXTOID, TEXTARRAYOID, BYTEAOID,     JSONBOID,  REGCLASSOID};
+	static const Oid types[] = {BOOLOID,    INT4OID,        INT8OID,     INT8ARRAYOID, FLOAT8OID,
+	                            NUMERICOID, TIMESTAMPTZOID, INTERVALOID, TEXTOID,      TEXTARRAYOID,
+	                            BYTEAOID,   JSONBOID,       REGCLASSOID};
 
 	if (letter == 'R')
 		return GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("sched_resources"),
@@ -110,7 +111,8 @@ CheckShape(const Table *table, Relation relation)
 	bool intact = relation->rd_tableam == GetHeapamTableAmRoutine() && descriptor->natts <= TABLE_MAX_COLUMNS;
 
 	for (int i = 0; intact && table->columns[i]; i++)
-		intact = i < descriptor->natts && TupleDescAttr(descriptor, i)->atttypid == TypeOfLetter(table->columns[i]);
+		intact = i < descriptor->natts &&
+		         TupleDescAttr(descriptor, i)->atttypid == TypeOfLetter(table->columns[i]);
 	if (!intact)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 		        errmsg("table \"%s\" is not as extension \"schedpg\" made it", table->name),
@@ -239,14 +241,16 @@ TablesAreTracked(Snapshot snapshot)
 		if (table->triggers_off)
 			return false;
 		foreach (xid, table->altered_by)
-			if (TransactionIdIsNormal(lfirst_oid(xid)) && !TransactionIdIsCurrentTransactionId(lfirst_oid(xid)) &&
+			if (TransactionIdIsNormal(lfirst_oid(xid)) &&
+			    !TransactionIdIsCurrentTransactionId(lfirst_oid(xid)) &&
 			    XidInMVCCSnapshot(lfirst_oid(xid), snapshot))
 				return false;
 	}
 	return true;
 }
 
-/* Every dump turns check_function_bodies off, for the same reason: its objects arrive before what they need. */
+/* Every dump turns check_function_bodies off, for the same reason: its objects arrive before what they need.
+ */
 bool
 IsRestoring(void)
 {

@@ -66,18 +66,18 @@ typedef struct Row
 } Row;
 
 /* Its row points into a buffer, and lasts until the next step. */
-typedef struct Scan
+typedef struct RowScan
 {
 	Relation relation;
 	SysScanDesc descriptor;
 	Row row;
-} Scan;
+} RowScan;
 
-extern void ScanAll(Scan *scan, Table *table, Snapshot snapshot);
-extern void ScanIndex(Scan *scan, Table *table, int index, Snapshot snapshot, int count, ScanKey keys);
-extern void ScanName(Scan *scan, Table *table, int index, int column, Snapshot snapshot, const char *name);
-extern bool ScanNext(Scan *scan); /* ends the scan when it returns false */
-extern void ScanEnd(Scan *scan);  /* to stop early */
+extern void ScanAll(RowScan *scan, Table *table, Snapshot snapshot);
+extern void ScanIndex(RowScan *scan, Table *table, int index, Snapshot snapshot, int count, ScanKey keys);
+extern void ScanName(RowScan *scan, Table *table, int index, int column, Snapshot snapshot, const char *name);
+extern bool ScanNext(RowScan *scan); /* ends the scan when it returns false */
+extern void ScanEnd(RowScan *scan);  /* to stop early */
 
 extern void KeyText(ScanKey key, int column, const char *value);
 extern void KeyInteger(ScanKey key, int column, int32 value);
@@ -103,7 +103,8 @@ extern void RowInsert(Table *table, Row *row);
 extern void RowReplace(Table *table, Row *row);
 extern void RowDelete(Table *table, ItemPointer tid);
 
-/* A snapshot that sees our writes so far and, at READ COMMITTED, all that has committed. The caller pops it. */
+/* A snapshot that sees our writes so far and, at READ COMMITTED, all that has committed. The caller pops it.
+ */
 extern Snapshot SnapshotPushFresh(void);
 
 #endif

@@ -28,8 +28,8 @@ enum
 Table totals_table = {"sched_host_totals", "tliRy", {"sched_host_totals_pkey"}};
 
 /*
- * Where this transaction last wrote each host's totals. Through the index, each lookup would pass every version
- * that the transaction has left behind, and a bulk release would be quadratic.
+ * Where this transaction last wrote each host's totals. Through the index, each lookup would pass every
+ * version that the transaction has left behind, and a bulk release would be quadratic.
  */
 static ByteMap *own_rows;
 static uint64 own_rows_epoch;
@@ -90,8 +90,9 @@ Install(Fleet *fleet, int slot, const Totals *totals)
 void
 TotalsLoadAll(Fleet *fleet, Snapshot snapshot)
 {
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "schedpg row", ALLOCSET_DEFAULT_SIZES);
-	Scan scan;
+	MemoryContext scratch =
+	    AllocSetContextCreate(CurrentMemoryContext, "schedpg row", ALLOCSET_DEFAULT_SIZES);
+	RowScan scan;
 
 	ScanAll(&scan, &totals_table, snapshot);
 	while (ScanNext(&scan))
@@ -112,7 +113,7 @@ void
 TotalsLoad(Fleet *fleet, int slot, Snapshot snapshot)
 {
 	Totals totals = {0};
-	Scan scan;
+	RowScan scan;
 
 	ScanName(&scan, &totals_table, 0, TOTALS_HOST, snapshot, fleet->hosts[slot].name);
 	if (ScanNext(&scan))
@@ -219,7 +220,8 @@ LockOrMake(Fleet *keys, const char *host, bool from_placements, bool *made)
 		return TotalsFromRow(keys, &row);
 
 	Totals totals = {.host = host,
-	                 .tally = PlacementsTally(keys, from_placements ? PlacementsOnHost(host, SnapshotSelf) : NIL)};
+	                 .tally =
+	                     PlacementsTally(keys, from_placements ? PlacementsOnHost(host, SnapshotSelf) : NIL)};
 
 	Write(&totals);
 	NameUnlock(&totals_table, host, ExclusiveLock);
