@@ -1,0 +1,345 @@
+/*
+ * order.c
+ *	  The order in which pending jobs are tried: by priority, fair share and age, down the tree of queues.
+ *
+ * Every queue with something pending has a branch, which keeps its jobs and its children in heaps. A change
+ * takes the branches above it out of their parents' heaps and puts them back with new keys.
+ */
+#include "postgres.h"
+
+#include "lib/pairingheap.h"
+#include "queue/order.h"
+#include "queue/quota.h"
+
+/* What a job and a branch have in common as the member of a branch. */
+typedef struct Member
+{
+	pairingheap_node in_turn;
+	pairingheap_node by_priority;
+	struct Branch *parent;
+	int32 priority;
+	Amount pending; /* of all resources together, which is larger wherever each of them is */
+	bool listed;
+} Member;
+
+typedef struct Branch
+{
+	Member member;
+	const Queue *queue; /* NULL for the top, which holds the root and the jobs without a queue */
+	int depth;
+	Resources *used;
+	double share;
+	pairingheap *jobs; /* a parent has some if it was a leaf when they came */
+	pairingheap *children;
+	pairingheap *priorities; /* of both */
+} Branch;
+
+typedef struct Entry
+{
+	OrderedJob job;
+	Member member;
+	double *shares; /* largest first; only in a queue that sorts fairly */
+	int share_count;
+} Entry;
+
+struct QueueOrder
+{
+	MemoryContext context;
+	const Resources *capacity;
+	ByteMap *branches;
+	Branch *top;
+};
+
+#define Compare(a, b) (((a) > (b)) - ((a) < (b)))
+#define EntryOf(node) pairingheap_const_container(Entry, member.in_turn, node)
+#define BranchOf(node) pairingheap_const_container(Branch, member.in_turn, node)
+
+/* These comparisons are positive where "a" goes first, as pairingheap wants. */
+
+static int
+Decide(const Branch *parent, int by_priority, int by_policy)
+{
+	if (!parent->queue || parent->queue->sorts_by_priority)
+		return by_priority != 0 ? by_priority : by_policy;
+	return by_policy != 0 ? by_policy : by_priority;
+}
+
+static int
+CompareShares(const Entry *a, const Entry *b)
+{
+	for (int i = 0; i < Max(a->share_count, b->share_count); i++)
+	{
+		double share_a = i < a->share_count ? a->shares[i] : 0;
+		double share_b = i < b->share_count ? b->shares[i] : 0;
+
+		if (share_a != share_b)
+			return Compare(share_b, share_a);
+	}
+	return 0;
+}
+
+static bool
+SortsFairly(const Branch *branch)
+{
+	return branch->queue && branch->queue->sorts_fairly;
+}
+
+static int
+CompareJobs(const pairingheap_node *left, const pairingheap_node *right, void *branch)
+{
+	const Entry *a = EntryOf(left);
+	const Entry *b = EntryOf(right);
+	int by_age = Compare(b->job.submitted_at, a->job.submitted_at);
+	int order = Decide(branch, Compare(a->member.priority, b->member.priority),
+	                   SortsFairly(branch) ? CompareShares(a, b) : by_age);
+
+	return order != 0 ? order : by_age != 0 ? by_age : Compare(b->job.arrival, a->job.arrival);
+}
+
+static int
+CompareBranches(const pairingheap_node *left, const pairingheap_node *right, void *parent)
+{
+	const Branch *a = BranchOf(left);
+	const Branch *b = BranchOf(right);
+	int order = Decide(parent, Compare(a->member.priority, b->member.priority), Compare(b->share, a->share));
+
+	if (order == 0)
+		order = Compare(a->member.pending, b->member.pending);
+	return order != 0 ? order : strcmp(b->queue->path, a->queue->path);
+}
+
+static int32
+PriorityOf(const pairingheap_node *node)
+{
+	return pairingheap_const_container(Member, by_priority, node)->priority;
+}
+
+static int
+ComparePriorities(const pairingheap_node *a, const pairingheap_node *b, void *unused)
+{
+	return Compare(PriorityOf(a), PriorityOf(b));
+}
+
+static Branch *
+NewBranch(const Queue *queue, Branch *parent)
+{
+	Branch *branch = palloc0(sizeof(Branch));
+
+	branch->member.parent = parent;
+	branch->queue = queue;
+	branch->depth = parent ? parent->depth + 1 : 0;
+	branch->used = ResourcesCopy(ResourcesEmpty());
+	branch->jobs = pairingheap_allocate(CompareJobs, branch);
+	branch->children = pairingheap_allocate(CompareBranches, branch);
+	branch->priorities = pairingheap_allocate(ComparePriorities, NULL);
+	return branch;
+}
+
+static Branch *
+BranchFor(QueueOrder *order, const Queue *queue)
+{
+	Branch *branch = queue ? NameMapGet(order->branches, queue->path) : order->top;
+
+	if (!branch)
+	{
+		branch = NewBranch(queue, BranchFor(order, queue->parent));
+		NameMapEnter(order->branches, queue->path)->value = branch;
+	}
+	return branch;
+}
+
+QueueOrder *
+QueueOrderCreate(const Resources *capacity)
+{
+	QueueOrder *order = palloc(sizeof(QueueOrder));
+
+	*order = (QueueOrder){CurrentMemoryContext, capacity, ByteMapCreate(CurrentMemoryContext),
+	                      NewBranch(NULL, NULL)};
+	return order;
+}
+
+static void
+Enlist(Member *member, pairingheap *turns)
+{
+	pairingheap_add(turns, &member->in_turn);
+	pairingheap_add(member->parent->priorities, &member->by_priority);
+	member->listed = true;
+}
+
+static void
+Unlist(Member *member, pairingheap *turns)
+{
+	if (!member->listed)
+		return;
+	pairingheap_remove(turns, &member->in_turn);
+	pairingheap_remove(member->parent->priorities, &member->by_priority);
+	member->listed = false;
+}
+
+static int32
+BranchPriority(const Branch *branch)
+{
+	int64 priority = branch->queue->priority_offset;
+
+	if (!branch->queue->fences_priority)
+		priority += PriorityOf(pairingheap_first(branch->priorities));
+	return (int32) Min(Max(priority, PG_INT32_MIN), PG_INT32_MAX);
+}
+
+/* Brings a branch and those above it up to date. "used" may be NULL. */
+static void
+Propagate(const QueueOrder *order, Branch *branch, const Resources *used, Amount pending)
+{
+	for (; branch->queue; branch = branch->member.parent)
+	{
+		Unlist(&branch->member, branch->member.parent->children);
+		branch->member.pending += pending;
+		if (used)
+		{
+			Resources *before = branch->used;
+
+			branch->used = ResourcesAdd(before, used);
+			branch->share = QueueShare(branch->queue, branch->used, order->capacity);
+			pfree(before);
+		}
+		if (!pairingheap_is_empty(branch->priorities))
+		{
+			branch->member.priority = BranchPriority(branch);
+			Enlist(&branch->member, branch->member.parent->children);
+		}
+	}
+}
+
+static Amount
+Total(const Resources *map)
+{
+	Amount total = 0;
+
+	for (int i = 0; map && i < map->count; i++)
+		total += ResourceAmount(map, i);
+	return total;
+}
+
+static int
+LargestFirst(const void *a, const void *b)
+{
+	return Compare(*(const double *) b, *(const double *) a);
+}
+
+/* Without a guarantee the amount itself counts, in the units that YuniKorn stores. */
+static void
+ComputeShares(Entry *entry)
+{
+	const Resources *used = entry->job.used;
+
+	if (!used || !SortsFairly(entry->member.parent))
+		return;
+
+	const Resources *guaranteed = entry->job.queue->own.guaranteed;
+
+	if (entry->shares)
+		pfree(entry->shares);
+	entry->shares = palloc(sizeof(double) * used->count);
+	entry->share_count = used->count;
+	for (int i = 0; i < used->count; i++)
+	{
+		const char *name = ResourceName(used, i);
+		Amount whole = guaranteed ? ResourcesGet(guaranteed, name) : 0;
+
+		if (whole == 0)
+			whole = strcmp(name, "cpu") == 0 ? 1 : AMOUNT_UNIT;
+		entry->shares[i] = (double) ResourceAmount(used, i) / (double) whole;
+	}
+	qsort(entry->shares, used->count, sizeof(double), LargestFirst);
+}
+
+void
+QueueOrderAddUsed(QueueOrder *order, const Queue *queue, const Resources *used)
+{
+	MemoryContext caller = MemoryContextSwitchTo(order->context);
+
+	Propagate(order, BranchFor(order, queue), used, 0);
+	MemoryContextSwitchTo(caller);
+}
+
+OrderedJob *
+QueueOrderAdd(QueueOrder *order, OrderedJob job)
+{
+	MemoryContext caller = MemoryContextSwitchTo(order->context);
+	Entry *entry = palloc0(sizeof(Entry));
+	Branch *branch = BranchFor(order, job.queue);
+
+	entry->job = job;
+	entry->member = (Member){.parent = branch, .priority = job.priority, .pending = Total(job.pending)};
+	ComputeShares(entry);
+	Enlist(&entry->member, branch->jobs);
+	Propagate(order, branch, NULL, entry->member.pending);
+	MemoryContextSwitchTo(caller);
+	return &entry->job;
+}
+
+OrderedJob *
+QueueOrderNext(QueueOrder *order)
+{
+	Branch *branch = order->top;
+
+	while (pairingheap_is_empty(branch->jobs))
+	{
+		if (pairingheap_is_empty(branch->children))
+			return NULL;
+		branch = pairingheap_container(Branch, member.in_turn, pairingheap_first(branch->children));
+	}
+	return &pairingheap_container(Entry, member.in_turn, pairingheap_first(branch->jobs))->job;
+}
+
+void
+QueueOrderCharge(QueueOrder *order, OrderedJob *job, const Resources *placed)
+{
+	MemoryContext caller = MemoryContextSwitchTo(order->context);
+	Entry *entry = (Entry *) job;
+	Branch *branch = entry->member.parent;
+	Amount served = Min(Total(placed), entry->member.pending);
+
+	entry->member.pending -= served;
+	if (entry->member.listed && SortsFairly(branch))
+	{
+		Unlist(&entry->member, branch->jobs);
+		job->used = ResourcesAdd(job->used ? job->used : ResourcesEmpty(), placed);
+		ComputeShares(entry);
+		Enlist(&entry->member, branch->jobs);
+	}
+	Propagate(order, branch, placed, -served);
+	MemoryContextSwitchTo(caller);
+}
+
+void
+QueueOrderDrop(QueueOrder *order, OrderedJob *job)
+{
+	Member *member = &((Entry *) job)->member;
+
+	Unlist(member, member->parent->jobs);
+	Propagate(order, member->parent, NULL, -member->pending);
+	member->pending = 0;
+}
+
+bool
+QueueOrderPrecedes(const OrderedJob *a, const OrderedJob *b)
+{
+	const Member *first = &((const Entry *) a)->member;
+	const Member *second = &((const Entry *) b)->member;
+	const Member *above_first = first;
+	const Member *above_second = second;
+
+	while (above_first->parent != above_second->parent)
+	{
+		if (above_first->parent->depth >= above_second->parent->depth)
+			above_first = &above_first->parent->member;
+		else
+			above_second = &above_second->parent->member;
+	}
+	if (above_first == first && above_second == second)
+		return CompareJobs(&first->in_turn, &second->in_turn, first->parent) > 0;
+	if (above_first == first || above_second == second)
+		return above_first == first;
+	return CompareBranches(&above_first->in_turn, &above_second->in_turn, above_first->parent) > 0;
+}
