@@ -28,6 +28,7 @@ CREATE TABLE sched_job_rows (
 	asked_queue text, asked_resources sched_resources, asked_count integer NOT NULL, asked_min_count integer NOT NULL
 );
 CREATE INDEX sched_job_rows_waiting ON sched_job_rows (waiting) WHERE waiting IS NOT NULL;
+CREATE INDEX sched_job_rows_queue ON sched_job_rows (queue) WHERE queue IS NOT NULL;
 COMMENT ON TABLE sched_job_rows IS 'internal: jobs; see sched_jobs';
 SELECT pg_extension_config_dump('sched_job_rows', '');
 

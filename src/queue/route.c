@@ -289,8 +289,6 @@ QueueRoute(QueueTree *overlay, const Applicant *job, bool explain)
 	                 .forced = job->forced || IsForcedByAttribute(job->attributes),
 	                 .explain = explain};
 
-	if (!overlay->root)
-		return (Route){.reason = "there are no queues"};
 	if (*job->user == '\0' && !router.forced)
 		return (Route){.reason = "the job has no user"};
 	if (*job->user == '\0')

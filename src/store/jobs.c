@@ -45,7 +45,8 @@ enum
 enum
 {
 	BY_NAME,
-	BY_WAITING
+	BY_WAITING,
+	BY_QUEUE
 };
 
 const char *const mode_names[] = {"now", "try", "wait", "batch", NULL};
@@ -54,7 +55,7 @@ Table jobs_table = {"sched_job_rows",
                     "t"
                     "RTTTTtjTTTtj"
                     "iiitittTtivvtzllbbtttRii",
-                    {"sched_job_rows_pkey", "sched_job_rows_waiting"}};
+                    {"sched_job_rows_pkey", "sched_job_rows_waiting", "sched_job_rows_queue"}};
 
 static const Interval *
 IntervalIn(const Row *row, int column)
@@ -155,6 +156,15 @@ JobsPending(Snapshot snapshot)
 	for (ScanIndex(&scan, &jobs_table, BY_WAITING, snapshot, 0, NULL); ScanNext(&scan);)
 		jobs = lappend(jobs, JobFromRow(&scan.row));
 	return jobs;
+}
+
+void
+JobsScanQueue(RowScan *scan, const char *queue, Snapshot snapshot)
+{
+	if (queue)
+		ScanName(scan, &jobs_table, BY_QUEUE, JOB_QUEUE, snapshot, queue);
+	else
+		ScanIndex(scan, &jobs_table, BY_QUEUE, snapshot, 0, NULL);
 }
 
 /* What calls this has locked out those who would add to the list, so it goes by the latest rows. */

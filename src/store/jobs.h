@@ -69,7 +69,8 @@ extern Job *JobLockOrReserve(const char *name);
 extern void JobUnreserve(const char *name);
 
 extern Job *JobFromRow(const Row *row);
-extern List *JobsPending(Snapshot snapshot); /* in order of arrival */
+extern List *JobsPending(Snapshot snapshot);                                    /* in order of arrival */
+extern void JobsScanQueue(RowScan *scan, const char *queue, Snapshot snapshot); /* NULL for every queue */
 extern List *JobNamesOfAttachment(const char *prefix);
 extern char *JobThatUsesProvider(const char *provider);
 

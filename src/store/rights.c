@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "catalog/pg_auth_members.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
@@ -14,6 +16,7 @@
 #include "store/rights.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/catcache.h"
 #include "utils/rls.h"
 #include "utils/syscache.h"
 
@@ -52,4 +55,24 @@ CallerNeeds(Level level, const char *action)
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE), errmsg("permission denied to %s", action),
 		        errdetail("Row-level security on \"sched_hosts\" applies to this role, and scheduling cannot "
 		                  "follow it."));
+}
+
+List *
+CallerGroups(void)
+{
+	List *roles = list_make1_oid(GetUserId());
+	List *names = NIL;
+
+	for (int i = 0; i < list_length(roles); i++)
+	{
+		CatCList *memberships = SearchSysCacheList1(AUTHMEMMEMROLE, ObjectIdGetDatum(list_nth_oid(roles, i)));
+
+		for (int j = 0; j < memberships->n_members; j++)
+			roles = list_append_unique_oid(
+			    roles, ((Form_pg_auth_members) GETSTRUCT(&memberships->members[j]->tuple))->roleid);
+		ReleaseSysCacheList(memberships);
+		if (i > 0)
+			names = lappend(names, GetUserNameFromId(list_nth_oid(roles, i), false));
+	}
+	return names;
 }

@@ -5,6 +5,8 @@
 #ifndef SCHEDPG_RIGHTS_H
 #define SCHEDPG_RIGHTS_H
 
+#include "nodes/pg_list.h"
+
 typedef enum Level
 {
 	LEVEL_READ,
@@ -16,5 +18,8 @@ extern bool CallerHas(Level level);
 
 /* "action" completes "permission denied to ...". */
 extern void CallerNeeds(Level level, const char *action);
+
+/* The names of the roles that the caller belongs to, directly or not. */
+extern List *CallerGroups(void);
 
 #endif

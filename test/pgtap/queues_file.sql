@@ -7,7 +7,8 @@ CREATE FUNCTION pg_temp.with_queue(settings text) RETURNS text LANGUAGE sql
 	RETURN E'partitions:\n- queues:\n  - name: a\n    ' || replace(settings, E'\n', E'\n    ');
 
 -- Errors give the line, the key and the cause
-SELECT is(pg_temp.load(pg_temp.with_queue(settings)), '22023 invalid queue configuration at line ' || message, settings)
+SELECT is(pg_temp.load(pg_temp.with_queue(settings)), '22023 invalid queue configuration at line ' || message,
+	to_json(settings)::text)
 FROM (VALUES
 	('maxApplications: 3', '4, key "maxApplications": keys are written in lower case, as "maxapplications"'),
 	('resources: {limit: 1}', '4, key "limit": unknown key; the keys here are guaranteed, max'),

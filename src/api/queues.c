@@ -1,0 +1,147 @@
+/*
+ * queues.c
+ *	  Loading, dumping and asking about queues, and the triggers on their tables.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "api/calls.h"
+#include "base/names.h"
+#include "miscadmin.h"
+#include "queue/file.h"
+#include "queue/route.h"
+#include "queue/validate.h"
+#include "store/queues.h"
+#include "store/rights.h"
+#include "utils/builtins.h"
+#include "utils/rel.h"
+
+PG_FUNCTION_INFO_V1(sched_load_queues);
+Datum
+sched_load_queues(PG_FUNCTION_ARGS)
+{
+	const char *partition = OptionalText(fcinfo, 1);
+
+	PreventCommandIfReadOnly("sched_load_queues()");
+
+	const QueueTree *tree =
+	    QueueFileRead(RequiredText(fcinfo, 0, "config"), partition ? TrimBlanks(partition) : "default");
+
+	QueuesLockToChange(true);
+	QueuesReplace(tree);
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(sched_dump_queues);
+Datum
+sched_dump_queues(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_TEXT_P(cstring_to_text(QueueFileWrite(QueuesRead(GetActiveSnapshot()))));
+}
+
+PG_FUNCTION_INFO_V1(sched_sweep_queues);
+Datum
+sched_sweep_queues(PG_FUNCTION_ARGS)
+{
+	PreventCommandIfReadOnly("sched_sweep_queues()");
+	PG_RETURN_INT32(QueuesSweep(true));
+}
+
+PG_FUNCTION_INFO_V1(sched_route);
+Datum
+sched_route(PG_FUNCTION_ARGS)
+{
+	Applicant job = {.user =
+	                     PG_ARGISNULL(0) ? GetUserNameFromId(GetUserId(), false) : OptionalText(fcinfo, 0),
+	                 .groups = !PG_ARGISNULL(1)  ? NamesFromArray(PG_GETARG_DATUM(1), "group")
+	                           : PG_ARGISNULL(0) ? CallerGroups()
+	                                             : NIL,
+	                 .queue = OptionalText(fcinfo, 2),
+	                 .attributes = PG_ARGISNULL(3) ? NULL : PG_GETARG_JSONB_P(3),
+	                 .forced = OptionalFlag(fcinfo, 4)};
+	Row row;
+
+	if (job.attributes)
+		JsonCheckObject(job.attributes, "attributes");
+
+	Fleet *fleet = CopyAcquire(GetActiveSnapshot());
+	QueueTree *tree = QueuesOf(fleet);
+	Route route = tree ? QueueRoute(tree, &job, true) : (Route){.reason = "there are no queues"};
+
+	RowClear(&row);
+	RowSetText(&row, 0, route.queue ? route.queue->path : NULL);
+	RowSetText(&row, 1, route.rule);
+	RowSetText(&row, 2, route.reason);
+	CopyRelease(fleet);
+	return ResultRow(fcinfo, &row);
+}
+
+/* Before a row is written it is checked, and its path is folded. After one has gone, no job may be in it. */
+PG_FUNCTION_INFO_V1(sched_queues_trigger);
+Datum
+sched_queues_trigger(PG_FUNCTION_ARGS)
+{
+	TriggerData *trigger = TriggerCall(fcinfo);
+	bool before = TRIGGER_FIRED_BEFORE(trigger->tg_event);
+	HeapTuple tuple = before ? TriggerNewRow(trigger) : TriggerOldRow(trigger);
+	Row row;
+
+	if (!tuple)
+		return PointerGetDatum(NULL);
+	RowFromTuple(&row, &queues_table, trigger->tg_relation, tuple);
+
+	QueueRow values = QueueRowFrom(&row);
+
+	if (!before)
+	{
+		if (!IsRestoring())
+			QueueCheckRemoval(values.path);
+		return PointerGetDatum(NULL);
+	}
+
+	const Queue *queue = QueueFromRow(&values);
+
+	if (!IsRestoring())
+		QueueWarn(queue);
+	return PointerGetDatum(heap_modify_tuple_by_cols(tuple, RelationGetDescr(trigger->tg_relation), 1,
+	                                                 (int[]){1}, (Datum[]){CStringGetTextDatum(queue->path)},
+	                                                 (bool[]){false}));
+}
+
+PG_FUNCTION_INFO_V1(sched_queue_rules_trigger);
+Datum
+sched_queue_rules_trigger(PG_FUNCTION_ARGS)
+{
+	TriggerData *trigger = TriggerCall(fcinfo);
+	Row row;
+
+	if (!TriggerNewRow(trigger))
+		return PointerGetDatum(NULL);
+	RowFromTuple(&row, &queue_rules_table, trigger->tg_relation, TriggerNewRow(trigger));
+
+	QueueRuleRow values = QueueRuleRowFrom(&row);
+	const QueueRule *rule = QueueRuleFromRow(&values);
+
+	if (!IsRestoring())
+		QueueRuleWarn(rule);
+	return PointerGetDatum(NULL);
+}
+
+/* Changes take turns and are checked against the latest rows, so that two cannot add up to a bad tree. */
+PG_FUNCTION_INFO_V1(sched_queue_tree_trigger);
+Datum
+sched_queue_tree_trigger(PG_FUNCTION_ARGS)
+{
+	TriggerEvent event = TriggerCall(fcinfo)->tg_event;
+
+	if (TRIGGER_FIRED_BEFORE(event))
+		QueuesLockToChange(true);
+	else if (!IsRestoring())
+	{
+		if (TRIGGER_FIRED_BY_TRUNCATE(event))
+			QueuesCheckTruncation();
+		QueueTreeValidate(QueuesRead(SnapshotPushLatest()));
+		PopActiveSnapshot();
+	}
+	return PointerGetDatum(NULL);
+}

@@ -1,0 +1,345 @@
+/*
+ * queues.c
+ *	  The tables of queues and placement rules.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "base/names.h"
+#include "store/jobs.h"
+#include "store/locks.h"
+#include "store/queues.h"
+
+#define CONFIGURATION_LOCK "the configuration"
+
+enum
+{
+	QUEUES_PATH,
+	QUEUES_GUARANTEED,
+	QUEUES_MAX,
+	QUEUES_MAX_JOBS,
+	QUEUES_SUBMIT_ACL,
+	QUEUES_ADMIN_ACL,
+	QUEUES_PROPERTIES,
+	QUEUES_LIMITS,
+	QUEUES_TEMPLATE,
+	QUEUES_LEAF,
+	QUEUES_DYNAMIC,
+	QUEUES_DRAINING
+};
+
+enum
+{
+	RULES_POSITION,
+	RULES_RULE,
+	RULES_VALUE,
+	RULES_CREATE_QUEUE,
+	RULES_FILTER,
+	RULES_PARENT
+};
+
+Table queues_table = {"sched_queues", "tRRittjjjbbb", {"sched_queues_pkey"}};
+Table queue_rules_table = {"sched_queue_rules", "ittbjj", {"sched_queue_rules_pkey"}};
+
+static bool
+RowFlag(const Row *row, int column)
+{
+	return !row->nulls[column] && DatumGetBool(row->values[column]);
+}
+
+QueueRow
+QueueRowFrom(const Row *row)
+{
+	return (QueueRow){.path = row->nulls[QUEUES_PATH] ? "" : RowText(row, QUEUES_PATH),
+	                  .guaranteed = RowVarlena(row, QUEUES_GUARANTEED),
+	                  .max = RowVarlena(row, QUEUES_MAX),
+	                  .max_jobs =
+	                      row->nulls[QUEUES_MAX_JOBS] ? 0 : DatumGetInt32(row->values[QUEUES_MAX_JOBS]),
+	                  .submit_acl = RowText(row, QUEUES_SUBMIT_ACL),
+	                  .admin_acl = RowText(row, QUEUES_ADMIN_ACL),
+	                  .properties = RowVarlena(row, QUEUES_PROPERTIES),
+	                  .limits = RowVarlena(row, QUEUES_LIMITS),
+	                  .template = RowVarlena(row, QUEUES_TEMPLATE),
+	                  .shape = row->nulls[QUEUES_LEAF]     ? QUEUE_BY_CHILDREN
+	                           : RowFlag(row, QUEUES_LEAF) ? QUEUE_LEAF
+	                                                       : QUEUE_PARENT,
+	                  .dynamic = RowFlag(row, QUEUES_DYNAMIC),
+	                  .draining = RowFlag(row, QUEUES_DRAINING)};
+}
+
+QueueRuleRow
+QueueRuleRowFrom(const Row *row)
+{
+	return (QueueRuleRow){DatumGetInt32(row->values[RULES_POSITION]),
+	                      RowText(row, RULES_RULE),
+	                      RowText(row, RULES_VALUE),
+	                      RowFlag(row, RULES_CREATE_QUEUE),
+	                      RowVarlena(row, RULES_FILTER),
+	                      RowVarlena(row, RULES_PARENT)};
+}
+
+QueueTree *
+QueuesRead(Snapshot snapshot)
+{
+	List *queues = NIL;
+	List *rules = NIL;
+	RowScan scan;
+
+	for (ScanAll(&scan, &queues_table, snapshot); ScanNext(&scan);)
+		if (!RowFlag(&scan.row, QUEUES_DYNAMIC))
+		{
+			QueueRow row = QueueRowFrom(&scan.row);
+
+			queues = lappend(queues, QueueFromRow(&row));
+		}
+	if (queues != NIL)
+		for (ScanIndex(&scan, &queue_rules_table, 0, snapshot, 0, NULL); ScanNext(&scan);)
+		{
+			QueueRuleRow row = QueueRuleRowFrom(&scan.row);
+
+			rules = lappend(rules, QueueRuleFromRow(&row));
+		}
+	return QueueTreeBuild(queues, rules);
+}
+
+static const QueueRow *
+Fetch(const char *path, void *snapshot)
+{
+	RowScan scan;
+
+	ScanName(&scan, &queues_table, 0, QUEUES_PATH, snapshot, path);
+	if (!ScanNext(&scan))
+		return NULL;
+
+	QueueRow *row = palloc(sizeof(QueueRow));
+
+	*row = QueueRowFrom(&scan.row);
+	ScanEnd(&scan);
+	return row;
+}
+
+QueueTree *
+QueuesOverlay(const QueueTree *tree, Snapshot snapshot)
+{
+	return QueueTreeOverlay(tree, Fetch, snapshot);
+}
+
+static void *
+LoadSection(Fleet *fleet, Snapshot snapshot)
+{
+	return QueuesRead(snapshot);
+}
+
+static const Section queues_section = {"queues", LoadSection};
+
+QueueTree *
+QueuesOf(Fleet *fleet)
+{
+	const QueueTree *tree = SectionGet(fleet, &queues_section);
+
+	return tree->root ? QueuesOverlay(tree, GetActiveSnapshot()) : NULL;
+}
+
+void
+QueuesLockToUse(void)
+{
+	NameLock(&queues_table, CONFIGURATION_LOCK, ShareLock, true);
+}
+
+bool
+QueuesLockToChange(bool wait)
+{
+	return NameLock(&queues_table, CONFIGURATION_LOCK, ExclusiveLock, wait);
+}
+
+Snapshot
+SnapshotPushLatest(void)
+{
+	CommandCounterIncrement();
+	PushActiveSnapshot(GetLatestSnapshot());
+	return GetActiveSnapshot();
+}
+
+/* Leaves any columns that the user has added as they are. */
+static void
+FillRow(Row *row, const Queue *queue)
+{
+	QueueRow values = QueueToRow(queue);
+
+	RowSetText(row, QUEUES_PATH, values.path);
+	RowSetVarlena(row, QUEUES_GUARANTEED, values.guaranteed);
+	RowSetVarlena(row, QUEUES_MAX, values.max);
+	RowSet(row, QUEUES_MAX_JOBS, Int32GetDatum(values.max_jobs));
+	row->nulls[QUEUES_MAX_JOBS] = values.max_jobs == 0;
+	RowSetText(row, QUEUES_SUBMIT_ACL, values.submit_acl);
+	RowSetText(row, QUEUES_ADMIN_ACL, values.admin_acl);
+	RowSetVarlena(row, QUEUES_PROPERTIES, values.properties);
+	RowSetVarlena(row, QUEUES_LIMITS, values.limits);
+	RowSetVarlena(row, QUEUES_TEMPLATE, values.template);
+	RowSet(row, QUEUES_LEAF, BoolGetDatum(values.shape == QUEUE_LEAF));
+	RowSet(row, QUEUES_DYNAMIC, BoolGetDatum(values.dynamic));
+	RowSet(row, QUEUES_DRAINING, BoolGetDatum(values.draining));
+}
+
+static void
+InsertQueue(const Queue *queue)
+{
+	Row row;
+
+	RowClear(&row);
+	FillRow(&row, queue);
+	RowInsert(&queues_table, &row);
+}
+
+static void
+ReplaceRules(const List *rules, Snapshot snapshot)
+{
+	RowScan scan;
+	ListCell *cell;
+	Row row;
+
+	for (ScanAll(&scan, &queue_rules_table, snapshot); ScanNext(&scan);)
+		RowDelete(&queue_rules_table, &scan.row.tid);
+	foreach (cell, rules)
+	{
+		QueueRuleRow values = QueueRuleToRow(lfirst(cell));
+
+		RowClear(&row);
+		RowSet(&row, RULES_POSITION, Int32GetDatum(values.position));
+		RowSetText(&row, RULES_RULE, values.rule);
+		RowSetText(&row, RULES_VALUE, values.value);
+		RowSet(&row, RULES_CREATE_QUEUE, BoolGetDatum(values.create_queue));
+		RowSetVarlena(&row, RULES_FILTER, values.filter);
+		RowSetVarlena(&row, RULES_PARENT, values.parent);
+		RowInsert(&queue_rules_table, &row);
+	}
+}
+
+void
+QueuesReplace(const QueueTree *tree)
+{
+	ByteMap *stored = ByteMapCreate(CurrentMemoryContext);
+	Snapshot snapshot = SnapshotPushLatest();
+	RowScan scan;
+	ListCell *cell;
+
+	for (ScanAll(&scan, &queues_table, snapshot); ScanNext(&scan);)
+	{
+		Queue *queue = NameMapGet(tree->by_path, RowText(&scan.row, QUEUES_PATH));
+
+		if (queue)
+		{
+			NameMapEnter(stored, queue->path)->value = queue;
+			FillRow(&scan.row, queue);
+		}
+		else if (RowFlag(&scan.row, QUEUES_DYNAMIC))
+			continue;
+		else
+			RowSet(&scan.row, QUEUES_DRAINING, BoolGetDatum(true));
+		RowReplace(&queues_table, &scan.row);
+	}
+	foreach (cell, tree->queues)
+		if (!NameMapGet(stored, ((const Queue *) lfirst(cell))->path))
+			InsertQueue(lfirst(cell));
+	ReplaceRules(tree->rules, snapshot);
+	PopActiveSnapshot();
+	SectionChanged(&queues_section);
+	QueuesSweep(true);
+}
+
+/* Any one job of the queue itself, or of any queue for NULL. */
+static const Job *
+JobInQueue(const char *path, Snapshot snapshot)
+{
+	RowScan scan;
+
+	JobsScanQueue(&scan, path, snapshot);
+	if (!ScanNext(&scan))
+		return NULL;
+
+	const Job *job = JobFromRow(&scan.row);
+
+	ScanEnd(&scan);
+	return job;
+}
+
+/* A queue is kept while it has a job, or a descendant that is kept. */
+static List *
+FindSweepable(void)
+{
+	Snapshot snapshot = SnapshotPushLatest();
+	ByteMap *kept = ByteMapCreate(CurrentMemoryContext);
+	const QueueTree *tree = QueuesRead(snapshot);
+	List *paths = NIL;
+	RowScan scan;
+	ListCell *cell;
+
+	for (ScanAll(&scan, &queues_table, snapshot); ScanNext(&scan);)
+	{
+		char *path = RowText(&scan.row, QUEUES_PATH);
+		const Queue *configured = NameMapGet(tree->by_path, path);
+
+		if ((!configured || configured->draining) && !JobInQueue(path, snapshot))
+			paths = lappend(paths, path);
+		else
+			for (; path && !NameMapGet(kept, path); path = QueuePathParent(path))
+				NameMapEnter(kept, path)->value = path;
+	}
+	PopActiveSnapshot();
+
+	List *sweepable = NIL;
+
+	foreach (cell, paths)
+		if (!NameMapGet(kept, (char *) lfirst(cell)))
+			sweepable = lappend(sweepable, lfirst(cell));
+	return sweepable;
+}
+
+int
+QueuesSweep(bool wait)
+{
+	if (FindSweepable() == NIL || !QueuesLockToChange(wait))
+		return 0;
+
+	List *paths = FindSweepable();
+	Snapshot snapshot = SnapshotPushLatest();
+	RowScan scan;
+	ListCell *cell;
+
+	foreach (cell, paths)
+		for (ScanName(&scan, &queues_table, 0, QUEUES_PATH, snapshot, lfirst(cell)); ScanNext(&scan);)
+			RowDelete(&queues_table, &scan.row.tid);
+	PopActiveSnapshot();
+	SectionChanged(&queues_section);
+	return list_length(paths);
+}
+
+static void
+RefuseRemoval(const Job *job)
+{
+	ereport(ERROR, errcode(ERRCODE_FOREIGN_KEY_VIOLATION),
+	        errmsg("cannot remove or rename queue \"%s\" while it has jobs", job->queue),
+	        errdetail("One is \"%s\".", job->name), errhint("Set draining to true, or release its jobs."));
+}
+
+/* The same statement may have put another queue of that path in its place. */
+void
+QueueCheckRemoval(const char *path)
+{
+	Snapshot snapshot = SnapshotPushLatest();
+	const Job *job = Fetch(path, snapshot) ? NULL : JobInQueue(path, snapshot);
+
+	PopActiveSnapshot();
+	if (job)
+		RefuseRemoval(job);
+}
+
+void
+QueuesCheckTruncation(void)
+{
+	const Job *job = JobInQueue(NULL, SnapshotPushLatest());
+
+	PopActiveSnapshot();
+	if (job)
+		RefuseRemoval(job);
+}

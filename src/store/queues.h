@@ -1,0 +1,46 @@
+/*
+ * queues.h
+ *	  The tables of queues and placement rules.
+ */
+#ifndef SCHEDPG_STORE_QUEUES_H
+#define SCHEDPG_STORE_QUEUES_H
+
+#include "queue/tree.h"
+#include "store/copy.h"
+
+extern Table queues_table;
+extern Table queue_rules_table;
+
+/* The queues as of the fleet's snapshot, until the fleet is released. NULL where there are none. */
+extern QueueTree *QueuesOf(Fleet *fleet);
+
+/* The configured queues and the rules, read afresh. The overlay adds the dynamic queues. */
+extern QueueTree *QueuesRead(Snapshot snapshot);
+extern QueueTree *QueuesOverlay(const QueueTree *tree, Snapshot snapshot);
+
+extern QueueRow QueueRowFrom(const Row *row);
+extern QueueRuleRow QueueRuleRowFrom(const Row *row);
+
+/*
+ * Whoever changes jobs in queues shares the lock on the configuration, and whoever changes the configuration
+ * has it alone. Both keep it until the transaction ends.
+ */
+extern void QueuesLockToUse(void);
+extern bool QueuesLockToChange(bool wait);
+
+/* A snapshot of all that has committed, whatever the isolation level. The caller pops it. */
+extern Snapshot SnapshotPushLatest(void);
+
+/* Stores the tree in place of the configured queues and rules. What it drops drains, or goes if it is empty.
+ */
+extern void QueuesReplace(const QueueTree *tree);
+
+/* Removes dynamic and draining queues that are empty, and counts them. Without "wait", 0 if they are in use.
+ */
+extern int QueuesSweep(bool wait);
+
+/* These raise 23503 if jobs have lost their queue. */
+extern void QueueCheckRemoval(const char *path);
+extern void QueuesCheckTruncation(void);
+
+#endif
