@@ -28,8 +28,8 @@ COMMENT ON TABLE sched_provider_rows IS 'internal: registered providers; see sch
 SELECT pg_extension_config_dump('sched_provider_rows', '');
 CALL sched_track('sched_provider_rows', 'config');
 
-CREATE FUNCTION sched_builtin_plugins(OUT kind text, OUT name text, OUT description text) RETURNS SETOF record
-	AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL SAFE ROWS 20;
+CREATE FUNCTION sched_builtin_plugins(OUT kind text, OUT name text, OUT description text, OUT weight integer)
+	RETURNS SETOF record AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL SAFE ROWS 20;
 COMMENT ON FUNCTION sched_builtin_plugins() IS 'internal: the built-in rows of sched_plugins';
 
 CREATE FUNCTION sched_builtin_providers(OUT name text, OUT predicates text[], OUT priorities text[]) RETURNS SETOF record
@@ -37,7 +37,7 @@ CREATE FUNCTION sched_builtin_providers(OUT name text, OUT predicates text[], OU
 COMMENT ON FUNCTION sched_builtin_providers() IS 'internal: the built-in rows of sched_providers';
 
 CREATE VIEW sched_plugins AS
-	SELECT kind, name, CASE WHEN kind = 'priority' THEN 1 END AS weight, true AS builtin, description
+	SELECT kind, name, weight, true AS builtin, description
 	FROM sched_builtin_plugins()
 	UNION ALL
 	SELECT kind, name, weight, false, 'calls ' || function FROM sched_plugin_rows;

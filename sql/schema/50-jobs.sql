@@ -47,6 +47,7 @@ CREATE TABLE sched_placement_rows (
 	groups text[],
 	project text,
 	exclusive boolean NOT NULL,
+	condition text, -- of an instance on devices, for its shape
 	PRIMARY KEY (job, instance, id)
 );
 CREATE INDEX sched_placement_rows_host ON sched_placement_rows (host);

@@ -6,7 +6,21 @@
 
 #include "api/calls.h"
 #include "funcapi.h"
+#include "store/copy.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
+
+void
+VerbBegin(const char *verb)
+{
+	PreventCommandIfReadOnly(verb);
+	PreventCommandIfParallelMode(verb);
+
+	/* The plan that called the plugin would go on with a fleet that is no longer true. */
+	if (CopyIsInUse())
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+		        errmsg("cannot execute %s inside a plugin", verb));
+}
 
 char *
 OptionalText(FunctionCallInfo fcinfo, int argument)

@@ -8,6 +8,9 @@
 #include "commands/trigger.h"
 #include "store/tables.h"
 
+/* Every function that writes starts with this. "verb" names it in messages. */
+extern void VerbBegin(const char *verb);
+
 /* NULL, or the default, where the argument is not given. */
 extern char *OptionalText(FunctionCallInfo fcinfo, int argument);
 extern int32 OptionalInteger(FunctionCallInfo fcinfo, int argument, int32 otherwise);

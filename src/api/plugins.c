@@ -30,6 +30,7 @@ NewName(FunctionCallInfo fcinfo, int kind)
 {
 	char *name = RequiredText(fcinfo, 0, "name");
 
+	VerbBegin("registration");
 	PluginNameCheck(name, plugin_kind_names[kind]);
 	CheckNotBuiltin(kind, name, "replace");
 	return name;
@@ -134,6 +135,7 @@ sched_unregister(PG_FUNCTION_ARGS)
 	int kind = KeywordParse(RequiredText(fcinfo, 0, "kind"), plugin_kind_names, "kind");
 	const char *name = RequiredText(fcinfo, 1, "name");
 
+	VerbBegin("sched_unregister()");
 	CheckNotBuiltin(kind, name, "remove");
 	RegistryLock();
 	if (kind == KIND_PROVIDER)
@@ -155,7 +157,7 @@ sched_unregister(PG_FUNCTION_ARGS)
 }
 
 static void
-AddBuiltin(FunctionCallInfo fcinfo, PluginKind kind, const char *name, const char *description)
+AddBuiltin(FunctionCallInfo fcinfo, PluginKind kind, const char *name, const char *description, int weight)
 {
 	Row row;
 
@@ -163,6 +165,8 @@ AddBuiltin(FunctionCallInfo fcinfo, PluginKind kind, const char *name, const cha
 	RowSetText(&row, 0, plugin_kind_names[kind]);
 	RowSetText(&row, 1, name);
 	RowSetText(&row, 2, description);
+	if (kind == PLUGIN_PRIORITY)
+		RowSet(&row, 3, Int32GetDatum(weight));
 	ResultsAdd(fcinfo, &row);
 }
 
@@ -172,9 +176,9 @@ sched_builtin_plugins(PG_FUNCTION_ARGS)
 {
 	ResultsBegin(fcinfo);
 	for (const Predicate *predicate = builtin_predicates; predicate->name; predicate++)
-		AddBuiltin(fcinfo, PLUGIN_PREDICATE, predicate->name, predicate->description);
+		AddBuiltin(fcinfo, PLUGIN_PREDICATE, predicate->name, predicate->description, 0);
 	for (const Priority *priority = builtin_priorities; priority->name; priority++)
-		AddBuiltin(fcinfo, PLUGIN_PRIORITY, priority->name, priority->description);
+		AddBuiltin(fcinfo, PLUGIN_PRIORITY, priority->name, priority->description, PriorityWeight(priority));
 	return 0;
 }
 

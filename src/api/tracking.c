@@ -133,6 +133,7 @@ PG_FUNCTION_INFO_V1(sched_rebuild);
 Datum
 sched_rebuild(PG_FUNCTION_ARGS)
 {
+	VerbBegin("sched_rebuild()");
 	LedgerRebuild();
 	PG_RETURN_VOID();
 }

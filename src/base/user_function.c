@@ -31,7 +31,8 @@ SandboxEnter(Oid role, const char *search_path)
 	SetUserIdAndSecContext(role, sandbox.security_context | SECURITY_LOCAL_USERID_CHANGE |
 	                                 SECURITY_RESTRICTED_OPERATION);
 	sandbox.guc_level = NewGUCNestLevel();
-	set_config_option("search_path", search_path, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	set_config_option("search_path", search_path, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+	                  false);
 	return sandbox;
 }
 
@@ -67,8 +68,9 @@ DescribeSignature(const UserSignature *signature)
 
 	for (int i = 0; i < signature->argument_count; i++)
 		arguments = lappend(arguments, format_type_be(signature->arguments[i]));
-	return psprintf("A %s function takes (%s) and returns %s%s%s.", signature->purpose, NamesJoin(arguments, ", "),
-	                format_type_be(signature->results[0]), signature->results[1] ? " or " : "",
+	return psprintf("A %s function takes (%s) and returns %s%s%s.", signature->purpose,
+	                NamesJoin(arguments, ", "), format_type_be(signature->results[0]),
+	                signature->results[1] ? " or " : "",
 	                signature->results[1] ? format_type_be(signature->results[1]) : "");
 }
 
@@ -79,9 +81,10 @@ LookUp(const char *name, const UserSignature *signature, bool stored)
 	List *parts = stringToQualifiedNameListCompat(name);
 
 	if (stored && list_length(parts) == 2)
-		return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(strVal(lsecond(parts))),
-		                       PointerGetDatum(buildoidvector(signature->arguments, signature->argument_count)),
-		                       ObjectIdGetDatum(get_namespace_oid(strVal(linitial(parts)), true)));
+		return GetSysCacheOid3(
+		    PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(strVal(lsecond(parts))),
+		    PointerGetDatum(buildoidvector(signature->arguments, signature->argument_count)),
+		    ObjectIdGetDatum(get_namespace_oid(strVal(linitial(parts)), true)));
 
 	Oid function = LookupFuncName(parts, signature->argument_count, signature->arguments, true);
 
@@ -114,7 +117,8 @@ Resolve(const char *name, const UserSignature *signature, bool stored)
 		        errdetail("A %s function must give the same answer for the same tables.", signature->purpose),
 		        errhint("Declare it STABLE or IMMUTABLE."));
 
-	function->name = quote_qualified_identifier(get_namespace_name(form->pronamespace), NameStr(form->proname));
+	function->name =
+	    quote_qualified_identifier(get_namespace_name(form->pronamespace), NameStr(form->proname));
 	function->schema = form->pronamespace;
 	function->owner = form->proowner;
 	function->result_type = form->prorettype;
@@ -157,12 +161,19 @@ UserFunctionFind(const char *name, const char *search_path, const UserSignature 
 	return function;
 }
 
+bool
+UserFunctionExists(const char *name, const UserSignature *signature)
+{
+	return OidIsValid(LookUp(name, signature, true));
+}
+
 NullableDatum
 UserFunctionCall(UserFunction *function, Datum first, Datum second)
 {
 	LOCAL_FCINFO(call, 2);
 
-	InitFunctionCallInfoData(*call, &function->call, function->call.fn_nargs, DEFAULT_COLLATION_OID, NULL, NULL);
+	InitFunctionCallInfoData(*call, &function->call, function->call.fn_nargs, DEFAULT_COLLATION_OID, NULL,
+	                         NULL);
 	call->args[0] = (NullableDatum){first, false};
 	call->args[1] = (NullableDatum){second, false};
 

@@ -44,7 +44,9 @@ typedef struct UserFunction
 extern UserFunction *UserFunctionAdopt(const char *name, const UserSignature *signature);
 
 /* Resolves a stored name. */
-extern UserFunction *UserFunctionFind(const char *name, const char *search_path, const UserSignature *signature);
+extern UserFunction *UserFunctionFind(const char *name, const char *search_path,
+                                      const UserSignature *signature);
+extern bool UserFunctionExists(const char *name, const UserSignature *signature);
 
 /* The caller enters the sandbox, since one entry can serve many calls. */
 extern NullableDatum UserFunctionCall(UserFunction *function, Datum first, Datum second);

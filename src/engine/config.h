@@ -112,6 +112,7 @@ typedef struct Config
 	List *dynamic_tags;
 	List *policies;      /* in name order */
 	ByteMap *plugins[2]; /* UserPlugin, by PluginKind and name */
+	List *user_plugins;  /* the same, of both kinds */
 	ByteMap *providers;
 	List *shapes; /* in an order that depends on their values alone */
 

@@ -44,6 +44,7 @@ typedef struct Placement
 	List *groups;
 	const char *project;
 	bool exclusive;
+	const char *condition; /* of an instance on devices, for its shape */
 } Placement;
 
 /* Whether a host that fits may be used. */

@@ -140,6 +140,7 @@ AddPlugin(Config *config, const Row *row)
 	for (int i = 0; i < (int) lengthof(plugin->search_paths); i++)
 		plugin->search_paths[i] = RowText(row, PLUGIN_SEARCH_PATHS + i);
 	NameMapEnter(config->plugins[KindOfRow(row)], plugin->name)->value = plugin;
+	config->user_plugins = lappend(config->user_plugins, plugin);
 }
 
 static void

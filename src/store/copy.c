@@ -216,8 +216,12 @@ CopyRelease(Fleet *fleet)
 	PopActiveSnapshot();
 	if (copy == kept)
 		user = InvalidSubTransactionId;
-	else
-		MemoryContextDelete(copy->context);
+}
+
+bool
+CopyIsInUse(void)
+{
+	return user != InvalidSubTransactionId;
 }
 
 void *

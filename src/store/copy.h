@@ -31,11 +31,13 @@ extern void CopyInit(void);
 
 /*
  * The fleet as of the snapshot, which stays the active one until the fleet is released. Changes on trial are
- * undone at release. An error needs no clean-up.
+ * undone at release. What points into the fleet lasts until the next is acquired or the caller's memory
+ * context goes. An error needs no clean-up.
  */
 extern Fleet *CopyAcquire(Snapshot snapshot);
 extern Fleet *CopyAcquireFresh(void); /* see SnapshotPushFresh */
 extern void CopyRelease(Fleet *fleet);
+extern bool CopyIsInUse(void);
 
 extern void *SectionGet(Fleet *fleet, const Section *section);
 extern void SectionChanged(const Section *section);

@@ -11,13 +11,13 @@
 
 #define JOB_MAX_INSTANCES 1000000
 
-typedef enum Mode
+typedef enum JobMode
 {
 	MODE_NOW,
 	MODE_TRY,
 	MODE_WAIT,
 	MODE_BATCH
-} Mode;
+} JobMode;
 
 extern const char *const mode_names[];
 
@@ -29,7 +29,7 @@ typedef struct Job
 	int32 count; /* placed or pending */
 	int32 min_count;
 	int32 placed;
-	Mode mode;
+	JobMode mode;
 	int32 priority;
 	const char *queue;
 	const char *owner;
@@ -58,6 +58,18 @@ extern Table jobs_table;
 
 #define JobIsStored(job) ItemPointerIsValid(&(job)->row)
 #define JobPending(job) ((job)->count - (job)->placed)
+
+static inline const Resources *
+JobResources(const Job *job)
+{
+	return (const Resources *) DatumGetPointer(job->arguments[ARG_RESOURCES].value);
+}
+
+static inline void
+JobSetResources(Job *job, const Resources *resources)
+{
+	job->arguments[ARG_RESOURCES] = (NullableDatum){PointerGetDatum(resources), false};
+}
 
 /* These give NULL if there is no such job or, without "wait", if it is busy. */
 extern Job *JobRead(const char *name, Snapshot snapshot);

@@ -70,14 +70,14 @@ RowPeek(Table *table, ItemPointer tid)
 }
 
 static RowState
-Lock(Table *table, ItemPointer tid, LockWaitPolicy policy, Row *row)
+Lock(Table *table, ItemPointer tid, LockTupleMode mode, LockWaitPolicy policy, Row *row)
 {
 	Relation relation = TableOpen(table, RowShareLock);
 	HeapTupleData tuple = {.t_self = *tid};
 	TM_FailureData failure;
 	Buffer buffer;
-	TM_Result result = heap_lock_tuple(relation, &tuple, GetCurrentCommandId(true), LockTupleNoKeyExclusive,
-	                                   policy, false, &buffer, &failure);
+	TM_Result result =
+	    heap_lock_tuple(relation, &tuple, GetCurrentCommandId(true), mode, policy, false, &buffer, &failure);
 
 	if (result == TM_Ok && row)
 		RowFromTuple(row, table, relation, heap_copytuple(&tuple));
@@ -89,7 +89,7 @@ Lock(Table *table, ItemPointer tid, LockWaitPolicy policy, Row *row)
 RowState
 RowTryLock(Table *table, ItemPointer tid)
 {
-	return Lock(table, tid, LockWaitSkip, NULL);
+	return Lock(table, tid, LockTupleNoKeyExclusive, LockWaitSkip, NULL);
 }
 
 void
@@ -122,20 +122,32 @@ FindByName(Table *table, const char *name, Snapshot snapshot, ItemPointer tid)
 	return true;
 }
 
-bool
-RowLockByName(Table *table, const char *name, bool wait, Row *row)
+static bool
+LockByName(Table *table, const char *name, LockTupleMode mode, bool wait, Row *row)
 {
 	for (;;)
 	{
 		ItemPointerData tid;
 		bool found = FindByName(table, name, SnapshotPushFresh(), &tid);
-		RowState state = found ? Lock(table, &tid, wait ? LockWaitBlock : LockWaitSkip, row) : ROW_BUSY;
+		RowState state = found ? Lock(table, &tid, mode, wait ? LockWaitBlock : LockWaitSkip, row) : ROW_BUSY;
 
 		PopActiveSnapshot();
 		if (state != ROW_STALE)
 			return state == ROW_AVAILABLE;
 		RetryOrFail();
 	}
+}
+
+bool
+RowLockByName(Table *table, const char *name, bool wait, Row *row)
+{
+	return LockByName(table, name, LockTupleNoKeyExclusive, wait, row);
+}
+
+bool
+RowShareByName(Table *table, const char *name, Row *row)
+{
+	return LockByName(table, name, LockTupleShare, true, row);
 }
 
 bool

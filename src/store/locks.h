@@ -31,6 +31,9 @@ extern void RowAwait(Table *table, ItemPointer tid);
  */
 extern bool RowLockByName(Table *table, const char *name, bool wait, Row *row);
 
+/* The same, waiting, with a lock that others may share. It keeps the row from being replaced or deleted. */
+extern bool RowShareByName(Table *table, const char *name, Row *row);
+
 /* Reads the version at the tid, if it is the latest and this transaction wrote it. */
 extern bool RowFetchOwn(Table *table, ItemPointer tid, Row *row);
 

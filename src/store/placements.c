@@ -27,7 +27,8 @@ enum
 	PLACEMENT_DEVICE_AMOUNTS,
 	PLACEMENT_GROUPS,
 	PLACEMENT_PROJECT,
-	PLACEMENT_EXCLUSIVE
+	PLACEMENT_EXCLUSIVE,
+	PLACEMENT_CONDITION
 };
 
 enum
@@ -39,7 +40,7 @@ enum
 
 Table placements_table = {
     "sched_placement_rows",
-    "ltitTRtzzzLTtb",
+    "ltitTRtzzzLTtbt",
     {"sched_placement_rows_pkey", "sched_placement_rows_host", "sched_placement_rows_held"}};
 
 int64
@@ -100,6 +101,7 @@ PlacementFromRow(const Row *row)
 	    .groups = RowNames(row, PLACEMENT_GROUPS),
 	    .project = RowText(row, PLACEMENT_PROJECT),
 	    .exclusive = DatumGetBool(row->values[PLACEMENT_EXCLUSIVE]),
+	    .condition = RowText(row, PLACEMENT_CONDITION),
 	};
 	ResourcesCheckHostRange(placement->resources, "a request");
 	return placement;
@@ -190,6 +192,7 @@ PlacementStore(Placement *placement)
 	RowSetNames(&row, PLACEMENT_GROUPS, placement->groups);
 	RowSetText(&row, PLACEMENT_PROJECT, placement->project);
 	RowSet(&row, PLACEMENT_EXCLUSIVE, BoolGetDatum(placement->exclusive));
+	RowSetText(&row, PLACEMENT_CONDITION, placement->condition);
 	if (is_new)
 		RowInsert(&placements_table, &row);
 	else

@@ -90,6 +90,13 @@ ExtensionName(const char *name)
 	return quote_qualified_identifier(get_namespace_name(ExtensionSchema()), name);
 }
 
+Oid
+ResourcesType(void)
+{
+	return GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("sched_resources"),
+	                       ObjectIdGetDatum(ExtensionSchema()));
+}
+
 static Oid
 TypeOfLetter(char letter)
 {
@@ -98,10 +105,7 @@ TypeOfLetter(char letter)
 	                            NUMERICOID, TIMESTAMPTZOID, INTERVALOID, TEXTOID,      TEXTARRAYOID,
 	                            BYTEAOID,   JSONBOID,       REGCLASSOID};
 
-	if (letter == 'R')
-		return GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("sched_resources"),
-		                       ObjectIdGetDatum(ExtensionSchema()));
-	return types[strchr(letters, letter) - letters];
+	return letter == 'R' ? ResourcesType() : types[strchr(letters, letter) - letters];
 }
 
 static void

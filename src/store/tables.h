@@ -44,6 +44,7 @@ extern void TablesInit(void);
 extern Oid ExtensionSchema(void); /* InvalidOid where the extension is not installed */
 extern Oid ExtensionRelation(const char *name);
 extern char *ExtensionName(const char *name); /* qualified and quoted */
+extern Oid ResourcesType(void);
 extern Oid TableOid(Table *table);
 extern Oid TableIndexOid(Table *table, int index);
 extern Relation TableOpen(Table *table, LOCKMODE mode);

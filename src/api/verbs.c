@@ -1,0 +1,210 @@
+/*
+ * verbs.c
+ *	  The functions that place, change and end work.
+ */
+#include "postgres.h"
+
+#include "api/calls.h"
+#include "base/names.h"
+#include "ops/audit.h"
+#include "ops/verbs.h"
+#include "store/copy.h"
+#include "store/rights.h"
+
+static Datum
+ReturnPlacements(FunctionCallInfo fcinfo, const List *placements)
+{
+	ListCell *cell;
+	Row row;
+
+	ResultsBegin(fcinfo);
+	RowClear(&row);
+	foreach (cell, placements)
+	{
+		const Placement *placement = lfirst(cell);
+
+		RowSetText(&row, 0, placement->job);
+		RowSet(&row, 1, Int32GetDatum(placement->instance));
+		RowSetText(&row, 2, placement->host);
+		RowSet(&row, 3, NamesToArray(PlacementDeviceNames(placement)));
+		RowSetVarlena(&row, 4, placement->resources);
+		RowSetText(&row, 5, placement_state_names[placement->state]);
+		ResultsAdd(fcinfo, &row);
+	}
+	return 0;
+}
+
+PG_FUNCTION_INFO_V1(sched_submit);
+Datum
+sched_submit(PG_FUNCTION_ARGS)
+{
+	VerbBegin("sched_submit()");
+	CheckRightToSubmit(fcinfo->args);
+	return ReturnPlacements(fcinfo, Submit(JobFromArguments(fcinfo->args)));
+}
+
+/* NULL if there is no such job. */
+static Job *
+LockOwnJob(const char *name, const char *verb)
+{
+	VerbBegin(verb);
+	CallerNeeds(LEVEL_SUBMIT, "change a job");
+
+	Job *job = JobLockWithRow(name, true);
+
+	if (job)
+		CheckRightToChange(job);
+	return job;
+}
+
+static Job *
+RequireOwnJob(FunctionCallInfo fcinfo, const char *verb)
+{
+	const char *name = RequiredText(fcinfo, 0, "job");
+
+	return JobRequire(LockOwnJob(name, verb), name);
+}
+
+static int32
+InstanceArgument(FunctionCallInfo fcinfo, int32 otherwise)
+{
+	if (!PG_ARGISNULL(1))
+		CheckAtLeast(PG_GETARG_INT32(1), 1, "instance");
+	return OptionalInteger(fcinfo, 1, otherwise);
+}
+
+static void
+CheckNotAttached(const Job *job)
+{
+	if (job->attachment)
+		ereport(
+		    ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		    errmsg("cannot change the size of job \"%s\", which is a row of an attached table", job->name),
+		    errhint("Update the row."));
+}
+
+PG_FUNCTION_INFO_V1(sched_release);
+Datum
+sched_release(PG_FUNCTION_ARGS)
+{
+	int32 instance = InstanceArgument(fcinfo, 0);
+	Job *job = LockOwnJob(RequiredText(fcinfo, 0, "job"), "sched_release()");
+	int count = 0;
+
+	if (!job)
+		PG_RETURN_INT32(0);
+	if (instance == 0)
+		count = ReleaseJob(job);
+	else
+	{
+		List *placements = JobPlacements(job, instance);
+
+		count = InstanceCount(placements);
+		if (count > 0)
+			ReleaseInstances(job, placements, false);
+	}
+	JobShowHost(job);
+	PG_RETURN_INT32(count);
+}
+
+PG_FUNCTION_INFO_V1(sched_resize);
+Datum
+sched_resize(PG_FUNCTION_ARGS)
+{
+	if (!PG_ARGISNULL(2))
+		CheckInstanceCount(PG_GETARG_INT32(2));
+
+	Job *job = RequireOwnJob(fcinfo, "sched_resize()");
+
+	CheckNotAttached(job);
+	Resize(job, PG_ARGISNULL(1) ? NULL : PG_GETARG_RESOURCES(1), OptionalInteger(fcinfo, 2, 0));
+	return ReturnPlacements(fcinfo, JobPlacements(job, 0));
+}
+
+PG_FUNCTION_INFO_V1(sched_move);
+Datum
+sched_move(PG_FUNCTION_ARGS)
+{
+	Move move = {InstanceArgument(fcinfo, 1), OptionalText(fcinfo, 2),
+	             PG_ARGISNULL(3) ? NIL : NamesFromArray(PG_GETARG_DATUM(3), "host"),
+	             PG_ARGISNULL(4) ? NULL : PG_GETARG_RESOURCES(4)};
+	Job *job = RequireOwnJob(fcinfo, "sched_move()");
+
+	if (move.resources)
+		CheckNotAttached(job);
+	if (!MoveStart(job, &move))
+		RefusalRaise(&move.refusal);
+	return ReturnPlacements(fcinfo, JobPlacements(job, 0));
+}
+
+PG_FUNCTION_INFO_V1(sched_confirm);
+Datum
+sched_confirm(PG_FUNCTION_ARGS)
+{
+	Job *job = RequireOwnJob(fcinfo, "sched_confirm()");
+
+	Confirm(job, InstanceArgument(fcinfo, 0));
+	JobShowHost(job);
+	return ReturnPlacements(fcinfo, JobPlacements(job, 0));
+}
+
+PG_FUNCTION_INFO_V1(sched_revert);
+Datum
+sched_revert(PG_FUNCTION_ARGS)
+{
+	Job *job = RequireOwnJob(fcinfo, "sched_revert()");
+
+	Revert(job, InstanceArgument(fcinfo, 0));
+	JobShowHost(job);
+	return ReturnPlacements(fcinfo, JobPlacements(job, 0));
+}
+
+static void
+AddDrained(const char *job, int32 instance, const char *to_host, const char *reason, void *fcinfo)
+{
+	Row row;
+
+	RowClear(&row);
+	RowSetText(&row, 0, job);
+	RowSet(&row, 1, Int32GetDatum(instance));
+	RowSetText(&row, 2, to_host);
+	RowSetText(&row, 3, reason);
+	ResultsAdd(fcinfo, &row);
+}
+
+PG_FUNCTION_INFO_V1(sched_drain);
+Datum
+sched_drain(PG_FUNCTION_ARGS)
+{
+	VerbBegin("sched_drain()");
+	CallerNeeds(LEVEL_OPERATE, "drain a host");
+	ResultsBegin(fcinfo);
+	Drain(RequiredText(fcinfo, 0, "host"), OptionalFlag(fcinfo, 1), AddDrained, fcinfo);
+	return 0;
+}
+
+static void
+AddProblem(const char *problem, const char *object, const char *detail, void *fcinfo)
+{
+	Row row;
+
+	RowClear(&row);
+	RowSetText(&row, 0, problem);
+	RowSetText(&row, 1, object);
+	RowSetText(&row, 2, detail);
+	ResultsAdd(fcinfo, &row);
+}
+
+PG_FUNCTION_INFO_V1(sched_check);
+Datum
+sched_check(PG_FUNCTION_ARGS)
+{
+	CallerNeeds(LEVEL_READ, "read the fleet");
+	ResultsBegin(fcinfo);
+
+	Audit audit = {CopyAcquire(GetActiveSnapshot()), AddProblem, fcinfo};
+
+	AuditAll(&audit);
+	CopyRelease(audit.fleet);
+	return 0;
+}

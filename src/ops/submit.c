@@ -1,0 +1,135 @@
+/*
+ * submit.c
+ *	  A new job: placing it now, or leaving it pending.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "ops/verbs.h"
+#include "store/copy.h"
+#include "store/placements.h"
+#include "utils/fmgrprotos.h"
+#include "utils/timestamp.h"
+
+static TimestampTz
+After(TimestampTz start, const Interval *interval)
+{
+	if (!interval)
+		return NEVER;
+	return DatumGetTimestampTz(
+	    DirectFunctionCall2(timestamptz_pl_interval, TimestampTzGetDatum(start), PointerGetDatum(interval)));
+}
+
+void
+StoreInstances(Job *job, List *placements)
+{
+	List *existing = job->placed > 0 ? JobPlacements(job, 0) : NIL;
+	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz held_until = After(now, job->hold);
+	TimestampTz ends_at = After(now, job->duration);
+	int32 number = 1;
+	int passed = 0;
+	ListCell *cell;
+
+	foreach (cell, placements)
+	{
+		Placement *placement = lfirst(cell);
+
+		for (;
+		     passed < list_length(existing) && ((Placement *) list_nth(existing, passed))->instance <= number;
+		     passed++)
+			number += ((Placement *) list_nth(existing, passed))->instance == number;
+		placement->instance = number++;
+		placement->placed_at = now;
+		placement->held_until = held_until;
+		placement->ends_at = ends_at;
+		PlacementStore(placement);
+		CHECK_FOR_INTERRUPTS();
+	}
+	job->placed += list_length(placements);
+}
+
+static List *
+PlanByForce(Claim *claim, Decision *decision, const HostFilter *filter)
+{
+	int slot = FleetRequire(decision->fleet, linitial(claim->request->hosts));
+	List *placements = NIL;
+
+	while (list_length(placements) < claim->most && (!filter || filter->allows(filter->arg, slot)))
+	{
+		placements = lappend(placements, PlanOn(decision, slot));
+		DecisionSync(decision);
+		CHECK_FOR_INTERRUPTS();
+	}
+	return placements;
+}
+
+/* A job that nobody tries to place is still refused for a name that is unknown or a condition that is wrong.
+ */
+static void
+CheckAgainstFleet(const Request *request)
+{
+	Fleet *fleet = CopyAcquireFresh();
+
+	DecisionCreate(fleet, request);
+	CopyRelease(fleet);
+}
+
+static List *
+PlaceNow(Job *job, Request *request)
+{
+	Claim claim = {job, request, job->min_count, job->count, job->forced ? PlanByForce : NULL};
+
+	claim.explains = job->mode == MODE_NOW || job->mode == MODE_WAIT;
+	if (ClaimRun(&claim))
+		StoreInstances(job, claim.placed);
+	else if (job->mode == MODE_NOW)
+		RefusalRaise(&claim.refusal);
+
+	if (job->mode != MODE_WAIT)
+		job->count = job->placed;
+	else if (JobPending(job) > 0)
+		job->reason = RefusalToReason(&claim.refusal);
+	return claim.placed;
+}
+
+List *
+SubmitNew(Job *job)
+{
+	Request *request = JobRequest(job);
+	List *placements = NIL;
+
+	if (job->forced && list_length(request->hosts) != 1)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("\"force\" needs exactly one host in \"hosts\""));
+	job->asked_resources = request->resources;
+	if (job->mode == MODE_BATCH && !job->forced)
+	{
+		CheckAgainstFleet(request);
+		job->reason = "waiting for the next cycle";
+	}
+	else
+		placements = PlaceNow(job, request);
+	if (job->count > 0)
+		JobStore(job);
+	JobUnreserve(job->name);
+	CommandCounterIncrement();
+	return placements;
+}
+
+List *
+Submit(Job *job)
+{
+	Job *existing = JobLockOrReserve(job->name);
+
+	if (!existing)
+		return SubmitNew(job);
+	if (!JobsAgree(existing, job) || existing->forced != job->forced ||
+	    existing->asked_count != job->asked_count || existing->asked_min_count != job->asked_min_count ||
+	    ResourcesCompare(existing->asked_resources, JobResources(job)) != 0)
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT), errmsg("job \"%s\" already exists", job->name),
+		        errdetail("It was submitted with another request."),
+		        errhint("Release it, resize it, or choose another name."));
+	return JobPlacements(existing, 0);
+}
