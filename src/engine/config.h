@@ -114,10 +114,6 @@ typedef struct Config
 	ByteMap *plugins[2]; /* UserPlugin, by PluginKind and name */
 	List *user_plugins;  /* the same, of both kinds */
 	ByteMap *providers;
-	List *shapes; /* in an order that depends on their values alone */
-
-	/* There may be a group for every job, so they are read one at a time. NULL if there is no such group. */
-	PlacementGroup *(*find_group)(const char *name);
 } Config;
 
 #endif

@@ -172,12 +172,10 @@ FindGroups(const Fleet *fleet, const Request *request)
 		                  GROUPS_MAX_COUNT));
 	foreach (cell, request->group_names)
 	{
-		PlacementGroup *group = fleet->config->find_group ? fleet->config->find_group(lfirst(cell)) : NULL;
+		PlacementGroup *group = fleet->read_group(lfirst(cell));
 
 		if (!group)
-			ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-			        errmsg("placement group \"%s\" does not exist", (char *) lfirst(cell)),
-			        errhint("Add it to sched_placement_groups."));
+			GroupRaiseUnknown(lfirst(cell));
 		groups = lappend(groups, group);
 	}
 	return groups;

@@ -12,15 +12,29 @@ CompareDevices(const void *a, const void *b)
 	return strcmp(((const Device *) a)->key->name, ((const Device *) b)->key->name);
 }
 
-void
-HostSetDevices(Fleet *fleet, Host *host, Device *items, int count)
+static int
+CompareListedDevices(const ListCell *a, const ListCell *b)
 {
-	host->devices = NULL;
-	if (count == 0)
-		return;
+	return CompareDevices(lfirst(a), lfirst(b));
+}
+
+void
+DevicesCheckCount(int count)
+{
 	if (count > DEVICES_MAX_COUNT)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("host has too many devices"),
 		        errdetail("It has %d, and the limit is %d.", count, DEVICES_MAX_COUNT));
+}
+
+void
+HostSetDevices(Fleet *fleet, Host *host, List *items)
+{
+	int count = list_length(items);
+
+	host->devices = NULL;
+	if (count == 0)
+		return;
+	DevicesCheckCount(count);
 
 	/* Zeroed, padding and all, so that equal lists are equal bytes. */
 	Size size = offsetof(Devices, items) + sizeof(Device) * count;
@@ -28,22 +42,23 @@ HostSetDevices(Fleet *fleet, Host *host, Device *items, int count)
 	ResourceItem *totals = palloc(sizeof(ResourceItem) * count);
 	int resources = 0;
 
-	qsort(items, count, sizeof(Device), CompareDevices);
+	list_sort(items, CompareListedDevices);
 	SET_VARSIZE(devices, size);
 	devices->count = count;
 	for (int i = 0; i < count; i++)
 	{
+		const Device *item = list_nth(items, i);
 		int total = 0;
 
-		devices->items[i].key = items[i].key;
-		devices->items[i].resource = items[i].resource;
-		devices->items[i].capacity = items[i].capacity;
-		devices->items[i].enabled = items[i].enabled;
-		while (total < resources && totals[total].name != items[i].resource->name)
+		devices->items[i].key = item->key;
+		devices->items[i].resource = item->resource;
+		devices->items[i].capacity = item->capacity;
+		devices->items[i].enabled = item->enabled;
+		while (total < resources && totals[total].name != item->resource->name)
 			total++;
 		if (total == resources)
-			totals[resources++] = (ResourceItem){items[i].resource->name, 0};
-		totals[total].amount += items[i].enabled ? items[i].capacity : 0;
+			totals[resources++] = (ResourceItem){item->resource->name, 0};
+		totals[total].amount += item->enabled ? item->capacity : 0;
 	}
 
 	Resources *supplied = ResourcesBuild(totals, resources);
@@ -56,6 +71,25 @@ HostSetDevices(Fleet *fleet, Host *host, Device *items, int count)
 	pfree(supplied);
 	pfree(totals);
 	pfree(devices);
+}
+
+const Device *
+DeviceFind(const Devices *devices, const char *name)
+{
+	return devices ? bsearch(&(Device){.key = &(Key){.name = name}}, devices->items, devices->count,
+	                         sizeof(Device), CompareDevices)
+	               : NULL;
+}
+
+Amount
+DevicesDisabledCapacity(const Devices *devices, const char *resource)
+{
+	Amount capacity = 0;
+
+	for (int i = 0; devices && i < devices->count; i++)
+		if (!devices->items[i].enabled && strcmp(devices->items[i].resource->name, resource) == 0)
+			capacity += devices->items[i].capacity;
+	return capacity;
 }
 
 bool
@@ -154,11 +188,11 @@ PoolFullest(const DevicePool *pool, int64 amount)
 }
 
 static List *
-AddShare(List *shares, const Key *key, int64 amount)
+AddShare(List *shares, const char *name, int64 amount)
 {
 	DeviceShare *share = palloc(sizeof(DeviceShare));
 
-	*share = (DeviceShare){key, amount};
+	*share = (DeviceShare){pstrdup(name), amount};
 	return lappend(shares, share);
 }
 
@@ -190,7 +224,7 @@ TakeIdle(DevicePool *pool, int64 missing, List **shares)
 		pool->free = Max(pool->free - device->capacity, 0);
 		device->free = 0;
 		if (shares)
-			*shares = AddShare(*shares, device->key, device->capacity);
+			*shares = AddShare(*shares, device->key->name, device->capacity);
 	}
 	return Max(missing, 0);
 }
@@ -239,7 +273,7 @@ PoolFits(const DevicePool *pool, int64 amount)
 static int
 CompareShares(const ListCell *a, const ListCell *b)
 {
-	return strcmp(((DeviceShare *) lfirst(a))->key->name, ((DeviceShare *) lfirst(b))->key->name);
+	return strcmp(((DeviceShare *) lfirst(a))->name, ((DeviceShare *) lfirst(b))->name);
 }
 
 /* Spreads what no device has room for over the emptiest ones that the instance does not have yet. */
@@ -250,14 +284,14 @@ Overbook(DevicePool *pool, int64 missing, List *shares)
 
 	foreach (cell, shares)
 		for (int i = 0; i < pool->count; i++)
-			if (pool->items[i].key == ((DeviceShare *) lfirst(cell))->key)
+			if (strcmp(pool->items[i].key->name, ((DeviceShare *) lfirst(cell))->name) == 0)
 				pool->items[i].free = -1;
 	while (missing > 0 && pool->count > 0 && pool->items[Emptiest(pool)].free >= 0)
 	{
 		PooledDevice *device = &pool->items[Emptiest(pool)];
 		int64 amount = PoolShares(pool, missing) ? missing : device->capacity;
 
-		shares = AddShare(shares, device->key, amount);
+		shares = AddShare(shares, device->key->name, amount);
 		missing -= amount;
 		device->free = -1;
 	}
@@ -270,7 +304,7 @@ Take(DevicePool *pool, int64 amount, int device, List *shares)
 	if (!PoolShares(pool, amount))
 		amount = TakeIdle(pool, amount, &shares);
 	else if (device >= 0)
-		return AddShare(shares, pool->items[device].key, amount);
+		return AddShare(shares, pool->items[device].key->name, amount);
 	return amount > 0 ? Overbook(pool, amount, shares) : shares;
 }
 
@@ -300,7 +334,7 @@ DevicesChoose(Decision *decision, int slot)
 static bool
 RejectAmount(const DevicePool *pool, const char *name, int64 amount, Verdict *verdict)
 {
-	if (PoolShares(pool, amount))
+	if (pool->count > 0 && PoolShares(pool, amount))
 		return Reject(verdict, "needs %s=%s on one device, has at most %s free on one", name,
 		              AmountToText(name, amount), AmountToText(name, pool->items[Emptiest(pool)].free));
 	return Reject(verdict, "needs %s=%s in whole devices, has %s in idle ones", name,
@@ -316,8 +350,7 @@ SharesOf(const Devices *devices, const Key *resource, const List *shares)
 
 	foreach (cell, shares)
 	{
-		const Device *device = bsearch(&(Device){.key = ((DeviceShare *) lfirst(cell))->key}, devices->items,
-		                               devices->count, sizeof(Device), CompareDevices);
+		const Device *device = DeviceFind(devices, ((DeviceShare *) lfirst(cell))->name);
 
 		if (device && device->resource == resource)
 			found = lappend(found, lfirst(cell));
@@ -334,7 +367,7 @@ Shrink(const List *own, int64 amount)
 
 	foreach (cell, own)
 		if (((DeviceShare *) lfirst(cell))->amount >= amount)
-			return AddShare(NIL, ((DeviceShare *) lfirst(cell))->key, amount);
+			return AddShare(NIL, ((DeviceShare *) lfirst(cell))->name, amount);
 	foreach (cell, own)
 		if (amount > 0)
 		{
@@ -361,20 +394,20 @@ Grow(DevicePool *pool, const List *own, const char *name, int64 amount, List **s
 	}
 	foreach (cell, own)
 	{
-		const Key *key = ((DeviceShare *) lfirst(cell))->key;
+		const char *device_name = ((DeviceShare *) lfirst(cell))->name;
 		PooledDevice *device = pool->items;
 
-		while (device < pool->items + pool->count && device->key != key)
+		while (device < pool->items + pool->count && strcmp(device->key->name, device_name) != 0)
 			device++;
 		if (device == pool->items + pool->count)
-			return Reject(verdict, "needs more of device \"%s\", which is disabled", key->name);
+			return Reject(verdict, "needs more of device \"%s\", which is disabled", device_name);
 
 		int64 part = shared ? amount : device->capacity;
 
 		if (device->free < part)
 			return Reject(verdict, "needs %s=%s on device \"%s\", has %s free there", name,
-			              AmountToText(name, part), key->name, AmountToText(name, device->free));
-		*shares = AddShare(*shares, key, part);
+			              AmountToText(name, part), device_name, AmountToText(name, device->free));
+		*shares = AddShare(*shares, device_name, part);
 		device->free -= part;
 		missing -= part;
 	}

@@ -31,7 +31,7 @@ typedef struct Devices
 /* What an instance has of one device. */
 typedef struct DeviceShare
 {
-	const Key *key;
+	const char *name;
 	int64 amount;
 } DeviceShare;
 
@@ -54,8 +54,14 @@ typedef struct DevicePool
 #define DeviceIsIdle(device) ((device)->free == (device)->capacity)
 #define PoolShares(pool, amount) ((amount) <= (pool)->largest)
 
-/* Gives the host its devices, and adds the enabled ones to its allocatable. Sorts the items. */
-extern void HostSetDevices(Fleet *fleet, Host *host, Device *items, int count);
+extern void DevicesCheckCount(int count);
+
+/* Gives the host its devices, and adds the enabled ones to its allocatable. Sorts the list of Device. */
+extern void HostSetDevices(Fleet *fleet, Host *host, List *items);
+
+extern const Device *DeviceFind(const Devices *devices, const char *name); /* NULL if there is none */
+
+extern Amount DevicesDisabledCapacity(const Devices *devices, const char *resource);
 
 /* False if the host has no device for the resource, not even a disabled one. */
 extern bool PoolLoad(DevicePool *pool, const Fleet *fleet, int slot, const Key *resource);

@@ -135,8 +135,13 @@ typedef struct Fleet
 	Size derived_limit;
 
 	const struct Config *config;
+
+	/* What few requests need is read when one does, as of the active snapshot. */
+	struct PlacementGroup *(*read_group)(const char *name); /* NULL if there is none */
+	List *(*read_shapes)(struct Fleet *fleet); /* in an order that depends on their values alone */
+
 	void *store; /* what the store keeps beside the fleet */
-	bool plain; /* take no shortcuts: the reference that tests hold the fast path to */
+	bool plain;  /* take no shortcuts: the reference that tests hold the fast path to */
 } Fleet;
 
 #define FleetBlocks(fleet) (((fleet)->slots + BLOCK_HOSTS - 1) / BLOCK_HOSTS)

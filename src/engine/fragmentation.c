@@ -164,19 +164,19 @@ static inline double
 WorthTo(const Packer *packer, const Appetite *appetite)
 {
 	const Offer *offer = &packer->offers[appetite->portion];
-	const Limit *limits = packer->mix->limits + appetite->first_limit;
+	const Requirement *requirements = packer->mix->requirements + appetite->first_requirement;
 	double filled = offer->filled;
 
 	if (offer->usable == 0)
 		return 0;
-	for (int i = 0; i < appetite->limit_count; i++)
+	for (int i = 0; i < appetite->requirement_count; i++)
 	{
-		double free = packer->free[limits[i].resource];
+		double free = packer->free[requirements[i].resource];
 
-		if (free < limits[i].amount)
+		if (free < requirements[i].amount)
 			return 0;
 
-		double allowed = free / limits[i].amount * offer->amount;
+		double allowed = free / requirements[i].amount * offer->amount;
 
 		filled = Min(filled, allowed);
 	}

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "base/names.h"
 #include "engine/groups.h"
 #include "engine/topology.h"
 #include "miscadmin.h"
@@ -17,7 +18,8 @@ typedef struct Census
 	const PlacementGroup *group;
 	const Key *key;
 	const Topology *topology;
-	int origin;  /* the domain that it leaves, or NO_DOMAIN */
+	int leaving; /* the host that it leaves, or NO_SLOT */
+	int origin;  /* the domain of that, or NO_DOMAIN */
 	uint64 seen; /* the length of the journal when this was counted */
 
 	int32 *members;  /* by domain */
@@ -32,6 +34,13 @@ typedef struct Census
 	int32 most_live;
 } Census;
 
+void
+GroupRaiseUnknown(const char *name)
+{
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("placement group \"%s\" does not exist", name),
+	        errhint("Add it to sched_placement_groups."));
+}
+
 static void
 NoteLiveDomain(Census *census, int32 members)
 {
@@ -41,12 +50,11 @@ NoteLiveDomain(Census *census, int32 members)
 }
 
 static void
-Count(Census *census, const Decision *decision)
+Count(Census *census, const Fleet *fleet)
 {
-	const Fleet *fleet = decision->fleet;
 	const Topology *topology = census->topology;
 	const Holders *holders = FleetHolders(fleet, census->key);
-	int leaving = decision->request->leaving ? FleetFind(fleet, decision->request->leaving) : NO_SLOT;
+	int leaving = census->leaving;
 	int empty = topology->live_count;
 
 	while (census->occupied_count > 0)
@@ -89,7 +97,7 @@ static inline Census *
 Current(Census *census, const Decision *decision)
 {
 	if (census->seen != decision->fleet->usage->changes.length)
-		Count(census, decision);
+		Count(census, decision->fleet);
 	return census;
 }
 
@@ -100,9 +108,28 @@ LimitsEachHost(const PlacementGroup *group)
 	return group->policy == GROUP_APART && group->strict && !group->topology;
 }
 
+static Census *
+CensusCreate(Fleet *fleet, const PlacementGroup *group, int leaving, bool counted)
+{
+	Census *census = palloc0(sizeof(Census));
+
+	census->group = group;
+	census->key = FleetKey(fleet, KEY_GROUP, group->name);
+	census->topology = TopologyGet(fleet, group->topology);
+	census->leaving = leaving;
+	if (counted)
+	{
+		census->members = palloc0(sizeof(int32) * census->topology->count);
+		census->occupied = palloc(sizeof(int32) * census->topology->count);
+		Count(census, fleet);
+	}
+	return census;
+}
+
 static List *
 PrepareCensuses(Decision *decision, bool strict)
 {
+	const char *leaving = decision->request->leaving;
 	List *censuses = NIL;
 	ListCell *cell;
 
@@ -112,20 +139,10 @@ PrepareCensuses(Decision *decision, bool strict)
 
 		if (group->strict != strict)
 			continue;
-
-		Census *census = palloc0(sizeof(Census));
-
-		census->group = group;
-		census->key = FleetKey(decision->fleet, KEY_GROUP, group->name);
-		census->topology = TopologyGet(decision->fleet, group->topology);
-		if (!LimitsEachHost(group))
-		{
-			census->members = palloc0(sizeof(int32) * census->topology->count);
-			census->occupied = palloc(sizeof(int32) * census->topology->count);
-			Count(census, decision);
-			decision->affects_others = true;
-		}
-		censuses = lappend(censuses, census);
+		censuses = lappend(censuses, CensusCreate(decision->fleet, group,
+		                                          leaving ? FleetFind(decision->fleet, leaving) : NO_SLOT,
+		                                          !LimitsEachHost(group)));
+		decision->affects_others |= !LimitsEachHost(group);
 	}
 	return censuses;
 }
@@ -190,7 +207,7 @@ Plural(int64 count)
 }
 
 static bool
-RejectDomain(const Census *census, int domain, int32 members, Verdict *verdict)
+RejectDomain(const Fleet *fleet, const Census *census, int domain, int32 members, Verdict *verdict)
 {
 	const PlacementGroup *group = census->group;
 	const Topology *topology = census->topology;
@@ -198,15 +215,16 @@ RejectDomain(const Census *census, int domain, int32 members, Verdict *verdict)
 	if (group->policy == GROUP_APART)
 		return Reject(verdict, "group \"%s\" allows %d member%s per %s, and %s has %d", group->name,
 		              group->max_per_domain, Plural(group->max_per_domain),
-		              group->topology ? group->topology : "host", DomainDescribe(topology, domain), members);
+		              group->topology ? group->topology : "host", DomainDescribe(topology, fleet, domain),
+		              members);
 	if (group->policy == GROUP_TOGETHER)
 		return Reject(verdict, "group \"%s\" stays together, and %s has %d of its %d member%s", group->name,
-		              DomainDescribe(topology, domain), members, census->total, Plural(census->total));
+		              DomainDescribe(topology, fleet, domain), members, census->total, Plural(census->total));
 	if (OriginFallsBehind(census))
 		return Reject(verdict, "group \"%s\" allows a skew of %d, and the move would leave %d against %d",
 		              group->name, group->max_skew, census->members[census->origin], census->most_live);
 	return Reject(verdict, "group \"%s\" allows a skew of %d, and %s would have %d against %d", group->name,
-	              group->max_skew, DomainDescribe(topology, domain), members + 1, census->fewest);
+	              group->max_skew, DomainDescribe(topology, fleet, domain), members + 1, census->fewest);
 }
 
 static bool
@@ -224,7 +242,7 @@ AdmitsOne(Decision *decision, Census *census, int slot, Verdict *verdict)
 	int64 room = alone ? RoomBeside(census, members) : RoomIn(census, domain);
 
 	if (room <= 0)
-		return RejectDomain(census, domain, members, verdict);
+		return RejectDomain(decision->fleet, census, domain, members, verdict);
 	verdict->fits = Min(verdict->fits, room);
 	return true;
 }
@@ -451,4 +469,32 @@ GroupsBoundBlocks(Decision *decision, void *state, double *bounds)
 		bounds[block] /= list_length(state);
 	pfree(best);
 	return true;
+}
+
+List *
+GroupBreaches(Fleet *fleet, const PlacementGroup *group)
+{
+	const Census *census = CensusCreate(fleet, group, NO_SLOT, true);
+	const Holders *holders = FleetHolders(fleet, census->key);
+	List *breaches = NIL;
+
+	for (int i = 0; i < holders->count; i++)
+		if (DomainOf(census->topology, holders->slots[i]) == NO_DOMAIN)
+			breaches = lappend(breaches, psprintf("host \"%s\" has members and lacks the attribute \"%s\"",
+			                                      fleet->hosts[holders->slots[i]].name, group->topology));
+	for (int i = 0; group->policy == GROUP_APART && i < census->occupied_count; i++)
+	{
+		int domain = census->occupied[i];
+
+		if (census->members[domain] > group->max_per_domain)
+			breaches = lappend(breaches, psprintf("%s has %d members, and at most %d may be there",
+			                                      DomainDescribe(census->topology, fleet, domain),
+			                                      census->members[domain], group->max_per_domain));
+	}
+	if (group->policy == GROUP_TOGETHER && census->occupied_count > 1)
+		breaches = lappend(breaches, psprintf("its members are in %d domains", census->occupied_count));
+	if (group->policy == GROUP_BALANCED && census->most_live - census->fewest > group->max_skew)
+		breaches = lappend(breaches, psprintf("its domains have from %d to %d members, and may differ by %d",
+		                                      census->fewest, census->most_live, group->max_skew));
+	return NamesSort(breaches);
 }

@@ -14,6 +14,8 @@
 /* Enough for a soft group to outweigh all the priorities of a built-in provider. */
 #define SOFT_GROUP_WEIGHT 10
 
+extern void GroupRaiseUnknown(const char *name) __attribute__((noreturn));
+
 /* Whether a strict group ties all further instances to the domain of the first. */
 extern bool GroupsAwaitDomain(Decision *decision);
 
@@ -22,6 +24,9 @@ extern void GroupsDropDomain(Decision *decision, int slot, uint64 *hosts);
 
 /* Clears the hosts whose domain could not hold that many instances, each host being judged alone. */
 extern void GroupsDropSmallDomains(Decision *decision, int64 instances, uint64 *hosts);
+
+/* The ways in which the members break the rule, in words. */
+extern List *GroupBreaches(Fleet *fleet, const PlacementGroup *group);
 
 /* The steps of the predicate, for strict groups. */
 extern void *GroupsPrepareStrict(Decision *decision);

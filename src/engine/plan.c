@@ -4,7 +4,9 @@
  */
 #include "postgres.h"
 
+#include "engine/groups.h"
 #include "engine/plan.h"
+#include "engine/shapes.h"
 #include "miscadmin.h"
 
 const char *const placement_state_names[] = {"active", "held", "leaving", "arriving", NULL};
@@ -14,7 +16,7 @@ PlacementTally(Fleet *keys, const Placement *placement)
 {
 	const Resources *resources = placement->resources;
 	Tally *tally =
-	    TallyCreate(resources->count + list_length(placement->devices) + list_length(placement->groups) + 3);
+	    TallyCreate(resources->count + list_length(placement->devices) + list_length(placement->groups) + 4);
 	ListCell *cell;
 
 	tally->instances = 1;
@@ -26,6 +28,13 @@ PlacementTally(Fleet *keys, const Placement *placement)
 		const DeviceShare *share = lfirst(cell);
 
 		TallyAdd(tally, FleetKey(keys, KEY_DEVICE, share->name), share->amount);
+	}
+	if (placement->devices)
+	{
+		const char *shape = ShapeName(resources, placement->condition);
+
+		if (shape)
+			TallyAdd(tally, FleetKey(keys, KEY_SHAPE, shape), 1);
 	}
 	foreach (cell, placement->groups)
 		TallyAdd(tally, FleetKey(keys, KEY_GROUP, lfirst(cell)), 1);
@@ -75,6 +84,17 @@ PlanTry(Fleet *fleet, Placement *placement, int sign)
 	pfree(tally);
 }
 
+/* An instance whose condition is too long to name a shape counts as if it had none. */
+static const char *
+ShapeCondition(const Placement *placement, const Request *request)
+{
+	const char *condition = request->condition;
+
+	if (!placement->devices || !condition)
+		return NULL;
+	return ShapeName(placement->resources, condition) ? condition : NULL;
+}
+
 Placement *
 PlanOn(Decision *decision, int slot)
 {
@@ -84,6 +104,7 @@ PlanOn(Decision *decision, int slot)
 	*placement = (Placement){
 	    .job = request->job,
 	    .host = pstrdup(decision->fleet->hosts[slot].name),
+	    .devices = DevicesChoose(decision, slot),
 	    .resources = DecisionDemand(decision, slot)->resources,
 	    .state = request->held ? PLACEMENT_HELD : PLACEMENT_ACTIVE,
 	    .held_until = NEVER,
@@ -92,19 +113,16 @@ PlanOn(Decision *decision, int slot)
 	    .project = RequestAttribute(request, "project"),
 	    .exclusive = decision->exclusive,
 	};
+	placement->condition = ShapeCondition(placement, request);
 	PlanTry(decision->fleet, placement, 1);
 	return placement;
 }
 
-List *
-PlanInstances(Decision *decision, int most, const HostFilter *filter)
+static List *
+Fill(Decision *decision, Ranking *ranking, int most, const HostFilter *filter)
 {
 	List *placements = NIL;
 	Candidate best;
-
-	DecisionSync(decision);
-
-	Ranking *ranking = RankingBegin(decision, NULL);
 
 	while (list_length(placements) < most && RankingBest(ranking, &best))
 	{
@@ -119,6 +137,56 @@ PlanInstances(Decision *decision, int most, const HostFilter *filter)
 			RankingChanged(ranking, best.slot);
 	}
 	return placements;
+}
+
+/* Each attempt begins at the best host that is left, which settles the domain. */
+static List *
+FillBestDomain(Decision *decision, Ranking *ranking, int most, const HostFilter *filter)
+{
+	Fleet *fleet = decision->fleet;
+	Size size = sizeof(uint64) * FleetBlocks(fleet);
+	uint64 *untried = memcpy(palloc(size), fleet->present, size);
+	uint64 *before = palloc(size);
+	uint64 *best = palloc0(size); /* the hosts that were left for the best attempt */
+	int best_count = 0;
+	int mark = FleetMark(fleet);
+	List *placements;
+
+	while ((placements = Fill(decision, ranking, most, filter)) != NIL)
+	{
+		if (list_length(placements) == most)
+			return placements;
+		FleetUndo(fleet, mark);
+		DecisionSync(decision);
+		memcpy(before, untried, size);
+		if (list_length(placements) > best_count)
+		{
+			best_count = list_length(placements);
+			memcpy(best, untried, size);
+			GroupsDropSmallDomains(decision, best_count + 1, untried);
+		}
+
+		int first = ((Placement *) linitial(placements))->slot;
+
+		GroupsDropDomain(decision, first, untried);
+		for (int block = 0; block < FleetBlocks(fleet); block++)
+			foreach_bit (bit, before[block] & ~untried[block])
+				RankingDrop(ranking, block * BLOCK_HOSTS + bit);
+		RankingChanged(ranking, first);
+		list_free_deep(placements);
+	}
+	return Fill(decision, RankingBegin(decision, best), most, filter);
+}
+
+List *
+PlanInstances(Decision *decision, int most, const HostFilter *filter)
+{
+	DecisionSync(decision);
+
+	Ranking *ranking = RankingBegin(decision, NULL);
+
+	return most > 1 && GroupsAwaitDomain(decision) ? FillBestDomain(decision, ranking, most, filter)
+	                                               : Fill(decision, ranking, most, filter);
 }
 
 static bool
@@ -179,6 +247,15 @@ PlanResize(Decision *decision, Placement *before, bool checks_filters, Objection
 	    (Objects(DecisionCreate(fleet, &growth), before->slot, true, objection) ||
 	     (checks_filters && Objects(decision, before->slot, false, objection))))
 		return NULL;
+
+	Verdict verdict = {.wants_reason = true};
+
+	if (!DevicesResize(fleet, before->slot, before->resources, after->resources, &after->devices, &verdict))
+	{
+		*objection = (Objection){"devices", verdict.reason};
+		return NULL;
+	}
+	after->condition = ShapeCondition(after, decision->request);
 	PlanTry(fleet, after, 1);
 	return after;
 }

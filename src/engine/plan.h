@@ -6,7 +6,7 @@
 #define SCHEDPG_PLAN_H
 
 #include "datatype/timestamp.h"
-#include "engine/decision.h"
+#include "engine/devices.h"
 
 #define NEVER DT_NOEND
 
@@ -19,12 +19,6 @@ typedef enum PlacementState
 } PlacementState;
 
 extern const char *const placement_state_names[];
-
-typedef struct DeviceShare
-{
-	const char *name;
-	int64 amount;
-} DeviceShare;
 
 /* It carries all that it adds to its host's totals, so that exactly that is given back. */
 typedef struct Placement
@@ -71,7 +65,10 @@ extern void PlanTry(Fleet *fleet, Placement *placement, int sign);
 /* Puts an instance on the host without asking whether it fits. Call DecisionSync before asking again. */
 extern Placement *PlanOn(Decision *decision, int slot);
 
-/* Places up to "most" instances, each on the best host. The filter may be NULL. */
+/*
+ * Places up to "most" instances, each on the best host. If they must stay together, that is in the first
+ * domain that takes them all, or else in the one that takes most. The filter may be NULL.
+ */
 extern List *PlanInstances(Decision *decision, int most, const HostFilter *filter);
 
 /* Gives a placement the decision's amounts where it is. Returns NULL, with the objection, if it cannot grow.

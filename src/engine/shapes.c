@@ -11,6 +11,12 @@
 #include "engine/shapes.h"
 #include "miscadmin.h"
 
+/*
+ * Placed work is only a guess at what is to come, so a request for one whole device is added to it, with this
+ * part of its weight. That outweighs the largest sliver which filling a shared device can leave.
+ */
+#define WHOLE_DEVICE_PRIOR 0.25
+
 /* What a shape's condition sees as "server". */
 static const Request no_request;
 
@@ -255,28 +261,38 @@ WeighByScarcity(Mix *mix, Fleet *fleet, double total_weight)
 	}
 }
 
+static void
+AddWholeDevices(Mix *mix, Fleet *fleet, double weight)
+{
+	for (int resource = 0; resource < mix->resource_count; resource++)
+		if (mix->resources[resource].device_size > 0)
+			mix->appetites[mix->appetite_count++] =
+			    (Appetite){weight, AudienceNumber(mix, fleet, NULL),
+			               PortionNumber(mix, resource, (int64) mix->resources[resource].device_size)};
+}
+
 static Mix *
-MixOfShapes(Fleet *fleet, const List *shapes)
+MixOfShapes(Fleet *fleet, const List *shapes, bool guessed)
 {
 	Mix *mix = palloc0(sizeof(Mix));
 	Size amounts = 0;
-	int limit_count = 0;
+	int requirement_count = 0;
 	double total_weight = 0;
 	ListCell *cell;
 
 	foreach (cell, shapes)
 		amounts += ((Shape *) lfirst(cell))->resources->count;
 	mix->resources = palloc(sizeof(MixResource) * amounts);
-	mix->rules = (const Rule **) palloc(sizeof(Rule *) * list_length(shapes));
-	mix->audiences = (Bitmap **) palloc(sizeof(Bitmap *) * list_length(shapes));
-	mix->portions = palloc(sizeof(Portion) * amounts);
-	mix->limits = palloc(sizeof(Limit) * amounts);
-	mix->appetites = palloc(sizeof(Appetite) * amounts);
+	mix->rules = (const Rule **) palloc(sizeof(Rule *) * (list_length(shapes) + 1));
+	mix->audiences = (Bitmap **) palloc(sizeof(Bitmap *) * (list_length(shapes) + 1));
+	mix->portions = palloc(sizeof(Portion) * 2 * amounts);
+	mix->requirements = palloc(sizeof(Requirement) * amounts);
+	mix->appetites = palloc(sizeof(Appetite) * 2 * amounts);
 
 	foreach (cell, shapes)
 	{
 		const Shape *shape = lfirst(cell);
-		int first_limit = limit_count;
+		int first_requirement = requirement_count;
 		int first_appetite = mix->appetite_count;
 
 		for (int i = 0; shape->weight > 0 && i < shape->resources->count; i++)
@@ -288,16 +304,18 @@ MixOfShapes(Fleet *fleet, const List *shapes)
 
 			int resource = ResourceNumber(mix, fleet, ResourceName(shape->resources, i));
 
-			mix->limits[limit_count++] = (Limit){resource, (double) amount};
+			mix->requirements[requirement_count++] = (Requirement){resource, (double) amount};
 			if (mix->resources[resource].device_size > 0)
 				mix->appetites[mix->appetite_count++] =
 				    (Appetite){shape->weight, AudienceNumber(mix, fleet, shape->rule),
-				               PortionNumber(mix, resource, amount), first_limit};
+				               PortionNumber(mix, resource, amount), first_requirement};
 		}
 		for (int i = first_appetite; i < mix->appetite_count; i++)
-			mix->appetites[i].limit_count = limit_count - first_limit;
+			mix->appetites[i].requirement_count = requirement_count - first_requirement;
 		total_weight += mix->appetite_count > first_appetite ? shape->weight : 0;
 	}
+	if (guessed)
+		AddWholeDevices(mix, fleet, WHOLE_DEVICE_PRIOR * total_weight);
 	WeighByScarcity(mix, fleet, total_weight);
 	return mix->appetite_count > 0 ? mix : NULL;
 }
@@ -305,8 +323,8 @@ MixOfShapes(Fleet *fleet, const List *shapes)
 Mix *
 MixCreate(Fleet *fleet, const Request *request)
 {
-	const List *shapes = fleet->config->shapes ? fleet->config->shapes : PlacedShapes(fleet);
-	Mix *mix = MixOfShapes(fleet, shapes);
+	const List *configured = fleet->read_shapes(fleet);
+	Mix *mix = MixOfShapes(fleet, configured ? configured : PlacedShapes(fleet), configured == NIL);
 
-	return mix ? mix : MixOfShapes(fleet, list_make1(&((Shape){request->resources, NULL, 1})));
+	return mix ? mix : MixOfShapes(fleet, list_make1(&((Shape){request->resources, NULL, 1})), true);
 }

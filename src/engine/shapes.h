@@ -15,8 +15,8 @@ typedef struct Appetite
 	double weight;
 	int audience;
 	int portion;
-	int first_limit; /* all that the shape needs */
-	int limit_count;
+	int first_requirement; /* all that the shape needs */
+	int requirement_count;
 } Appetite;
 
 typedef struct Portion
@@ -25,11 +25,11 @@ typedef struct Portion
 	int64 amount;
 } Portion;
 
-typedef struct Limit
+typedef struct Requirement
 {
 	int resource;
 	double amount;
-} Limit;
+} Requirement;
 
 typedef struct MixResource
 {
@@ -47,7 +47,7 @@ typedef struct Mix
 	Bitmap **audiences;
 	int portion_count;
 	Portion *portions; /* distinct */
-	Limit *limits;
+	Requirement *requirements;
 	int appetite_count;
 	Appetite *appetites;
 } Mix;

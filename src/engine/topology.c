@@ -148,9 +148,9 @@ TopologyGet(Fleet *fleet, const char *attribute)
 }
 
 char *
-DomainDescribe(const Topology *topology, int domain)
+DomainDescribe(const Topology *topology, const Fleet *fleet, int domain)
 {
 	return topology->attribute
 	           ? psprintf("%s \"%.200s\"", topology->attribute, (char *) list_nth(topology->names, domain))
-	           : pstrdup("this host");
+	           : psprintf("host \"%s\"", fleet->hosts[domain].name);
 }

@@ -41,7 +41,7 @@ typedef struct Topology
 extern const Topology *TopologyGet(Fleet *fleet, const char *attribute);
 
 /* Such as: rack "r1". */
-extern char *DomainDescribe(const Topology *topology, int domain);
+extern char *DomainDescribe(const Topology *topology, const Fleet *fleet, int domain);
 
 static inline int
 DomainOf(const Topology *topology, int slot)

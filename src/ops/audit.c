@@ -10,6 +10,8 @@
 #include "ops/audit.h"
 #include "ops/verbs.h"
 #include "store/attachments.h"
+#include "store/devices.h"
+#include "store/groups.h"
 #include "store/placements.h"
 #include "store/totals.h"
 #include "utils/memutils.h"
@@ -60,11 +62,11 @@ CheckHost(Audit *audit, int slot)
 	for (int i = 0; i < used->count; i++)
 	{
 		const char *name = ResourceName(used, i);
+		Amount has = ResourcesGet(host->allocatable, name) + DevicesDisabledCapacity(host->devices, name);
 
-		if (ResourceAmount(used, i) > ResourcesGet(host->allocatable, name))
+		if (ResourceAmount(used, i) > has)
 			AuditReport(audit, "overbooked", host->name, "uses %s=%s of %s", name,
-			            AmountToText(name, ResourceAmount(used, i)),
-			            AmountToText(name, ResourcesGet(host->allocatable, name)));
+			            AmountToText(name, ResourceAmount(used, i)), AmountToText(name, has));
 	}
 	if (HostUsed(audit->fleet, slot, FleetKey(audit->fleet, KEY_STATE, STATE_EXCLUSIVE)) > 0 &&
 	    HostInstances(audit->fleet, slot) > 1)
@@ -154,4 +156,6 @@ AuditAll(Audit *audit)
 	CheckEachRow(audit, &jobs_table, CheckJob, scratch);
 	CheckEachRow(audit, &placements_table, CheckPlacement, scratch);
 	CheckPlugins(audit);
+	DevicesAudit(audit->fleet, audit->report, audit->arg);
+	GroupsAudit(audit->fleet, audit->report, audit->arg);
 }

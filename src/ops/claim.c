@@ -13,6 +13,7 @@
 #include "ops/claim.h"
 #include "ops/verbs.h"
 #include "store/copy.h"
+#include "store/groups.h"
 #include "store/ledger.h"
 #include "store/placements.h"
 #include "store/totals.h"
@@ -166,6 +167,9 @@ Try(Attempt *attempt)
 		if (list_length(plan) < fitted)
 			return AGAIN;
 	}
+
+	if (plan != NIL && !GroupsGuard(claim->request->group_names, true))
+		return AGAIN;
 
 	List *slots = LedgerSlots(attempt->fleet, plan);
 	int failed = LedgerTryLock(attempt->fleet, slots);

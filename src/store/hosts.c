@@ -8,8 +8,11 @@
 #include "base/names.h"
 #include "catalog/pg_type.h"
 #include "storage/lmgr.h"
+#include "store/devices.h"
+#include "store/groups.h"
 #include "store/hosts.h"
 #include "store/locks.h"
+#include "store/shapes.h"
 #include "store/totals.h"
 #include "utils/builtins.h"
 #include "utils/fmgrprotos.h"
@@ -102,6 +105,27 @@ HostCheck(const Row *row)
 		JsonCheckObject(RowVarlena(row, HOST_ATTRIBUTES), "attributes");
 }
 
+const char *
+HostColumnThatLists(const Row *row, const char *resource)
+{
+	const Jsonb *overcommit = RowVarlena(row, HOST_OVERCOMMIT);
+	ListCell *cell;
+
+	if (!row->nulls[HOST_CAPACITY] && ResourcesGet(RowVarlena(row, HOST_CAPACITY), resource) > 0)
+		return "capacity";
+	if (!row->nulls[HOST_RESERVED] && ResourcesGet(RowVarlena(row, HOST_RESERVED), resource) > 0)
+		return "reserved";
+	if (!overcommit || !JB_ROOT_IS_OBJECT(overcommit))
+		return NULL;
+
+	JsonbValue ratios = JsonOf(overcommit);
+
+	foreach (cell, JsonMembers(&ratios))
+		if (strcmp(ResourceNameNormalize(((JsonMember *) lfirst(cell))->key), resource) == 0)
+			return "overcommit";
+	return NULL;
+}
+
 static void
 AddToKey(StringInfo key, const Row *row, int column)
 {
@@ -162,16 +186,23 @@ HostsLoad(MemoryContext context, Snapshot snapshot)
 	MemoryContext scratch = AllocSetContextCreate(loading, "schedpg row", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(loading);
 	HostReader reader = HostReaderCreate(FleetCreate(context));
+	ByteMap *devices = DevicesOfAllHosts(reader.fleet, snapshot);
 	RowScan scan;
 
+	reader.fleet->read_group = GroupRead;
+	reader.fleet->read_shapes = ShapesRead;
 	ScanAll(&scan, &hosts_table, snapshot);
 	while (ScanNext(&scan))
 	{
 		MemoryContextSwitchTo(scratch);
 
 		Host host = HostFromRow(&reader, &scan.row);
+		const text *name = DatumGetTextPP(scan.row.values[HOST_NAME]);
 
-		FleetAppend(reader.fleet, DatumGetTextPP(scan.row.values[HOST_NAME]), &host, IsEnabled(&scan.row));
+		if (devices)
+			HostSetDevices(reader.fleet, &host,
+			               ByteMapGet(devices, VARDATA_ANY(name), VARSIZE_ANY_EXHDR(name)));
+		FleetAppend(reader.fleet, name, &host, IsEnabled(&scan.row));
 		MemoryContextSwitchTo(loading);
 		MemoryContextReset(scratch);
 	}
@@ -199,6 +230,7 @@ HostReread(Fleet *fleet, const char *name, Snapshot snapshot)
 	HostReader reader = HostReaderCreate(fleet);
 	Host host = HostFromRow(&reader, &scan.row);
 
+	HostSetDevices(fleet, &host, DevicesOfHost(fleet, name, snapshot));
 	slot = FleetPut(fleet, name, &host, IsEnabled(&scan.row));
 	ScanEnd(&scan);
 	if (slot != NO_SLOT)

@@ -30,6 +30,7 @@ extern bool HostReread(Fleet *fleet, const char *name, Snapshot snapshot);
 
 /* Raises unless the row is one that can be loaded. */
 extern void HostCheck(const Row *row);
+extern const char *HostColumnThatLists(const Row *row, const char *resource); /* NULL if none does */
 extern void HostDisable(const char *name);
 
 #endif

@@ -1,0 +1,126 @@
+/*
+ * device_triggers.c
+ *	  The triggers of sched_devices and sched_shapes, and the one by which devices follow their host.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "api/calls.h"
+#include "store/devices.h"
+#include "store/hosts.h"
+#include "store/shapes.h"
+#include "utils/builtins.h"
+#include "utils/rel.h"
+
+PG_FUNCTION_INFO_V1(sched_device_check_trigger);
+Datum
+sched_device_check_trigger(PG_FUNCTION_ARGS)
+{
+	TriggerData *trigger = TriggerCall(fcinfo);
+	HeapTuple tuple = TriggerNewRow(trigger);
+	Row row;
+
+	if (!tuple)
+	{
+		DevicesCheckTruncate();
+		return PointerGetDatum(NULL);
+	}
+	RowFromTuple(&row, &devices_table, trigger->tg_relation, tuple);
+
+	/* The table's constraints come next, and will say which column is missing. */
+	for (int column = DEVICE_HOST; column <= DEVICE_CAPACITY; column++)
+		if (row.nulls[column])
+			return PointerGetDatum(tuple);
+	RowSetText(&row, DEVICE_RESOURCE, DeviceCheck(&row));
+	return PointerGetDatum(heap_form_tuple(RelationGetDescr(trigger->tg_relation), row.values, row.nulls));
+}
+
+/* Row triggers run when all rows have been written, so what holds for a host need be checked only once. */
+static bool
+IsFirstInStatement(FunctionCallInfo fcinfo, const char *host, const char *resource)
+{
+	FmgrInfo *function = fcinfo->flinfo;
+	char *key = psprintf("%s=%s", resource, host);
+
+	if (!function->fn_extra)
+		function->fn_extra = ByteMapCreate(function->fn_mcxt);
+
+	ByteMapEntry *entry = NameMapEnter(function->fn_extra, key);
+	bool first = !entry->value;
+
+	entry->value = function;
+	return first;
+}
+
+static bool
+IsSameDevice(const Row *a, const Row *b)
+{
+	for (int column = DEVICE_HOST; column <= DEVICE_RESOURCE; column++)
+		if (strcmp(RowText(a, column), RowText(b, column)) != 0)
+			return false;
+	return true;
+}
+
+PG_FUNCTION_INFO_V1(sched_devices_trigger);
+Datum
+sched_devices_trigger(PG_FUNCTION_ARGS)
+{
+	TriggerData *trigger = TriggerCall(fcinfo);
+	HeapTuple tuples[] = {TriggerOldRow(trigger), TriggerNewRow(trigger)};
+	Row rows[lengthof(tuples)];
+
+	for (int i = 0; i < (int) lengthof(tuples); i++)
+		if (tuples[i])
+		{
+			RowFromTuple(&rows[i], &devices_table, trigger->tg_relation, tuples[i]);
+			if (IsFirstInStatement(fcinfo, RowText(&rows[i], DEVICE_HOST), ""))
+				DevicesChanged(RowText(&rows[i], DEVICE_HOST));
+		}
+	if (tuples[0] && tuples[1] && IsSameDevice(&rows[0], &rows[1]))
+		return PointerGetDatum(NULL);
+	if (tuples[0])
+		DeviceCheckDeparture(&rows[0]);
+	if (tuples[1] &&
+	    IsFirstInStatement(fcinfo, RowText(&rows[1], DEVICE_HOST), RowText(&rows[1], DEVICE_RESOURCE)))
+		DeviceCheckArrival(&rows[1]);
+	return PointerGetDatum(NULL);
+}
+
+static const char *
+HostIn(const TriggerData *trigger, HeapTuple tuple)
+{
+	Row row;
+
+	if (!tuple)
+		return NULL;
+	RowFromTuple(&row, &hosts_table, trigger->tg_relation, tuple);
+	return RowText(&row, HOST_NAME);
+}
+
+PG_FUNCTION_INFO_V1(sched_host_devices_trigger);
+Datum
+sched_host_devices_trigger(PG_FUNCTION_ARGS)
+{
+	TriggerData *trigger = TriggerCall(fcinfo);
+
+	if (TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event))
+		DevicesRemoveAll();
+	else
+		DevicesFollowHost(HostIn(trigger, TriggerOldRow(trigger)), HostIn(trigger, TriggerNewRow(trigger)));
+	return PointerGetDatum(NULL);
+}
+
+PG_FUNCTION_INFO_V1(sched_shapes_trigger);
+Datum
+sched_shapes_trigger(PG_FUNCTION_ARGS)
+{
+	TriggerData *trigger = TriggerCall(fcinfo);
+	Row row;
+
+	if (TriggerNewRow(trigger))
+	{
+		RowFromTuple(&row, &shapes_table, trigger->tg_relation, TriggerNewRow(trigger));
+		ShapeCheck(&row);
+	}
+	return PointerGetDatum(NULL);
+}

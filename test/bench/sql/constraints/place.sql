@@ -1,0 +1,1 @@
+SELECT host FROM sched_place(:resources, placement_groups => :groups);

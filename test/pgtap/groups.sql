@@ -1,0 +1,190 @@
+-- Placement groups, on every path by which an instance reaches a host.
+BEGIN;
+SELECT no_plan();
+\ir submitted.psql
+
+-- A host's name begins with its rack. By score alone, rack a would get everything.
+INSERT INTO sched_hosts (name, capacity, attributes) VALUES
+    ('a1', 'cpu=64', '{"rack": "a", "zone": 1}'), ('a2', 'cpu=60', '{"rack": "a", "zone": 1}'),
+    ('b1', 'cpu=16', '{"rack": "b", "zone": 2}'), ('b2', 'cpu=15', '{"rack": "b", "zone": 2}'),
+    ('c1', 'cpu=8', '{"rack": "c", "zone": 2}'), ('loose', 'cpu=4', '{}');
+INSERT INTO sched_placement_groups (name, policy, topology) VALUES
+    ('hosts', 'apart', NULL), ('racks', 'apart', 'rack'), ('even', 'balanced', 'rack'),
+    ('near', 'together', 'rack'), ('same', ' Together', NULL), ('zone', 'together', 'zone');
+INSERT INTO sched_placement_groups (name, policy, topology, max_per_domain) VALUES ('pairs', 'apart', 'rack', 2);
+INSERT INTO sched_placement_groups (name, policy, topology, strict) VALUES
+    ('soft-racks', 'apart', 'rack', false), ('soft-near', 'together', 'rack', false), ('soft-even', 'balanced', 'rack', false);
+
+CREATE FUNCTION pg_temp.joins(job text, groups text, rest text DEFAULT '', amounts text DEFAULT 'cpu=1') RETURNS text LANGUAGE sql
+RETURN pg_temp.submitted(job, format('%L, placement_groups => %L%s', amounts, '{' || groups || '}', rest));
+
+-- As joins, and then undone.
+CREATE FUNCTION pg_temp.would(groups text, rest text DEFAULT '', amounts text DEFAULT 'cpu=1') RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    answer text := pg_temp.joins('trial', groups, rest, amounts);
+BEGIN
+    PERFORM sched_release('trial');
+    RETURN answer;
+END $$;
+
+CREATE FUNCTION pg_temp.why(name text, of_host text) RETURNS text LANGUAGE sql
+RETURN (SELECT concat_ws(': ', predicate, reason, permanent) FROM sched_explain(placement_groups => ARRAY[name]) WHERE host = of_host);
+
+CREATE FUNCTION pg_temp.moved(name text, number integer, to_host text DEFAULT NULL) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN (SELECT host FROM sched_move(name, number, to_host) WHERE state = 'arriving' AND instance = number);
+EXCEPTION WHEN SQLSTATE 'SP001' OR SQLSTATE 'SP002' THEN
+    RETURN 'refused';
+END $$;
+
+CREATE FUNCTION pg_temp.broken() RETURNS text LANGUAGE sql
+RETURN (SELECT coalesce(string_agg(object || ': ' || detail, '; '), '') FROM sched_check());
+
+-- Apart
+
+SELECT is(pg_temp.would('hosts', ', count => 6'), 'a1 a2 b1 b2 c1 loose', 'with no topology each host is a domain');
+SELECT is(pg_temp.would('hosts', ', count => 7'), 'SP002', 'more members than domains never fit');
+SELECT is(pg_temp.would('pairs', ', count => 9, min_count => 1'), 'a1 a2 b1 b2 c1 c1', 'max_per_domain');
+SELECT is(fits, 2::bigint, 'bounds fits') FROM sched_place('cpu=1', placement_groups => '{pairs}', top => 1);
+SELECT is(pg_temp.joins('db', 'racks', ', count => 3'), 'a1 b1 c1', 'one member a rack');
+SELECT is(pg_temp.joins('fourth', 'racks'), 'SP001', 'members of other jobs count');
+SELECT is(pg_temp.why('racks', 'a2'), 'placement-groups: group "racks" allows 1 member per rack, and rack "a" has 1: f');
+SELECT is(pg_temp.why('racks', 'loose'), 'placement-groups: lacks the attribute "rack" that group "racks" goes by: t');
+
+-- Side doors
+
+SELECT is(pg_temp.joins('pinned', 'racks', $$, hosts => '{a2}'$$), 'SP001', 'naming the host does not get round a group');
+SELECT is(pg_temp.joins('other', 'racks', $$, provider => 'pack'$$), 'SP001', 'nor does another provider');
+SELECT throws_matching($$SELECT sched_resize('db', count => 4)$$, 'db', 'nor a larger count');
+SELECT is(pg_temp.moved('db', 1, 'b2'), 'refused', 'nor a move to a named host');
+SELECT lives_ok($$SELECT sched_resize('db', 'cpu=2')$$, 'a member is not in its own way when resized');
+SELECT is(pg_temp.moved('db', 1), 'a2', 'or when it moves within its domain');
+SELECT is(pg_temp.broken(), '', 'and the audit counts it once');
+SELECT count(*) FROM sched_confirm('db');
+SELECT is(to_host, 'b2', 'a drain keeps the rule') FROM sched_drain('b1');
+SELECT is(to_host, NULL, 'even if that leaves the member where it is') FROM sched_drain('c1');
+SELECT count(*) FROM sched_confirm('db');
+UPDATE sched_hosts SET enabled = true;
+
+SELECT sched_release('db', 3);
+SELECT is(pg_temp.moved('db', 1, 'c1'), 'c1');
+SELECT is(pg_temp.would('racks'), 'SP001', 'a moving member holds both domains');
+SELECT count(*) FROM sched_confirm('db');
+SELECT is(pg_temp.would('racks'), 'a1', 'until it has arrived');
+
+SELECT is(pg_temp.joins('forced', 'racks', $$, hosts => '{b1}', force => true$$), 'b1', 'force gets in');
+SELECT is(pg_temp.broken(), 'racks: rack "b" has 2 members, and at most 1 may be there', 'and is listed');
+SELECT sched_release('forced');
+UPDATE sched_hosts SET attributes = '{"rack": "b"}' WHERE name = 'c1';
+SELECT is(pg_temp.broken(), 'racks: rack "b" has 2 members, and at most 1 may be there', 'so is a changed attribute');
+UPDATE sched_hosts SET attributes = '{}' WHERE name = 'c1';
+SELECT is(pg_temp.broken(), 'racks: host "c1" has members and lacks the attribute "rack"', 'and a lost one');
+UPDATE sched_hosts SET attributes = '{"rack": "c", "zone": 2}' WHERE name = 'c1';
+SELECT pg_temp.release_all();
+
+CREATE TABLE replicas (id integer PRIMARY KEY, host text);
+CREATE FUNCTION replica_request(replicas) RETURNS jsonb LANGUAGE sql STABLE
+RETURN '{"resources": "cpu=1", "placement_groups": ["racks"]}'::jsonb;
+SELECT sched_attach('replicas', request => 'replica_request');
+INSERT INTO replicas VALUES (1), (2);
+SELECT is(string_agg(host, ' ' ORDER BY id), 'a1 b1', 'rows of an attached table keep the rule') FROM replicas;
+SELECT throws_ok($$INSERT INTO replicas VALUES (3, 'a2')$$, 'SP001', NULL, 'when they name their host');
+SELECT throws_ok($$UPDATE replicas SET host = 'a2' WHERE id = 2$$, 'SP001', NULL, 'and when it is updated');
+DROP FUNCTION replica_request;
+DROP TABLE replicas;
+
+-- Together
+
+SELECT is(pg_temp.joins('first', 'near', $$, hosts => '{b2}', force => true$$), 'b2');
+SELECT is(pg_temp.joins('next', 'near', ', count => 2'), 'b1 b1', 'the first member decides the domain');
+SELECT is(pg_temp.why('near', 'a1'), 'placement-groups: group "near" stays together, and rack "a" has 0 of its 3 members: f');
+SELECT is(pg_temp.moved('first', 1, 'a1'), 'refused', 'a member cannot leave the others');
+SELECT sched_release('next');
+SELECT is(pg_temp.moved('first', 1, 'a1'), 'a1', 'the only member can');
+SELECT is(pg_temp.would('near'), 'SP001', 'and nothing joins until it is known where it stays');
+SELECT count(*) FROM sched_revert('first');
+SELECT is(pg_temp.joins('stray', 'near', $$, hosts => '{c1}', force => true$$), 'c1');
+SELECT is(pg_temp.broken(), 'near: its members are in 2 domains', 'a split group is listed');
+SELECT is(pg_temp.moved('stray', 1), 'b1', 'and a move mends it');
+SELECT pg_temp.release_all();
+
+SELECT is(pg_temp.would('zone,racks', ', count => 2'), 'b1 c1', 'the best host''s domain is given up for one that takes all');
+SELECT is(pg_temp.would('zone,racks', ', count => 2, min_count => 1'), 'b1 c1', 'also where fewer would do');
+SELECT is(pg_temp.would('zone,racks', ', count => 3, min_count => 1'), 'b1 c1', 'or for the one that takes most');
+SELECT is(pg_temp.would('zone,racks', ', count => 3'), 'SP002', 'no domain could take three');
+SELECT is(pg_temp.would('same', $$, count => 3, provider => 'pack'$$, 'cpu=20'), 'a2 a2 a2', 'together on one host');
+SELECT is(pg_temp.would('same', $$, count => 16, provider => 'pack'$$, 'cpu=4'), trim(repeat('a1 ', 16)), 'every host is tried');
+SELECT is(pg_temp.would('same', ', count => 17', 'cpu=4'), 'SP002');
+
+-- Balanced
+
+SELECT is(pg_temp.would('even', ', count => 7'), 'a1 b1 c1 a2 b2 c1 a1', 'domains take turns');
+SELECT is(pg_temp.would('even', ', count => 9, min_count => 1', 'cpu=8'), 'a1 b1 c1 a2 b2', 'a full domain holds the others back');
+SELECT is(pg_temp.joins('web', 'even', ', count => 2'), 'a1 b1');
+SELECT is(pg_temp.why('even', 'a2'), 'placement-groups: group "even" allows a skew of 1, and rack "a" would have 2 against 0: f');
+SELECT is(pg_temp.moved('web', 1, 'b2'), 'refused', 'a move may not add to the skew');
+SELECT is(pg_temp.moved('web', 1, 'c1'), 'c1', 'but may keep it');
+SELECT pg_temp.release_all();
+
+UPDATE sched_placement_groups SET max_skew = 2 WHERE name = 'even';
+SELECT is(pg_temp.joins('b', 'even', $$, hosts => '{b1}', force => true$$) || pg_temp.joins('c', 'even', $$, hosts => '{c1}'$$)
+          || pg_temp.joins('a', 'even', $$, hosts => '{a1}', count => 3$$), 'b1c1a1 a1 a1');
+SELECT is(pg_temp.moved('b', 1, 'c1'), 'refused', 'nor leave its own domain too far behind');
+SELECT is(pg_temp.moved('b', 1), 'b2', 'so it can only move within it');
+SELECT sched_release('b');
+SELECT is(pg_temp.broken(), 'even: its domains have from 0 to 3 members, and may differ by 2', 'a release can');
+SELECT is(pg_temp.would('even'), 'b1', 'and the next member goes where it helps');
+SELECT pg_temp.release_all();
+UPDATE sched_placement_groups SET max_skew = 1 WHERE name = 'even';
+
+SELECT count(*) FROM sched_drain('c1');
+SELECT is(pg_temp.joins('web', 'even', ', count => 4'), 'a1 b1 a2 b2', 'a drained domain does not count');
+SELECT is(pg_temp.broken(), '', 'for the audit either');
+SELECT pg_temp.release_all();
+UPDATE sched_hosts SET enabled = true;
+
+-- Soft groups
+
+SELECT is(pg_temp.would('soft-racks', ', count => 6'), 'a1 b1 c1 a2 b2 c1', 'a soft group spreads, and goes on when all are taken');
+SELECT is(pg_temp.would('soft-racks', $$, count => 3, provider => 'pack'$$, 'cpu=3'), 'c1 b2 a2', 'it outweighs the provider');
+SELECT is(pg_temp.would('soft-even', ', count => 4'), 'a1 b1 c1 a2');
+SELECT is(pg_temp.joins('first', 'soft-near', $$, hosts => '{c1}'$$, 'cpu=6'), 'c1');
+SELECT is(pg_temp.would('soft-near', ', count => 3'), 'c1 c1 a1', 'soft together overflows');
+SELECT results_eq($$SELECT ok, (scores ->> 'soft-groups')::float8 FROM sched_explain(placement_groups => '{soft-near}')
+                    WHERE host IN ('a1', 'c1', 'loose')$$,
+                  'VALUES (true, 0::float8), (true, 1000), (true, 0)', 'it scores and never filters');
+SELECT is(pg_temp.broken(), '', 'and cannot be broken');
+SELECT pg_temp.release_all();
+
+-- What is refused when written
+
+SELECT throws_ok($$SELECT sched_place(placement_groups => '{nope}')$$, '42704', 'placement group "nope" does not exist');
+SELECT throws_ok($$SELECT sched_submit('j', placement_groups => '{nope}', mode => 'batch')$$, '42704', NULL, 'in every mode');
+SELECT throws_ok($$SELECT sched_place(placement_groups => ARRAY(SELECT 'g' || generate_series(1, 65)))$$, '54000');
+SELECT throws_ok(format('INSERT INTO sched_placement_groups VALUES (%s)', row), '22023', NULL, what) FROM (VALUES
+    ($$'g', 'spread'$$, 'an unknown policy'),
+    ($$'', 'apart'$$, 'an empty name'),
+    ($$'g', 'apart', ''$$, 'an empty topology'),
+    ($$'g', 'apart', NULL, true, 0$$, 'no member a domain'),
+    ($$'g', 'balanced', NULL, true, 1, 0$$, 'a skew that no first member could keep'),
+    ($$'g', 'together', NULL, true, 2$$, 'a limit that the policy would ignore'),
+    ($$'g', 'apart', NULL, true, 1, 2$$, 'a skew that the policy would ignore')
+) AS cases (row, what);
+
+SELECT is(pg_temp.joins('db', 'pairs', ', count => 2'), 'a1 a2');
+SELECT throws_like(statement, message, what) FROM (VALUES
+    ($$DELETE FROM sched_placement_groups WHERE name = 'pairs'$$, '%"pairs" is in use%', 'deleting a group with members'),
+    ($$UPDATE sched_placement_groups SET name = 'x' WHERE name = 'pairs'$$, '%"pairs" is in use%', 'renaming it'),
+    ($$TRUNCATE sched_placement_groups$$, '%in use%', 'truncating the table'),
+    ($$UPDATE sched_placement_groups SET max_per_domain = 1 WHERE name = 'pairs'$$, '%would break%', 'a rule that its members break')
+) AS cases (statement, message, what);
+UPDATE sched_placement_groups SET max_per_domain = 3 WHERE name = 'pairs';
+SELECT is(pg_temp.would('pairs'), 'a1', 'a changed rule holds at once');
+SELECT sched_release('db');
+SELECT is(pg_temp.joins('later', 'pairs', $$, mode => 'batch'$$), '');
+SELECT throws_like($$DELETE FROM sched_placement_groups WHERE name = 'pairs'$$, '%"pairs" is in use%', 'a pending job keeps its group');
+SELECT sched_release('later');
+SELECT lives_ok($$DELETE FROM sched_placement_groups WHERE name = 'pairs'$$, 'a group without members can be deleted');
+
+SELECT * FROM finish();
+ROLLBACK;
