@@ -5,7 +5,7 @@ from functools import partial
 
 from bench.database import BenchError, scratch_database
 from bench.measure import interleaved, progress
-from bench.report import Result, Speedup
+from bench.report import Result, Speedup, verdict
 
 HOSTS = 5_000
 MOST_TIMES_PLAIN = 3
@@ -23,6 +23,15 @@ CASES = {
 }
 
 
+class Overhead(Speedup):
+    """Here the ratio is ours to the baseline's, and the target is the most that it may be."""
+
+    def cells(self) -> tuple[str, ...]:
+        ratio = self.ours / self.baseline
+        return (*super().cells()[:3], f"{ratio:.2f}x", f"at most {self.target:g}x",
+                verdict(ratio <= MOST_TIMES_PLAIN))
+
+
 def run() -> Iterator[Result]:
     progress(f"loading {HOSTS:,} hosts")
     with scratch_database("constraints") as database:
@@ -31,11 +40,12 @@ def run() -> Iterator[Result]:
         database.query("VACUUM (FREEZE, ANALYZE)")
         requests = {"plain": (PLAIN, "{}"), **CASES}
         for name, (resources, groups) in requests.items():
-            ask = partial(database.run_script, "constraints/place", resources=f"'{resources}'", groups=f"'{groups}'")
-            question = f"SELECT host FROM sched_place('{resources}', placement_groups => '{groups}')"
-            if not ask() or ask() != database.query("SET schedpg.fleet_copy = off", question):
+            question = f"SELECT * FROM sched_place('{resources}', placement_groups => '{groups}')"
+            answer = database.query(question)
+            if not answer or answer != database.query("SET schedpg.fleet_copy = off", question):
                 raise BenchError(f"the fast and the plain path disagree on: {name}")
-        micros = interleaved({name: partial(database.latency, "constraints/place", resources=resources, groups=groups)
+        latency = partial(database.latency, "constraints/place")
+        micros = interleaved({name: partial(latency, resources=resources, groups=groups)
                               for name, (resources, groups) in requests.items()})
     for name in CASES:
         yield Overhead(f"{name}, against a plain request", micros[name], micros["plain"], MOST_TIMES_PLAIN)

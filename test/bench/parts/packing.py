@@ -9,7 +9,7 @@ from statistics import fmean
 from bench import fleet
 from bench.database import BenchError, scratch_database
 from bench.measure import progress
-from bench.report import Budget, Result, Share
+from bench.report import Budget, Result, verdict
 
 SEEDS = range(42, 47)
 LOADS = (100, 130)
@@ -17,6 +17,14 @@ REPLAY_LIMIT_SECONDS = 20
 
 # Percent of the GPUs that fragmentation gradient descent allocates at each load.
 PUBLISHED = {"default": (95.23, 95.39), "gpuspec33": (87.84, 94.55)}
+
+
+class Share(Budget):
+    """A percentage that must lie above the published one."""
+
+    def cells(self) -> tuple[str, ...]:
+        return (self.case, f"{self.value:.2f}%", f"{self.limit:.2f}%", "", "above the baseline",
+                verdict(self.value > self.limit))
 
 
 @dataclass(frozen=True)
@@ -55,5 +63,5 @@ def run() -> Iterator[Result]:
             slowest = max(slowest, *(each.seconds for each in replays))
             for i, load in enumerate(LOADS):
                 yield Share(f"{workload} at {load}% load, {shapes}",
-                            fmean(each.allocated[i] for each in replays), published[i])
+                            fmean(each.allocated[i] for each in replays), published[i], "%")
     yield Budget("the slowest replay", slowest, REPLAY_LIMIT_SECONDS, "s")
