@@ -30,7 +30,7 @@ LATERAL (
                  (pg_temp.share_left(node.cpu_milli, need.cpu_milli)
                   + pg_temp.share_left(node.gpus * 1000, need.gpu_milli)
                   + pg_temp.share_left(node.memory_mib, need.memory_mib))
-                 * (100::float8 / (sign(need.cpu_milli) + sign(need.gpu_milli) + sign(need.memory_mib))) AS score,
+                 * 100 / (sign(need.cpu_milli) + sign(need.gpu_milli) + sign(need.memory_mib)) AS score,
                  least(node.cpu_milli / nullif(need.cpu_milli, 0), node.gpus * 1000 / nullif(need.gpu_milli, 0),
                        node.memory_mib / nullif(need.memory_mib, 0)) AS fits
           FROM nodes AS node

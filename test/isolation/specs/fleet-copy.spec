@@ -145,5 +145,5 @@ permutation read w_replica w_grow_b read w_tag_a_old read w_exclude_old read w_o
 permutation read w_triggers_off w_grow_b read w_grow_b read w_triggers_on read w_grow_b read
 permutation read w_triggers_off w_grow_b w_triggers_on read
 
-# REPEATABLE READ sees both the host that another deleted and its own of the same name.
+# REPEATABLE READ would see both the host that another deleted and its own of the same name, so it must retry.
 permutation repeatable read w_delete_b add_b read commit read
