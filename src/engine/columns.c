@@ -45,7 +45,7 @@ UpdateAmounts(Derived *derived, Fleet *fleet, int slot)
 
 /* A host with nothing free takes no request for the resource, so it need not widen the range. */
 VECTORIZED static void
-RangeWhereFree(const double *restrict values, const double *restrict free, double *least, double *most)
+Range(const double *restrict values, const double *restrict free, double *least, double *most)
 {
 	int64 low = DoubleToBits((double) AMOUNT_HOST_MAX);
 	int64 high = 0;
@@ -61,6 +61,12 @@ RangeWhereFree(const double *restrict values, const double *restrict free, doubl
 	}
 	*least = BitsToDouble(low);
 	*most = BitsToDouble(high);
+}
+
+void
+RangeWhereFree(const double *values, const double *free, double *least, double *most)
+{
+	Range(values, free, least, most);
 }
 
 static void

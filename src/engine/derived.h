@@ -72,6 +72,7 @@ typedef struct Bitmap
 extern void BitmapInit(Bitmap *bitmap, const DerivedKind *kind, const Fleet *fleet);
 extern ResourceColumn *ResourceColumnGet(Fleet *fleet, const char *resource);
 extern void KeepBlocksWithRoom(uint64 *hosts, const double *most_free, double need, int blocks);
+extern void RangeWhereFree(const double *values, const double *free, double *least, double *most);
 extern uint64 HostsWithRoom(const double *free, double need); /* of one block */
 extern Bitmap *StaticTagBitmap(Fleet *fleet, const char *tag);
 extern Bitmap *AttributeAgreesBitmap(Fleet *fleet, const char *attribute,

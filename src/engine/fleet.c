@@ -6,75 +6,40 @@
 
 #include "base/names.h"
 #include "common/hashfn.h"
-#include "engine/fleet.h"
+#include "engine/layout.h"
 #include "miscadmin.h"
-#include "port/pg_bswap.h"
 #include "utils/memutils.h"
 
 #define NAME_SPACE_BYTES 8000
+#define PREFETCH_DISTANCE 16
 #define JOURNAL_MIN_SLOTS 1024
 
 typedef struct HostName
 {
 	const char *name;
-	int32 slot;
-	char status;
+	uint32 hash;
+	uint32 slot : 31;
+	uint32 status : 1;
 } HostName;
+
+static inline uint32
+HashName(const char *name)
+{
+	return hash_bytes((const unsigned char *) name, (int) strlen(name));
+}
 
 #define SH_PREFIX hostnames
 #define SH_ELEMENT_TYPE HostName
 #define SH_KEY_TYPE const char *
 #define SH_KEY name
-#define SH_HASH_KEY(table, key) hash_bytes((const unsigned char *) (key), (int) strlen(key))
+#define SH_HASH_KEY(table, key) HashName(key)
+#define SH_STORE_HASH
+#define SH_GET_HASH(table, entry) (entry)->hash
 #define SH_EQUAL(table, a, b) (strcmp(a, b) == 0)
 #define SH_SCOPE static inline
 #define SH_DECLARE
 #define SH_DEFINE
 #include "lib/simplehash.h"
-
-/* A host while the fleet is being laid out. */
-typedef struct Place
-{
-	uint64 major;
-	uint64 minor;
-	int32 loaded; /* its position as it was appended */
-	int32 rank;
-} Place;
-
-static inline int
-ComparePlaces(const Place *a, const Place *b)
-{
-	if (a->major != b->major)
-		return a->major < b->major ? -1 : 1;
-	if (a->minor != b->minor)
-		return a->minor < b->minor ? -1 : 1;
-	return a->rank - b->rank;
-}
-
-static inline int
-ComparePlaceNames(const Place *a, const Place *b, const Host *hosts)
-{
-	int order = ComparePlaces(a, b);
-
-	return order != 0 ? order : strcmp(hosts[a->loaded].name, hosts[b->loaded].name);
-}
-
-#define ST_SORT SortPlacesByName
-#define ST_ELEMENT_TYPE Place
-#define ST_COMPARE(a, b, hosts) ComparePlaceNames(a, b, hosts)
-#define ST_COMPARE_ARG_TYPE Host
-#define ST_CHECK_FOR_INTERRUPTS
-#define ST_SCOPE static
-#define ST_DEFINE
-#include "lib/sort_template.h"
-
-#define ST_SORT SortPlaces
-#define ST_ELEMENT_TYPE Place
-#define ST_COMPARE(a, b) ComparePlaces(a, b)
-#define ST_CHECK_FOR_INTERRUPTS
-#define ST_SCOPE static
-#define ST_DEFINE
-#include "lib/sort_template.h"
 
 Fleet *
 FleetCreate(MemoryContext context)
@@ -164,54 +129,26 @@ FleetAppend(Fleet *fleet, const text *name, const Host *host, bool enabled)
 	BitAssign(fleet->enabled, fleet->slots++, enabled);
 }
 
-/* Sorts by name, with the sixteen bytes that follow the names' common prefix at hand as integers. */
-static Place *
-PlacesByName(Host *hosts, int count)
-{
-	Place *places = MemoryContextAllocHuge(CurrentMemoryContext, sizeof(Place) * (count + 1));
-	Size common = count > 0 ? strlen(hosts[0].name) : 0;
-
-	for (int i = 1; i < count; i++)
-		while (common > 0 && strncmp(hosts[0].name, hosts[i].name, common) != 0)
-			common--;
-	for (int i = 0; i < count; i++)
-	{
-		uint64 head[2] = {0, 0};
-
-		memcpy(head, hosts[i].name + common, strnlen(hosts[i].name + common, sizeof(head)));
-		places[i] = (Place){pg_ntoh64(head[0]), pg_ntoh64(head[1]), i, 0};
-	}
-	SortPlacesByName(places, count, hosts);
-	return places;
-}
-
 static void
-Occupy(Fleet *fleet, int slot, bool enabled)
+Occupy(Fleet *fleet, int slot, uint32 hash, bool enabled)
 {
 	bool found;
 
-	hostnames_insert(fleet->names, fleet->hosts[slot].name, &found)->slot = slot;
+	hostnames_insert_hash(fleet->names, fleet->hosts[slot].name, hash, &found)->slot = slot;
 	BitAssign(fleet->present, slot, true);
 	BitAssign(fleet->enabled, slot, enabled);
 }
 
-void
+int32 *
 FleetLayOut(Fleet *fleet)
 {
 	MemoryContext context = fleet->context;
 	Host *loaded = fleet->hosts;
 	uint64 *loaded_enabled = fleet->enabled;
 	int count = fleet->slots;
-	Place *places = PlacesByName(loaded, count);
-
-	for (int rank = 0; rank < count; rank++)
-	{
-		const Host *host = &loaded[places[rank].loaded];
-
-		places[rank] =
-		    (Place){(uintptr_t) host->allocatable, (uintptr_t) host->tags, places[rank].loaded, rank};
-	}
-	SortPlaces(places, count);
+	int32 *by_name = LayoutByName(loaded, count);
+	int32 *slots = LayoutSlots(loaded, by_name, count);
+	uint32 *hashes = palloc0(sizeof(uint32) * (count + PREFETCH_DISTANCE));
 
 	/* The spare slots take new hosts; when they run out, it is time to lay out again anyway. */
 	int capacity = (int) TYPEALIGN(BLOCK_HOSTS, count + count / 32 + BLOCK_HOSTS);
@@ -230,16 +167,23 @@ FleetLayOut(Fleet *fleet)
 	JournalInit(fleet->changes, context, capacity);
 	fleet->usage = UsageCreate(context, capacity);
 
-	for (int slot = 0; slot < count; slot++)
+	for (int i = 0; i < count; i++)
 	{
-		fleet->hosts[slot] = loaded[places[slot].loaded];
-		fleet->by_name[places[slot].rank] = slot;
-		Occupy(fleet, slot, BitIsSet(loaded_enabled, places[slot].loaded));
+		fleet->by_name[i] = slots[by_name[i]];
+		hashes[i] = HashName(loaded[i].name);
+	}
+	for (int i = 0; i < count; i++)
+	{
+		__builtin_prefetch(&fleet->names->data[hashes[i + PREFETCH_DISTANCE] & fleet->names->sizemask]);
+		fleet->hosts[slots[i]] = loaded[i];
+		Occupy(fleet, slots[i], hashes[i], BitIsSet(loaded_enabled, i));
 	}
 	fleet->ranks_stale = true;
-	pfree(places);
+	pfree(hashes);
+	pfree(by_name);
 	pfree(loaded);
 	pfree(loaded_enabled);
+	return slots;
 }
 
 void
@@ -260,7 +204,7 @@ FleetFind(const Fleet *fleet, const char *name)
 {
 	HostName *entry = hostnames_lookup(fleet->names, name);
 
-	return entry ? entry->slot : NO_SLOT;
+	return entry ? (int) entry->slot : NO_SLOT;
 }
 
 int
@@ -320,7 +264,7 @@ FleetPut(Fleet *fleet, const char *name, const Host *host, bool enabled)
 	}
 	fleet->hosts[slot] = *host;
 	fleet->hosts[slot].name = name;
-	Occupy(fleet, slot, enabled);
+	Occupy(fleet, slot, HashName(name), enabled);
 	NoteChange(fleet, slot);
 	return slot;
 }

@@ -149,7 +149,7 @@ typedef struct Fleet
 /* fleet.c. To load: create, append every host, lay out. */
 extern Fleet *FleetCreate(MemoryContext context);
 extern void FleetAppend(Fleet *fleet, const text *name, const Host *host, bool enabled);
-extern void FleetLayOut(Fleet *fleet);
+extern int32 *FleetLayOut(Fleet *fleet); /* returns the slots in the order of appending */
 extern const void *FleetShare(Fleet *fleet, const void *varlena);
 extern const Key *FleetKey(Fleet *fleet, KeyKind kind, const char *name);
 extern int FleetFind(const Fleet *fleet, const char *name);

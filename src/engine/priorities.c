@@ -1,12 +1,10 @@
 /*
  * priorities.c
  *	  The built-in priorities. The table at the end gives the order in which they are added up.
- *
- * A host's score, a block's scores and a block's bound come from the same operations in the same order. IEEE
- * arithmetic is monotone, so a bound is never too low, and is exact where a block's hosts are alike.
  */
 #include "postgres.h"
 
+#include "engine/allocation.h"
 #include "engine/fragmentation.h"
 #include "engine/groups.h"
 #include "engine/registry.h"
@@ -15,120 +13,6 @@ static void *
 PrepareAlways(Decision *decision)
 {
 	return decision;
-}
-
-static inline double
-ShareLeft(double free, double allocatable, double need)
-{
-	double share = (free - need) / allocatable;
-
-	/* Neither limit is ever reached by a host that fits; they keep the other lanes and the bounds in range.
-	 */
-	share = share > 0 ? share : 0;
-	return share < 1 ? share : 1;
-}
-
-static inline double
-ScoreOfShares(double sum, double count, bool packing)
-{
-	double left = sum * TOP_SCORE / count;
-
-	return packing ? TOP_SCORE - left : left;
-}
-
-VECTORIZED static void
-AddShares(double *restrict sums, const double *restrict free, const double *restrict allocatable, double need,
-          int count)
-{
-	for (int i = 0; i < count; i++)
-		sums[i] += ShareLeft(free[i], allocatable[i], need);
-}
-
-VECTORIZED static void
-ScoreShares(double *restrict sums, int count, double resources, bool packing)
-{
-	if (packing)
-		for (int i = 0; i < count; i++)
-			sums[i] = ScoreOfShares(sums[i], resources, true);
-	else
-		for (int i = 0; i < count; i++)
-			sums[i] = ScoreOfShares(sums[i], resources, false);
-}
-
-/* The state of least-allocated and most-allocated: whether fuller is better. */
-static void *
-PrepareSpreading(Decision *decision)
-{
-	static bool packing = false;
-
-	return &packing;
-}
-
-static void *
-PreparePacking(Decision *decision)
-{
-	static bool packing = true;
-
-	return &packing;
-}
-
-static double
-ScoreAllocation(Decision *decision, void *state, int slot)
-{
-	const Demand *demand = DecisionDemand(decision, slot);
-	double sum = 0;
-
-	if (demand->count == 0)
-		return ScoreOfShares(1, 1, *(bool *) state);
-	for (int i = 0; i < demand->count; i++)
-	{
-		const Need *need = &demand->needs[i];
-
-		sum += ShareLeft(need->column->free[slot], need->column->allocatable[slot], (double) need->amount);
-	}
-	return ScoreOfShares(sum, demand->count, *(bool *) state);
-}
-
-static bool
-ScoreAllocationOfBlock(Decision *decision, void *state, int block, double *scores)
-{
-	const Demand *demand = decision->demands;
-	Size first = (Size) block * BLOCK_HOSTS;
-
-	if (decision->demand_count > 1 || demand->count == 0)
-		return false;
-	memset(scores, 0, sizeof(double) * BLOCK_HOSTS);
-	for (int i = 0; i < demand->count; i++)
-	{
-		const Need *need = &demand->needs[i];
-
-		AddShares(scores, need->column->free + first, need->column->allocatable + first,
-		          (double) need->amount, BLOCK_HOSTS);
-	}
-	ScoreShares(scores, BLOCK_HOSTS, demand->count, *(bool *) state);
-	return true;
-}
-
-static bool
-BoundAllocation(Decision *decision, void *state, double *bounds)
-{
-	const Demand *demand = decision->demands;
-	int blocks = FleetBlocks(decision->fleet);
-	bool packing = *(bool *) state;
-
-	if (decision->demand_count > 1 || demand->count == 0)
-		return false;
-	memset(bounds, 0, sizeof(double) * blocks);
-	for (int i = 0; i < demand->count; i++)
-	{
-		const ResourceColumn *column = demand->needs[i].column;
-
-		AddShares(bounds, packing ? column->least_free : column->most_free,
-		          packing ? column->most_allocatable : column->least_allocatable,
-		          (double) demand->needs[i].amount, blocks);
-	}
-	ScoreShares(bounds, blocks, demand->count, packing);
-	return true;
 }
 
 /* Where no shape wants a device, there is nothing to fragment but the hosts themselves. */

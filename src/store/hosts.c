@@ -206,8 +206,7 @@ HostsLoad(MemoryContext context, Snapshot snapshot)
 		MemoryContextSwitchTo(loading);
 		MemoryContextReset(scratch);
 	}
-	FleetLayOut(reader.fleet);
-	TotalsLoadAll(reader.fleet, snapshot);
+	TotalsLoadAll(reader.fleet, FleetLayOut(reader.fleet), snapshot);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(loading);
 	return reader.fleet;

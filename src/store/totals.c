@@ -64,19 +64,31 @@ DecodeEntries(Fleet *keys, StringInfo in, int spare)
 	return tally;
 }
 
-Totals
-TotalsFromRow(Fleet *keys, const Row *row)
+static Tally *
+TallyFromRow(Fleet *keys, const Row *row)
 {
 	const Resources *used = DatumGetResources(row->values[TOTALS_USED]);
-	char *marks = TextDatumGetCString(row->values[TOTALS_MARKS]);
-	int length = (int) VARSIZE_ANY_EXHDR(DatumGetByteaPP(row->values[TOTALS_MARKS]));
-	Tally *tally = DecodeEntries(keys, &(StringInfoData){.data = marks, .len = length}, used->count);
+	bytea *marks = DatumGetByteaPP(row->values[TOTALS_MARKS]);
+	StringInfoData in = {.len = (int) VARSIZE_ANY_EXHDR(marks)};
+
+	/* A copy ends in a terminator, so that a damaged name cannot run past the end. */
+	if (in.len > 0)
+		in.data = text_to_cstring(marks);
+
+	Tally *tally = DecodeEntries(keys, &in, used->count);
 
 	tally->instances = DatumGetInt32(row->values[TOTALS_INSTANCES]);
 	for (int i = 0; i < used->count; i++)
 		TallyAdd(tally, FleetKey(keys, KEY_RESOURCE, ResourceName(used, i)),
 		         (int64) Min(ResourceAmount(used, i), PG_INT64_MAX));
-	return (Totals){RowText(row, TOTALS_HOST), DatumGetInt64(row->values[TOTALS_VERSION]), row->tid, tally};
+	return tally;
+}
+
+Totals
+TotalsFromRow(Fleet *keys, const Row *row)
+{
+	return (Totals){RowText(row, TOTALS_HOST), DatumGetInt64(row->values[TOTALS_VERSION]), row->tid,
+	                TallyFromRow(keys, row)};
 }
 
 static void
@@ -87,22 +99,51 @@ Install(Fleet *fleet, int slot, const Totals *totals)
 	FleetSetTally(fleet, slot, totals->tally);
 }
 
+static bool
+IsNamed(const Host *host, const text *name)
+{
+	Size length = VARSIZE_ANY_EXHDR(name);
+
+	return strncmp(host->name, VARDATA_ANY(name), length) == 0 && host->name[length] == '\0';
+}
+
+static bool
+IsIdle(const Row *row)
+{
+	return DatumGetInt32(row->values[TOTALS_INSTANCES]) == 0 &&
+	       VARSIZE_ANY_EXHDR(DatumGetPointer(row->values[TOTALS_USED])) ==
+	           VARSIZE(ResourcesEmpty()) - VARHDRSZ &&
+	       VARSIZE_ANY_EXHDR(DatumGetPointer(row->values[TOTALS_MARKS])) == 0;
+}
+
+/* Totals lie mostly in the order of their hosts, and trying the next host spares a miss in the hash table. */
 void
-TotalsLoadAll(Fleet *fleet, Snapshot snapshot)
+TotalsLoadAll(Fleet *fleet, const int32 *slots, Snapshot snapshot)
 {
 	MemoryContext scratch =
 	    AllocSetContextCreate(CurrentMemoryContext, "schedpg row", ALLOCSET_DEFAULT_SIZES);
+	int32 *places = palloc(sizeof(int32) * fleet->count);
+	int next = 0;
 	RowScan scan;
 
-	ScanAll(&scan, &totals_table, snapshot);
-	while (ScanNext(&scan))
+	for (int i = 0; i < fleet->count; i++)
+		places[slots[i]] = i;
+	for (ScanAll(&scan, &totals_table, snapshot); ScanNext(&scan);)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
-		Totals totals = TotalsFromRow(fleet, &scan.row);
-		int slot = FleetFind(fleet, totals.host);
+		const Row *row = &scan.row;
+		bool guessed = next < fleet->count &&
+		               IsNamed(&fleet->hosts[slots[next]], DatumGetTextPP(row->values[TOTALS_HOST]));
+		int slot = guessed ? slots[next] : FleetFind(fleet, RowText(row, TOTALS_HOST));
 
 		if (slot != NO_SLOT)
-			Install(fleet, slot, &totals);
+		{
+			next = (guessed ? next : places[slot]) + 1;
+			fleet->hosts[slot].version = DatumGetInt64(row->values[TOTALS_VERSION]);
+			fleet->hosts[slot].row = row->tid;
+			if (!IsIdle(row))
+				FleetSetTally(fleet, slot, TallyFromRow(fleet, row));
+		}
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 	}

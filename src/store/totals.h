@@ -22,7 +22,7 @@ typedef struct Totals
 extern void TotalsInit(void);
 
 /* For the copy. */
-extern void TotalsLoadAll(Fleet *fleet, Snapshot snapshot);
+extern void TotalsLoadAll(Fleet *fleet, const int32 *slots, Snapshot snapshot); /* from FleetLayOut */
 extern void TotalsLoad(Fleet *fleet, int slot, Snapshot snapshot);
 extern void TotalsReplay(Fleet *fleet, Change *change);
 

@@ -1,0 +1,16 @@
+/*
+ * allocation.h
+ *	  The steps of the priorities least-allocated and most-allocated.
+ */
+#ifndef SCHEDPG_ALLOCATION_H
+#define SCHEDPG_ALLOCATION_H
+
+#include "engine/decision.h"
+
+extern void *PrepareSpreading(Decision *decision);
+extern void *PreparePacking(Decision *decision);
+extern double ScoreAllocation(Decision *decision, void *state, int slot);
+extern bool ScoreAllocationOfBlock(Decision *decision, void *state, int block, double *scores);
+extern bool BoundAllocation(Decision *decision, void *state, double *bounds);
+
+#endif
