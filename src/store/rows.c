@@ -15,6 +15,8 @@
 #include "utils/fmgroids.h"
 #include "utils/rel.h"
 
+#define PREFETCH_BYTES 512
+
 static void
 ScanBegin(RowScan *scan, Table *table, int index, Snapshot snapshot, int count, ScanKey keys)
 {
@@ -59,11 +61,17 @@ ScanNext(RowScan *scan)
 
 	HeapTuple tuple = systable_getnext(scan->descriptor);
 
-	if (tuple)
-		Deform(&scan->row, scan->relation, tuple);
-	else
+	if (!tuple)
+	{
 		ScanEnd(scan);
-	return tuple != NULL;
+		return false;
+	}
+
+	/* A page fills from its end, which the processor's own prefetching follows poorly. */
+	__builtin_prefetch((const char *) tuple->t_data - PREFETCH_BYTES);
+	__builtin_prefetch((const char *) tuple->t_data - PREFETCH_BYTES - PG_CACHE_LINE_SIZE / 2);
+	Deform(&scan->row, scan->relation, tuple);
+	return true;
 }
 
 void
