@@ -12,6 +12,8 @@
 #define DERIVED_BASE_BYTES ((Size) 4 * 1024 * 1024)
 #define DERIVED_BYTES_PER_HOST ((Size) 64)
 
+#define RECENT_BLOCKS 64
+
 StringInfo
 DerivedKeyStart(char kind)
 {
@@ -44,15 +46,17 @@ DerivedTrim(Fleet *fleet)
 
 		/* However much one request needs, it must not be thrown away after each. */
 		if (fleet->derived_limit == 0)
-			fleet->derived_limit = Max(DERIVED_BASE_BYTES + DERIVED_BYTES_PER_HOST * fleet->capacity, 2 * size);
+			fleet->derived_limit =
+			    Max(DERIVED_BASE_BYTES + DERIVED_BYTES_PER_HOST * fleet->capacity, 2 * size);
 		if (size <= fleet->derived_limit)
 			return;
 		fleet->derived = NULL;
 		MemoryContextDelete(fleet->derived_context);
 	}
 	fleet->derived_limit = 0;
-	fleet->derived_context = AllocSetContextCreate(fleet->context, "schedpg columns", ALLOCSET_DEFAULT_MINSIZE,
-	                                               ALLOCSET_DEFAULT_INITSIZE, ALLOCSET_DEFAULT_MAXSIZE / 32);
+	fleet->derived_context =
+	    AllocSetContextCreate(fleet->context, "schedpg columns", ALLOCSET_DEFAULT_MINSIZE,
+	                          ALLOCSET_DEFAULT_INITSIZE, ALLOCSET_DEFAULT_MAXSIZE / 32);
 	fleet->usage->derived_context = fleet->derived_context;
 	fleet->usage->derived = ByteMapCreate(fleet->derived_context);
 	fleet->derived = ByteMapCreate(fleet->derived_context);
@@ -99,6 +103,26 @@ Build(Fleet *fleet, Derived *derived)
 	}
 }
 
+/* Claims that run side by side land on neighbours, so one block has often changed many times. */
+static void
+Follow(Fleet *fleet, Derived *derived, const Journal *journal)
+{
+	const DerivedKind *kind = derived->kind;
+	int32 updated[RECENT_BLOCKS];
+
+	for (uint64 i = derived->seen; kind->update_host && i < journal->length; i++)
+		kind->update_host(derived, fleet, journal->slots[i & journal->mask]);
+	memset(updated, -1, sizeof(updated));
+	for (uint64 i = derived->seen; kind->update_block && i < journal->length; i++)
+	{
+		int block = BlockOf(journal->slots[i & journal->mask]);
+
+		if (updated[block % RECENT_BLOCKS] != block)
+			kind->update_block(derived, fleet, block);
+		updated[block % RECENT_BLOCKS] = block;
+	}
+}
+
 void
 DerivedSync(Fleet *fleet, Derived *derived)
 {
@@ -113,15 +137,7 @@ DerivedSync(Fleet *fleet, Derived *derived)
 	if (!derived->built || journal->length - derived->seen > journal->mask)
 		Build(fleet, derived);
 	else
-		for (uint64 i = derived->seen; i < journal->length; i++)
-		{
-			int slot = journal->slots[i & journal->mask];
-
-			if (kind->update_host)
-				kind->update_host(derived, fleet, slot);
-			if (kind->update_block)
-				kind->update_block(derived, fleet, BlockOf(slot));
-		}
+		Follow(fleet, derived, journal);
 	derived->seen = journal->length;
 	derived->built = true;
 }

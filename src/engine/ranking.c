@@ -12,6 +12,7 @@
 #include "miscadmin.h"
 
 #define REGION_BLOCKS 64
+#define KEPT_HEATS 8
 #define ABSENT PG_INT32_MIN
 
 /* Past this many, scoring every host once and sorting is cheaper. */
@@ -31,6 +32,14 @@ typedef struct Round
 	int64 *scores;
 } Round;
 
+/* The first round of a block that has been scored. */
+typedef struct Heat
+{
+	int block;
+	int32 preferences[BLOCK_HOSTS];
+	int64 scores[BLOCK_HOSTS];
+} Heat;
+
 struct Ranking
 {
 	Decision *decision;
@@ -41,10 +50,13 @@ struct Ranking
 	int region_count;
 	Round blocks;
 	Round regions;
+	Heat heats[KEPT_HEATS]; /* of the latest blocks, so that a host can drop out without the rest being scored
+	                           again */
 };
 
 VECTORIZED static Standing
-Winner(const int32 *restrict preferences, const int32 *restrict ranks, const int64 *restrict scores, int count)
+Winner(const int32 *restrict preferences, const int32 *restrict ranks, const int64 *restrict scores,
+       int count)
 {
 	int32 preference = ABSENT;
 	int64 score = 0;
@@ -108,7 +120,9 @@ RoundCreate(int count)
 {
 	int64 *space = palloc((sizeof(int64) + 2 * sizeof(int32)) * count);
 
-	return (Round){.scores = space, .preferences = (int32 *) (space + count), .ranks = (int32 *) (space + count) + count};
+	return (Round){.scores = space,
+	               .preferences = (int32 *) (space + count),
+	               .ranks = (int32 *) (space + count) + count};
 }
 
 static void
@@ -155,12 +169,20 @@ ScoreHosts(Decision *decision, int block, uint64 hosts, int64 *totals)
 }
 
 static void
+EnterWinner(Ranking *ranking, const Heat *heat)
+{
+	const int32 *ranks = ranking->decision->fleet->ranks + (Size) heat->block * BLOCK_HOSTS;
+
+	RoundEnter(&ranking->blocks, heat->block, Winner(heat->preferences, ranks, heat->scores, BLOCK_HOSTS));
+	PlayRegion(ranking, heat->block / REGION_BLOCKS);
+}
+
+static void
 PlayBlock(Ranking *ranking, int block)
 {
 	Decision *decision = ranking->decision;
-	Size first = (Size) block * BLOCK_HOSTS;
+	Heat *heat = &ranking->heats[block % KEPT_HEATS];
 	uint64 hosts = ranking->hosts[block];
-	Standing best = {.preference = ABSENT};
 
 	for (int i = 0; hosts && i < decision->predicate_count; i++)
 	{
@@ -169,21 +191,25 @@ PlayBlock(Ranking *ranking, int block)
 		if (active->predicate->narrow_block)
 			hosts = active->predicate->narrow_block(decision, active->state, block, hosts);
 	}
+	*heat = (Heat){block};
+	if (decision->selection && decision->selection->preferences)
+		memcpy(heat->preferences, decision->selection->preferences + (Size) block * BLOCK_HOSTS,
+		       sizeof(heat->preferences));
+	MarkAbsentHosts(heat->preferences, hosts);
 	if (hosts)
-	{
-		int32 preferences[BLOCK_HOSTS] = {0};
-		int64 totals[BLOCK_HOSTS] = {0};
-
-		if (decision->selection && decision->selection->preferences)
-			memcpy(preferences, decision->selection->preferences + first, sizeof(preferences));
-		MarkAbsentHosts(preferences, hosts);
-		ScoreHosts(decision, block, hosts, totals);
-		best = Winner(preferences, decision->fleet->ranks + first, totals, BLOCK_HOSTS);
-	}
+		ScoreHosts(decision, block, hosts, heat->scores);
 	ranking->hosts[block] = hosts;
 	BitAssign(ranking->scored, block, true);
-	RoundEnter(&ranking->blocks, block, best);
-	PlayRegion(ranking, block / REGION_BLOCKS);
+	EnterWinner(ranking, heat);
+}
+
+/* NULL if it has not been kept. */
+static Heat *
+HeatOf(Ranking *ranking, int slot)
+{
+	Heat *heat = &ranking->heats[BlockOf(slot) % KEPT_HEATS];
+
+	return BitIsSet(ranking->scored, BlockOf(slot)) && heat->block == BlockOf(slot) ? heat : NULL;
 }
 
 /* Enters every block with its bound. */
@@ -197,7 +223,8 @@ Start(Ranking *ranking)
 	memcpy(ranking->hosts, ranking->allowed, sizeof(uint64) * blocks);
 	for (int i = 0; i < decision->predicate_count; i++)
 		if (decision->predicates[i].predicate->narrow_fleet)
-			decision->predicates[i].predicate->narrow_fleet(decision, decision->predicates[i].state, ranking->hosts);
+			decision->predicates[i].predicate->narrow_fleet(decision, decision->predicates[i].state,
+			                                                ranking->hosts);
 
 	if (decision->selection && decision->selection->preferences)
 		memcpy(round->preferences, decision->selection->block_preferences, sizeof(int32) * blocks);
@@ -252,7 +279,8 @@ Judge(Decision *decision, int slot, Candidate *candidate)
 
 	if (DecisionRefuser(decision, slot, &verdict))
 		return false;
-	*candidate = (Candidate){slot, DecisionPreference(decision, slot), DecisionScore(decision, slot), verdict.fits};
+	*candidate =
+	    (Candidate){slot, DecisionPreference(decision, slot), DecisionScore(decision, slot), verdict.fits};
 	return true;
 }
 
@@ -315,7 +343,8 @@ RankingBest(Ranking *ranking, Candidate *best)
 				return true;
 			}
 
-			/* Where a predicate without a shortcut refuses one host, it is likely to refuse its neighbours. */
+			/* Where a predicate without a shortcut refuses one host, it is likely to refuse its neighbours.
+			 */
 			foreach_bit (bit, ranking->hosts[BlockOf(slot)])
 				if (!DecisionAdmits(decision, BlockOf(slot) * BLOCK_HOSTS + bit))
 					ranking->hosts[BlockOf(slot)] &= ~BitOf(bit);
@@ -330,8 +359,18 @@ RankingDrop(Ranking *ranking, int slot)
 {
 	BitAssign(ranking->allowed, slot, false);
 	BitAssign(ranking->hosts, slot, false);
-	if (ranking->region_count > 0)
+	if (ranking->region_count == 0)
+		return;
+
+	Heat *heat = HeatOf(ranking, slot);
+
+	if (!heat)
+	{
 		PlayBlock(ranking, BlockOf(slot));
+		return;
+	}
+	heat->preferences[slot % BLOCK_HOSTS] = ABSENT;
+	EnterWinner(ranking, heat);
 }
 
 /* The host, which was the best, has gained an instance. */
@@ -352,7 +391,8 @@ static Candidate *
 SortAll(Decision *decision, int *count)
 {
 	const Fleet *fleet = decision->fleet;
-	Candidate *candidates = MemoryContextAllocHuge(CurrentMemoryContext, sizeof(Candidate) * (fleet->count + 1));
+	Candidate *candidates =
+	    MemoryContextAllocHuge(CurrentMemoryContext, sizeof(Candidate) * (fleet->count + 1));
 
 	DecisionSurvey(decision);
 	*count = 0;

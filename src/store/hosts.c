@@ -27,6 +27,7 @@ typedef struct HostReader
 	MemoryContext context;
 	ByteMap *known;
 	StringInfoData key;
+	const Jsonb *last_attributes;
 } HostReader;
 
 void
@@ -135,6 +136,23 @@ AddToKey(StringInfo key, const Row *row, int column)
 		                       (int) VARSIZE_ANY(DatumGetPointer(row->values[column])));
 }
 
+static const Jsonb *
+Attributes(HostReader *reader, const Row *row)
+{
+	const Jsonb *last = reader->last_attributes;
+
+	if (row->nulls[HOST_ATTRIBUTES])
+		return FleetShare(reader->fleet, JsonBuildObject(NIL));
+
+	const struct varlena *stored = PG_DETOAST_DATUM_PACKED(row->values[HOST_ATTRIBUTES]);
+	Size length = VARSIZE_ANY_EXHDR(stored);
+
+	if (!last || VARSIZE(last) - VARHDRSZ != length ||
+	    memcmp(VARDATA(last), VARDATA_ANY(stored), length) != 0)
+		reader->last_attributes = FleetShare(reader->fleet, DatumGetJsonbP(PointerGetDatum(stored)));
+	return reader->last_attributes;
+}
+
 static Host
 HostFromRow(HostReader *reader, const Row *row)
 {
@@ -157,9 +175,7 @@ HostFromRow(HostReader *reader, const Row *row)
 
 	Host host = *(Host *) entry->value;
 
-	host.attributes =
-	    FleetShare(reader->fleet, row->nulls[HOST_ATTRIBUTES] ? JsonBuildObject(NIL)
-	                                                          : DatumGetJsonbP(row->values[HOST_ATTRIBUTES]));
+	host.attributes = Attributes(reader, row);
 	return host;
 }
 
