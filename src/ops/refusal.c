@@ -7,7 +7,7 @@
 #include "base/errors.h"
 #include "base/names.h"
 #include "miscadmin.h"
-#include "ops/claim.h"
+#include "ops/verbs.h"
 
 /* Counts each host once, under the first predicate that refuses it, and gives one reason in full for each. */
 static void
@@ -67,7 +67,9 @@ FitsWhenEmpty(const Claim *claim, Fleet *fleet, int wanted)
 	ListCell *cell;
 
 	supposed.most = wanted;
-	foreach (cell, claim->replaced)
+
+	/* A job cannot be rid of its own instances, but a move frees the place that it leaves. */
+	foreach (cell, claim->job->placed > 0 && !claim->request->leaving ? JobPlacements(claim->job, 0) : NIL)
 		PlanTry(emptied, lfirst(cell), 1);
 	return list_length(ClaimPlan(&supposed, emptied, NULL)) >= wanted;
 }

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "base/names.h"
 #include "engine/registry.h"
 #include "store/config.h"
@@ -234,6 +235,7 @@ Remove(Table *table, const char *name, const char *kind)
 {
 	RowScan scan;
 
+	CommandCounterIncrement();
 	for (ScanName(&scan, table, 0, 0, SnapshotSelf, name); ScanNext(&scan);)
 		if (!kind || strcmp(RowText(&scan.row, PLUGIN_KIND), kind) == 0)
 			RowDelete(table, &scan.row.tid);
