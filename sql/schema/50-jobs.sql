@@ -25,7 +25,8 @@ CREATE TABLE sched_job_rows (
 
 	forced boolean NOT NULL, skips_default_tags boolean NOT NULL,
 	first_host text COLLATE "C", attachment text COLLATE "C",
-	asked_queue text, asked_resources sched_resources, asked_count integer NOT NULL, asked_min_count integer NOT NULL
+	asked_queue text, asked_resources sched_resources, asked_count integer NOT NULL, asked_min_count integer NOT NULL,
+	default_provider text
 );
 CREATE INDEX sched_job_rows_waiting ON sched_job_rows (waiting) WHERE waiting IS NOT NULL;
 CREATE INDEX sched_job_rows_queue ON sched_job_rows (queue) WHERE queue IS NOT NULL;

@@ -88,3 +88,22 @@ CREATE FUNCTION sched_route(owner text DEFAULT NULL, owner_groups text[] DEFAULT
                             attributes jsonb DEFAULT NULL, force boolean DEFAULT false)
 	RETURNS sched_routing AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL RESTRICTED;
 COMMENT ON FUNCTION sched_route IS 'the queue that a job would go to, the rule that decides, and why';
+
+CREATE TABLE sched_queue_accounts (
+	key text COLLATE "C" PRIMARY KEY,
+	used sched_resources NOT NULL,
+	jobs bigint NOT NULL
+) WITH (fillfactor = 20);
+COMMENT ON TABLE sched_queue_accounts IS 'internal: what is used of each limit, and the row that a claim locks';
+CALL sched_derive('sched_queue_accounts');
+
+CREATE FUNCTION sched_usage_of_queues(OUT path text, OUT used sched_resources, OUT pending sched_resources,
+                                      OUT guaranteed sched_resources, OUT max sched_resources, OUT share float8,
+                                      OUT jobs integer, OUT pending_jobs integer)
+	RETURNS SETOF record AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL RESTRICTED ROWS 100;
+COMMENT ON FUNCTION sched_usage_of_queues() IS 'internal: the rows of sched_queue_usage';
+
+CREATE VIEW sched_queue_usage AS
+	SELECT path COLLATE "C" AS path, used, pending, guaranteed, max, share, jobs, pending_jobs
+	FROM sched_usage_of_queues();
+COMMENT ON VIEW sched_queue_usage IS 'what the jobs in and below each queue hold and wait for';

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "store/copy.h"
+#include "store/queues_accounts.h"
 #include "store/totals.h"
 #include "utils/guc.h"
 
@@ -27,5 +28,6 @@ _PG_init(void)
 	ChangesInit();
 	CopyInit();
 	TotalsInit();
+	AccountsInit();
 	MarkGUCPrefixReserved("schedpg");
 }

@@ -12,6 +12,8 @@
 #include "queue/route.h"
 #include "queue/validate.h"
 #include "store/queues.h"
+#include "store/queues_accounts.h"
+#include "store/queues_usage.h"
 #include "store/rights.h"
 #include "utils/builtins.h"
 #include "utils/rel.h"
@@ -22,7 +24,7 @@ sched_load_queues(PG_FUNCTION_ARGS)
 {
 	const char *partition = OptionalText(fcinfo, 1);
 
-	PreventCommandIfReadOnly("sched_load_queues()");
+	VerbBegin("sched_load_queues()");
 
 	const QueueTree *tree =
 	    QueueFileRead(RequiredText(fcinfo, 0, "config"), partition ? TrimBlanks(partition) : "default");
@@ -43,7 +45,7 @@ PG_FUNCTION_INFO_V1(sched_sweep_queues);
 Datum
 sched_sweep_queues(PG_FUNCTION_ARGS)
 {
-	PreventCommandIfReadOnly("sched_sweep_queues()");
+	VerbBegin("sched_sweep_queues()");
 	PG_RETURN_INT32(QueuesSweep(true));
 }
 
@@ -74,6 +76,38 @@ sched_route(PG_FUNCTION_ARGS)
 	RowSetText(&row, 2, route.reason);
 	CopyRelease(fleet);
 	return ResultRow(fcinfo, &row);
+}
+
+PG_FUNCTION_INFO_V1(sched_usage_of_queues);
+Datum
+sched_usage_of_queues(PG_FUNCTION_ARGS)
+{
+	ResultsBegin(fcinfo);
+
+	Fleet *fleet = CopyAcquire(GetActiveSnapshot());
+	QueueTree *tree = QueuesOf(fleet);
+	const Resources *capacity = tree ? FleetCapacity(fleet) : NULL;
+	ListCell *cell;
+	Row row;
+
+	foreach (cell, tree ? QueueUsageOfTree(tree, GetActiveSnapshot()) : NIL)
+	{
+		const QueueUsage *usage = lfirst(cell);
+		const Queue *queue = usage->queue;
+		int column = 0;
+
+		RowSetText(&row, column++, queue->path);
+		RowSetVarlena(&row, column++, usage->placed.resources);
+		RowSetVarlena(&row, column++, usage->pending.resources);
+		RowSetVarlena(&row, column++, queue->own.guaranteed);
+		RowSetVarlena(&row, column++, queue->own.max);
+		RowSet(&row, column++, Float8GetDatum(QueueShare(queue, usage->placed.resources, capacity)));
+		RowSet(&row, column++, Int32GetDatum((int32) usage->placed.jobs));
+		RowSet(&row, column++, Int32GetDatum((int32) usage->pending.jobs));
+		ResultsAdd(fcinfo, &row);
+	}
+	CopyRelease(fleet);
+	return 0;
 }
 
 /* Before a row is written it is checked, and its path is folded. After one has gone, no job may be in it. */
@@ -132,16 +166,20 @@ PG_FUNCTION_INFO_V1(sched_queue_tree_trigger);
 Datum
 sched_queue_tree_trigger(PG_FUNCTION_ARGS)
 {
-	TriggerEvent event = TriggerCall(fcinfo)->tg_event;
+	const TriggerData *trigger = TriggerCall(fcinfo);
 
-	if (TRIGGER_FIRED_BEFORE(event))
+	if (TRIGGER_FIRED_BEFORE(trigger->tg_event))
 		QueuesLockToChange(true);
-	else if (!IsRestoring())
+	else if (IsRestoring())
+		AccountsPostpone();
+	else
 	{
-		if (TRIGGER_FIRED_BY_TRUNCATE(event))
+		if (TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event))
 			QueuesCheckTruncation();
 		QueueTreeValidate(QueuesRead(SnapshotPushLatest()));
 		PopActiveSnapshot();
+		if (RelationGetRelid(trigger->tg_relation) == TableOid(&queues_table))
+			AccountsRebuild();
 	}
 	return PointerGetDatum(NULL);
 }

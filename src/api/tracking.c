@@ -9,6 +9,8 @@
 #include "store/hosts.h"
 #include "store/ledger.h"
 #include "store/placements.h"
+#include "store/queues.h"
+#include "store/queues_accounts.h"
 #include "store/totals.h"
 
 PG_FUNCTION_INFO_V1(sched_statement_trigger);
@@ -134,6 +136,8 @@ Datum
 sched_rebuild(PG_FUNCTION_ARGS)
 {
 	VerbBegin("sched_rebuild()");
+	QueuesLockToChange(true);
+	AccountsRebuild();
 	LedgerRebuild();
 	PG_RETURN_VOID();
 }

@@ -95,7 +95,11 @@ JobFromArguments(const NullableDatum *arguments)
 	if (!arguments[SUBMIT_QUEUE].isnull)
 		job->asked_queue = TextDatumGetCString(arguments[SUBMIT_QUEUE].value);
 
-	job->owner = NameArgument(&arguments[SUBMIT_OWNER], "owner");
+	/* An empty owner is for the queue rules to judge. */
+	if (!arguments[SUBMIT_OWNER].isnull)
+		job->owner = TextDatumGetCString(arguments[SUBMIT_OWNER].value);
+	if (job->owner && *job->owner != '\0')
+		NameCheck(job->owner, "owner");
 	if (!arguments[SUBMIT_OWNER_GROUPS].isnull)
 		job->owner_groups = NamesInOrder(arguments[SUBMIT_OWNER_GROUPS].value, "owner group");
 	else if (!job->owner)

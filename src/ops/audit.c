@@ -8,6 +8,7 @@
 #include "engine/registry.h"
 #include "miscadmin.h"
 #include "ops/audit.h"
+#include "ops/queues.h"
 #include "ops/verbs.h"
 #include "store/attachments.h"
 #include "store/devices.h"
@@ -156,6 +157,7 @@ AuditAll(Audit *audit)
 	CheckEachRow(audit, &jobs_table, CheckJob, scratch);
 	CheckEachRow(audit, &placements_table, CheckPlacement, scratch);
 	CheckPlugins(audit);
+	QuotasAudit(audit);
 	DevicesAudit(audit->fleet, audit->report, audit->arg);
 	GroupsAudit(audit->fleet, audit->report, audit->arg);
 }

@@ -11,6 +11,7 @@
 #include "base/names.h"
 #include "miscadmin.h"
 #include "ops/claim.h"
+#include "ops/queues.h"
 #include "ops/verbs.h"
 #include "store/copy.h"
 #include "store/groups.h"
@@ -141,7 +142,7 @@ CheckAgainstLatest(Attempt *attempt, int fitted)
 }
 
 static Outcome
-Try(Attempt *attempt)
+Try(Attempt *attempt, ClaimQuota *quota)
 {
 	Claim *claim = attempt->claim;
 	HostFilter filter = {IsAvailable, attempt};
@@ -168,6 +169,8 @@ Try(Attempt *attempt)
 			return AGAIN;
 	}
 
+	if (!QuotaCovers(claim, quota, plan))
+		return AGAIN;
 	if (plan != NIL && !GroupsGuard(claim->request->group_names, true))
 		return AGAIN;
 
@@ -180,6 +183,7 @@ Try(Attempt *attempt)
 		return AGAIN;
 	}
 	LedgerWrite(attempt->fleet, slots);
+	QuotaCharge(claim, quota, plan);
 	claim->placed = plan;
 	return CLAIMED;
 }
@@ -207,15 +211,18 @@ ClaimRun(Claim *claim)
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext context = AllocSetContextCreate(caller, "schedpg claim", ALLOCSET_DEFAULT_SIZES);
 	List *unlockable = NIL;
+	ClaimQuota quota = {0};
 
 	for (;;)
 	{
+		if (!QuotaAdmits(claim, &quota))
+			return false;
 		MemoryContextSwitchTo(context);
 
 		/* It keeps the rows that the plan has seen from being vacuumed while we wait for one. */
 		Snapshot snapshot = SnapshotPushFresh();
 		Attempt attempt = {claim, CopyAcquire(snapshot), unlockable, NO_SLOT};
-		Outcome outcome = Try(&attempt);
+		Outcome outcome = Try(&attempt, &quota);
 
 		CopyRelease(attempt.fleet);
 		if (outcome == AGAIN)

@@ -31,6 +31,8 @@ struct Claim
 	bool explains;     /* why fewer than "most" were placed */
 	Objection refused; /* set by a plan that has no choice of host */
 	const char *refused_host;
+	const Placement *moving; /* the old end of a move */
+	bool forced;             /* charged to its quotas, and not held to them */
 
 	List *placed;
 	Refusal refusal;

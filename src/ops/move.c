@@ -7,6 +7,7 @@
 #include "access/xact.h"
 #include "base/errors.h"
 #include "base/names.h"
+#include "ops/queues.h"
 #include "ops/verbs.h"
 #include "store/copy.h"
 #include "store/ledger.h"
@@ -107,7 +108,7 @@ MoveStart(Job *job, Move *move)
 		        errmsg("instance %d of job \"%s\" is already on host \"%s\"", move->instance, job->name,
 		               from->host));
 
-	Claim claim = {job, RequestOfMove(job, move, from), 1, 1, .explains = true};
+	Claim claim = {job, RequestOfMove(job, move, from), 1, 1, .explains = true, .moving = from};
 
 	if (!ClaimRun(&claim))
 	{
@@ -147,6 +148,7 @@ AdoptAmounts(Job *job, const Placement *arrived)
 static void
 Settle(Job *job, const List *placements, PlacementState kept_end, bool ends_holds)
 {
+	List *untouched = NIL;
 	List *removed = NIL;
 	List *before = NIL;
 	List *after = NIL;
@@ -171,9 +173,12 @@ Settle(Job *job, const List *placements, PlacementState kept_end, bool ends_hold
 			before = lappend(before, placement);
 			after = lappend(after, kept);
 		}
+		else
+			untouched = lappend(untouched, placement);
 	}
 	if (after == NIL)
 		return;
+	QuotaRefund(job, placements, list_concat_copy(untouched, after), false);
 	LedgerChange(removed, before, after);
 	JobStore(job);
 	CommandCounterIncrement();

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "ops/queues.h"
 #include "ops/verbs.h"
 #include "store/attachments.h"
 #include "store/ledger.h"
@@ -62,6 +63,7 @@ ReleaseInstances(Job *job, const List *placements, bool stay_pending)
 {
 	int count = InstanceCount(placements);
 
+	QuotaRefund(job, placements, NIL, count == job->placed);
 	LedgerChange(placements, NIL, NIL);
 	job->placed -= count;
 	if (!stay_pending)

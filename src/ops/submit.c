@@ -6,9 +6,11 @@
 
 #include "access/xact.h"
 #include "miscadmin.h"
+#include "ops/queues.h"
 #include "ops/verbs.h"
 #include "store/copy.h"
 #include "store/placements.h"
+#include "store/queues.h"
 #include "utils/fmgrprotos.h"
 #include "utils/timestamp.h"
 
@@ -81,6 +83,7 @@ PlaceNow(Job *job, Request *request)
 {
 	Claim claim = {job, request, job->min_count, job->count, job->forced ? PlanByForce : NULL};
 
+	claim.forced = job->forced;
 	claim.explains = job->mode == MODE_NOW || job->mode == MODE_WAIT;
 	if (ClaimRun(&claim))
 		StoreInstances(job, claim.placed);
@@ -97,6 +100,7 @@ PlaceNow(Job *job, Request *request)
 List *
 SubmitNew(Job *job)
 {
+	List *new_queues = JobRoute(job);
 	Request *request = JobRequest(job);
 	List *placements = NIL;
 
@@ -112,7 +116,10 @@ SubmitNew(Job *job)
 	else
 		placements = PlaceNow(job, request);
 	if (job->count > 0)
+	{
+		QueuesStoreDynamic(new_queues);
 		JobStore(job);
+	}
 	JobUnreserve(job->name);
 	CommandCounterIncrement();
 	return placements;

@@ -27,7 +27,7 @@ typedef struct Branch
 	Member member;
 	const Queue *queue; /* NULL for the top, which holds the root and the jobs without a queue */
 	int depth;
-	Resources *used;
+	const Resources *used;
 	double share;
 	pairingheap *jobs; /* a parent has some if it was a leaf when they came */
 	pairingheap *children;
@@ -138,7 +138,10 @@ NewBranch(const Queue *queue, Branch *parent)
 static Branch *
 BranchFor(QueueOrder *order, const Queue *queue)
 {
-	Branch *branch = queue ? NameMapGet(order->branches, queue->path) : order->top;
+	if (!queue)
+		return order->top;
+
+	Branch *branch = NameMapGet(order->branches, queue->path);
 
 	if (!branch)
 	{
@@ -196,11 +199,8 @@ Propagate(const QueueOrder *order, Branch *branch, const Resources *used, Amount
 		branch->member.pending += pending;
 		if (used)
 		{
-			Resources *before = branch->used;
-
-			branch->used = ResourcesAdd(before, used);
+			ResourcesAccumulate(&branch->used, used);
 			branch->share = QueueShare(branch->queue, branch->used, order->capacity);
-			pfree(before);
 		}
 		if (!pairingheap_is_empty(branch->priorities))
 		{

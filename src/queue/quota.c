@@ -6,11 +6,30 @@
 
 #include "base/names.h"
 #include "queue/quota.h"
+#include "utils/memutils.h"
 
-bool
-SettingsHaveQuota(const QueueSettings *settings)
+const Resources *
+ResourcesWithoutZeros(const Resources *map)
 {
-	return (settings->max && settings->max->count > 0) || settings->max_jobs > 0;
+	ResourceItem items[RESOURCES_MAX_COUNT];
+	int count = 0;
+
+	for (int i = 0; i < map->count; i++)
+		if (ResourceAmount(map, i) > 0)
+			items[count++] = (ResourceItem){ResourceName(map, i), ResourceAmount(map, i)};
+	return count < map->count ? ResourcesBuild(items, count) : map;
+}
+
+void
+ResourcesAccumulate(const Resources **sum, const Resources *more)
+{
+	const Resources *added = ResourcesWithoutZeros(more);
+	Resources *before = unconstify(Resources *, *sum);
+	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(before));
+
+	*sum = ResourcesAdd(before, added);
+	MemoryContextSwitchTo(caller);
+	pfree(before);
 }
 
 /* The one group that a job is charged to, which may be "*", or NULL. */
@@ -28,10 +47,32 @@ ChargedGroup(const Queue *queue, const Identity *who)
 	return NULL;
 }
 
-static List *
-Prepend(List *allowances, Allowance allowance)
+Allowance *
+AllowanceCopy(const Allowance *allowance)
 {
-	return lcons(memcpy(palloc(sizeof(Allowance)), &allowance, sizeof(Allowance)), allowances);
+	Allowance *copy = palloc(sizeof(Allowance));
+
+	*copy = *allowance;
+	copy->path = pstrdup(allowance->path);
+	copy->holder = allowance->holder ? pstrdup(allowance->holder) : NULL;
+	copy->key = allowance->holder ? psprintf("%s %s", copy->path, copy->holder) : copy->path;
+	copy->max = allowance->max ? ResourcesCopy(allowance->max) : NULL;
+	return copy;
+}
+
+static Allowance *
+AllowanceOfLimit(const Queue *queue, const QueueLimit *limit, Principal kind, const char *name)
+{
+	return AllowanceCopy(&(Allowance){.path = queue->path,
+	                                  .holder = psprintf("%s %s", principal_names[kind], name),
+	                                  .max = limit->max,
+	                                  .max_jobs = limit->max_jobs});
+}
+
+bool
+QueueHasLimit(const Queue *queue)
+{
+	return (queue->own.max && queue->own.max->count > 0) || queue->own.max_jobs > 0;
 }
 
 List *
@@ -42,16 +83,17 @@ QueueAllowances(const Queue *queue, const Identity *who)
 
 	for (; queue; queue = queue->parent)
 	{
+		const QueueSettings *own = &queue->own;
 		const QueueLimit *limit = LimitsFind(&queue->limits, PRINCIPAL_USER, who->user);
 
 		if (limit || (limit = LimitsFind(&queue->limits, PRINCIPAL_USER, "*")))
-			allowances = Prepend(
-			    allowances, (Allowance){queue, psprintf("user %s", who->user), limit->max, limit->max_jobs});
+			allowances = lcons(AllowanceOfLimit(queue, limit, PRINCIPAL_USER, who->user), allowances);
 		if (group && (limit = LimitsFind(&queue->limits, PRINCIPAL_GROUP, group)))
-			allowances = Prepend(
-			    allowances, (Allowance){queue, psprintf("group %s", group), limit->max, limit->max_jobs});
-		if (SettingsHaveQuota(&queue->own))
-			allowances = Prepend(allowances, (Allowance){queue, "", queue->own.max, queue->own.max_jobs});
+			allowances = lcons(AllowanceOfLimit(queue, limit, PRINCIPAL_GROUP, group), allowances);
+		if (QueueHasLimit(queue))
+			allowances = lcons(
+			    AllowanceCopy(&(Allowance){.path = queue->path, .max = own->max, .max_jobs = own->max_jobs}),
+			    allowances);
 	}
 	return allowances;
 }
@@ -85,8 +127,9 @@ AllowanceRoom(const Allowance *allowance, QuotaUse used, const Resources *each, 
 char *
 AllowanceName(const Allowance *allowance)
 {
-	return psprintf("%s%squeue %s", allowance->holder, *allowance->holder != '\0' ? " in " : "",
-	                allowance->queue->path);
+	if (allowance->holder)
+		return psprintf("%s in queue %s", allowance->holder, allowance->path);
+	return psprintf("queue %s", allowance->path);
 }
 
 char *
@@ -136,4 +179,30 @@ QueueShare(const Queue *queue, const Resources *used, const Resources *capacity)
 			share = Max(share, whole > 0 ? (double) ResourceAmount(used, i) / (double) whole : 1);
 	}
 	return share;
+}
+
+/* Past the most resources that one map can name, the rest take no part in shares. */
+const Resources *
+FleetCapacity(const Fleet *fleet)
+{
+	ResourceItem *items = palloc(sizeof(ResourceItem) * RESOURCES_MAX_COUNT);
+	int count = 0;
+
+	for (int slot = 0; slot < fleet->slots; slot++)
+	{
+		const Resources *has = BitIsSet(fleet->enabled, slot) ? fleet->hosts[slot].allocatable : NULL;
+
+		for (int i = 0; has && i < has->count; i++)
+		{
+			int j = 0;
+
+			while (j < count && strcmp(items[j].name, ResourceName(has, i)) != 0)
+				j++;
+			if (j == count && count < RESOURCES_MAX_COUNT)
+				items[count++] = (ResourceItem){ResourceName(has, i), 0};
+			if (j < count)
+				items[j].amount += ResourceAmount(has, i);
+		}
+	}
+	return ResourcesBuild(items, count);
 }

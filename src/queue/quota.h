@@ -5,13 +5,15 @@
 #ifndef SCHEDPG_QUEUE_QUOTA_H
 #define SCHEDPG_QUEUE_QUOTA_H
 
+#include "engine/fleet.h"
 #include "queue/tree.h"
 
 /* One limit on what the jobs below a queue hold: all of them, one user's, or one group's. */
 typedef struct Allowance
 {
-	const Queue *queue;
-	const char *holder;   /* "", "user NAME" or "group NAME"; with the path, it identifies the allowance */
+	const char *path;
+	const char *holder;   /* "user NAME" or "group NAME"; NULL for all the jobs */
+	const char *key;      /* the path and the holder, which identify it */
 	const Resources *max; /* NULL for no limit */
 	int max_jobs;         /* 0 for no limit */
 } Allowance;
@@ -23,10 +25,19 @@ typedef struct QuotaUse
 	int64 jobs;
 } QuotaUse;
 
-extern bool SettingsHaveQuota(const QueueSettings *settings);
+#define QuotaUseNone() ((QuotaUse){ResourcesEmpty(), 0})
 
-/* From the root downwards, which is the order in which to lock them. */
+/* Sums leave zeros out, or the names that jobs have ever mentioned would fill them. */
+extern const Resources *ResourcesWithoutZeros(const Resources *map);
+
+/* Adds to a sum that has an allocation of its own, and keeps it in the memory context that it is in. */
+extern void ResourcesAccumulate(const Resources **sum, const Resources *more);
+
+extern bool QueueHasLimit(const Queue *queue); /* on all its jobs together */
+
+/* From the root downwards, which is the order in which to lock them. They outlast the tree. */
 extern List *QueueAllowances(const Queue *queue, const Identity *who);
+extern Allowance *AllowanceCopy(const Allowance *allowance);
 
 /* How many more instances fit, at most PG_INT32_MAX. "starts" is for a job that has none yet. */
 extern int AllowanceRoom(const Allowance *allowance, QuotaUse used, const Resources *each, bool starts);
@@ -37,5 +48,8 @@ extern char *AllowanceName(const Allowance *allowance);
 
 /* The largest fraction that the queue uses of its guarantee, or else of its nearest max or of the fleet. */
 extern double QueueShare(const Queue *queue, const Resources *used, const Resources *capacity);
+
+/* What the enabled hosts can give in all. */
+extern const Resources *FleetCapacity(const Fleet *fleet);
 
 #endif

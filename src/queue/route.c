@@ -11,6 +11,9 @@
 #include "utils/builtins.h"
 
 #define DEFAULT_PATH ROOT_PATH ".default"
+#define QUOTA_ATTRIBUTE "namespace.resourcequota"
+#define GUARANTEE_ATTRIBUTE "namespace.resourceguaranteed"
+#define MAX_JOBS_ATTRIBUTE "namespace.resourcemaxapps"
 
 typedef enum Outcome
 {
@@ -350,10 +353,19 @@ SameSetting(const Resources *a, const Resources *b)
 }
 
 bool
+AttributesSetQuota(const Jsonb *attributes)
+{
+	JsonbValue value;
+
+	return JsonGet(attributes, QUOTA_ATTRIBUTE, &value) || JsonGet(attributes, GUARANTEE_ATTRIBUTE, &value) ||
+	       JsonGet(attributes, MAX_JOBS_ATTRIBUTE, &value);
+}
+
+bool
 QueueSettingsFromAttributes(QueueSettings *settings, const Jsonb *attributes)
 {
-	const Resources *max = ReadQuotaAttribute(attributes, "namespace.resourcequota");
-	const Resources *guaranteed = ReadQuotaAttribute(attributes, "namespace.resourceguaranteed");
+	const Resources *max = ReadQuotaAttribute(attributes, QUOTA_ATTRIBUTE);
+	const Resources *guaranteed = ReadQuotaAttribute(attributes, GUARANTEE_ATTRIBUTE);
 	QueueSettings before = *settings;
 	JsonbValue value;
 
@@ -362,7 +374,7 @@ QueueSettingsFromAttributes(QueueSettings *settings, const Jsonb *attributes)
 		settings->max = max;
 		settings->guaranteed = guaranteed;
 	}
-	if (JsonGet(attributes, "namespace.resourcemaxapps", &value))
+	if (JsonGet(attributes, MAX_JOBS_ATTRIBUTE, &value))
 	{
 		char *end;
 
@@ -371,7 +383,7 @@ QueueSettingsFromAttributes(QueueSettings *settings, const Jsonb *attributes)
 		int count = strtoint(JsonToText(&value), &end, 10);
 
 		if (errno != 0 || *end != '\0' || count < 0)
-			RefuseAttribute("namespace.resourcemaxapps", "of a whole number");
+			RefuseAttribute(MAX_JOBS_ATTRIBUTE, "of a whole number");
 		if (count > 0)
 			settings->max_jobs = count;
 	}

@@ -29,6 +29,8 @@ typedef struct Route
 /* "explain" asks for a reason even where the job is accepted. */
 extern Route QueueRoute(QueueTree *overlay, const Applicant *job, bool explain);
 
+extern bool AttributesSetQuota(const Jsonb *attributes);
+
 /* Applies the attributes namespace.resource* to a dynamic leaf's settings. Returns whether they changed. */
 extern bool QueueSettingsFromAttributes(QueueSettings *settings, const Jsonb *attributes);
 

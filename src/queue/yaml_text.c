@@ -34,7 +34,7 @@ typedef struct Reader
 	yaml_event_t event;
 	const char *input;
 	int first_line;
-	const char *last_key;
+	const Doc *last_key;
 	ByteMap *anchors;
 	Extent extent;
 	List *documents;
@@ -46,26 +46,50 @@ RaiseOutOfMemory(void)
 	ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
 }
 
+/* Lines count from 0. */
+static char *
+LineText(const char *input, size_t line)
+{
+	for (; line > 0 && strchr(input, '\n'); line--)
+		input = strchr(input, '\n') + 1;
+	return pnstrdup(input, strcspn(input, "\r\n"));
+}
+
+static const char *
+SyntaxHint(const char *input, const char *line)
+{
+	if (strchr(line, '\t'))
+		return "YAML is indented with spaces, never with tabs.";
+	if (strstr(input, "\xC2\xA0"))
+		return "The file has no-break spaces, which YAML does not take for blanks.";
+	return NULL;
+}
+
 static void
 RaiseSyntax(const Reader *reader)
 {
 	const yaml_parser_t *parser = &reader->parser;
-	Doc place = {.line = reader->first_line + (int) parser->problem_mark.line, .key = reader->last_key};
+	size_t line = parser->problem_mark.line;
 
 	if (parser->error == YAML_MEMORY_ERROR)
 		RaiseOutOfMemory();
-	if (parser->error == YAML_READER_ERROR)
-	{
-		place = (Doc){.line = reader->first_line};
-		for (size_t i = 0; i < parser->problem_offset; i++)
-			place.line += reader->input[i] == '\n';
-	}
+	for (size_t i = 0; parser->error == YAML_READER_ERROR && i < parser->problem_offset; i++)
+		line += reader->input[i] == '\n';
+
+	Doc place = {.line = reader->first_line + (int) line};
+	char *text = LineText(reader->input, line);
+	const char *hint = SyntaxHint(reader->input, text);
+
+	if (reader->last_key && reader->last_key->line == place.line)
+		place.key = reader->last_key->text;
+	text = pg_any_to_server(text, (int) strlen(text), PG_UTF8);
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-	        errmsg("invalid %s: %s", DocPlace(&place), parser->problem),
-	        parser->context ? errdetail("The YAML parser stopped %s that starts at line %d.", parser->context,
-	                                    reader->first_line + (int) parser->context_mark.line)
-	                        : 0,
-	        strstr(reader->input, "\n\t") ? errhint("YAML is indented with spaces, never with tabs.") : 0);
+	        errmsg("invalid %s: %s%s", DocPlace(&place), parser->problem,
+	               parser->context && parser->context_mark.line != line
+	                   ? psprintf(" %s from line %d", parser->context,
+	                              reader->first_line + (int) parser->context_mark.line)
+	                   : ""),
+	        errdetail("The line is: %s", Excerpt(SkipBlanks(text))), hint ? errhint("%s", hint) : 0);
 }
 
 static yaml_event_type_t
@@ -148,7 +172,7 @@ ReadMap(Reader *reader, Doc *map, int depth)
 
 		if (!key->text)
 			DocRefuse(key, "a key cannot be a list or a map");
-		reader->last_key = key->text;
+		reader->last_key = key;
 		NextEvent(reader);
 
 		Doc *value = ReadValue(reader, key->text, key->line, depth + 1);

@@ -39,7 +39,8 @@ enum
 	JOB_ASKED_QUEUE,
 	JOB_ASKED_RESOURCES,
 	JOB_ASKED_COUNT,
-	JOB_ASKED_MIN_COUNT
+	JOB_ASKED_MIN_COUNT,
+	JOB_DEFAULT_PROVIDER
 };
 
 enum
@@ -54,7 +55,7 @@ const char *const mode_names[] = {"now", "try", "wait", "batch", NULL};
 Table jobs_table = {"sched_job_rows",
                     "t"
                     "RTTTTtjTTTtj"
-                    "iiitittTtivvtzllbbtttRii",
+                    "iiitittTtivvtzllbbtttRiit",
                     {"sched_job_rows_pkey", "sched_job_rows_waiting", "sched_job_rows_queue"}};
 
 static const Interval *
@@ -95,6 +96,7 @@ JobFromRow(const Row *row)
 	    .asked_resources = RowVarlena(row, JOB_ASKED_RESOURCES),
 	    .asked_count = DatumGetInt32(row->values[JOB_ASKED_COUNT]),
 	    .asked_min_count = DatumGetInt32(row->values[JOB_ASKED_MIN_COUNT]),
+	    .default_provider = RowText(row, JOB_DEFAULT_PROVIDER),
 	};
 	for (int i = 0; i < REQUEST_ARGUMENTS; i++)
 		job->arguments[i] = (NullableDatum){PointerGetDatum(RowVarlena(row, JOB_ARGUMENTS + i)),
@@ -233,6 +235,7 @@ FillRow(Row *row, const Job *job)
 	RowSetVarlena(row, JOB_ASKED_RESOURCES, job->asked_resources);
 	RowSet(row, JOB_ASKED_COUNT, Int32GetDatum(job->asked_count));
 	RowSet(row, JOB_ASKED_MIN_COUNT, Int32GetDatum(job->asked_min_count));
+	RowSetText(row, JOB_DEFAULT_PROVIDER, job->default_provider);
 }
 
 void
@@ -269,6 +272,8 @@ JobRequest(const Job *job)
 	request->job = job->name;
 	request->owner = job->owner;
 	request->queue = job->queue;
+	if (!request->provider)
+		request->provider = job->default_provider;
 	request->held = job->hold != NULL;
 	request->stored = JobIsStored(job);
 	request->skips_default_tags = job->skips_default_tags && (request->only_named_hosts || job->first_host);

@@ -52,6 +52,12 @@ typedef struct Job
 	const Resources *asked_resources;
 	int32 asked_count;
 	int32 asked_min_count;
+
+	const char *default_provider; /* that the queues gave it */
+
+	/* Not stored: see JobAllowances. */
+	List *allowances;
+	bool knows_allowances;
 } Job;
 
 extern Table jobs_table;

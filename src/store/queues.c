@@ -9,6 +9,7 @@
 #include "store/jobs.h"
 #include "store/locks.h"
 #include "store/queues.h"
+#include "store/queues_accounts.h"
 
 #define CONFIGURATION_LOCK "the configuration"
 
@@ -37,6 +38,13 @@ enum
 	RULES_FILTER,
 	RULES_PARENT
 };
+
+/* A dynamic queue that is about to be stored. */
+typedef struct DynamicRow
+{
+	Row row;
+	bool replaces;
+} DynamicRow;
 
 Table queues_table = {"sched_queues", "tRRittjjjbbb", {"sched_queues_pkey"}};
 Table queue_rules_table = {"sched_queue_rules", "ittbjj", {"sched_queue_rules_pkey"}};
@@ -144,12 +152,16 @@ void
 QueuesLockToUse(void)
 {
 	NameLock(&queues_table, CONFIGURATION_LOCK, ShareLock, true);
+	AccountsCheckSnapshot();
 }
 
 bool
 QueuesLockToChange(bool wait)
 {
-	return NameLock(&queues_table, CONFIGURATION_LOCK, ExclusiveLock, wait);
+	if (!NameLock(&queues_table, CONFIGURATION_LOCK, ExclusiveLock, wait))
+		return false;
+	AccountsCheckSnapshot();
+	return true;
 }
 
 Snapshot
@@ -189,6 +201,68 @@ InsertQueue(const Queue *queue)
 	RowClear(&row);
 	FillRow(&row, queue);
 	RowInsert(&queues_table, &row);
+}
+
+List *
+QueuesToStore(const Queue *queue, bool changed)
+{
+	List *rows = NIL;
+
+	for (; queue && queue->dynamic; queue = queue->parent, changed = false)
+		if (queue->unstored || changed)
+		{
+			DynamicRow *dynamic = palloc(sizeof(DynamicRow));
+
+			RowClear(&dynamic->row);
+			FillRow(&dynamic->row, queue);
+			RowSetVarlena(&dynamic->row, QUEUES_MAX, RowVarlena(&dynamic->row, QUEUES_MAX));
+			RowSetVarlena(&dynamic->row, QUEUES_GUARANTEED, RowVarlena(&dynamic->row, QUEUES_GUARANTEED));
+			dynamic->replaces = changed;
+			rows = lcons(dynamic, rows);
+		}
+	return rows;
+}
+
+/*
+ * Where another transaction is creating the same queue, this one does not wait for it. Should that one roll
+ * back, the job is in a queue without a row, which every reader makes up from the template until a job
+ * creates it.
+ */
+static void
+StoreDynamic(DynamicRow *dynamic)
+{
+	const char *path = RowText(&dynamic->row, QUEUES_PATH);
+	bool is_leaf = RowFlag(&dynamic->row, QUEUES_LEAF);
+	SnapshotData dirty;
+	RowScan scan;
+
+	InitDirtySnapshot(dirty);
+	NameLock(&queues_table, path, ExclusiveLock, true);
+	ScanName(&scan, &queues_table, 0, QUEUES_PATH, &dirty, path);
+	if (!ScanNext(&scan))
+		RowInsert(&queues_table, &dynamic->row);
+	else
+	{
+		if (!scan.row.nulls[QUEUES_LEAF] && RowFlag(&scan.row, QUEUES_LEAF) != is_leaf)
+			ereport(
+			    ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			    errmsg("queue \"%s\" was created concurrently as a %s", path, is_leaf ? "parent" : "leaf"),
+			    errhint("The transaction might succeed if retried."));
+		dynamic->row.tid = scan.row.tid;
+		ScanEnd(&scan);
+		if (dynamic->replaces)
+			RowReplace(&queues_table, &dynamic->row);
+	}
+	NameUnlock(&queues_table, path, ExclusiveLock);
+}
+
+void
+QueuesStoreDynamic(const List *rows)
+{
+	ListCell *cell;
+
+	foreach (cell, rows)
+		StoreDynamic(lfirst(cell));
 }
 
 static void
@@ -245,6 +319,7 @@ QueuesReplace(const QueueTree *tree)
 	PopActiveSnapshot();
 	SectionChanged(&queues_section);
 	QueuesSweep(true);
+	AccountsRebuild();
 }
 
 /* Any one job of the queue itself, or of any queue for NULL. */
@@ -311,6 +386,7 @@ QueuesSweep(bool wait)
 			RowDelete(&queues_table, &scan.row.tid);
 	PopActiveSnapshot();
 	SectionChanged(&queues_section);
+	AccountsForgetQueues(paths);
 	return list_length(paths);
 }
 

@@ -35,6 +35,13 @@ extern Snapshot SnapshotPushLatest(void);
  */
 extern void QueuesReplace(const QueueTree *tree);
 
+/*
+ * The rows that a job's queue and its ancestors lack, with the queue's own in any case if it has "changed".
+ * They outlast the tree.
+ */
+extern List *QueuesToStore(const Queue *queue, bool changed);
+extern void QueuesStoreDynamic(const List *rows);
+
 /* Removes dynamic and draining queues that are empty, and counts them. Without "wait", 0 if they are in use.
  */
 extern int QueuesSweep(bool wait);

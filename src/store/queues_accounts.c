@@ -1,0 +1,333 @@
+/*
+ * queues_accounts.c
+ *	  What is used of each allowance. An account's row is also the guard of its limit.
+ *
+ * A change of limits waits for every open claim and computes the accounts again. An account that is absent
+ *then stands for nothing used. One more row, the seal, says that this has been done. Every change replaces
+ *it, which is how a transaction that keeps its snapshot learns that its limits are out of date.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "store/locks.h"
+#include "store/queues.h"
+#include "store/queues_accounts.h"
+#include "store/queues_usage.h"
+#include "utils/memutils.h"
+
+#define SEAL ""
+
+enum
+{
+	ACCOUNT_KEY,
+	ACCOUNT_USED,
+	ACCOUNT_JOBS
+};
+
+typedef struct Sums
+{
+	QueueTree *tree;
+	MemoryContext context;
+	ByteMap *by_key;
+	List *accounts;
+} Sums;
+
+static Table accounts_table = {"sched_queue_accounts", "tRl", {"sched_queue_accounts_pkey"}};
+
+/* Where this transaction last wrote each account. A lookup would walk every version that it has made. */
+static ByteMap *own_rows;
+static uint64 own_rows_epoch;
+
+static void
+ForgetOwnRows(XactEvent event, void *arg)
+{
+	own_rows = NULL;
+}
+
+void
+AccountsInit(void)
+{
+	RegisterXactCallback(ForgetOwnRows, NULL);
+}
+
+static ItemPointerData
+Write(const char *key, QuotaUse used, ItemPointerData replaced)
+{
+	Row row;
+
+	RowClear(&row);
+	row.tid = replaced;
+	RowSetText(&row, ACCOUNT_KEY, key);
+	RowSetVarlena(&row, ACCOUNT_USED, used.resources);
+	RowSet(&row, ACCOUNT_JOBS, Int64GetDatum(used.jobs));
+	if (ItemPointerIsValid(&replaced))
+		RowReplace(&accounts_table, &row);
+	else
+		RowInsert(&accounts_table, &row);
+	return row.tid;
+}
+
+static ItemPointerData
+Insert(const char *key, QuotaUse used)
+{
+	return Write(key, used, (ItemPointerData){0});
+}
+
+void
+AccountStore(Account *account)
+{
+	account->row = Write(account->allowance->key, account->used, account->row);
+	if (!own_rows || own_rows_epoch != TablesEpoch())
+	{
+		own_rows = ByteMapCreate(TopTransactionContext);
+		own_rows_epoch = TablesEpoch();
+	}
+
+	ByteMapEntry *entry = NameMapEnter(own_rows, account->allowance->key);
+
+	if (!entry->value)
+		entry->value = MemoryContextAlloc(TopTransactionContext, sizeof(ItemPointerData));
+	*(ItemPointer) entry->value = account->row;
+}
+
+static bool
+FetchOwnRow(const char *key, Row *row)
+{
+	ItemPointer tid = own_rows && own_rows_epoch == TablesEpoch() ? NameMapGet(own_rows, key) : NULL;
+
+	return tid && RowFetchOwn(&accounts_table, tid, row) && strcmp(RowText(row, ACCOUNT_KEY), key) == 0;
+}
+
+/* Invalid if the snapshot sees no such row. */
+static ItemPointerData
+Find(const char *key, Snapshot snapshot)
+{
+	ItemPointerData tid = {0};
+	RowScan scan;
+
+	ScanName(&scan, &accounts_table, 0, ACCOUNT_KEY, snapshot, key);
+	if (ScanNext(&scan))
+	{
+		tid = scan.row.tid;
+		ScanEnd(&scan);
+	}
+	return tid;
+}
+
+static bool
+Exists(const char *key, Snapshot snapshot)
+{
+	ItemPointerData tid = Find(key, snapshot);
+
+	return ItemPointerIsValid(&tid);
+}
+
+void
+AccountsCheckSnapshot(void)
+{
+	if (!IsolationUsesXactSnapshot())
+		return;
+
+	ItemPointerData seen = Find(SEAL, SnapshotPushFresh());
+	ItemPointerData latest = Find(SEAL, SnapshotSelf);
+
+	PopActiveSnapshot();
+	if (memcmp(&seen, &latest, sizeof(ItemPointerData)) != 0)
+		RetryOrFail();
+}
+
+static void
+AddJob(const Job *job, QuotaUse use, void *arg)
+{
+	Sums *sums = arg;
+	Identity who = IdentityOf(job->owner, job->owner_groups);
+	MemoryContext scratch = MemoryContextSwitchTo(sums->context);
+	const Queue *queue = QueueReach(sums->tree, job->queue);
+	ListCell *cell;
+
+	MemoryContextSwitchTo(scratch);
+	foreach (cell, use.jobs > 0 ? QueueAllowances(queue, &who) : NIL)
+	{
+		const Allowance *allowance = lfirst(cell);
+		ByteMapEntry *entry = NameMapEnter(sums->by_key, allowance->key);
+		Account *account = entry->value;
+
+		MemoryContextSwitchTo(sums->context);
+		if (!account)
+		{
+			account = entry->value = palloc(sizeof(Account));
+			*account = (Account){AllowanceCopy(allowance), {ResourcesCopy(ResourcesEmpty())}};
+			sums->accounts = lappend(sums->accounts, account);
+		}
+		ResourcesAccumulate(&account->used.resources, use.resources);
+		account->used.jobs++;
+		MemoryContextSwitchTo(scratch);
+	}
+}
+
+List *
+AccountsCompute(QueueTree *overlay, Snapshot snapshot)
+{
+	Sums sums = {overlay, CurrentMemoryContext, ByteMapCreate(CurrentMemoryContext)};
+
+	QueuedJobsVisit(NULL, snapshot, AddJob, &sums);
+	return sums.accounts;
+}
+
+bool
+AccountsRead(Snapshot snapshot, List **accounts)
+{
+	RowScan scan;
+
+	*accounts = NIL;
+	for (ScanIndex(&scan, &accounts_table, 0, snapshot, 0, NULL); ScanNext(&scan);)
+	{
+		Allowance *allowance = palloc0(sizeof(Allowance));
+		Account *account = palloc(sizeof(Account));
+
+		allowance->key = RowText(&scan.row, ACCOUNT_KEY);
+		*account = (Account){
+		    allowance, {RowVarlena(&scan.row, ACCOUNT_USED), DatumGetInt64(scan.row.values[ACCOUNT_JOBS])}};
+		if (strcmp(allowance->key, SEAL) != 0)
+			*accounts = lappend(*accounts, account);
+	}
+	return Exists(SEAL, snapshot);
+}
+
+void
+AccountsPostpone(void)
+{
+	RowScan scan;
+
+	for (ScanAll(&scan, &accounts_table, SnapshotPushLatest()); ScanNext(&scan);)
+		RowDelete(&accounts_table, &scan.row.tid);
+	PopActiveSnapshot();
+	CommandCounterIncrement();
+}
+
+void
+AccountsRebuild(void)
+{
+	ListCell *cell;
+
+	AccountsPostpone();
+
+	Snapshot snapshot = SnapshotPushLatest();
+
+	foreach (cell, AccountsCompute(QueuesOverlay(QueuesRead(snapshot), snapshot), snapshot))
+	{
+		const Account *account = lfirst(cell);
+
+		Insert(account->allowance->key, account->used);
+	}
+	Insert(SEAL, QuotaUseNone());
+	PopActiveSnapshot();
+	CommandCounterIncrement();
+}
+
+static void
+Reseal(void)
+{
+	CommandCounterIncrement();
+
+	ItemPointerData seal = Find(SEAL, SnapshotSelf);
+
+	if (ItemPointerIsValid(&seal))
+		Write(SEAL, QuotaUseNone(), seal);
+}
+
+static void
+AddToUse(const Job *job, QuotaUse use, void *arg)
+{
+	Account *account = arg;
+
+	ResourcesAccumulate(&account->used.resources, use.resources);
+	account->used.jobs += use.jobs;
+}
+
+void
+AccountsForgetQueues(const List *paths)
+{
+	ListCell *cell;
+
+	Reseal();
+	foreach (cell, paths)
+	{
+		ItemPointerData tid = Find(lfirst(cell), SnapshotSelf);
+
+		if (ItemPointerIsValid(&tid))
+			RowDelete(&accounts_table, &tid);
+	}
+	CommandCounterIncrement();
+}
+
+void
+AccountsRebuildQueue(const char *path, bool has_limit)
+{
+	Account account = {.used.resources = ResourcesCopy(ResourcesEmpty())};
+
+	if (!Exists(SEAL, SnapshotSelf))
+	{
+		AccountsRebuild();
+		return;
+	}
+	AccountsForgetQueues(list_make1(unconstify(char *, path)));
+	if (!has_limit)
+		return;
+	QueuedJobsVisit(path, SnapshotPushLatest(), AddToUse, &account);
+	PopActiveSnapshot();
+	Insert(path, account.used);
+	CommandCounterIncrement();
+}
+
+/* Without the seal there are no accounts, so every claim under a limit comes here, and one of them rebuilds.
+ */
+static void
+EnsureSealed(void)
+{
+	Row row;
+
+	if (Exists(SEAL, SnapshotSelf) || RowLockOrReserve(&accounts_table, SEAL, &row))
+		return;
+	AccountsRebuild();
+	NameUnlock(&accounts_table, SEAL, ExclusiveLock);
+}
+
+Account *
+AccountLock(const Allowance *allowance, bool wait)
+{
+	Account *account = palloc(sizeof(Account));
+	const char *key = allowance->key;
+	SnapshotData dirty;
+	Row row;
+
+	InitDirtySnapshot(dirty);
+	CommandCounterIncrement();
+	if (!FetchOwnRow(key, &row) && !RowLockByName(&accounts_table, key, wait, &row))
+	{
+		if (!wait && Exists(key, &dirty))
+			return NULL;
+		EnsureSealed();
+		if (!RowLockOrReserve(&accounts_table, key, &row))
+		{
+			*account = (Account){allowance, QuotaUseNone(), Insert(key, QuotaUseNone())};
+			NameUnlock(&accounts_table, key, ExclusiveLock);
+			CommandCounterIncrement();
+			return account;
+		}
+	}
+	*account = (Account){
+	    allowance, {RowVarlena(&row, ACCOUNT_USED), DatumGetInt64(row.values[ACCOUNT_JOBS])}, row.tid};
+	return account;
+}
+
+List *
+AccountsLock(const List *allowances)
+{
+	List *accounts = NIL;
+	ListCell *cell;
+
+	foreach (cell, allowances)
+		accounts = lappend(accounts, AccountLock(lfirst(cell), true));
+	return accounts;
+}

@@ -1,0 +1,48 @@
+/*
+ * queues_accounts.h
+ *	  What is used of each allowance. An account's row is also the guard of its limit.
+ *
+ * Only allowances have accounts, so a queue without a limit is never locked. Callers hold QueuesLockToUse.
+ */
+#ifndef SCHEDPG_STORE_QUEUES_ACCOUNTS_H
+#define SCHEDPG_STORE_QUEUES_ACCOUNTS_H
+
+#include "queue/quota.h"
+#include "store/tables.h"
+
+typedef struct Account
+{
+	const Allowance *allowance;
+	QuotaUse used;
+	ItemPointerData row;
+} Account;
+
+extern void AccountsInit(void);
+
+/*
+ * Locks the latest state of the account, or gives NULL if it is busy and "wait" is false. Raises 40001 where
+ * the transaction's snapshot cannot see that state. It is good until the account is locked again.
+ */
+extern Account *AccountLock(const Allowance *allowance, bool wait);
+extern List *AccountsLock(const List *allowances);
+
+/* Stores account->used. */
+extern void AccountStore(Account *account);
+
+/* Raises 40001 if limits have changed since the snapshot of a transaction that keeps one. */
+extern void AccountsCheckSnapshot(void);
+
+/* These four follow a change of limits, under QueuesLockToChange. */
+extern void AccountsRebuild(void);
+extern void AccountsRebuildQueue(const char *path, bool has_limit); /* of a dynamic leaf */
+extern void AccountsForgetQueues(const List *paths);                /* that are empty and have gone */
+extern void AccountsPostpone(void); /* jobs may still be arriving: the first claim rebuilds */
+
+/* What the jobs add up to, for the allowances that have any. A list of Account, without rows. */
+extern List *AccountsCompute(QueueTree *overlay, Snapshot snapshot);
+
+/* What is stored, likewise but with only the keys of the allowances. False if the rebuild is still to come.
+ */
+extern bool AccountsRead(Snapshot snapshot, List **accounts);
+
+#endif

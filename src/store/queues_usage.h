@@ -1,0 +1,33 @@
+/*
+ * queues_usage.h
+ *	  What the jobs in queues hold and wait for, summed from their placements.
+ */
+#ifndef SCHEDPG_STORE_QUEUES_USAGE_H
+#define SCHEDPG_STORE_QUEUES_USAGE_H
+
+#include "queue/quota.h"
+#include "store/jobs.h"
+
+/* Of the jobs in one queue, or in it and below it. */
+typedef struct QueueUsage
+{
+	const Queue *queue;
+	QuotaUse placed;
+	QuotaUse pending;
+} QueueUsage;
+
+/* What placements in order of instance count for. An instance that is moving counts as its larger end. */
+extern const Resources *PlacementsCharge(const List *placements);
+
+/* Visits the jobs of one queue, or for NULL of all, in a memory context that is reset after each. */
+typedef void (*QueuedJobVisitor)(const Job *job, QuotaUse use, void *arg);
+
+extern void QueuedJobsVisit(const char *path, Snapshot snapshot, QueuedJobVisitor visit, void *arg);
+
+/* Only the queues that have jobs themselves, each with its own. */
+extern List *QueueUsageOfJobs(QueueTree *overlay, Snapshot snapshot);
+
+/* Every queue, by path, each with the jobs below it too. */
+extern List *QueueUsageOfTree(QueueTree *overlay, Snapshot snapshot);
+
+#endif
