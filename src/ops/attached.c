@@ -268,9 +268,11 @@ SettleRow(AttachedTable *table, const char *key, bool adopts)
 	}
 
 	const char *given = AttachedHost(table, stored);
-	Job *job = JobLockOrReserve(JobName(table, key));
+	Job *job = JobLock(JobName(table, key), true);
 	const char *host;
 
+	if (!job)
+		job = JobLockOrReserve(JobName(table, key));
 	if (job)
 	{
 		CheckJobIsOurs(table, job);
