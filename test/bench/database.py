@@ -2,11 +2,13 @@
 
 import subprocess
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
+from typing import IO, NamedTuple
 
 SQL = Path(__file__).resolve().parent / "sql"
 TIMEOUT_SECONDS = 600
@@ -23,6 +25,11 @@ def run_program(*argv: str, cwd: Path | None = None) -> str:
     return done.stdout.strip()
 
 
+class Transaction(NamedTuple):
+    micros: int
+    ended: float
+
+
 @dataclass(frozen=True)
 class Database:
     name: str
@@ -36,21 +43,50 @@ class Database:
         settings = (f"--set={name}={value}" for name, value in variables.items())
         return self._psql(*settings, f"--file={SQL / script}.sql", cwd=cwd)
 
-    def latency(self, script: str, seconds: int = 2, clients: int = 1, **variables: object) -> float:
+    def pgbench_command(self, script: str, *options: str, **variables: object) -> list[str]:
+        return ["pgbench", "--no-vacuum", "--protocol=prepared", "--random-seed=1",
+                f"--file={SQL / script}.sql", *options,
+                *(f"--define={name}={value}" for name, value in variables.items()), self.name]
+
+    def transactions(self, script: str, *options: str, **variables: object) -> list[list[Transaction]]:
+        """Run sql/<script>.sql under pgbench, and return each client's transactions in order."""
+        clients: dict[str, list[Transaction]] = defaultdict(list)
+        with tempfile.TemporaryDirectory() as logs:
+            run_program(*self.pgbench_command(script, "--log", f"--log-prefix={logs}/log", *options,
+                                              **variables))
+            for log in Path(logs).iterdir():
+                for line in log.read_text().splitlines():
+                    client, _number, micros, _script, second, fraction = line.split()[:6]
+                    clients[client].append(Transaction(int(micros), int(second) + int(fraction) / 1e6))
+        return list(clients.values())
+
+    def latency(self, script: str, seconds: int = 1, clients: int = 1, **variables: object) -> float:
         """Mean microseconds a transaction of sql/<script>.sql takes, prepared, round trip included.
 
         Each client's first transaction is left out: it fills the new backend's caches.
         """
-        with tempfile.TemporaryDirectory() as logs:
-            run_program("pgbench", "--no-vacuum", "--protocol=prepared", "--random-seed=1",
-                        f"--time={seconds}", f"--client={clients}", f"--file={SQL / script}.sql",
-                        "--log", f"--log-prefix={logs}/log",
-                        *(f"--define={name}={value}" for name, value in variables.items()), self.name)
-            lines = [line.split() for log in Path(logs).iterdir() for line in log.read_text().splitlines()]
-        warm = [int(micros) for _client, number, micros, *_ in lines if int(number) > 1]
+        logs = self.transactions(script, f"--time={seconds}", f"--client={clients}", **variables)
+        warm = [transaction.micros for log in logs for transaction in log[1:]]
         if not warm:
             raise BenchError(f"{script} did not finish two transactions in {seconds} s")
         return fmean(warm)
+
+    def first_latency(self, script: str, **variables: object) -> float:
+        """Microseconds that the first transaction of a new backend takes, once it is connected."""
+        return self.transactions(script, "--transactions=1", **variables)[0][0].micros
+
+    @contextmanager
+    def background(self, script: str, *options: str, **variables: object) -> Iterator[IO[str]]:
+        """Keep pgbench running for the block's duration. Yields what it writes to standard error."""
+        with subprocess.Popen(self.pgbench_command(script, *options, **variables), text=True,
+                              stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+            assert process.stderr
+            try:
+                yield process.stderr
+                if process.poll() is not None:
+                    raise BenchError(f"{script} ended early:\n{process.stderr.read()}")
+            finally:
+                process.terminate()
 
     def _psql(self, *argv: str, cwd: Path | None = None) -> str:
         return run_program("psql", "-XAtq", "--set=ON_ERROR_STOP=1", f"--dbname={self.name}", *argv, cwd=cwd)
@@ -59,7 +95,7 @@ class Database:
 @contextmanager
 def scratch_database(name: str, template: str = "template0") -> Iterator[Database]:
     """A database for the block's duration. A trial that writes starts from a template each round."""
-    run_program("createdb", f"--template={template}", name)
+    run_program("createdb", "--strategy=file_copy", f"--template={template}", name)
     try:
         yield Database(name)
     finally:

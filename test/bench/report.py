@@ -20,11 +20,30 @@ class Speedup:
     target: float | None = None
     unit: str = "µs"
 
+    def ratio(self) -> float:
+        return self.baseline / self.ours
+
+    def goal(self, target: float) -> tuple[str, str]:
+        return f"at least {target:g}x", verdict(self.ratio() >= target)
+
     def cells(self) -> tuple[str, ...]:
-        ratio = self.baseline / self.ours
-        goal = ("", "") if self.target is None else (f"{self.target:g}x", verdict(ratio >= self.target))
-        times = (f"{time:,.0f} {self.unit}" for time in (self.ours, self.baseline))
-        return (self.case, *times, f"{ratio:.2f}x", *goal)
+        figures = (f"{figure:,.0f} {self.unit}" for figure in (self.ours, self.baseline))
+        goal = ("", "") if self.target is None else self.goal(self.target)
+        return (self.case, *figures, f"{self.ratio():.2f}x", *goal)
+
+
+class Rate(Speedup):
+    """Two rates. The target is the least ratio of ours to the baseline's."""
+
+    def ratio(self) -> float:
+        return self.ours / self.baseline
+
+
+class Cost(Rate):
+    """Two costs. The target is the greatest ratio of ours to the baseline's."""
+
+    def goal(self, target: float) -> tuple[str, str]:
+        return f"at most {target:g}x", verdict(self.ratio() <= target)
 
 
 @dataclass(frozen=True)

@@ -50,8 +50,12 @@ $node->safe_psql(
 		END CASE;
 		INSERT INTO committed VALUES (kind);
 	EXCEPTION WHEN SQLSTATE 'SP001' OR SQLSTATE 'SP002' OR SQLSTATE 'SP005' OR undefined_object OR duplicate_object
-	               OR object_not_in_prerequisite_state OR foreign_key_violation THEN
+	               OR foreign_key_violation THEN
 		NULL;
+	WHEN invalid_parameter_value THEN
+		IF SQLERRM !~ 'moving|already on host' THEN
+			RAISE;
+		END IF;
 	END $$;
 });
 

@@ -1,21 +1,24 @@
 """The best ten hosts for a request that requires a GPU, excludes P100 and prefers T4."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from bench import fleet
 from bench.database import BenchError, Database
 from bench.measure import interleaved, progress
-from bench.report import Budget, Result, Speedup
+from bench.report import Budget, Cost, Result, Speedup
 
-TARGET_BY_HOSTS = {5_000: 10, 100_000: 100}
+# By hosts: how many times as fast as a scan, and as the index when nothing fits.
+TARGETS = {5_000: (10, 3), 100_000: (100, 20)}
 MEMORY_LIMIT_MB = 32
 CHECKED_REQUESTS = 40
+UPDATES_A_SECOND = 1000
 
 
-def check_answers(database: Database) -> None:
-    progress(f"comparing the answers to {CHECKED_REQUESTS} requests")
-    compared, wrong = database.run_script("place/agree", sample=CHECKED_REQUESTS).split("|")
+def check_answers(database: Database, sample: int = CHECKED_REQUESTS) -> None:
+    progress(f"comparing the answers to {sample} requests")
+    compared, wrong = database.run_script("place/agree", sample=sample).split("|")
     if wrong or not int(compared):
         raise BenchError(f"sched_place and plain SQL disagree ({compared} rows compared; requests: {wrong})")
 
@@ -29,17 +32,61 @@ def copy_megabytes(database: Database) -> float:
     return int(total) / 2**20
 
 
+def any_request(measure: Callable[..., float], database: Database, script: str) -> Callable[[], float]:
+    """A trial that applies a method of Database to requests drawn from the whole table."""
+    return partial(measure, database, script, first=1, last=fleet.count_requests(database))
+
+
+def against_sql(database: Database, size: str, scan_target: int, no_fit_target: int) -> Iterator[Result]:
+    database.run_script("place/index")
+    trials = {name: any_request(Database.latency, database, f"place/{name}")
+              for name in ("schedpg", "scan", "load-index")}
+    for name in ("schedpg", "load-index"):
+        trials[f"{name}, no fit"] = partial(database.latency, f"place/{name}", first=0, last=0)
+    for name in ("schedpg", "scan"):
+        trials[f"{name}, first"] = any_request(Database.first_latency, database, f"place/{name}")
+    micros = interleaved(trials)
+    yield Speedup(f"{size}, against a scan", micros["schedpg"], micros["scan"], scan_target)
+    yield Speedup(f"{size}, against an index on load", micros["schedpg"], micros["load-index"], 1)
+    yield Speedup(f"{size}, nothing fits, against the index", micros["schedpg, no fit"],
+                  micros["load-index, no fit"], no_fit_target)
+    yield Cost(f"{size}, a backend's first call, against a scan", micros["schedpg, first"], micros["scan"], 3)
+    yield Cost(f"{size}, the same against a backend's first scan", micros["schedpg, first"],
+               micros["scan, first"])
+
+
+def while_updating(database: Database, hosts: int, trial: Callable[[], float], rates: list[float]) -> float:
+    """The trial's result while hosts change. Appends the updates a second that were reached."""
+    with database.background("place/update", "--client=4", f"--rate={UPDATES_A_SECOND}", "--time=60",
+                             hosts=hosts):
+        first, began = int(database.query("SELECT nextval('updates')")), time.monotonic()
+        result = trial()
+        rates.append((int(database.query("SELECT nextval('updates')")) - first) / (time.monotonic() - began))
+    return result
+
+
+def against_plain_call(database: Database, size: str, hosts: int) -> Iterator[Result]:
+    database.query("CREATE SEQUENCE updates")
+    plain = any_request(Database.latency, database, "place/schedpg")
+    rates: list[float] = []
+    with fleet.load(hosts, "rules") as ruled:
+        ruled.run_script("rules/fill")
+        micros = interleaved({"plain": plain, "rules": any_request(Database.latency, ruled, "rules/place"),
+                              "updates": partial(while_updating, database, hosts, plain, rates)})
+    yield Cost(f"{size}, 20 dynamic tags and a condition, against none", micros["rules"], micros["plain"],
+               1.5)
+    yield Cost(f"{size}, {min(rates):,.0f} host updates a second, against none", micros["updates"],
+               micros["plain"], 2)
+
+
 def run() -> Iterator[Result]:
-    for hosts, target in TARGET_BY_HOSTS.items():
+    for full_size, targets in TARGETS.items():
+        hosts = fleet.scaled(full_size)
+        size = f"{hosts:,} hosts"
         with fleet.load(hosts) as database:
-            database.run_script("place/index")
             check_answers(database)
-            requests = database.query("SELECT count(*) FROM requests")
-            micros = interleaved({name: partial(database.latency, f"place/{name}", requests=requests)
-                                  for name in ("schedpg", "scan", "load-index")})
-            ours = micros["schedpg"]
-            yield Speedup(f"{hosts:,} hosts, against a scan", ours, micros["scan"], target)
-            yield Speedup(f"{hosts:,} hosts, against an index on current load", ours, micros["load-index"])
-            if hosts == max(TARGET_BY_HOSTS):
-                yield Budget(f"{hosts:,} hosts, memory of a backend's copy", copy_megabytes(database),
-                             MEMORY_LIMIT_MB, "MB")
+            yield from against_sql(database, size, *targets)
+            if full_size == max(TARGETS):
+                yield Budget(f"{size}, memory of a backend's copy", copy_megabytes(database), MEMORY_LIMIT_MB,
+                             "MB")
+            yield from against_plain_call(database, size, hosts)

@@ -1,5 +1,8 @@
 INSERT INTO requests SELECT n, cpu, mem, gpu, amounts(cpu, mem, gpu) FROM trace_pods;
 
+-- Request 0 fits on no host.
+INSERT INTO requests VALUES (0, 1000000, 1024, 1, amounts(1000000, 1024, 1));
+
 -- Hosts cycle through the trace's nodes. Each is offered 0 to 3 pods, picked by hash, and keeps
 -- them while they fit, so the cluster starts unevenly filled and the same on every load.
 WITH cycled AS (

@@ -1,6 +1,4 @@
--- Tells schedpg what each host already uses, and says what it then counts as allocatable.
-UPDATE sched_hosts s SET reserved = amounts(cpu_used, mem_used, gpu_used)
-FROM hosts h WHERE s.name = host_name(h.id) AND cpu_used > 0;
-
-CREATE VIEW allocatable AS
-SELECT id, cpu - cpu_used AS cpu, mem - mem_used AS mem, gpu - gpu_used AS gpu FROM hosts;
+-- What each host already uses becomes one job there.
+SELECT count(*)
+FROM hosts h, sched_submit('on-' || h.id, amounts(cpu_used, mem_used, gpu_used), hosts => ARRAY[host_name(h.id)])
+WHERE cpu_used + mem_used + gpu_used > 0;

@@ -1,14 +1,14 @@
 -- Returns the number of rows compared, and the requests for which sched_place is wrong.
 -- The filter and the preference are those of scan.sql. The score is least-allocated as documented: unlike the
--- scan's, it is a share of allocatable and leaves out a resource that the request does not need.
+-- scan's, it leaves out a resource that the request does not need.
 CREATE FUNCTION pg_temp.candidates(r requests) RETURNS TABLE (id int, preference int, score float8)
 LANGUAGE sql STABLE AS $$
     SELECT h.id, ('T4' = ANY (h.tags))::int,
-           100 * (CASE WHEN r.cpu > 0 THEN (h.cpu - h.cpu_used - r.cpu)::float8 / a.cpu ELSE 0 END
-                + CASE WHEN r.mem > 0 THEN (h.mem - h.mem_used - r.mem)::float8 / a.mem ELSE 0 END
-                + CASE WHEN r.gpu > 0 THEN (h.gpu - h.gpu_used - r.gpu)::float8 / a.gpu ELSE 0 END)
+           100 * (CASE WHEN r.cpu > 0 THEN (h.cpu - h.cpu_used - r.cpu)::float8 / h.cpu ELSE 0 END
+                + CASE WHEN r.mem > 0 THEN (h.mem - h.mem_used - r.mem)::float8 / h.mem ELSE 0 END
+                + CASE WHEN r.gpu > 0 THEN (h.gpu - h.gpu_used - r.gpu)::float8 / h.gpu ELSE 0 END)
                / (sign(r.cpu) + sign(r.mem) + sign(r.gpu))
-    FROM hosts h JOIN allocatable a USING (id)
+    FROM hosts h
     WHERE h.cpu - h.cpu_used >= r.cpu AND h.mem - h.mem_used >= r.mem AND h.gpu - h.gpu_used >= r.gpu
       AND 'gpu' = ANY (h.tags) AND 'P100' <> ALL (h.tags)
 $$;

@@ -1,0 +1,62 @@
+"""Ten minutes of claims and releases from 8 clients, with autovacuum on. It needs Linux's /proc."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from bench import fleet
+from bench.database import BenchError, Database
+from bench.measure import progress
+from bench.report import Cost, Rate, Result
+
+MINUTES = 10
+CLIENTS = 8
+LEAST_SHARE_OF_RATE = 0.8
+MOST_GROWTH = 1.2
+
+
+class Minute(NamedTuple):
+    rate: float
+    memory_mb: float
+    tables_mb: float
+
+
+@contextmanager
+def autovacuum(database: Database) -> Iterator[None]:
+    database.query("ALTER SYSTEM SET autovacuum = on", "SELECT pg_reload_conf()")
+    try:
+        yield
+    finally:
+        database.query("ALTER SYSTEM RESET autovacuum", "SELECT pg_reload_conf()")
+
+
+def churn(database: Database, hosts: int) -> Iterator[Minute]:
+    seconds = fleet.scaled(60)
+    with database.background("soak/churn", f"--client={CLIENTS}", f"--progress={seconds}",
+                             f"--time={seconds * MINUTES + 60}", n=0, clients=CLIENTS, kept=hosts // 20,
+                             requests=fleet.count_requests(database)) as reports:
+        for number in range(1, MINUTES + 1):
+            line = reports.readline()
+            while "random seed" in line:
+                line = reports.readline()
+            if not (rate := re.search(r"([\d.]+) tps", line)):
+                raise BenchError(f"pgbench failed: {line}")
+            minute = Minute(float(rate[1]), *map(float, database.run_script("soak/sample").split("|")))
+            progress(f"minute {number}: {minute}")
+            yield minute
+
+
+def run() -> Iterator[Result]:
+    hosts = fleet.scaled(5_000)
+    with fleet.load(hosts) as database, autovacuum(database):
+        minutes = list(churn(database, hosts))
+        fleet.audit(database)
+    for number, minute in enumerate(minutes[1:], 2):
+        yield Rate(f"claims with their releases in minute {number}, against minute 1", minute.rate,
+                   minutes[0].rate, LEAST_SHARE_OF_RATE, "a second")
+    yield Cost("a backend's private memory at the end, against minute 1", minutes[-1].memory_mb,
+               minutes[0].memory_mb, MOST_GROWTH, "MB")
+    # Tables grow until autovacuum has been round a few times.
+    yield Cost("tables and indexes at the end, against half-way", minutes[-1].tables_mb,
+               minutes[MINUTES // 2 - 1].tables_mb, MOST_GROWTH, "MB")

@@ -1,0 +1,5 @@
+-- What an agent on each host would report.
+\set host random(1, :hosts)
+\set load random(0, 1000)
+WITH counted AS (SELECT nextval('updates'))
+UPDATE sched_hosts SET attributes = jsonb_build_object('load', :load::int) FROM counted WHERE name = host_name(:host);
