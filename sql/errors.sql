@@ -110,7 +110,7 @@ SELECT sched_detach('vms');
 SELECT sched_attach('vms', request => 'vm_request');
 SELECT sched_attach('vms', request => 'vm_request');
 INSERT INTO vms VALUES (1, '{"count": 2}');
-INSERT INTO vms VALUES (1, '{"require_tags": [1]}');
+INSERT INTO vms VALUES (1, '{"require_tags": [[]]}');
 INSERT INTO vms VALUES (1, '{"resources": "cpu=1"}');
 UPDATE vms SET id = 2;
 SELECT sched_resize('vms/1', 'cpu=2');
