@@ -274,7 +274,7 @@ QuotasAudit(Audit *audit)
 	if (!tree)
 		return;
 
-	bool sealed = AccountsRead(GetActiveSnapshot(), &stored);
+	bool comparable = AccountsRead(GetActiveSnapshot(), &stored);
 
 	foreach (cell, stored)
 		NameMapEnter(unmatched, ((const Account *) lfirst(cell))->allowance->key)->value = lfirst(cell);
@@ -284,7 +284,7 @@ QuotasAudit(Audit *audit)
 		ByteMapEntry *entry = NameMapEnter(unmatched, actual->allowance->key);
 
 		AuditLimit(audit, actual);
-		if (sealed)
+		if (comparable)
 			AuditAccount(audit, actual->allowance->key,
 			             entry->value ? ((Account *) entry->value)->used : QuotaUseNone(), actual->used);
 		entry->value = NULL;

@@ -177,9 +177,15 @@ AccountsCompute(QueueTree *overlay, Snapshot snapshot)
 bool
 AccountsRead(Snapshot snapshot, List **accounts)
 {
+	ItemPointerData seal = Find(SEAL, snapshot);
 	RowScan scan;
 
 	*accounts = NIL;
+
+	/* A rebuild goes by the latest jobs, which the snapshot that this transaction keeps may not see. */
+	if (!ItemPointerIsValid(&seal) ||
+	    (IsolationUsesXactSnapshot() && RowFetchOwn(&accounts_table, &seal, &scan.row)))
+		return false;
 	for (ScanIndex(&scan, &accounts_table, 0, snapshot, 0, NULL); ScanNext(&scan);)
 	{
 		Allowance *allowance = palloc0(sizeof(Allowance));
@@ -191,7 +197,7 @@ AccountsRead(Snapshot snapshot, List **accounts)
 		if (strcmp(allowance->key, SEAL) != 0)
 			*accounts = lappend(*accounts, account);
 	}
-	return Exists(SEAL, snapshot);
+	return true;
 }
 
 void

@@ -41,8 +41,7 @@ extern void AccountsPostpone(void); /* jobs may still be arriving: the first cla
 /* What the jobs add up to, for the allowances that have any. A list of Account, without rows. */
 extern List *AccountsCompute(QueueTree *overlay, Snapshot snapshot);
 
-/* What is stored, likewise but with only the keys of the allowances. False if the rebuild is still to come.
- */
+/* What is stored, with only the keys of the allowances. False if it cannot be held against those jobs. */
 extern bool AccountsRead(Snapshot snapshot, List **accounts);
 
 #endif
