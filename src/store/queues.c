@@ -10,6 +10,8 @@
 #include "store/locks.h"
 #include "store/queues.h"
 #include "store/queues_accounts.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
 
 #define CONFIGURATION_LOCK "the configuration"
 
@@ -391,11 +393,29 @@ QueuesSweep(bool wait)
 }
 
 static void
-RefuseRemoval(const Job *job)
+RefuseRemoval(const char *path, const Job *job)
 {
 	ereport(ERROR, errcode(ERRCODE_FOREIGN_KEY_VIOLATION),
-	        errmsg("cannot remove or rename queue \"%s\" while it has jobs", job->queue),
+	        errmsg("cannot remove or rename queue \"%s\" while it has jobs", path),
 	        errdetail("One is \"%s\".", job->name), errhint("Set draining to true, or release its jobs."));
+}
+
+/* Configured descendants are left to the check of the tree. */
+static const Job *
+JobInDynamicDescendant(const char *path, Snapshot snapshot)
+{
+	const Job *job = NULL;
+	ScanKeyData keys[2];
+	RowScan scan;
+
+	ScanKeyInit(&keys[0], QUEUES_PATH + 1, BTGreaterStrategyNumber, F_TEXT_GT,
+	            CStringGetTextDatum(psprintf("%s.", path)));
+	ScanKeyInit(&keys[1], QUEUES_PATH + 1, BTLessStrategyNumber, F_TEXT_LT,
+	            CStringGetTextDatum(psprintf("%s%c", path, '.' + 1)));
+	for (ScanIndex(&scan, &queues_table, 0, snapshot, lengthof(keys), keys); ScanNext(&scan);)
+		if (!job && RowFlag(&scan.row, QUEUES_DYNAMIC))
+			job = JobInQueue(RowText(&scan.row, QUEUES_PATH), snapshot);
+	return job;
 }
 
 /* The same statement may have put another queue of that path in its place. */
@@ -403,11 +423,13 @@ void
 QueueCheckRemoval(const char *path)
 {
 	Snapshot snapshot = SnapshotPushLatest();
-	const Job *job = Fetch(path, snapshot) ? NULL : JobInQueue(path, snapshot);
+	const Job *job = NULL;
 
+	if (!Fetch(path, snapshot) && !(job = JobInQueue(path, snapshot)))
+		job = JobInDynamicDescendant(path, snapshot);
 	PopActiveSnapshot();
 	if (job)
-		RefuseRemoval(job);
+		RefuseRemoval(path, job);
 }
 
 void
@@ -417,5 +439,5 @@ QueuesCheckTruncation(void)
 
 	PopActiveSnapshot();
 	if (job)
-		RefuseRemoval(job);
+		RefuseRemoval(job->queue, job);
 }

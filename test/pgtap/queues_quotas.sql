@@ -163,6 +163,7 @@ SELECT is_empty('SELECT FROM sched_queues WHERE dynamic', 'a job that is not sto
 SELECT is(pg_temp.submit('d', 2, 'root.x.y', 'ann'), 'ok', 'one that is');
 SELECT is(array_agg((path, leaf, max) ORDER BY path)::text, '{"(root.x,f,)","(root.x.y,t,cpu=2)"}', 'creates every level')
 FROM sched_queues WHERE dynamic;
+SELECT matches(pg_temp.attempt($$DELETE FROM sched_queues WHERE path = 'root.x'$$), '^23503', 'its parent cannot be deleted');
 SELECT matches(pg_temp.attempt($$SELECT sched_submit('e', queue => 'root.x.y.z')$$), '^SP004', 'nothing goes below a dynamic leaf');
 
 SELECT count(*) FROM sched_submit('e', 'cpu=1', queue => 'root.x.y', attributes => jsonb_build_object(
