@@ -1,0 +1,73 @@
+/*
+ * policies.h
+ *	  The policies of a cycle, and the four of them that offer hosts to tasks one by one.
+ */
+#ifndef SCHEDPG_POLICIES_H
+#define SCHEDPG_POLICIES_H
+
+typedef enum Policy
+{
+	POLICY_NONE = -1,
+	POLICY_SCORE,
+	POLICY_FIRST_FIT,
+	POLICY_BIN_PACKING,
+	POLICY_MAX_MIN,
+	POLICY_MAX_GREEDYMINS,
+	POLICY_TASK_DIST,
+	POLICY_ROUND_ROBIN,
+	POLICY_REV_ROUND_ROBIN
+} Policy;
+
+extern const char *const policy_names[];
+
+#define PolicyOffersHosts(policy) ((policy) >= POLICY_FIRST_FIT && (policy) <= POLICY_MAX_GREEDYMINS)
+#define PolicySwitches(policy) ((policy) >= POLICY_TASK_DIST)
+
+/* The resources by which tasks are ruled out without asking. A window is measured in the first two. */
+typedef enum Dimension
+{
+	DIMENSION_CPU,
+	DIMENSION_MEMORY,
+	DIMENSION_WATTS,
+	DIMENSION_OTHER,
+	DIMENSIONS
+} Dimension;
+
+typedef struct Extent
+{
+	int64 amounts[DIMENSIONS];
+} Extent;
+
+/* Identical instances that wait. */
+typedef struct Task
+{
+	double weight;
+	Extent least_need; /* of one instance, on any host */
+	int32 waiting;     /* lowered by the launcher; 0 once the task is done with, placed or not */
+	int32 in_window;   /* how many of those a policy may launch */
+	int position;      /* in the queue */
+	bool stuck;        /* fits no host, so no window need ask again */
+	bool fickle;       /* placing other work may make a host take it that did not before */
+	void *job;
+} Task;
+
+/* What a policy needs of the cycle. Hosts are numbered from 0, in the order in which they are offered. */
+typedef struct Launcher Launcher;
+
+struct Launcher
+{
+	int host_count;
+	bool spreads; /* set by the policy, for a gang that has to be placed in one step */
+
+	/* False if the host takes nothing at all. */
+	bool (*room)(Launcher *launcher, int host, Extent *room);
+	bool (*fits_somewhere)(Launcher *launcher, Task *task);
+
+	/* Places one instance if it fits, or a gang's minimum beginning there. Returns how many of the task. */
+	int32 (*launch)(Launcher *launcher, Task *task, int host);
+};
+
+/* Runs rounds over tasks that are in queue order, until their window is full or a round launches nothing. */
+extern void PolicyRun(Policy policy, Launcher *launcher, Task **tasks, int count);
+
+#endif

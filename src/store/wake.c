@@ -1,0 +1,165 @@
+/*
+ * wake.c
+ *	  The list of running workers, by which a commit wakes the one of its database.
+ *
+ * The list is small enough for the shared memory that the server sets aside for late requests, so the library
+ * need not be preloaded.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "storage/ipc.h"
+#include "storage/latch.h"
+#include "storage/lwlock.h"
+#include "storage/shmem.h"
+#include "storage/spin.h"
+#include "store/wake.h"
+
+#define MOST_WORKERS 128
+#define DISMISSAL_WAIT_MS 2000
+
+typedef struct WorkerEntry
+{
+	Oid database;
+	int pid;
+	Latch *latch;
+} WorkerEntry;
+
+typedef struct WorkerList
+{
+	slock_t mutex;
+	int count;
+	WorkerEntry entries[MOST_WORKERS];
+} WorkerList;
+
+static WorkerList *workers;
+static bool wake_at_commit;
+static bool dismiss_at_commit;
+
+static void
+Attach(void)
+{
+	bool found;
+
+	if (workers)
+		return;
+	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+	workers = ShmemInitStruct("schedpg workers", sizeof(WorkerList), &found);
+	if (!found)
+	{
+		SpinLockInit(&workers->mutex);
+		workers->count = 0;
+	}
+	LWLockRelease(AddinShmemInitLock);
+}
+
+/* The caller holds the mutex. */
+static WorkerEntry *
+Find(Oid database)
+{
+	for (int i = 0; i < workers->count; i++)
+		if (workers->entries[i].database == database)
+			return &workers->entries[i];
+	return NULL;
+}
+
+static WorkerEntry
+LookUp(Oid database)
+{
+	WorkerEntry copy = {0};
+
+	Attach();
+	SpinLockAcquire(&workers->mutex);
+
+	const WorkerEntry *entry = Find(database);
+
+	if (entry)
+		copy = *entry;
+	SpinLockRelease(&workers->mutex);
+	return copy;
+}
+
+int
+WorkerPid(Oid database)
+{
+	return LookUp(database).pid;
+}
+
+bool
+WorkerEnlist(void)
+{
+	Attach();
+	SpinLockAcquire(&workers->mutex);
+
+	bool taken = Find(MyDatabaseId) != NULL;
+	bool full = workers->count == MOST_WORKERS;
+
+	if (!taken && !full)
+		workers->entries[workers->count++] = (WorkerEntry){MyDatabaseId, MyProcPid, MyLatch};
+	SpinLockRelease(&workers->mutex);
+	if (!taken && full)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("too many schedpg workers"),
+		        errdetail("The limit is %d for one server.", MOST_WORKERS));
+	return !taken;
+}
+
+void
+WorkerWithdraw(void)
+{
+	Attach();
+	SpinLockAcquire(&workers->mutex);
+
+	WorkerEntry *entry = Find(MyDatabaseId);
+
+	if (entry && entry->pid == MyProcPid)
+		*entry = workers->entries[--workers->count];
+	SpinLockRelease(&workers->mutex);
+}
+
+/* The transaction is visible by now, so the worker cannot look too early. Nothing here may raise. */
+static void
+WakeAfterCommit(void)
+{
+	WorkerEntry worker = LookUp(MyDatabaseId);
+
+	if (worker.pid == 0 || worker.pid == MyProcPid)
+		return;
+	SetLatch(worker.latch);
+	for (int waited = 0; dismiss_at_commit && waited < DISMISSAL_WAIT_MS; waited++)
+	{
+		if (WorkerPid(MyDatabaseId) != worker.pid)
+			break;
+		pg_usleep(1000);
+	}
+}
+
+static void
+AtTransactionEnd(XactEvent event, void *arg)
+{
+	if (event == XACT_EVENT_COMMIT && wake_at_commit)
+		WakeAfterCommit();
+	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
+		wake_at_commit = dismiss_at_commit = false;
+}
+
+void
+WorkerWakeAtCommit(void)
+{
+	static bool registered;
+
+	if (!registered)
+	{
+		Attach();
+		RegisterXactCallback(AtTransactionEnd, NULL);
+		registered = true;
+	}
+	wake_at_commit = true;
+}
+
+void
+WorkerDismissAtCommit(void)
+{
+	WorkerWakeAtCommit();
+	dismiss_at_commit = true;
+}

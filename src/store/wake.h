@@ -1,0 +1,21 @@
+/*
+ * wake.h
+ *	  The list of running workers, by which a commit wakes the one of its database.
+ */
+#ifndef SCHEDPG_WAKE_H
+#define SCHEDPG_WAKE_H
+
+/* For any change that could let pending work start. Cheap enough to call for every row. */
+extern void WorkerWakeAtCommit(void);
+
+/* The same, and the commit gives the worker a moment to exit. */
+extern void WorkerDismissAtCommit(void);
+
+/* 0 if the database has no worker. */
+extern int WorkerPid(Oid database);
+
+/* For the worker itself. Enlisting fails if its database has one already. */
+extern bool WorkerEnlist(void);
+extern void WorkerWithdraw(void);
+
+#endif
