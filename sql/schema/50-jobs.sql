@@ -30,6 +30,7 @@ CREATE TABLE sched_job_rows (
 );
 CREATE INDEX sched_job_rows_waiting ON sched_job_rows (waiting) WHERE waiting IS NOT NULL;
 CREATE INDEX sched_job_rows_queue ON sched_job_rows (queue) WHERE queue IS NOT NULL;
+CREATE INDEX sched_job_rows_gang ON sched_job_rows (gang) WHERE gang IS NOT NULL;
 COMMENT ON TABLE sched_job_rows IS 'internal: jobs; see sched_jobs';
 SELECT pg_extension_config_dump('sched_job_rows', '');
 

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "api/worker.h"
 #include "store/copy.h"
 #include "store/queues_accounts.h"
 #include "store/totals.h"
@@ -29,5 +30,6 @@ _PG_init(void)
 	CopyInit();
 	TotalsInit();
 	AccountsInit();
+	WorkerInit();
 	MarkGUCPrefixReserved("schedpg");
 }

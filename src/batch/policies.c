@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "base/names.h"
 #include "batch/policies.h"
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
@@ -34,6 +35,12 @@ typedef struct Rounds
 } Rounds;
 
 static const Extent too_large = {{PG_INT64_MAX, PG_INT64_MAX, PG_INT64_MAX, PG_INT64_MAX}};
+
+Policy
+PolicyParse(const char *name)
+{
+	return name ? KeywordParse(name, policy_names, "policy") : POLICY_SCORE;
+}
 
 static bool
 IsOpen(const Task *task)
@@ -186,20 +193,10 @@ CompareWeights(const void *left, const void *right)
 	return a->position - b->position;
 }
 
-static bool
-AnyFickle(const Rounds *rounds)
-{
-	for (int i = 0; i < rounds->count; i++)
-		if (rounds->tasks[i]->fickle && IsOpen(rounds->tasks[i]))
-			return true;
-	return false;
-}
-
 void
 PolicyRun(Policy policy, Launcher *launcher, Task **tasks, int count)
 {
 	Rounds rounds = {.launcher = launcher, .count = count};
-	int64 before;
 
 	if (count == 0)
 		return;
@@ -208,16 +205,11 @@ PolicyRun(Policy policy, Launcher *launcher, Task **tasks, int count)
 	if (policy != POLICY_FIRST_FIT)
 		qsort(rounds.tasks, count, sizeof(Task *), CompareWeights);
 	PlantTree(&rounds);
-	rounds.resume = palloc(sizeof(int) * launcher->host_count);
+	rounds.resume = palloc0(sizeof(int) * launcher->host_count);
 
-	/* Only first-fit leaves room on a host, so unless a task is fickle the others need no second round. */
-	do
-	{
-		before = rounds.launched;
-		memset(rounds.resume, 0, sizeof(int) * launcher->host_count);
-		while (PlayRound(&rounds, policy) && policy == POLICY_FIRST_FIT)
-			;
-	} while (rounds.launched > before && AnyFickle(&rounds));
+	/* The other policies leave no room on a host, so they need no second round. */
+	while (PlayRound(&rounds, policy) && policy == POLICY_FIRST_FIT)
+		;
 
 	pfree(rounds.resume);
 	pfree(rounds.least);

@@ -19,6 +19,7 @@ typedef enum Policy
 } Policy;
 
 extern const char *const policy_names[];
+extern Policy PolicyParse(const char *name); /* NULL is the default */
 
 #define PolicyOffersHosts(policy) ((policy) >= POLICY_FIRST_FIT && (policy) <= POLICY_MAX_GREEDYMINS)
 #define PolicySwitches(policy) ((policy) >= POLICY_TASK_DIST)
@@ -47,7 +48,6 @@ typedef struct Task
 	int32 in_window;   /* how many of those a policy may launch */
 	int position;      /* in the queue */
 	bool stuck;        /* fits no host, so no window need ask again */
-	bool fickle;       /* placing other work may make a host take it that did not before */
 	void *job;
 } Task;
 

@@ -191,6 +191,12 @@ DecisionCreate(Fleet *fleet, const Request *request)
 	return decision;
 }
 
+void
+DecisionCheck(Fleet *fleet, const Request *request)
+{
+	PrepareBuiltinPredicates(fleet, request, FindGroups(fleet, request));
+}
+
 Decision *
 DecisionWhenEmpty(Decision *decision)
 {

@@ -127,6 +127,8 @@ typedef struct Candidate
 
 /* decision.c */
 extern Decision *DecisionCreate(Fleet *fleet, const Request *request);
+extern void DecisionCheck(Fleet *fleet,
+                          const Request *request);      /* raises as that would, but runs no plugin */
 extern Decision *DecisionWhenEmpty(Decision *decision); /* built-in predicates only */
 extern void DecisionFollow(Decision *decision, Derived *column);
 extern void DecisionSync(Decision *decision);

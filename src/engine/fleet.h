@@ -135,6 +135,7 @@ typedef struct Fleet
 	Size derived_limit;
 
 	const struct Config *config;
+	struct Reservation *reservation; /* NULL if there is none */
 
 	/* What few requests need is read when one does, as of the active snapshot. */
 	struct PlacementGroup *(*read_group)(const char *name); /* NULL if there is none */

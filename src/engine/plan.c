@@ -75,6 +75,28 @@ PlacementDeviceNames(const Placement *placement)
 }
 
 void
+PlacementCopy(Placement *copy, const Placement *placement)
+{
+	ListCell *cell;
+
+	*copy = *placement;
+	copy->host = pstrdup(placement->host);
+	copy->resources = ResourcesCopy(placement->resources);
+	copy->project = placement->project ? pstrdup(placement->project) : NULL;
+	copy->condition = placement->condition ? pstrdup(placement->condition) : NULL;
+	copy->devices = copy->groups = NIL;
+	foreach (cell, placement->groups)
+		copy->groups = lappend(copy->groups, pstrdup(lfirst(cell)));
+	foreach (cell, placement->devices)
+	{
+		DeviceShare *share = memcpy(palloc(sizeof(DeviceShare)), lfirst(cell), sizeof(DeviceShare));
+
+		share->name = pstrdup(share->name);
+		copy->devices = lappend(copy->devices, share);
+	}
+}
+
+void
 PlanTry(Fleet *fleet, Placement *placement, int sign)
 {
 	Tally *tally = PlacementTally(fleet, placement);

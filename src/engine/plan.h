@@ -59,6 +59,9 @@ extern Tally *PlacementTally(Fleet *keys, const Placement *placement);
 extern Tally *PlacementsTally(Fleet *keys, const List *placements);
 extern List *PlacementDeviceNames(const Placement *placement);
 
+/* Copies all but the name of the job into the current memory context. */
+extern void PlacementCopy(Placement *copy, const Placement *placement);
+
 /* Adds a placement to its host on trial or, with a sign of -1, takes it off. Sets its slot. */
 extern void PlanTry(Fleet *fleet, Placement *placement, int sign);
 

@@ -8,6 +8,7 @@
 #include "engine/devices.h"
 #include "engine/groups.h"
 #include "engine/registry.h"
+#include "engine/reserved.h"
 
 VECTORIZED static void
 Intersect(uint64 *restrict hosts, const uint64 *restrict words, int blocks)
@@ -310,5 +311,7 @@ const Predicate builtin_predicates[] = {
      DevicesNarrowFleet, DevicesNarrowBlock, DevicesAdmit},
     {"placement-groups", "every strict placement group allows the host's domain", true, GroupsPrepareStrict,
      GroupsNarrowFleet, NULL, GroupsAdmit},
+    {"reservation", "the host is not being drained for a waiting job", true, ReservedPrepare,
+     ReservedNarrowFleet, NULL, ReservedAdmits},
     {0},
 };

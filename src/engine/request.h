@@ -6,6 +6,7 @@
 #define SCHEDPG_REQUEST_H
 
 #include "base/resources.h"
+#include "datatype/timestamp.h"
 #include "engine/config.h"
 
 /* In the order of the SQL arguments. */
@@ -51,6 +52,8 @@ typedef struct Request
 	const char *job;
 	const char *owner;
 	const char *queue;
+	const char *gang;
+	const Interval *duration;
 	const char *leaving; /* for a move: the host that the instance is on, and still counted on */
 	bool skips_default_tags;
 	bool stored; /* hosts that it names may have gone since */

@@ -226,6 +226,7 @@ FleetEmptied(Fleet *fleet)
 	Fleet *emptied = palloc(sizeof(Fleet));
 
 	*emptied = *fleet;
+	emptied->reservation = NULL;
 	emptied->usage = UsageCreate(CurrentMemoryContext, fleet->capacity);
 	emptied->usage->derived_context = CurrentMemoryContext;
 	emptied->usage->derived = ByteMapCreate(CurrentMemoryContext);

@@ -48,6 +48,7 @@ extern List *ClaimPlan(Claim *claim, Fleet *fleet, const HostFilter *filter);
 /* refusal.c. "fitted" instances are on trial in the fleet. */
 extern Refusal RefusalOfClaim(Claim *claim, Fleet *fleet, int fitted);
 extern Refusal RefusalOfDecision(Decision *decision, int fitted, int wanted, bool for_good);
+extern char *RefusalMessage(const char *job, int fitted, int wanted, bool for_good);
 extern char *RefusalToReason(const Refusal *refusal);
 extern void RefusalRaise(const Refusal *refusal) __attribute__((noreturn));
 

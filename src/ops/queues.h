@@ -27,6 +27,9 @@ typedef struct ClaimQuota
 	List *costs; /* of each instance, in a plan that turned out to need too much */
 } ClaimQuota;
 
+/* What an instance costs at least, on any host. */
+extern const Resources *QuotaLeastCost(const Request *request);
+
 /* Locks the accounts, and lowers claim->most to what they allow. False, with the refusal, if that is too few.
  */
 extern bool QuotaAdmits(Claim *claim, ClaimQuota *quota);

@@ -35,8 +35,8 @@ ChargedBefore(const Claim *claim)
 }
 
 /* Which overrides apply depends on the hosts, so until there is a plan an overridden resource counts as 0. */
-static const Resources *
-LeastCost(const Request *request)
+const Resources *
+QuotaLeastCost(const Request *request)
 {
 	const Resources *least = request->resources;
 	ListCell *cell;
@@ -55,7 +55,7 @@ AddedUse(const Claim *claim, const List *costs, int count)
 	for (int i = 0; i < Min(count, list_length(costs)); i++)
 		ResourcesAccumulate(&sum, list_nth(costs, i));
 	if (costs == NIL)
-		sum = ResourcesTimes(LeastCost(claim->request), count);
+		sum = ResourcesTimes(QuotaLeastCost(claim->request), count);
 	return (QuotaUse){ResourcesSubtract(sum, ChargedBefore(claim)), claim->job->placed == 0};
 }
 
@@ -71,7 +71,7 @@ Allowed(const Claim *claim, const List *costs, const Account *account)
 	if (!AddsInstances(claim))
 		return Fits(account, AddedUse(claim, costs, claim->most)) ? claim->most : 0;
 	if (costs == NIL)
-		return AllowanceRoom(account->allowance, account->used, LeastCost(claim->request),
+		return AllowanceRoom(account->allowance, account->used, QuotaLeastCost(claim->request),
 		                     claim->job->placed == 0);
 
 	QuotaUse more = {ResourcesCopy(ResourcesEmpty()), claim->job->placed == 0};

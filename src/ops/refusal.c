@@ -45,16 +45,21 @@ CountHosts(Decision *decision, Refusal *refusal)
 		                         NamesJoin(examples, "; host "));
 }
 
+char *
+RefusalMessage(const char *job, int fitted, int wanted, bool for_good)
+{
+	char *message = psprintf(
+	    for_good ? "job \"%s\" fits nowhere, even when the hosts are empty" : "no room for job \"%s\"", job);
+
+	return fitted > 0 ? psprintf("%s: %d of %d instances fit", message, fitted, wanted) : message;
+}
+
 Refusal
 RefusalOfDecision(Decision *decision, int fitted, int wanted, bool for_good)
 {
-	Refusal refusal = {for_good ? ERRCODE_SCHED_FITS_NOWHERE : ERRCODE_SCHED_NO_ROOM};
+	Refusal refusal = {for_good ? ERRCODE_SCHED_FITS_NOWHERE : ERRCODE_SCHED_NO_ROOM,
+	                   RefusalMessage(decision->request->job, fitted, wanted, for_good)};
 
-	refusal.message = psprintf(for_good ? "job \"%s\" fits nowhere, even when the hosts are empty"
-	                                    : "no room for job \"%s\"",
-	                           decision->request->job);
-	if (fitted > 0)
-		refusal.message = psprintf("%s: %d of %d instances fit", refusal.message, fitted, wanted);
 	CountHosts(decision, &refusal);
 	return refusal;
 }

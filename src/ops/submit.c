@@ -6,6 +6,7 @@
 
 #include "access/xact.h"
 #include "miscadmin.h"
+#include "ops/cycle.h"
 #include "ops/queues.h"
 #include "ops/verbs.h"
 #include "store/copy.h"
@@ -74,7 +75,7 @@ CheckAgainstFleet(const Request *request)
 {
 	Fleet *fleet = CopyAcquireFresh();
 
-	DecisionCreate(fleet, request);
+	DecisionCheck(fleet, request);
 	CopyRelease(fleet);
 }
 
@@ -108,17 +109,24 @@ SubmitNew(Job *job)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 		        errmsg("\"force\" needs exactly one host in \"hosts\""));
 	job->asked_resources = request->resources;
-	if (job->mode == MODE_BATCH && !job->forced)
-	{
+
+	bool joins_gang = JoinsWaitingGang(job);
+
+	if (!joins_gang && !job->forced)
+		job->reason = job->mode == MODE_BATCH  ? NEXT_CYCLE_REASON
+		              : job->mode == MODE_WAIT ? ReasonToYield(job)
+		                                       : NULL;
+	if (joins_gang || job->reason)
 		CheckAgainstFleet(request);
-		job->reason = "waiting for the next cycle";
-	}
-	else
+	if (joins_gang)
+		placements = SubmitToGang(job);
+	else if (!job->reason)
 		placements = PlaceNow(job, request);
 	if (job->count > 0)
 	{
 		QueuesStoreDynamic(new_queues);
-		JobStore(job);
+		if (!JobIsStored(job))
+			JobStore(job);
 	}
 	JobUnreserve(job->name);
 	CommandCounterIncrement();

@@ -7,6 +7,7 @@
 #include "access/xact.h"
 #include "libpq/pqformat.h"
 #include "store/changes.h"
+#include "store/wake.h"
 #include "utils/memutils.h"
 
 /* Past these, reading everything again is no dearer than following the changes. */
@@ -31,8 +32,6 @@ typedef struct Changes
 	int reported; /* so many were there at the last reading */
 	bool was_read;
 } Changes;
-
-void (*changes_committed_hook)(void);
 
 static Changes *own;
 static CommandId read_command;
@@ -100,6 +99,9 @@ Discard(Changes **changes)
 void
 ChangeNote(ChangeKind kind, const char *name, const StringInfoData *details)
 {
+	/* Totals that fall come with a change to a job, which wakes the worker itself. */
+	if (kind != CHANGE_TOTALS)
+		WorkerWakeAtCommit();
 	if (!own)
 		own = ChangesCreate();
 	if (own->stream.len > MOST_KEPT_BYTES)
@@ -214,8 +216,6 @@ AtTransactionEvent(XactEvent event, void *arg)
 	{
 		if (own->was_read)
 			committed = GetTopFullTransactionIdIfAny();
-		if (changes_committed_hook)
-			changes_committed_hook();
 	}
 	else if (own && own->was_read)
 	{

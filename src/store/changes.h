@@ -43,9 +43,6 @@ extern bool ChangesAreUnreported(Snapshot snapshot);
 /* Reports the writes of this backend that the snapshot sees differently from the one of the last call. */
 extern void ChangesReadOwn(Snapshot snapshot, ChangeReader reader, void *arg);
 
-/* Called after a transaction that has changed something commits. It must not raise. */
-extern void (*changes_committed_hook)(void);
-
 /* The transactions that a snapshot takes as finished: those below xmax that are not listed. */
 typedef struct Position
 {

@@ -12,6 +12,7 @@
 #include "store/config.h"
 #include "store/copy.h"
 #include "store/hosts.h"
+#include "store/reservations.h"
 #include "store/totals.h"
 #include "utils/memutils.h"
 
@@ -190,6 +191,7 @@ AcquireAtActiveSnapshot(void)
 	FleetRank(copy->fleet);
 	DerivedTrim(copy->fleet);
 	copy->fleet->config = SectionGet(copy->fleet, &config_section);
+	copy->fleet->reservation = SectionGet(copy->fleet, &reservation_section);
 	return copy->fleet;
 }
 

@@ -9,6 +9,8 @@
 #include "store/jobs.h"
 #include "store/locks.h"
 #include "store/placements.h"
+#include "store/reservations.h"
+#include "store/wake.h"
 #include "utils/datum.h"
 #include "utils/timestamp.h"
 
@@ -47,16 +49,18 @@ enum
 {
 	BY_NAME,
 	BY_WAITING,
-	BY_QUEUE
+	BY_QUEUE,
+	BY_GANG
 };
 
 const char *const mode_names[] = {"now", "try", "wait", "batch", NULL};
 
-Table jobs_table = {"sched_job_rows",
-                    "t"
-                    "RTTTTtjTTTtj"
-                    "iiitittTtivvtzllbbtttRiit",
-                    {"sched_job_rows_pkey", "sched_job_rows_waiting", "sched_job_rows_queue"}};
+Table jobs_table = {
+    "sched_job_rows",
+    "t"
+    "RTTTTtjTTTtj"
+    "iiitittTtivvtzllbbtttRiit",
+    {"sched_job_rows_pkey", "sched_job_rows_waiting", "sched_job_rows_queue", "sched_job_rows_gang"}};
 
 static const Interval *
 IntervalIn(const Row *row, int column)
@@ -149,15 +153,55 @@ JobUnreserve(const char *name)
 	NameUnlock(&jobs_table, name, ExclusiveLock);
 }
 
+void
+JobsScanPending(RowScan *scan, Snapshot snapshot)
+{
+	ScanIndex(scan, &jobs_table, BY_WAITING, snapshot, 0, NULL);
+}
+
 List *
 JobsPending(Snapshot snapshot)
 {
 	List *jobs = NIL;
 	RowScan scan;
 
-	for (ScanIndex(&scan, &jobs_table, BY_WAITING, snapshot, 0, NULL); ScanNext(&scan);)
+	for (JobsScanPending(&scan, snapshot); ScanNext(&scan);)
 		jobs = lappend(jobs, JobFromRow(&scan.row));
 	return jobs;
+}
+
+static int
+CompareArrivals(const ListCell *a, const ListCell *b)
+{
+	return ((Job *) lfirst(a))->arrival < ((Job *) lfirst(b))->arrival ? -1 : 1;
+}
+
+List *
+JobsOfGang(const char *gang, Snapshot snapshot)
+{
+	List *jobs = NIL;
+	RowScan scan;
+
+	for (ScanName(&scan, &jobs_table, BY_GANG, JOB_GANG, snapshot, gang); ScanNext(&scan);)
+		jobs = lappend(jobs, JobFromRow(&scan.row));
+	list_sort(jobs, CompareArrivals);
+	return jobs;
+}
+
+GangCensus
+GangCensusTake(const char *gang, Snapshot snapshot)
+{
+	GangCensus census = {0};
+	RowScan scan;
+
+	for (ScanName(&scan, &jobs_table, BY_GANG, JOB_GANG, snapshot, gang); ScanNext(&scan); census.jobs++)
+	{
+		if (!census.one)
+			census.one = JobFromRow(&scan.row);
+		census.runs |= DatumGetInt32(scan.row.values[JOB_PLACED]) > 0;
+		census.has_rows |= !scan.row.nulls[JOB_ATTACHMENT];
+	}
+	return census;
 }
 
 void
@@ -243,8 +287,13 @@ JobStore(Job *job)
 {
 	Row row;
 
+	if (JobIsStored(job) || JobPending(job) > 0)
+		WorkerWakeAtCommit();
 	if (job->count == 0)
 	{
+		/* A job that was waiting may have had hosts reserved. */
+		if (job->reason)
+			SectionChanged(&reservation_section);
 		RowDelete(&jobs_table, &job->row);
 		ItemPointerSetInvalid(&job->row);
 		return;
@@ -272,6 +321,8 @@ JobRequest(const Job *job)
 	request->job = job->name;
 	request->owner = job->owner;
 	request->queue = job->queue;
+	request->gang = job->gang;
+	request->duration = job->duration;
 	if (!request->provider)
 		request->provider = job->default_provider;
 	request->held = job->hold != NULL;

@@ -60,6 +60,14 @@ typedef struct Job
 	bool knows_allowances;
 } Job;
 
+typedef struct GangCensus
+{
+	int jobs;
+	Job *one;      /* NULL if there are none */
+	bool runs;     /* some have placed instances */
+	bool has_rows; /* some are rows of attached tables */
+} GangCensus;
+
 extern Table jobs_table;
 
 #define JobIsStored(job) ItemPointerIsValid(&(job)->row)
@@ -87,7 +95,10 @@ extern Job *JobLockOrReserve(const char *name);
 extern void JobUnreserve(const char *name);
 
 extern Job *JobFromRow(const Row *row);
-extern List *JobsPending(Snapshot snapshot);                                    /* in order of arrival */
+extern List *JobsPending(Snapshot snapshot);                   /* in order of arrival */
+extern void JobsScanPending(RowScan *scan, Snapshot snapshot); /* likewise */
+extern List *JobsOfGang(const char *gang, Snapshot snapshot);  /* likewise */
+extern GangCensus GangCensusTake(const char *gang, Snapshot snapshot);
 extern void JobsScanQueue(RowScan *scan, const char *queue, Snapshot snapshot); /* NULL for every queue */
 extern List *JobNamesOfAttachment(const char *prefix);
 extern char *JobThatUsesProvider(const char *provider);

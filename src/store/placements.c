@@ -139,6 +139,40 @@ PlacementsOnHost(const char *host, Snapshot snapshot)
 }
 
 List *
+PlacementsThatEnd(const char *host, Snapshot snapshot)
+{
+	List *placements = NIL;
+	RowScan scan;
+
+	if (host)
+		ScanName(&scan, &placements_table, BY_HOST, PLACEMENT_HOST, snapshot, host);
+	else
+		ScanAll(&scan, &placements_table, snapshot);
+	while (ScanNext(&scan))
+		if (!scan.row.nulls[PLACEMENT_ENDS_AT])
+			placements = lappend(placements, PlacementFromRow(&scan.row));
+	return placements;
+}
+
+TimestampTz
+NextLapse(TimestampTz now, Snapshot snapshot)
+{
+	ScanKeyData key;
+	RowScan scan;
+
+	ScanKeyInit(&key, PLACEMENT_HELD_UNTIL + 1, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT,
+	            TimestampTzGetDatum(now));
+	ScanIndex(&scan, &placements_table, BY_HELD_UNTIL, snapshot, 1, &key);
+	if (!ScanNext(&scan))
+		return NEVER;
+
+	TimestampTz next = TimeOrNever(&scan.row, PLACEMENT_HELD_UNTIL);
+
+	ScanEnd(&scan);
+	return next;
+}
+
+List *
 JobsWithLapsedHolds(TimestampTz now, Snapshot snapshot)
 {
 	List *jobs = NIL;

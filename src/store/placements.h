@@ -14,6 +14,8 @@ extern Table placements_table;
 extern List *PlacementsOfJob(const char *job, int32 instance, Snapshot snapshot);
 extern List *PlacementsOnHost(const char *host, Snapshot snapshot);
 extern List *JobsWithLapsedHolds(TimestampTz now, Snapshot snapshot); /* sorted names */
+extern List *PlacementsThatEnd(const char *host, Snapshot snapshot);  /* with a duration; NULL for any host */
+extern TimestampTz NextLapse(TimestampTz now, Snapshot snapshot);
 extern Placement *PlacementFromRow(const Row *row);
 
 /* Inserts the placement and gives it its id, or replaces it if it has one. */

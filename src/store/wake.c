@@ -24,6 +24,7 @@ typedef struct WorkerEntry
 	Oid database;
 	int pid;
 	Latch *latch;
+	uint64 wakes;
 } WorkerEntry;
 
 typedef struct WorkerList
@@ -65,17 +66,20 @@ Find(Oid database)
 }
 
 static WorkerEntry
-LookUp(Oid database)
+LookUp(Oid database, int wakes)
 {
 	WorkerEntry copy = {0};
 
 	Attach();
 	SpinLockAcquire(&workers->mutex);
 
-	const WorkerEntry *entry = Find(database);
+	WorkerEntry *entry = Find(database);
 
 	if (entry)
+	{
+		entry->wakes += entry->pid != MyProcPid ? wakes : 0;
 		copy = *entry;
+	}
 	SpinLockRelease(&workers->mutex);
 	return copy;
 }
@@ -83,7 +87,13 @@ LookUp(Oid database)
 int
 WorkerPid(Oid database)
 {
-	return LookUp(database).pid;
+	return LookUp(database, 0).pid;
+}
+
+uint64
+WorkerWakeCount(void)
+{
+	return LookUp(MyDatabaseId, 0).wakes;
 }
 
 bool
@@ -121,7 +131,7 @@ WorkerWithdraw(void)
 static void
 WakeAfterCommit(void)
 {
-	WorkerEntry worker = LookUp(MyDatabaseId);
+	WorkerEntry worker = LookUp(MyDatabaseId, 1);
 
 	if (worker.pid == 0 || worker.pid == MyProcPid)
 		return;

@@ -17,5 +17,6 @@ extern int WorkerPid(Oid database);
 /* For the worker itself. Enlisting fails if its database has one already. */
 extern bool WorkerEnlist(void);
 extern void WorkerWithdraw(void);
+extern uint64 WorkerWakeCount(void);
 
 #endif

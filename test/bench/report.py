@@ -60,7 +60,19 @@ class Budget:
                 verdict(self.value < self.limit))
 
 
-Result = Speedup | Budget
+@dataclass(frozen=True)
+class Figure:
+    """An outcome that is shown and not judged."""
+
+    case: str
+    value: float
+    unit: str
+
+    def cells(self) -> tuple[str, ...]:
+        return (self.case, f"{self.value:,.1f} {self.unit}", "", "", "", "")
+
+
+Result = Speedup | Budget | Figure
 
 
 def table(results: Iterable[Result]) -> str:

@@ -1,0 +1,133 @@
+-- The cycle: policies, reservations, the record of what was done, and the worker
+
+CREATE TABLE sched_policies (
+	name text COLLATE "C" PRIMARY KEY,
+	task_dist float8 NOT NULL,
+	var_cpu_share float8,
+	current boolean NOT NULL DEFAULT false
+);
+COMMENT ON TABLE sched_policies IS 'the policies that taskDist, round-robin and rev-round-robin switch among';
+COMMENT ON COLUMN sched_policies.name IS 'first-fit, bin-packing, max-min or max-greedymins';
+COMMENT ON COLUMN sched_policies.task_dist IS 'the light instances per heavy one that it suits; 0 leaves it out';
+COMMENT ON COLUMN sched_policies.var_cpu_share IS 'kept from a policy file, and not used';
+COMMENT ON COLUMN sched_policies.current IS 'whether it was the last one used; marking one unmarks the rest';
+SELECT pg_extension_config_dump('sched_policies', '');
+
+CREATE FUNCTION sched_policies_trigger() RETURNS trigger AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON FUNCTION sched_policies_trigger() IS 'internal: checks a policy, and keeps only one current';
+CALL sched_add_trigger('sched_policies', 'sched_check', 'BEFORE INSERT OR UPDATE', 'ROW', 'sched_policies_trigger()');
+CALL sched_add_trigger('sched_policies', 'sched_change', 'AFTER INSERT OR UPDATE', 'ROW', 'sched_policies_trigger()', '');
+
+CREATE TABLE sched_reservation_rows (
+	arrival bigint PRIMARY KEY, -- of the job
+	job text COLLATE "C" NOT NULL,
+	gang text COLLATE "C",
+	since timestamptz NOT NULL,
+	starts_at timestamptz NOT NULL,
+	hosts text[] COLLATE "C",
+	timed_out_at timestamptz -- NULL for the one in force
+);
+COMMENT ON TABLE sched_reservation_rows IS 'internal: the target, and jobs that sit out after a time-out';
+SELECT pg_extension_config_dump('sched_reservation_rows', '');
+CALL sched_track('sched_reservation_rows', 'reservation');
+
+CREATE VIEW sched_reservations AS
+	SELECT r.job, host, r.since, r.starts_at AS backfill_until
+	FROM sched_reservation_rows r
+	JOIN sched_job_rows j ON (j.name, j.arrival) = (r.job, r.arrival)
+	LEFT JOIN unnest(r.hosts) AS host ON true
+	WHERE r.timed_out_at IS NULL;
+COMMENT ON VIEW sched_reservations IS 'the hosts that are being drained for a waiting job';
+
+CREATE TABLE sched_event_rows (
+	id bigint PRIMARY KEY,
+	at timestamptz NOT NULL,
+	action text NOT NULL,
+	job text COLLATE "C" NOT NULL,
+	instance integer,
+	host text COLLATE "C"
+);
+COMMENT ON TABLE sched_event_rows IS 'internal: events; see sched_events';
+SELECT pg_extension_config_dump('sched_event_rows', '');
+
+CREATE VIEW sched_events AS SELECT id, at, action, job, instance, host FROM sched_event_rows, (SELECT) AS read_only;
+COMMENT ON VIEW sched_events IS 'what recent cycles did; ids rise in commit order with no gaps';
+
+CREATE TABLE sched_cycle_rows (
+	id bigint PRIMARY KEY,
+	started_at timestamptz NOT NULL,
+	duration interval NOT NULL,
+	policy text NOT NULL,
+	task_distribution float8,
+	placed bigint NOT NULL,
+	pending bigint NOT NULL
+);
+COMMENT ON TABLE sched_cycle_rows IS 'internal: cycles; see sched_cycles';
+SELECT pg_extension_config_dump('sched_cycle_rows', '');
+
+CREATE VIEW sched_cycles AS
+	SELECT id, started_at, duration, policy, task_distribution, placed, pending
+	FROM sched_cycle_rows, (SELECT) AS read_only;
+COMMENT ON VIEW sched_cycles IS 'the last 1,000 cycles, or windows where policies switch';
+
+CREATE TYPE sched_action AS (action text, job text COLLATE "C", instance integer, host text COLLATE "C");
+COMMENT ON TYPE sched_action IS 'a row of sched_run';
+
+CREATE FUNCTION sched_run(policy text DEFAULT 'score', window_size integer DEFAULT NULL, max_jobs integer DEFAULT NULL)
+	RETURNS SETOF sched_action AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON FUNCTION sched_run IS 'ends lapsed holds, places pending work, and reserves hosts for what still waits';
+
+CREATE TYPE sched_policy_choice AS (policy text, task_distribution float8, window_size integer);
+COMMENT ON TYPE sched_policy_choice IS 'the row of sched_next_policy';
+
+CREATE FUNCTION sched_next_policy(criterion text DEFAULT 'taskDist', window_size integer DEFAULT NULL)
+	RETURNS sched_policy_choice AS 'MODULE_PATHNAME' LANGUAGE C STABLE;
+COMMENT ON FUNCTION sched_next_policy IS 'the policy that switching would choose for the next window';
+
+CREATE FUNCTION sched_load_policies(config jsonb) RETURNS integer AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON FUNCTION sched_load_policies IS 'replaces sched_policies from an Elektron policy file, and counts them';
+
+CREATE FUNCTION sched_load_workload(workload jsonb, watts_as_resource boolean DEFAULT false,
+                                    class_map boolean DEFAULT false)
+	RETURNS integer AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON FUNCTION sched_load_workload IS 'submits the tasks of an Elektron workload file as batch jobs, and counts them';
+
+CREATE TABLE sched_worker_rows (policy text COLLATE "C" PRIMARY KEY);
+COMMENT ON TABLE sched_worker_rows IS 'internal: one row while a worker is wanted';
+SELECT pg_extension_config_dump('sched_worker_rows', '');
+
+CREATE FUNCTION sched_start_worker(policy text DEFAULT 'score') RETURNS integer AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON FUNCTION sched_start_worker IS 'runs the cycle in the background, and returns the process id';
+
+CREATE FUNCTION sched_stop_worker() RETURNS boolean AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON FUNCTION sched_stop_worker IS 'stops the worker at commit, and tells whether there was one';
+
+CREATE VIEW sched_overview AS
+	WITH fleet AS (
+		SELECT sum(allocatable) FILTER (WHERE enabled) AS offered, sum(used) FILTER (WHERE enabled) AS used
+		FROM sched_host_usage
+	), amounts AS (
+		SELECT name COLLATE "C", offered -> name AS offered, used -> name AS used
+		FROM fleet, jsonb_object_keys(offered::jsonb) AS name
+	)
+	SELECT item, rpad(repeat('#', CASE WHEN share > 1 THEN 20 ELSE round(share * 20) END::integer), 20, '.') AS bar,
+	       round(share * 100)::bigint AS percent, detail
+	FROM (
+		SELECT 1 AS part, name AS item, used / offered AS share,
+		       split_part(sched_resources(name, used)::text, '=', 2) || ' of ' ||
+		       split_part(sched_resources(name, offered)::text, '=', 2) AS detail
+		FROM amounts WHERE offered > 0
+		UNION ALL
+		SELECT 2, 'pending', NULL,
+		       format('%s instance%s of %s job%s', coalesce(sum(count - placed), 0),
+		              CASE sum(count - placed) WHEN 1 THEN '' ELSE 's' END,
+		              count(*), CASE count(*) WHEN 1 THEN '' ELSE 's' END)
+		FROM sched_job_rows WHERE waiting IS NOT NULL
+		UNION ALL
+		SELECT 3, 'reserved', NULL,
+		       coalesce(count(host) || CASE count(host) WHEN 1 THEN ' host for ' ELSE ' hosts for ' END || min(job),
+		                'nothing')
+		FROM sched_reservations
+	) lines
+	ORDER BY part, item;
+COMMENT ON VIEW sched_overview IS 'the use of each resource on enabled hosts, pending work and the reservation, for \watch';

@@ -1,0 +1,253 @@
+/*
+ * worker.c
+ *	  The background worker, which runs the cycle of one database.
+ *
+ * A row of sched_worker_rows says that a worker is wanted, so starting and stopping commit or roll back as
+ *any other change does. A worker that finds no row exits.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "api/worker.h"
+#include "commands/async.h"
+#include "commands/trigger.h"
+#include "miscadmin.h"
+#include "ops/cycle.h"
+#include "pgstat.h"
+#include "postmaster/bgworker.h"
+#include "postmaster/interrupt.h"
+#include "storage/ipc.h"
+#include "storage/latch.h"
+#include "store/cycle.h"
+#include "store/placements.h"
+#include "store/queues.h"
+#include "store/wake.h"
+#include "tcop/tcopprot.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#define BATCH_JOBS 5000
+#define SWEEP_MS 10000 /* between removals of empty dynamic queues */
+
+/* For what no commit of ours announces: a plugin's own tables, prepared transactions, and time passing. */
+#define IDLE_MS 1000
+#define IDLE_PER_BUSY_TIME 20
+
+/* While a reservation grows, and at first while something is locked. */
+#define GROWING_MS 100
+#define FIRST_RETRY_MS 5
+
+typedef struct Worker
+{
+	bool wanted;
+	long nap_ms;
+	long retry_ms;
+	bool owes_thorough;
+	TimestampTz next_thorough;
+	TimestampTz swept_at;
+	int64 placed;
+	const char *policy;
+	int64 pending;
+} Worker;
+
+static void
+Begin(void)
+{
+	SetCurrentStatementStartTimestamp();
+	StartTransactionCommand();
+	PushActiveSnapshot(GetTransactionSnapshot());
+}
+
+static void
+Commit(void)
+{
+	PopActiveSnapshot();
+	CommitTransactionCommand();
+}
+
+/* Under the lock, a session that starts a worker either has its row seen here or finds this worker gone. */
+static bool
+LeaveUnlessWanted(void)
+{
+	Begin();
+	WorkerSettingLock();
+
+	bool leaves = WorkerSettingRead() == POLICY_NONE;
+
+	if (leaves)
+		WorkerWithdraw();
+	Commit();
+	return leaves;
+}
+
+static void
+WakeBy(Worker *worker, TimestampTz time)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (time < TimestampTzPlusMilliseconds(now, worker->nap_ms))
+		worker->nap_ms = TimestampDifferenceMilliseconds(now, time);
+}
+
+static void
+PlanNap(Worker *worker, const CycleResult *result, bool was_thorough, TimestampTz began)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	worker->nap_ms = result->unfinished
+	                     ? 0
+	                     : Max(IDLE_MS, IDLE_PER_BUSY_TIME * TimestampDifferenceMilliseconds(began, now));
+	worker->owes_thorough = result->pending > 0 && (!was_thorough || result->unfinished || result->reserving);
+	if (was_thorough)
+		worker->next_thorough = Max(now + IDLE_PER_BUSY_TIME * (now - began),
+		                            TimestampTzPlusMilliseconds(now, result->reserving ? GROWING_MS : 0));
+	if (worker->owes_thorough)
+		WakeBy(worker, worker->next_thorough);
+	worker->retry_ms = result->met_locks ? Min(Max(2 * worker->retry_ms, FIRST_RETRY_MS), IDLE_MS) : 0;
+	if (result->met_locks)
+		worker->nap_ms = Min(worker->nap_ms, worker->retry_ms);
+}
+
+/*
+ * Giving every job its reason can take far longer than placing what fits. So a wake-up gets a cycle that only
+ * places, and thorough ones follow in a small share of the time.
+ */
+static void
+RunCycle(Worker *worker, Policy policy)
+{
+	TimestampTz began = GetCurrentTimestamp();
+	bool thorough = worker->owes_thorough && began >= worker->next_thorough;
+
+	worker->policy = policy_names[policy];
+	pgstat_report_activity(STATE_RUNNING, psprintf("schedpg: running a cycle of %s", worker->policy));
+
+	/* At commit it would be too late to tell which row of an attached table broke one. */
+	AfterTriggerSetState(makeNode(ConstraintsSetStmt));
+
+	CycleResult result = CycleRun((CycleOptions){
+	    .policy = policy, .max_jobs = BATCH_JOBS, .places_only = !thorough, .background = true});
+	TimestampTz next_lapse = NextLapse(began, SnapshotPushFresh());
+
+	PopActiveSnapshot();
+	if (result.last_event > 0)
+		Async_Notify("schedpg", psprintf("%lld", (long long) result.last_event));
+	PlanNap(worker, &result, thorough, began);
+	Commit();
+	WakeBy(worker, next_lapse);
+	worker->placed += result.placed;
+	worker->pending = result.pending;
+}
+
+static void
+RunOnce(Worker *worker)
+{
+	Begin();
+
+	Policy policy = WorkerSettingRead();
+
+	if (policy == POLICY_NONE)
+	{
+		Commit();
+		worker->wanted = !LeaveUnlessWanted();
+		worker->nap_ms = 0;
+		return;
+	}
+	RunCycle(worker, policy);
+	if (TimestampDifferenceExceeds(worker->swept_at, GetCurrentTimestamp(), SWEEP_MS))
+	{
+		worker->swept_at = GetCurrentTimestamp();
+		Begin();
+		QueuesSweep(false);
+		Commit();
+	}
+}
+
+/* An error that no single job can be blamed for costs one cycle. */
+static void
+RunSurvivingErrors(Worker *worker)
+{
+	char activity[256];
+
+	PG_TRY();
+	{
+		RunOnce(worker);
+		snprintf(activity, sizeof(activity), "schedpg: %s has placed %lld, and %lld are pending",
+		         worker->policy, (long long) worker->placed, (long long) worker->pending);
+	}
+	PG_CATCH();
+	{
+		HOLD_INTERRUPTS();
+		EmitErrorReport();
+		AbortOutOfAnyTransaction();
+		FlushErrorState();
+		RESUME_INTERRUPTS();
+		worker->nap_ms = IDLE_MS;
+		strlcpy(activity, "schedpg: the last cycle failed; see the server's log", sizeof(activity));
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(TopMemoryContext);
+	pgstat_report_stat(false);
+	pgstat_report_activity(STATE_IDLE, activity);
+}
+
+static void
+WithdrawAtExit(int code, Datum arg)
+{
+	WorkerWithdraw();
+}
+
+/* The database's owner can set defaults for every session, and this one is a superuser's. */
+static void
+OverrideDefaults(void)
+{
+	static const char *const settings[][2] = {{"application_name", "schedpg"},
+	                                          {"search_path", "pg_catalog, pg_temp"},
+	                                          {"default_transaction_isolation", "read committed"},
+	                                          {"default_transaction_read_only", "off"},
+	                                          {"role", "none"}};
+
+	Begin();
+	for (int i = 0; i < (int) lengthof(settings); i++)
+		SetConfigOption(settings[i][0], settings[i][1], PGC_SUSET, PGC_S_OVERRIDE);
+	Commit();
+}
+
+extern PGDLLEXPORT void WorkerMain(Datum database);
+
+void
+WorkerMain(Datum database)
+{
+	Worker worker = {.wanted = true, .swept_at = GetCurrentTimestamp(), .policy = policy_names[POLICY_SCORE]};
+
+	pqsignal(SIGHUP, SignalHandlerForConfigReload);
+	pqsignal(SIGTERM, die);
+	BackgroundWorkerUnblockSignals();
+	BackgroundWorkerInitializeConnectionByOid(DatumGetObjectId(database), InvalidOid, 0);
+	OverrideDefaults();
+	before_shmem_exit(WithdrawAtExit, 0);
+	if (!WorkerEnlist())
+		return;
+
+	while (worker.wanted)
+	{
+		if (worker.nap_ms > 0)
+			(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, worker.nap_ms,
+			                 PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+		QueryCancelPending = false; /* there was nothing to cancel */
+		CHECK_FOR_INTERRUPTS();
+		if (ConfigReloadPending)
+		{
+			ConfigReloadPending = false;
+			ProcessConfigFile(PGC_SIGHUP);
+		}
+
+		/* Waiting for a lock resets the latch, so a wake-up that comes during a cycle is counted too. */
+		uint64 wakes = WorkerWakeCount();
+
+		RunSurvivingErrors(&worker);
+		if (WorkerWakeCount() != wakes)
+			worker.nap_ms = 0;
+	}
+}

@@ -1,0 +1,310 @@
+/*
+ * cycle_jobs.c
+ *	  The jobs of a pass: their gangs, their order, and keeping one job's error from the others.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "ops/cycle_pass.h"
+#include "store/locks.h"
+#include "store/placements.h"
+#include "store/queues.h"
+#include "store/queues_accounts.h"
+#include "store/queues_usage.h"
+#include "utils/memutils.h"
+
+typedef struct PlannerCall
+{
+	Pass *pass;
+	Waiting *waiting;
+	Gang *step;
+	Planner planner;
+	void *arg;
+	bool result;
+} PlannerCall;
+
+/* Limits can be relied on only if they are read under the lock, and without queues no lock is wanted. */
+Fleet *
+AcquireFleetAndQueues(void)
+{
+	Fleet *fleet = CopyAcquireFresh();
+
+	if (!QueuesOf(fleet))
+		return fleet;
+	CopyRelease(fleet);
+	QueuesLockToUse();
+	AccountsCheckSnapshot();
+	return CopyAcquireFresh();
+}
+
+Pass *
+PassCreate(CycleOptions options, Fleet *fleet)
+{
+	Size words = sizeof(uint64) * FleetBlocks(fleet);
+	Pass *pass = palloc(sizeof(Pass));
+
+	*pass = (Pass){.options = options,
+	               .context = CurrentMemoryContext,
+	               .scratch = AllocSetContextCreate(CurrentMemoryContext, "schedpg step", 64 * 1024,
+	                                                ALLOCSET_DEFAULT_INITSIZE, ALLOCSET_DEFAULT_MAXSIZE),
+	               .fleet = fleet,
+	               .queues = QueuesOf(fleet),
+	               .likenesses = ByteMapCreate(CurrentMemoryContext),
+	               .available = memcpy(palloc(words), fleet->present, words),
+	               .locked = palloc0(words),
+	               .sweep = 1};
+	return pass;
+}
+
+Fleet *
+PassEmptied(Pass *pass)
+{
+	MemoryContext caller = MemoryContextSwitchTo(pass->context);
+
+	if (!pass->emptied)
+		pass->emptied = FleetEmptied(pass->fleet);
+	MemoryContextSwitchTo(caller);
+	return pass->emptied;
+}
+
+const Resources *
+PassCapacity(Pass *pass)
+{
+	MemoryContext caller = MemoryContextSwitchTo(pass->context);
+
+	if (!pass->capacity)
+		pass->capacity = FleetCapacity(pass->fleet);
+	MemoryContextSwitchTo(caller);
+	return pass->capacity;
+}
+
+static Waiting *
+WaitingCreate(Job *job)
+{
+	Waiting *waiting = palloc0(sizeof(Waiting));
+
+	waiting->job = job;
+	waiting->request = JobRequest(job);
+	return waiting;
+}
+
+char *
+ReasonOfShortGang(const char *gang, int jobs, int size)
+{
+	return psprintf("gang \"%s\" has %d of %d jobs", gang, jobs, size);
+}
+
+/* Once any job of a gang runs, those that lose their hosts or come late do not wait for more. */
+static void
+CheckComplete(Party *party)
+{
+	Waiting *first = linitial(party->members);
+	int32 size = 0;
+	ListCell *cell;
+
+	foreach (cell, party->members)
+		size = Max(size, ((Waiting *) lfirst(cell))->job->gang_size);
+	if (list_length(party->members) >= size)
+		return;
+
+	GangCensus census = GangCensusTake(first->job->gang, GetActiveSnapshot());
+
+	if (!census.runs)
+		Hinder(first, HELD_BY_GANG, ReasonOfShortGang(first->job->gang, census.jobs, size));
+}
+
+static void
+FormStep(Pass *pass, Party *party)
+{
+	ListCell *cell;
+
+	party->step =
+	    (Gang){list_length(party->members), palloc(sizeof(GangMember) * list_length(party->members))};
+	foreach (cell, party->members)
+	{
+		Waiting *member = lfirst(cell);
+
+		party->step.members[foreach_current_index(cell)] =
+		    (GangMember){member->request, WaitingShortfall(member), NIL, member};
+	}
+	if (party->step.size > 1)
+		GangSort(&party->step, PassCapacity(pass));
+}
+
+void
+PassAddJobs(Pass *pass, const List *jobs)
+{
+	ByteMap *by_name = ByteMapCreate(CurrentMemoryContext);
+	List *parties = NIL;
+	ListCell *cell;
+
+	foreach (cell, jobs)
+	{
+		Waiting *waiting = WaitingCreate(lfirst(cell));
+
+		CHECK_FOR_INTERRUPTS();
+		if (WaitingLeft(waiting) == 0)
+			continue;
+		pass->waiting = lappend(pass->waiting, waiting);
+		pass->pending += WaitingLeft(waiting);
+		if (!waiting->job->gang || WaitingShortfall(waiting) == 0)
+			continue;
+
+		ByteMapEntry *entry = NameMapEnter(by_name, waiting->job->gang);
+
+		if (!entry->value)
+			parties = lappend(parties, entry->value = palloc0(sizeof(Party)));
+		waiting->party = entry->value;
+		waiting->party->members = lappend(waiting->party->members, waiting);
+	}
+	foreach (cell, parties)
+	{
+		CheckComplete(lfirst(cell));
+		FormStep(pass, lfirst(cell));
+	}
+}
+
+Gang
+NextStep(Waiting *waiting)
+{
+	if (waiting->party)
+		return waiting->party->step;
+	waiting->alone = (GangMember){waiting->request, Max(WaitingShortfall(waiting), 1), NIL, waiting};
+	return (Gang){1, &waiting->alone};
+}
+
+void
+Hinder(Waiting *waiting, Hindrance hindrance, const char *reason)
+{
+	ListCell *cell;
+
+	waiting->hindrance = hindrance;
+	waiting->reason = reason ? MemoryContextStrdup(GetMemoryChunkContext(waiting), reason) : NULL;
+	foreach (cell, waiting->party ? waiting->party->members : NIL)
+	{
+		((Waiting *) lfirst(cell))->hindrance = hindrance;
+		((Waiting *) lfirst(cell))->reason = waiting->reason;
+	}
+}
+
+static const Resources *
+PlannedResources(const Waiting *waiting)
+{
+	const Resources *sum = ResourcesCopy(ResourcesEmpty());
+	ListCell *cell;
+
+	foreach (cell, waiting->planned)
+		ResourcesAccumulate(&sum, ((Placement *) lfirst(cell))->resources);
+	return sum;
+}
+
+/* Shares matter only between queues, and summing them reads every placement. */
+static void
+AddQueueUse(Pass *pass, QueueOrder *order, const List *jobs)
+{
+	const char *first = NULL;
+	bool several = false;
+	ListCell *cell;
+
+	foreach (cell, jobs)
+	{
+		const char *queue = ((Waiting *) lfirst(cell))->job->queue;
+
+		first = first ? first : queue;
+		several |= queue && strcmp(queue, first) != 0;
+	}
+	foreach (cell, several ? QueueUsageOfJobs(pass->queues, GetActiveSnapshot()) : NIL)
+		QueueOrderAddUsed(order, ((QueueUsage *) lfirst(cell))->queue,
+		                  ((QueueUsage *) lfirst(cell))->placed.resources);
+}
+
+QueueOrder *
+OrderJobs(Pass *pass, const List *jobs)
+{
+	QueueOrder *order = QueueOrderCreate(pass->queues ? PassCapacity(pass) : ResourcesEmpty());
+	ListCell *cell;
+
+	if (pass->queues)
+		AddQueueUse(pass, order, jobs);
+	foreach (cell, jobs)
+	{
+		Waiting *waiting = lfirst(cell);
+		const Job *job = waiting->job;
+		OrderedJob entry = {NULL, job->priority, job->submitted_at, job->arrival, .payload = waiting};
+
+		CHECK_FOR_INTERRUPTS();
+		if (pass->queues && job->queue)
+		{
+			entry.queue = QueueReach(pass->queues, job->queue);
+			entry.used = PlannedResources(waiting);
+			entry.pending = ResourcesTimes(waiting->request->resources, WaitingLeft(waiting));
+			QueueOrderAddUsed(order, entry.queue, entry.used);
+			if (job->placed > 0 && entry.queue->sorts_fairly)
+				ResourcesAccumulate(&entry.used,
+				                    PlacementsCharge(PlacementsOfJob(job->name, 0, GetActiveSnapshot())));
+		}
+		waiting->ordered = WaitingIsOpen(waiting) ? QueueOrderAdd(order, entry) : NULL;
+	}
+	return order;
+}
+
+/* A cancel, a conflict with another transaction and trouble in the server are no fault of the job. */
+static bool
+EndsTheCycle(int code)
+{
+	int category = ERRCODE_TO_CATEGORY(code);
+
+	return category == ERRCODE_TRANSACTION_ROLLBACK || category == ERRCODE_OPERATOR_INTERVENTION ||
+	       category == ERRCODE_INSUFFICIENT_RESOURCES || category == ERRCODE_SYSTEM_ERROR;
+}
+
+char *
+ErrorOf(bool (*work)(void *arg), void *arg)
+{
+	MemoryContext context = CurrentMemoryContext;
+	char *volatile message = NULL;
+
+	PG_TRY();
+	{
+		AllOrNothing(work, arg);
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(context);
+		if (EndsTheCycle(geterrcode()))
+			PG_RE_THROW();
+		message = psprintf(ERROR_REASON_PREFIX "%s", CopyErrorData()->message);
+		FlushErrorState();
+	}
+	PG_END_TRY();
+	return message;
+}
+
+static bool
+CallPlanner(void *arg)
+{
+	PlannerCall *call = arg;
+
+	call->result = call->planner(call->pass, call->waiting, call->step, call->arg);
+	return true;
+}
+
+bool
+TryPlanner(Pass *pass, Waiting *waiting, Gang *step, Planner planner, void *arg)
+{
+	PlannerCall call = {pass, waiting, step, planner, arg};
+	int mark = FleetMark(pass->fleet);
+
+	MemoryContextReset(pass->scratch);
+
+	MemoryContext caller = MemoryContextSwitchTo(pass->scratch);
+	const char *error = ErrorOf(CallPlanner, &call);
+
+	FleetUndo(pass->fleet, mark);
+	if (pass->emptied)
+		FleetUndo(pass->emptied, 0);
+	MemoryContextSwitchTo(caller);
+	if (error)
+		Hinder(waiting, HELD_BY_ERROR, error);
+	return call.result;
+}

@@ -1,0 +1,321 @@
+/*
+ * cycle_submit.c
+ *	  Where a new job meets those that wait: its gang, and its place in line.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "base/errors.h"
+#include "base/names.h"
+#include "miscadmin.h"
+#include "ops/cycle_pass.h"
+#include "ops/verbs.h"
+#include "store/copy.h"
+#include "store/locks.h"
+#include "utils/memutils.h"
+
+/* The room that a new job would take. */
+typedef struct Wish
+{
+	Waiting *newcomer;
+	List *slots;
+	const Resources *most_free; /* on any of them */
+	ByteMap *gangs_seen;
+} Wish;
+
+static GangCensus
+CountGang(const Job *job)
+{
+	GangCensus census = GangCensusTake(job->gang, SnapshotPushFresh());
+
+	PopActiveSnapshot();
+	return census;
+}
+
+bool
+JoinsWaitingGang(const Job *job)
+{
+	GangCensus census = job->gang ? CountGang(job) : (GangCensus){0};
+
+	/* A stranger could start the gang early, hold it up, or use the hosts reserved for it. */
+	if (census.one)
+		CheckRightToChange(census.one);
+	if (census.one && census.one->gang_size != job->gang_size)
+		ereport(
+		    ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		    errmsg("gang \"%s\" has a size of %d, not %d", job->gang, census.one->gang_size, job->gang_size),
+		    errdetail("Job \"%s\" was submitted with that size.", census.one->name));
+	return job->gang_size > 1 && !census.runs && !job->forced;
+}
+
+static bool
+PlanWish(Pass *pass, Waiting *waiting, Gang *step, void *arg)
+{
+	Wish *wish = arg;
+	int mark = FleetMark(pass->fleet);
+	bool fits;
+	ListCell *cell;
+
+	if (step->size > 1)
+		fits = GangPlan(pass->fleet, step, (Steering){0});
+	else
+	{
+		step->members[0].placements =
+		    PlanInstances(DecisionCreate(pass->fleet, waiting->request), WaitingLeft(waiting), NULL);
+		fits = list_length(step->members[0].placements) >= step->members[0].count;
+	}
+	FleetUndo(pass->fleet, mark);
+
+	MemoryContext caller = MemoryContextSwitchTo(pass->context);
+	uint64 *seen = palloc0(sizeof(uint64) * FleetBlocks(pass->fleet));
+
+	for (int i = 0; fits && i < step->size; i++)
+		foreach (cell, step->members[i].placements)
+		{
+			int slot = ((Placement *) lfirst(cell))->slot;
+
+			if (BitIsSet(seen, slot))
+				continue;
+			BitAssign(seen, slot, true);
+			wish->slots = lappend_int(wish->slots, slot);
+			wish->most_free = ResourcesMax(wish->most_free, HostFreeResources(pass->fleet, slot));
+		}
+	MemoryContextSwitchTo(caller);
+	return fits;
+}
+
+static bool
+PlanToShare(Pass *pass, Waiting *waiting, Gang *step, void *arg)
+{
+	const Wish *wish = arg;
+	ListCell *cell;
+
+	for (int i = 0; i < step->size; i++)
+	{
+		Decision *decision = DecisionCreate(pass->fleet, step->members[i].request);
+
+		foreach (cell, wish->slots)
+			if (DecisionAdmits(decision, lfirst_int(cell)))
+				return true;
+	}
+	return false;
+}
+
+/* A quick test that rules out most of a long queue. */
+static bool
+MayBeRival(const Wish *wish, const Job *job)
+{
+	const Job *newcomer = wish->newcomer->job;
+
+	return !(job->gang && NameEquals(job->gang, newcomer->gang)) &&
+	       (job->priority >= newcomer->priority || job->queue || newcomer->queue) &&
+	       (!job->arguments[ARG_OPTIONS].isnull || ResourcesFitIn(JobResources(job), wish->most_free));
+}
+
+/* Whether it could start now, on one of the hosts that the new job would take. */
+static bool
+Competes(Pass *pass, Wish *wish, Waiting *waiting)
+{
+	Gang step = NextStep(waiting);
+
+	return StepFits(pass, waiting) && TryPlanner(pass, waiting, &step, PlanToShare, wish);
+}
+
+/* Adds the job to the pass, with its gang unless that is there already. */
+static void
+AddRival(Pass *pass, Wish *wish, Job *job)
+{
+	if (!job->gang)
+		PassAddJobs(pass, list_make1(job));
+	else if (!NameMapGet(wish->gangs_seen, job->gang))
+	{
+		NameMapEnter(wish->gangs_seen, job->gang)->value = job;
+		PassAddJobs(pass, JobsOfGang(job->gang, GetActiveSnapshot()));
+	}
+}
+
+/* Without queues the first rival settles it. With them, who comes first depends on all. */
+static const Job *
+FindRival(Pass *pass, Wish *wish)
+{
+	MemoryContext row_context =
+	    AllocSetContextCreate(CurrentMemoryContext, "schedpg row", ALLOCSET_DEFAULT_SIZES);
+	const char *queue = wish->newcomer->job->queue;
+	List *rivals = NIL;
+	ListCell *cell;
+	RowScan scan;
+
+	for (JobsScanPending(&scan, GetActiveSnapshot()); ScanNext(&scan);)
+	{
+		MemoryContextReset(row_context);
+		MemoryContextSwitchTo(row_context);
+
+		bool may_be = MayBeRival(wish, JobFromRow(&scan.row));
+		int added = list_length(pass->waiting);
+
+		MemoryContextSwitchTo(pass->context);
+		if (may_be)
+			AddRival(pass, wish, JobFromRow(&scan.row));
+		for (; added < list_length(pass->waiting); added++)
+		{
+			Waiting *rival = list_nth(pass->waiting, added);
+
+			if (!Competes(pass, wish, rival))
+				continue;
+			if (NameEquals(rival->job->queue, queue) &&
+			    rival->job->priority >= wish->newcomer->job->priority && rival->job->placed == 0)
+			{
+				ScanEnd(&scan);
+				return rival->job;
+			}
+			rivals = lappend(rivals, rival);
+		}
+	}
+	if (rivals)
+		OrderJobs(pass, lappend(list_copy(rivals), wish->newcomer));
+	foreach (cell, rivals)
+		if (QueueOrderPrecedes(((Waiting *) lfirst(cell))->ordered, wish->newcomer->ordered))
+			return ((Waiting *) lfirst(cell))->job;
+	return NULL;
+}
+
+static bool
+AnyPending(void)
+{
+	RowScan scan;
+
+	JobsScanPending(&scan, SnapshotPushFresh());
+
+	bool any = ScanNext(&scan);
+
+	if (any)
+		ScanEnd(&scan);
+	PopActiveSnapshot();
+	return any;
+}
+
+/* The last of the jobs is the new one, and the others are its gang. */
+static const char *
+ReasonForAllToYield(const List *jobs)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext context = AllocSetContextCreate(caller, "schedpg pass", ALLOCSET_DEFAULT_SIZES);
+
+	MemoryContextSwitchTo(context);
+
+	Pass *pass = PassCreate((CycleOptions){0}, CopyAcquireFresh());
+
+	PassAddJobs(pass, jobs);
+
+	Wish wish = {llast(pass->waiting), NIL, ResourcesEmpty(), ByteMapCreate(context)};
+	Gang step = NextStep(wish.newcomer);
+	const Job *rival = WaitingIsOpen(wish.newcomer) && TryPlanner(pass, wish.newcomer, &step, PlanWish, &wish)
+	                       ? FindRival(pass, &wish)
+	                       : NULL;
+
+	CopyRelease(pass->fleet);
+	MemoryContextSwitchTo(caller);
+
+	const char *reason =
+	    rival ? psprintf("job \"%s\" comes first, and could use the room", rival->name) : NULL;
+
+	MemoryContextDelete(context);
+	return reason;
+}
+
+const char *
+ReasonToYield(Job *job)
+{
+	Job last_to_arrive = *job;
+
+	last_to_arrive.arrival = PG_INT64_MAX;
+	return AnyPending() ? ReasonForAllToYield(list_make1(&last_to_arrive)) : NULL;
+}
+
+typedef struct GangStart
+{
+	Job *job;
+	Waiting *outcome;
+} GangStart;
+
+static bool
+StartGang(void *arg)
+{
+	GangStart *start = arg;
+	CycleResult result = {0};
+	ListCell *cell;
+
+	JobStore(start->job);
+	foreach (cell, PassesRun((CycleOptions){0}, start->job->gang, &result)->waiting)
+		if (strcmp(((Waiting *) lfirst(cell))->job->name, start->job->name) == 0)
+			start->outcome = lfirst(cell);
+	return result.placed > 0 || start->job->mode == MODE_WAIT;
+}
+
+static void
+RaiseHindrance(const Waiting *waiting)
+{
+	static const int codes[] = {[HELD_BY_NOTHING] = ERRCODE_T_R_SERIALIZATION_FAILURE,
+	                            [HELD_BY_ROOM] = ERRCODE_SCHED_NO_ROOM,
+	                            [HELD_BY_FLEET] = ERRCODE_SCHED_FITS_NOWHERE,
+	                            [HELD_BY_QUOTA] = ERRCODE_SCHED_OVER_QUOTA,
+	                            [HELD_BY_GANG] = ERRCODE_T_R_SERIALIZATION_FAILURE,
+	                            [HELD_BY_ERROR] = ERRCODE_EXTERNAL_ROUTINE_EXCEPTION,
+	                            [HELD_BY_LOCK] = ERRCODE_T_R_SERIALIZATION_FAILURE};
+	int code = codes[waiting->hindrance];
+
+	if (code == ERRCODE_T_R_SERIALIZATION_FAILURE)
+		ereport(ERROR, errcode(code),
+		        errmsg("could not start gang \"%s\" due to a concurrent change", waiting->job->gang),
+		        errhint("The transaction might succeed if retried."));
+	if (waiting->job->mode == MODE_NOW || waiting->hindrance == HELD_BY_ERROR)
+		ereport(ERROR, errcode(code), errmsg("gang \"%s\" cannot start", waiting->job->gang),
+		        errdetail("%s", waiting->reason));
+}
+
+/* The reason why the job is only stored, or NULL if it is to start its gang. */
+static const char *
+ReasonToStore(Job *job)
+{
+	GangCensus census = CountGang(job);
+	Job last_to_arrive = *job;
+
+	if (census.jobs + 1 < job->gang_size)
+		return ReasonOfShortGang(job->gang, census.jobs + 1, job->gang_size);
+
+	/* This may be inside a statement on an attached table, whose rows cannot then be written to. */
+	if (job->mode == MODE_BATCH || job->attachment || census.has_rows)
+		return NEXT_CYCLE_REASON;
+	if (job->mode != MODE_WAIT)
+		return NULL;
+
+	List *members = JobsOfGang(job->gang, SnapshotPushFresh());
+
+	PopActiveSnapshot();
+	last_to_arrive.arrival = PG_INT64_MAX;
+	return ReasonForAllToYield(lappend(members, &last_to_arrive));
+}
+
+List *
+SubmitToGang(Job *job)
+{
+	GangStart start = {job};
+
+	job->reason = ReasonToStore(job);
+	if (job->reason)
+		return NIL;
+	job->reason = NEXT_CYCLE_REASON;
+	if (!AllOrNothing(StartGang, &start))
+	{
+		RaiseHindrance(start.outcome);
+		job->count = 0;
+		return NIL;
+	}
+	*job = *JobLock(job->name, true);
+	if (job->mode != MODE_WAIT && JobPending(job) > 0)
+	{
+		job->count = job->placed;
+		JobStore(job);
+	}
+	return JobPlacements(job, 0);
+}

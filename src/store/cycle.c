@@ -1,0 +1,153 @@
+/*
+ * cycle.c
+ *	  What is stored about how cycles run: the ring of policies, and whether a worker is wanted.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "catalog/pg_extension.h"
+#include "storage/lmgr.h"
+#include "store/cycle.h"
+#include "store/locks.h"
+#include "utils/rel.h"
+
+enum
+{
+	RING_NAME,
+	RING_TASK_DIST,
+	RING_VAR_CPU_SHARE,
+	RING_CURRENT
+};
+
+/* No extension has the invalid oid, so this lock is nobody else's, and exists before our tables do. */
+#define WORKER_LOCK_NUMBER 0x5350
+
+static Table ring_table = {"sched_policies", "tffb", {"sched_policies_pkey"}};
+static Table worker_table = {"sched_worker_rows", "t", {"sched_worker_rows_pkey"}};
+
+Ring
+RingRead(Snapshot snapshot)
+{
+	Ring ring = {.current = POLICY_NONE};
+	RowScan scan;
+
+	for (ScanAll(&scan, &ring_table, snapshot); ScanNext(&scan);)
+	{
+		Policy policy = RingPolicyParse(RowText(&scan.row, RING_NAME));
+
+		RingAdd(&ring, (RingEntry){policy, DatumGetFloat8(scan.row.values[RING_TASK_DIST])});
+		if (DatumGetBool(scan.row.values[RING_CURRENT]))
+			ring.current = policy;
+	}
+	return ring;
+}
+
+void
+RingReplace(const Ring *ring)
+{
+	RowScan scan;
+	Row row;
+
+	LockRelationOid(TableOid(&ring_table), ExclusiveLock);
+	CommandCounterIncrement();
+	for (ScanAll(&scan, &ring_table, SnapshotSelf); ScanNext(&scan);)
+		RowDelete(&ring_table, &scan.row.tid);
+	for (int i = 0; i < ring->count; i++)
+	{
+		const RingEntry *entry = &ring->entries[i];
+
+		RowClear(&row);
+		RowSetText(&row, RING_NAME, policy_names[entry->policy]);
+		RowSet(&row, RING_TASK_DIST, Float8GetDatum(entry->task_dist));
+		if (entry->has_var_cpu_share)
+			RowSet(&row, RING_VAR_CPU_SHARE, Float8GetDatum(entry->var_cpu_share));
+		RowSet(&row, RING_CURRENT, BoolGetDatum(false));
+		RowInsert(&ring_table, &row);
+	}
+}
+
+void
+RingSetCurrent(Policy policy)
+{
+	Row row;
+
+	for (Policy other = POLICY_FIRST_FIT; PolicyOffersHosts(other); other++)
+		if (RowLockByName(&ring_table, policy_names[other], true, &row) &&
+		    DatumGetBool(row.values[RING_CURRENT]) != (other == policy))
+		{
+			RowSet(&row, RING_CURRENT, BoolGetDatum(other == policy));
+			RowReplace(&ring_table, &row);
+		}
+}
+
+HeapTuple
+RingCheckRow(Relation relation, HeapTuple tuple)
+{
+	Row row;
+
+	RowFromTuple(&row, &ring_table, relation, tuple);
+	if (row.nulls[RING_NAME] || row.nulls[RING_TASK_DIST])
+		return tuple; /* for the constraints to refuse */
+
+	const char *name = policy_names[RingPolicyParse(RowText(&row, RING_NAME))];
+	double task_dist = DatumGetFloat8(row.values[RING_TASK_DIST]);
+
+	if (!isfinite(task_dist) || task_dist < 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("policy \"%s\": \"task_dist\" must be finite and not negative, and is %g", name,
+		               task_dist));
+	RowSetText(&row, RING_NAME, name);
+	return heap_form_tuple(RelationGetDescr(relation), row.values, row.nulls);
+}
+
+/* Of several rows that one statement marks, the first wins: it has unmarked the rest before their turn. */
+void
+RingFollowRow(Relation relation, HeapTuple tuple)
+{
+	Row row;
+
+	RowFromTuple(&row, &ring_table, relation, tuple);
+	if (DatumGetBool(row.values[RING_CURRENT]) &&
+	    RowLockByName(&ring_table, RowText(&row, RING_NAME), true, &row) &&
+	    DatumGetBool(row.values[RING_CURRENT]))
+		RingSetCurrent(RingPolicyParse(RowText(&row, RING_NAME)));
+}
+
+void
+WorkerSettingLock(void)
+{
+	LockDatabaseObject(ExtensionRelationId, InvalidOid, WORKER_LOCK_NUMBER, ExclusiveLock);
+}
+
+Policy
+WorkerSettingRead(void)
+{
+	Policy policy = POLICY_NONE;
+	RowScan scan;
+
+	if (!OidIsValid(ExtensionSchema()))
+		return policy;
+	for (ScanAll(&scan, &worker_table, SnapshotPushFresh()); ScanNext(&scan);)
+		policy = PolicyParse(RowText(&scan.row, 0));
+	PopActiveSnapshot();
+	return policy;
+}
+
+void
+WorkerSettingWrite(Policy policy)
+{
+	RowScan scan;
+	Row row;
+
+	CommandCounterIncrement();
+	for (ScanAll(&scan, &worker_table, SnapshotSelf); ScanNext(&scan);)
+		RowDelete(&worker_table, &scan.row.tid);
+	if (policy == POLICY_NONE)
+		return;
+	RowClear(&row);
+	RowSetText(&row, 0, policy_names[policy]);
+	RowInsert(&worker_table, &row);
+}
