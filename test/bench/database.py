@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from math import ceil
 from pathlib import Path
 from statistics import fmean
 from typing import IO, NamedTuple
@@ -63,13 +64,13 @@ class Database:
     def latency(self, script: str, seconds: int = 1, clients: int = 1, **variables: object) -> float:
         """Mean microseconds a transaction of sql/<script>.sql takes, prepared, round trip included.
 
-        Each client's first transaction is left out: it fills the new backend's caches.
+        Each client's first transaction is left out: it fills the new backend's caches. If it takes most of
+        the time, the run is repeated for longer.
         """
         logs = self.transactions(script, f"--time={seconds}", f"--client={clients}", **variables)
-        warm = [transaction.micros for log in logs for transaction in log[1:]]
-        if not warm:
-            raise BenchError(f"{script} did not finish two transactions in {seconds} s")
-        return fmean(warm)
+        if (warm_up := max(log[0].micros for log in logs) / 1e6) > seconds / 2:
+            return self.latency(script, ceil(3 * warm_up), clients, **variables)
+        return fmean(transaction.micros for log in logs for transaction in log[1:])
 
     def first_latency(self, script: str, **variables: object) -> float:
         """Microseconds that the first transaction of a new backend takes, once it is connected."""

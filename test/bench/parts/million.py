@@ -9,14 +9,7 @@ from bench.parts.place import any_request, check_answers, copy_megabytes
 from bench.report import Cost, Result
 
 GROWTH_LIMIT = 12
-
-
-def long_latency(database: Database, script: str, first: int, last: int) -> float:
-    """Loading a million hosts can take most of the usual second."""
-    return database.latency(script, seconds=5, first=first, last=last)
-
-
-MEASURES: dict[str, Callable[..., float]] = {"a call": long_latency,
+MEASURES: dict[str, Callable[..., float]] = {"a call": Database.latency,
                                              "a backend's first call": Database.first_latency}
 
 
