@@ -38,7 +38,7 @@ ALTER FUNCTION anywhere OWNER TO as_admin;
 SELECT is((SELECT string_agg(tried(role, statement), ' ' ORDER BY n) FROM levels),
           (SELECT string_agg(CASE WHEN n >= (SELECT n FROM levels WHERE level = needs) THEN 'ok' ELSE '42501' END, ' ' ORDER BY n)
            FROM levels),
-          format('%s: %s', needs, statement))
+          format('%s: %s', needs, regexp_replace(statement, '\s+', ' ', 'g')))
 FROM (VALUES
     ('none', $$SELECT 'cpu=1'::sched_resources + 'cpu=2', sched_eval('1 == 1', '{}')$$),
     ('read', $$SELECT sched_place('cpu=1')$$), ('read', $$SELECT sched_explain('cpu=1')$$),

@@ -129,5 +129,8 @@ $watcher->query_safe('DELETE FROM vms; SELECT sched_release(name) FROM sched_job
 is($watcher->query_safe(q{SELECT count(*) FROM sched_host_usage WHERE used <> '' OR instances <> 0}),
 	0, 'releasing everything leaves nothing');
 
+$watcher->query_safe('UPDATE sched_hosts SET enabled = true;' . q{SELECT sched_submit('j'); SELECT sched_release('j');} x 300);
+cmp_ok($watcher->query_safe('SELECT count(*) FROM sched_change_log'), '<', 300, 'claims alone prune the change log');
+
 $watcher->quit;
 done_testing();
