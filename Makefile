@@ -2,7 +2,7 @@ EXTENSION = schedpg
 EXTVERSION = 0.1.0
 
 ROOT := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
-SOURCES := $(sort $(wildcard $(ROOT)/src/*/*.c))
+SOURCES := $(sort $(wildcard $(ROOT)/src/*/*.c)) $(TEST_SOURCES:%=$(ROOT)/%)
 
 MODULE_big = schedpg
 OBJS = $(SOURCES:$(ROOT)/%.c=%.o)
@@ -11,7 +11,7 @@ DATA_built = sql/$(EXTENSION)--$(EXTVERSION).sql
 PG_CPPFLAGS = -I$(ROOT)/src
 # Contraction would make a score depend on whether the CPU has fused multiply-add.
 PG_CFLAGS = -ffp-contract=off -ftree-vectorize -fvisibility=hidden -Wno-declaration-after-statement
-SHLIB_LINK = -lyaml
+SHLIB_LINK = -lyaml $(TEST_LINK)
 EXTRA_CLEAN = $(OBJS:.o=.d) build
 
 # What `make installcheck` runs against an installed schedpg.
@@ -34,16 +34,23 @@ else
 include $(PGXS)
 -include $(OBJS:.o=.d)
 
+# A build in another directory takes its sources from here, but not the objects of a build that was made here.
+VPATH :=
+vpath %.c $(ROOT)
+vpath %.control $(ROOT)
+
 # A server built with gcc 14 passes this flag on, and an older CC refuses it.
 override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
+# The headers of a server built on an old glibc, as conda-forge's is, ask for one that locale.h has absorbed.
+override CPPFLAGS += -idirafter $(ROOT)/src/base/fallback
 
 $(OBJS): %.o: %.c build/server
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(CPPFLAGS) -MMD -MP -c -o $@ $<
 
-# These two record what no timestamp shows: another PG_CONFIG, and a schema file that is gone.
+# These two record what no timestamp shows: another PG_CONFIG or COPT, and a schema file that is gone.
 SCHEMA := $(sort $(wildcard $(ROOT)/sql/schema/*.sql))
-build/server: RECORD = $(VERSION) $(includedir_server)
+build/server: RECORD = $(VERSION) $(includedir_server) $(COPT)
 build/schema: RECORD = $(SCHEMA)
 build/server build/schema: FORCE
 	@mkdir -p $(@D)

@@ -27,3 +27,4 @@ accept-docs accept-isolation: accept-%:
 	@$(TOOLS)/cluster $(TOOLS)/run-tests --accept --only='$(T)' $*
 
 include $(TOOLS)/lint.mk
+include $(TOOLS)/sanitize.mk

@@ -9,11 +9,17 @@
 #include "libpq/pqformat.h"
 #include "utils/builtins.h"
 
+static Datum
+ParseInput(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_POINTER(ResourcesParse(PG_GETARG_CSTRING(0)));
+}
+
 PG_FUNCTION_INFO_V1(sched_resources_in);
 Datum
 sched_resources_in(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_POINTER(ResourcesParse(PG_GETARG_CSTRING(0)));
+	return CallInputParser(ParseInput, fcinfo);
 }
 
 PG_FUNCTION_INFO_V1(sched_resources_out);

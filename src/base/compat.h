@@ -42,4 +42,7 @@
 	extern int no_such_variable
 #endif
 
+/* Calls a type's parser. From version 16 on, a caller may ask to have bad input reported and not raised. */
+extern Datum CallInputParser(PGFunction parse, FunctionCallInfo fcinfo);
+
 #endif

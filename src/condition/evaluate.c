@@ -140,16 +140,17 @@ Run(const Condition *condition, Evaluation *evaluation)
 	Value *stack = condition->stack_size <= LOCAL_STACK_SIZE ? local_stack
 	                                                         : palloc(condition->stack_size * sizeof(Value));
 	Value *top = stack;
+	const Instruction *instruction = condition->program.instructions;
+	const Instruction *end = instruction + condition->program.length;
 	bool is_true;
 
-	for (int i = 0; i < condition->program.length; i++)
+	/* No program is empty. */
+	do
 	{
-		const Instruction *instruction = &condition->program.instructions[i];
-
 		top -= instruction->operands;
 		if (!Execute(evaluation, instruction, top++))
 			return CONDITION_ERROR;
-	}
+	} while (++instruction < end);
 	if (!IsTrue(evaluation, stack, &is_true))
 		return CONDITION_ERROR;
 	return is_true ? CONDITION_TRUE : CONDITION_FALSE;
