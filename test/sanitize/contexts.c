@@ -11,7 +11,9 @@
 #include "utils/memutils.h"
 
 #define FIRST_BLOCK_BYTES 1024
-#define BLOCK_BYTES 128
+
+/* Any less, and version 15 would mistake its smallest chunks for large ones. */
+#define BLOCK_BYTES 144
 
 extern __typeof__(AllocSetContextCreateInternal) __real_AllocSetContextCreateInternal;
 extern __typeof__(AllocSetContextCreateInternal) __wrap_AllocSetContextCreateInternal;
