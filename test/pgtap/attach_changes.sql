@@ -10,7 +10,7 @@ CALL given($$sched_attach('vms')$$);
 INSERT INTO vms VALUES (1, 'cpu=2');
 CREATE ROLE tenant;
 CREATE FUNCTION held_briefly(vm vms) RETURNS jsonb LANGUAGE sql STABLE
-RETURN jsonb_build_object('resources', vm.resources::text, 'hold', '1 ms');
+AS $$ SELECT jsonb_build_object('resources', vm.resources::text, 'hold', '1 ms') $$;
 
 -- The outcome of a script, the rows, the cpus in use, and what sched_check lists. Nothing is kept.
 CREATE FUNCTION after(script text) RETURNS text LANGUAGE plpgsql AS $$
@@ -18,7 +18,7 @@ DECLARE
     result text;
 BEGIN
     result := outcome(script);
-    result := concat_ws(' ', result, answer('SELECT vms::text FROM vms ORDER BY 1'), nullif(cpus(), ''),
+    result := concat_ws(' ', result, nullif(answer('SELECT vms::text FROM vms ORDER BY 1'), ''), nullif(cpus(), ''),
                         '!' || nullif(answer('SELECT DISTINCT object FROM sched_check()'), ''));
     RAISE division_by_zero;
 EXCEPTION WHEN division_by_zero THEN
