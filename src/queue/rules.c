@@ -7,6 +7,7 @@
 #include "base/names.h"
 #include "base/typed_text.h"
 #include "catalog/pg_collation.h"
+#include "common/string.h"
 #include "miscadmin.h"
 #include "queue/rules.h"
 #include "regex/regex.h"
@@ -246,6 +247,9 @@ QueueRuleWarn(const QueueRule *rule)
 		const QueueRule *parent = rule->parent;
 
 		WarnOfFilter(&rule->filter, DocGet(rule->source, "filter"));
+		if (rule->kind == QUEUE_RULE_TAG && !pg_is_ascii(rule->value))
+			DocWarn(DocGet(rule->source, "value"),
+			        "the characters of \"%s\" outside ASCII match only themselves", Excerpt(rule->value));
 		if (parent && parent->kind == QUEUE_RULE_FIXED && pg_strcasecmp(parent->value, "root") == 0)
 			DocWarn(DocGet(parent->source, "value"), "as a parent, \"root\" means the queue root.root");
 	}
