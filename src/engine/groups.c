@@ -301,8 +301,9 @@ GroupsNarrowFleet(Decision *decision, void *state, uint64 *hosts)
 		if (LimitsEachHost(census->group))
 		{
 			for (int i = 0; i < holders->count; i++)
-				if (HostUsed(decision->fleet, holders->slots[i], census->key) >=
-				    census->group->max_per_domain)
+				if (census->group->max_per_domain == 1 ||
+				    HostUsed(decision->fleet, holders->slots[i], census->key) >=
+				        census->group->max_per_domain)
 					BitAssign(hosts, holders->slots[i], false);
 			continue;
 		}

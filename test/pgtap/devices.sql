@@ -105,8 +105,10 @@ SELECT sched_release('adopted');
 -- What is refused when written
 
 SELECT throws_like(statement, message, what) FROM (VALUES
-    ($$INSERT INTO sched_devices VALUES ('plain', 'f0', 'FPGA')$$, '%"plain" lists "fpga" in its capacity%', 'a resource that the host lists'),
-    ($$UPDATE sched_hosts SET capacity = 'gpu=4' WHERE name = 'a'$$, '%"a" lists "gpu" in its capacity%', 'the same from the host''s side'),
+    ($$INSERT INTO sched_devices VALUES ('plain', 'f0', 'FPGA')$$,
+        '%"plain" lists "fpga" in its capacity%', 'a resource that the host lists'),
+    ($$UPDATE sched_hosts SET capacity = 'gpu=4' WHERE name = 'a'$$, '%"a" lists "gpu" in its capacity%',
+        'the same from the host''s side'),
     ($$UPDATE sched_hosts SET reserved = 'gpu=1' WHERE name = 'a'$$, '%"gpu" in its reserved%', 'a reserve of devices'),
     ($$UPDATE sched_hosts SET overcommit = '{"GPU": 2}' WHERE name = 'a'$$, '%"gpu" in its overcommit%', 'a ratio for devices'),
     ($$INSERT INTO sched_devices VALUES ('nowhere', 'g', 'gpu')$$, '%"nowhere"%', 'an unknown host'),
@@ -122,7 +124,8 @@ SELECT throws_like(statement, message, what) FROM (VALUES
     ($$TRUNCATE sched_devices$$, '%in use%', 'truncating the table')
 ) AS cases (statement, message, what);
 
-SELECT throws_ok(format($$INSERT INTO sched_devices VALUES ('a', 'd', 'disk', %L)$$, capacity), state::char(5), NULL, 'a capacity of ' || capacity)
+SELECT throws_ok(format($$INSERT INTO sched_devices VALUES ('a', 'd', 'disk', %L)$$, capacity), state::char(5), NULL,
+    'a capacity of ' || capacity)
 FROM (VALUES ('-1', '22003'), ('0.5', '22P02'), ('1e16', '22003'), ('1e30', '22003')) AS cases (capacity, state);
 SELECT throws_ok($$INSERT INTO sched_devices VALUES ('a', 'd', 'disk', 'NaN')$$);
 SELECT throws_ok($$INSERT INTO sched_devices SELECT 'a', 'd' || i, 'disk', 2 ^ 52 FROM generate_series(1, 3) i$$, '22003', NULL,

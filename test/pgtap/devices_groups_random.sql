@@ -12,10 +12,13 @@ SELECT 'h' || i, pg_temp.any_of('cpu=8', 'cpu=16', 'cpu=24'),
        jsonb_strip_nulls(jsonb_build_object('rack', nullif(i % 13, 0), 'zone', i % 3)), ARRAY['t' || i % 2]
 FROM generate_series(1, 140) i;
 INSERT INTO sched_devices (host, name, resource, capacity)
-SELECT 'h' || i, 'g' || d, 'gpu', CASE WHEN i % 5 = 0 THEN d ELSE 1 END FROM generate_series(1, 140) i, generate_series(1, i % 4) d;
+SELECT 'h' || i, 'g' || d, 'gpu', CASE WHEN i % 5 = 0 THEN d ELSE 1 END
+FROM generate_series(1, 140) i, generate_series(1, i % 4) d;
 INSERT INTO sched_placement_groups (name, policy, topology, strict, max_per_domain)
-SELECT concat_ws('-', policy, topology, strict), policy, topology, strict, CASE WHEN policy = 'apart' AND topology = 'rack' THEN 2 ELSE 1 END
-FROM unnest('{together,apart,balanced}'::text[]) policy, unnest('{rack,zone,NULL}'::text[]) topology, unnest('{t,f}'::boolean[]) strict;
+SELECT concat_ws('-', policy, topology, strict), policy, topology, strict,
+    CASE WHEN policy = 'apart' AND topology = 'rack' THEN 2 ELSE 1 END
+FROM unnest('{together,apart,balanced}'::text[]) policy, unnest('{rack,zone,NULL}'::text[]) topology,
+    unnest('{t,f}'::boolean[]) strict;
 
 CREATE FUNCTION pg_temp.any_request() RETURNS text LANGUAGE sql
 RETURN format('%L, provider => %L, placement_groups => %L, options => %L',
@@ -39,7 +42,8 @@ BEGIN
             CASE floor(random() * 12)
             WHEN 0 THEN PERFORM sched_release(some_job) WHERE some_job IS NOT NULL;
             WHEN 1 THEN PERFORM sched_move(some_job), sched_confirm(some_job) WHERE some_job IS NOT NULL;
-            WHEN 2 THEN PERFORM sched_resize(some_job, pg_temp.any_of('gpu=0.2', 'gpu=0.8', 'gpu=2')::sched_resources) WHERE some_job IS NOT NULL;
+            WHEN 2 THEN PERFORM sched_resize(some_job, pg_temp.any_of('gpu=0.2', 'gpu=0.8', 'gpu=2')::sched_resources)
+            WHERE some_job IS NOT NULL;
             WHEN 3 THEN UPDATE sched_devices SET enabled = NOT enabled WHERE host = 'h' || step % 140 AND name = 'g1';
             WHEN 4 THEN UPDATE sched_hosts SET enabled = NOT enabled WHERE name = 'h' || step % 140;
             WHEN 5 THEN UPDATE sched_hosts SET attributes = attributes || jsonb_build_object('rack', step % 15)
@@ -50,7 +54,8 @@ BEGIN
             NULL;
         END;
         IF step = 300 THEN
-            INSERT INTO sched_shapes VALUES ('cpu=2, gpu=0.5', NULL, 3), ('cpu=4, gpu=2', 'host.zone == 1', 1), ('gpu=1', 'host.instances < 2', 1);
+            INSERT INTO sched_shapes VALUES ('cpu=2, gpu=0.5', NULL, 3), ('cpu=4, gpu=2', 'host.zone == 1', 1),
+                ('gpu=1', 'host.instances < 2', 1);
         END IF;
     END LOOP;
 END $$;
@@ -64,7 +69,8 @@ SELECT is_empty($$
 $$, 'no device is overbooked');
 SELECT is_empty($$
     SELECT p.id FROM sched_placements p
-    WHERE p.resources -> 'gpu' > (SELECT coalesce(sum(capacity), 0) FROM sched_devices WHERE host = p.host AND name = ANY (p.devices))
+    WHERE p.resources -> 'gpu' > (SELECT coalesce(sum(capacity), 0) FROM sched_devices
+    WHERE host = p.host AND name = ANY (p.devices))
 $$, 'every placement has devices enough');
 SELECT is_empty($$SELECT * FROM sched_check() WHERE object NOT LIKE 'balanced%'$$,
                 'nothing is broken but the balance, which releases upset');

@@ -12,7 +12,8 @@ BEGIN
     INSERT INTO sched_hosts (name, capacity, attributes)
     SELECT split_part(h, '/', 1), split_part(h, '/', 2), jsonb_build_object('model', split_part(h, '/', 4)) FROM unnest(hosts) h;
     INSERT INTO sched_devices (host, name, resource)
-    SELECT split_part(h, '/', 1), 'd' || i, 'vendor.com/card' FROM unnest(hosts) h, generate_series(1, split_part(h, '/', 3)::int) i;
+    SELECT split_part(h, '/', 1), 'd' || i, 'vendor.com/card'
+    FROM unnest(hosts) h, generate_series(1, split_part(h, '/', 3)::int) i;
 END $$;
 
 CREATE FUNCTION pg_temp.amounts(short text) RETURNS sched_resources LANGUAGE sql

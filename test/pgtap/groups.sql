@@ -28,7 +28,8 @@ BEGIN
 END $$;
 
 CREATE FUNCTION pg_temp.why(name text, of_host text) RETURNS text LANGUAGE sql
-RETURN (SELECT concat_ws(': ', predicate, reason, permanent) FROM sched_explain(placement_groups => ARRAY[name]) WHERE host = of_host);
+RETURN (SELECT concat_ws(': ', predicate, reason, permanent) FROM sched_explain(placement_groups => ARRAY[name])
+WHERE host = of_host);
 
 CREATE FUNCTION pg_temp.moved(name text, number integer, to_host text DEFAULT NULL) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
@@ -119,7 +120,8 @@ SELECT is(pg_temp.would('same', ', count => 17', 'cpu=4'), 'SP002');
 -- Balanced
 
 SELECT is(pg_temp.would('even', ', count => 7'), 'a1 b1 c1 a2 b2 c1 a1', 'domains take turns');
-SELECT is(pg_temp.would('even', ', count => 9, min_count => 1', 'cpu=8'), 'a1 b1 c1 a2 b2', 'a full domain holds the others back');
+SELECT is(pg_temp.would('even', ', count => 9, min_count => 1', 'cpu=8'), 'a1 b1 c1 a2 b2',
+    'a full domain holds the others back');
 SELECT is(pg_temp.joins('web', 'even', ', count => 2'), 'a1 b1');
 SELECT is(pg_temp.why('even', 'a2'), 'placement-groups: group "even" allows a skew of 1, and rack "a" would have 2 against 0: f');
 SELECT is(pg_temp.moved('web', 1, 'b2'), 'refused', 'a move may not add to the skew');
@@ -145,7 +147,8 @@ UPDATE sched_hosts SET enabled = true;
 
 -- Soft groups
 
-SELECT is(pg_temp.would('soft-racks', ', count => 6'), 'a1 b1 c1 a2 b2 c1', 'a soft group spreads, and goes on when all are taken');
+SELECT is(pg_temp.would('soft-racks', ', count => 6'), 'a1 b1 c1 a2 b2 c1',
+    'a soft group spreads, and goes on when all are taken');
 SELECT is(pg_temp.would('soft-racks', $$, count => 3, provider => 'pack'$$, 'cpu=3'), 'c1 b2 a2', 'it outweighs the provider');
 SELECT is(pg_temp.would('soft-even', ', count => 4'), 'a1 b1 c1 a2');
 SELECT is(pg_temp.joins('first', 'soft-near', $$, hosts => '{c1}'$$, 'cpu=6'), 'c1');
@@ -176,13 +179,15 @@ SELECT throws_like(statement, message, what) FROM (VALUES
     ($$DELETE FROM sched_placement_groups WHERE name = 'pairs'$$, '%"pairs" is in use%', 'deleting a group with members'),
     ($$UPDATE sched_placement_groups SET name = 'x' WHERE name = 'pairs'$$, '%"pairs" is in use%', 'renaming it'),
     ($$TRUNCATE sched_placement_groups$$, '%in use%', 'truncating the table'),
-    ($$UPDATE sched_placement_groups SET max_per_domain = 1 WHERE name = 'pairs'$$, '%would break%', 'a rule that its members break')
+    ($$UPDATE sched_placement_groups SET max_per_domain = 1 WHERE name = 'pairs'$$, '%would break%',
+        'a rule that its members break')
 ) AS cases (statement, message, what);
 UPDATE sched_placement_groups SET max_per_domain = 3 WHERE name = 'pairs';
 SELECT is(pg_temp.would('pairs'), 'a1', 'a changed rule holds at once');
 SELECT sched_release('db');
 SELECT is(pg_temp.joins('later', 'pairs', $$, mode => 'batch'$$), '');
-SELECT throws_like($$DELETE FROM sched_placement_groups WHERE name = 'pairs'$$, '%"pairs" is in use%', 'a pending job keeps its group');
+SELECT throws_like($$DELETE FROM sched_placement_groups WHERE name = 'pairs'$$, '%"pairs" is in use%',
+    'a pending job keeps its group');
 SELECT sched_release('later');
 SELECT lives_ok($$DELETE FROM sched_placement_groups WHERE name = 'pairs'$$, 'a group without members can be deleted');
 
