@@ -83,16 +83,27 @@ SELECT is(pg_temp.broken(), 'racks: host "c1" has members and lacks the attribut
 UPDATE sched_hosts SET attributes = '{"rack": "c", "zone": 2}' WHERE name = 'c1';
 SELECT pg_temp.release_all();
 
-CREATE TABLE replicas (id integer PRIMARY KEY, host text);
+CREATE TABLE replicas (id integer PRIMARY KEY, host text, running boolean DEFAULT true);
 CREATE FUNCTION replica_request(replicas) RETURNS jsonb LANGUAGE sql STABLE
-RETURN '{"resources": "cpu=1", "placement_groups": ["racks"]}'::jsonb;
+RETURN CASE WHEN $1.running THEN '{"resources": "cpu=1", "placement_groups": ["racks"]}'::jsonb END;
 SELECT sched_attach('replicas', request => 'replica_request');
 INSERT INTO replicas VALUES (1), (2);
 SELECT is(string_agg(host, ' ' ORDER BY id), 'a1 b1', 'rows of an attached table keep the rule') FROM replicas;
 SELECT throws_ok($$INSERT INTO replicas VALUES (3, 'a2')$$, 'SP001', NULL, 'when they name their host');
 SELECT throws_ok($$UPDATE replicas SET host = 'a2' WHERE id = 2$$, 'SP001', NULL, 'and when it is updated');
+UPDATE replicas SET running = false WHERE id = 1;
+INSERT INTO replicas VALUES (3, 'a2');
+SELECT throws_ok($$UPDATE replicas SET running = true, host = 'a1' WHERE id = 1$$, 'SP001', NULL,
+                 'and when a stopped one starts again');
 DROP FUNCTION replica_request;
 DROP TABLE replicas;
+
+SELECT pg_temp.joins('w' || i, 'racks', $$, mode => 'batch'$$) FROM generate_series(1, 4) i;
+SELECT is(string_agg(host, ' ' ORDER BY job), 'a1 b1 c1', 'the cycle keeps the rule') FROM sched_run() WHERE action = 'placed';
+SELECT pg_temp.release_all();
+SELECT pg_temp.joins('w' || i, 'racks', $$, mode => 'batch', gang => 'g', gang_size => 3$$) FROM generate_series(1, 3) i;
+SELECT is(string_agg(host, ' ' ORDER BY host), 'a1 b1 c1', 'also within a gang') FROM sched_run() WHERE action = 'placed';
+SELECT pg_temp.release_all();
 
 -- Together
 
