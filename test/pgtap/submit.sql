@@ -67,6 +67,12 @@ SELECT is(submit($$'huge', 'cpu=99', mode => 'batch'$$) || job_state('huge'), 'p
 SELECT is(submit($$'j', 'cpu=1', mode => ' Try '$$), '1:a', 'a mode''s case and blanks do not matter');
 
 CALL fleet(4);
+CALL given($$sched_submit('filler', 'cpu=4')$$, $$sched_submit('first', 'cpu=3', mode => 'wait')$$, $$sched_release('filler')$$);
+SELECT is(submit($$'second', 'cpu=2', mode => 'wait'$$) || job_state('second'), 'pending 0/1',
+          'wait: leaves the room to an earlier job that could use it');
+SELECT is(submit($$'urgent', 'cpu=1', mode => 'wait', priority => 1$$), '1:a', 'wait: a higher priority comes first');
+SELECT is(submit($$'ahead', 'cpu=2'$$), '1:a', 'now: goes ahead of pending jobs');
+CALL fleet(4);
 CALL given($$sched_submit('huge', 'cpu=99', mode => 'batch')$$);
 SELECT is(submit($$'j', 'cpu=2', count => 3, min_count => 1, mode => 'wait'$$), '1:a 2:a',
           'wait: a job that cannot use the room holds up nothing');
