@@ -21,14 +21,15 @@ CREATE TABLE sched_job_rows (
 	reason text,
 	submitted_at timestamptz NOT NULL,
 	arrival bigint NOT NULL,
-	waiting bigint, -- the arrival, while instances are pending
+	waiting bigint, -- while instances are pending: a hash of what one needs
 
 	forced boolean NOT NULL, skips_default_tags boolean NOT NULL,
 	first_host text COLLATE "C", attachment text COLLATE "C",
 	asked_queue text, asked_resources sched_resources, asked_count integer NOT NULL, asked_min_count integer NOT NULL,
-	default_provider text
+	default_provider text,
+	waiting_kind bigint -- and one of all else that decides whether it can start
 );
-CREATE INDEX sched_job_rows_waiting ON sched_job_rows (waiting) WHERE waiting IS NOT NULL;
+CREATE INDEX sched_job_rows_waiting ON sched_job_rows (waiting, waiting_kind, arrival) WHERE waiting IS NOT NULL;
 CREATE INDEX sched_job_rows_queue ON sched_job_rows (queue) WHERE queue IS NOT NULL;
 CREATE INDEX sched_job_rows_gang ON sched_job_rows (gang) WHERE gang IS NOT NULL;
 COMMENT ON TABLE sched_job_rows IS 'internal: jobs; see sched_jobs';

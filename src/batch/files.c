@@ -337,6 +337,9 @@ PolicyFileParse(const Jsonb *config)
 		if (unknown)
 			Refuse(entry, "key \"%s\" is neither \"taskDist\" nor \"varCpuShare\"",
 			       Excerpt(linitial(unknown)));
+		if (!fields[POLICY_FIELD_TASK_DIST])
+			ereport(WARNING, errcode(ERRCODE_WARNING),
+			        errmsg("%s: takes no part, since \"taskDist\" is missing", entry));
 		RingAdd(&ring, (RingEntry){policy, ReadRatio(entry, fields, POLICY_FIELD_TASK_DIST),
 		                           ReadRatio(entry, fields, POLICY_FIELD_VAR_CPU_SHARE),
 		                           fields[POLICY_FIELD_VAR_CPU_SHARE] != NULL});

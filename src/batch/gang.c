@@ -58,13 +58,12 @@ IsAllowed(void *allowed, int slot)
 }
 
 static List *
-PlanInOrder(Decision *decision, int count, const Steering *steering, const uint64 *allowed)
+PlanInOrder(Decision *decision, GangMember *member, int at, const Steering *steering, const uint64 *allowed)
 {
 	List *placements = NIL;
-	int at = steering->first;
 
 	/* A whole lap without a placement ends it. */
-	for (int passed = 0; list_length(placements) < count && passed < steering->order_length;)
+	for (int passed = 0; list_length(placements) < member->count && passed < steering->order_length;)
 	{
 		int slot = steering->order[at];
 		bool fits = (!allowed || BitIsSet(allowed, slot)) && DecisionAdmits(decision, slot);
@@ -79,7 +78,21 @@ PlanInOrder(Decision *decision, int count, const Steering *steering, const uint6
 		if (!fits || steering->spreads)
 			at = (at + 1) % steering->order_length;
 	}
+	member->ended_at = at;
 	return placements;
+}
+
+/* A member goes on from where its like ended, so that a gang of many small jobs takes one lap and not one
+ * each. */
+static int
+StartOf(const Gang *gang, int index, const Steering *steering)
+{
+	const GangMember *member = &gang->members[index];
+
+	return index > 0 && ResourcesCompare(member[-1].request->resources, member->request->resources) == 0 &&
+	               RequestsAgree(member[-1].request, member->request)
+	           ? member[-1].ended_at
+	           : steering->first;
 }
 
 static bool
@@ -89,7 +102,7 @@ PlanMember(Decision *decision, Gang *gang, int index, const Steering *steering, 
 
 	DecisionSync(decision);
 	if (steering->order)
-		member->placements = PlanInOrder(decision, member->count, steering, allowed);
+		member->placements = PlanInOrder(decision, member, StartOf(gang, index, steering), steering, allowed);
 	else
 		member->placements =
 		    PlanInstances(decision, member->count,

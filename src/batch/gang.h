@@ -13,6 +13,7 @@ typedef struct GangMember
 	int32 count;
 	List *placements; /* of the last plan that succeeded */
 	void *job;
+	int ended_at; /* in the order of hosts */
 } GangMember;
 
 typedef struct Gang

@@ -9,6 +9,8 @@
 #include "engine/request.h"
 #include "utils/builtins.h"
 
+const char *const builtin_attributes[] = {"hypervisor", "project", "resource_type", NULL};
+
 static List *
 NamesArgument(const NullableDatum *argument, const char *what)
 {

@@ -69,7 +69,10 @@ extern void RequestKeepToHost(Request *request, const char *host);
 /* Whether two requests have the same arguments, leaving their resources aside. */
 extern bool RequestsAgree(const Request *a, const Request *b);
 
-/* An attribute as text, or NULL where it is absent or empty. */
+/* All that built-in plugins read. The cycle takes jobs that differ only in others to be alike. */
+extern const char *const builtin_attributes[];
+
+/* One of those as text, or NULL where it is absent or empty. */
 extern char *RequestAttribute(const Request *request, const char *name);
 
 #endif

@@ -134,7 +134,7 @@ FormStep(Pass *pass, Party *party)
 void
 PassAddJobs(Pass *pass, const List *jobs)
 {
-	ByteMap *by_name = ByteMapCreate(CurrentMemoryContext);
+	ByteMap *by_name = NULL;
 	List *parties = NIL;
 	ListCell *cell;
 
@@ -149,6 +149,8 @@ PassAddJobs(Pass *pass, const List *jobs)
 		pass->pending += WaitingLeft(waiting);
 		if (!waiting->job->gang || WaitingShortfall(waiting) == 0)
 			continue;
+		if (!by_name)
+			by_name = ByteMapCreate(CurrentMemoryContext);
 
 		ByteMapEntry *entry = NameMapEnter(by_name, waiting->job->gang);
 

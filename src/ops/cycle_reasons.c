@@ -58,8 +58,10 @@ Describe(Fleet *fleet, const Waiting *waiting, StringInfo key)
 	{
 		const void *value = job->arguments[i].isnull ? NULL : DatumGetPointer(job->arguments[i].value);
 
-		AddBytes(key, value, value ? (int) VARSIZE_ANY(value) : 0);
+		AddBytes(key, value, value && i != ARG_ATTRIBUTES ? (int) VARSIZE_ANY(value) : 0);
 	}
+	for (int i = 0; builtin_attributes[i]; i++)
+		AddText(key, RequestAttribute(request, builtin_attributes[i]));
 	AddBytes(key, flags, sizeof(flags));
 	AddText(key, request->provider);
 	AddText(key, job->first_host);

@@ -101,15 +101,17 @@ PlanToShare(Pass *pass, Waiting *waiting, Gang *step, void *arg)
 	return false;
 }
 
-/* A quick test that rules out most of a long queue. */
 static bool
-MayBeRival(const Wish *wish, const Job *job)
+CouldUseRoom(const Wish *wish, const Job *job)
 {
-	const Job *newcomer = wish->newcomer->job;
+	return !job->arguments[ARG_OPTIONS].isnull || ResourcesFitIn(JobResources(job), wish->most_free);
+}
 
+static bool
+MayComeFirst(const Job *job, const Job *newcomer)
+{
 	return !(job->gang && NameEquals(job->gang, newcomer->gang)) &&
-	       (job->priority >= newcomer->priority || job->queue || newcomer->queue) &&
-	       (!job->arguments[ARG_OPTIONS].isnull || ResourcesFitIn(JobResources(job), wish->most_free));
+	       (job->priority >= newcomer->priority || job->queue || newcomer->queue);
 }
 
 /* Whether it could start now, on one of the hosts that the new job would take. */
@@ -134,40 +136,35 @@ AddRival(Pass *pass, Wish *wish, Job *job)
 	}
 }
 
-/* Without queues the first rival settles it. With them, who comes first depends on all. */
+/*
+ * A long queue has few kinds of job, and the oldest of each speaks for the rest. Within one queue the first
+ * rival settles it. Between queues, who comes first depends on all of them.
+ */
 static const Job *
 FindRival(Pass *pass, Wish *wish)
 {
-	MemoryContext row_context =
-	    AllocSetContextCreate(CurrentMemoryContext, "schedpg row", ALLOCSET_DEFAULT_SIZES);
-	const char *queue = wish->newcomer->job->queue;
+	const Job *newcomer = wish->newcomer->job;
+	PendingCursor cursor = {0};
+	bool too_large = false;
 	List *rivals = NIL;
 	ListCell *cell;
-	RowScan scan;
 
-	for (JobsScanPending(&scan, GetActiveSnapshot()); ScanNext(&scan);)
+	for (Job *job; (job = JobsNextKind(&cursor, too_large, GetActiveSnapshot()));)
 	{
-		MemoryContextReset(row_context);
-		MemoryContextSwitchTo(row_context);
-
-		bool may_be = MayBeRival(wish, JobFromRow(&scan.row));
 		int added = list_length(pass->waiting);
 
-		MemoryContextSwitchTo(pass->context);
-		if (may_be)
-			AddRival(pass, wish, JobFromRow(&scan.row));
+		too_large = !CouldUseRoom(wish, job);
+		if (!too_large && MayComeFirst(job, newcomer))
+			AddRival(pass, wish, job);
 		for (; added < list_length(pass->waiting); added++)
 		{
 			Waiting *rival = list_nth(pass->waiting, added);
 
 			if (!Competes(pass, wish, rival))
 				continue;
-			if (NameEquals(rival->job->queue, queue) &&
-			    rival->job->priority >= wish->newcomer->job->priority && rival->job->placed == 0)
-			{
-				ScanEnd(&scan);
+			if (NameEquals(rival->job->queue, newcomer->queue) &&
+			    rival->job->priority >= newcomer->priority && rival->job->placed == 0)
 				return rival->job;
-			}
 			rivals = lappend(rivals, rival);
 		}
 	}
@@ -182,14 +179,8 @@ FindRival(Pass *pass, Wish *wish)
 static bool
 AnyPending(void)
 {
-	RowScan scan;
+	bool any = JobsNextKind(&(PendingCursor){0}, false, SnapshotPushFresh()) != NULL;
 
-	JobsScanPending(&scan, SnapshotPushFresh());
-
-	bool any = ScanNext(&scan);
-
-	if (any)
-		ScanEnd(&scan);
 	PopActiveSnapshot();
 	return any;
 }

@@ -6,6 +6,7 @@
 
 #include "access/xact.h"
 #include "base/names.h"
+#include "common/hashfn.h"
 #include "store/jobs.h"
 #include "store/locks.h"
 #include "store/placements.h"
@@ -42,7 +43,8 @@ enum
 	JOB_ASKED_RESOURCES,
 	JOB_ASKED_COUNT,
 	JOB_ASKED_MIN_COUNT,
-	JOB_DEFAULT_PROVIDER
+	JOB_DEFAULT_PROVIDER,
+	JOB_WAITING_KIND
 };
 
 enum
@@ -59,7 +61,7 @@ Table jobs_table = {
     "sched_job_rows",
     "t"
     "RTTTTtjTTTtj"
-    "iiitittTtivvtzllbbtttRiit",
+    "iiitittTtivvtzllbbtttRiitl",
     {"sched_job_rows_pkey", "sched_job_rows_waiting", "sched_job_rows_queue", "sched_job_rows_gang"}};
 
 static const Interval *
@@ -153,10 +155,10 @@ JobUnreserve(const char *name)
 	NameUnlock(&jobs_table, name, ExclusiveLock);
 }
 
-void
-JobsScanPending(RowScan *scan, Snapshot snapshot)
+static int
+CompareArrivals(const ListCell *a, const ListCell *b)
 {
-	ScanIndex(scan, &jobs_table, BY_WAITING, snapshot, 0, NULL);
+	return ((Job *) lfirst(a))->arrival < ((Job *) lfirst(b))->arrival ? -1 : 1;
 }
 
 List *
@@ -165,15 +167,48 @@ JobsPending(Snapshot snapshot)
 	List *jobs = NIL;
 	RowScan scan;
 
-	for (JobsScanPending(&scan, snapshot); ScanNext(&scan);)
+	for (ScanIndex(&scan, &jobs_table, BY_WAITING, snapshot, 0, NULL); ScanNext(&scan);)
 		jobs = lappend(jobs, JobFromRow(&scan.row));
+	list_sort(jobs, CompareArrivals);
 	return jobs;
 }
 
-static int
-CompareArrivals(const ListCell *a, const ListCell *b)
+static Job *
+FirstPending(PendingCursor *cursor, Snapshot snapshot, int count, ScanKey keys)
 {
-	return ((Job *) lfirst(a))->arrival < ((Job *) lfirst(b))->arrival ? -1 : 1;
+	RowScan scan;
+
+	ScanIndex(&scan, &jobs_table, BY_WAITING, snapshot, count, keys);
+	if (!ScanNext(&scan))
+		return NULL;
+
+	Job *job = JobFromRow(&scan.row);
+
+	*cursor = (PendingCursor){true, DatumGetInt64(scan.row.values[JOB_WAITING]),
+	                          DatumGetInt64(scan.row.values[JOB_WAITING_KIND])};
+	ScanEnd(&scan);
+	return job;
+}
+
+Job *
+JobsNextKind(PendingCursor *cursor, bool skips_need, Snapshot snapshot)
+{
+	ScanKeyData keys[2];
+
+	if (!cursor->started)
+		return FirstPending(cursor, snapshot, 0, NULL);
+	if (!skips_need)
+	{
+		KeyBigint(&keys[0], JOB_WAITING, BTEqualStrategyNumber, cursor->need);
+		KeyBigint(&keys[1], JOB_WAITING_KIND, BTGreaterStrategyNumber, cursor->kind);
+
+		Job *job = FirstPending(cursor, snapshot, 2, keys);
+
+		if (job)
+			return job;
+	}
+	KeyBigint(&keys[0], JOB_WAITING, BTGreaterStrategyNumber, cursor->need);
+	return FirstPending(cursor, snapshot, 1, keys);
 }
 
 List *
@@ -244,6 +279,43 @@ JobThatUsesProvider(const char *provider)
 	return names ? linitial(names) : NULL;
 }
 
+static uint64
+HashColumns(const Row *row, const int *columns, int count, uint64 hash)
+{
+	for (int i = 0; i < count; i++)
+	{
+		const struct varlena *value =
+		    row->nulls[columns[i]] ? NULL : PG_DETOAST_DATUM_PACKED(row->values[columns[i]]);
+
+		hash = hash_combine64(hash, value ? hash_bytes_extended((const unsigned char *) VARDATA_ANY(value),
+		                                                        (int) VARSIZE_ANY_EXHDR(value), 0)
+		                                  : 0);
+	}
+	return hash;
+}
+
+static void
+SetWaiting(Row *row, const Job *job)
+{
+	static const int need[] = {JOB_ARGUMENTS + ARG_RESOURCES, JOB_ARGUMENTS + ARG_OPTIONS};
+	static const int others[] = {JOB_QUEUE, JOB_OWNER, JOB_OWNER_GROUPS, JOB_GANG, JOB_FIRST_HOST};
+	int64 figures[] = {job->priority,
+	                   job->min_count,
+	                   job->placed,
+	                   job->forced,
+	                   job->skips_default_tags,
+	                   job->duration ? job->duration->time : -1,
+	                   job->duration ? job->duration->day : 0,
+	                   job->duration ? job->duration->month : 0};
+	uint64 kind = HashColumns(row, others, lengthof(others),
+	                          hash_bytes_extended((const unsigned char *) figures, sizeof(figures), 0));
+
+	for (int column = JOB_ARGUMENTS; column < JOB_ARGUMENTS + REQUEST_ARGUMENTS; column++)
+		kind = HashColumns(row, &column, 1, kind);
+	RowSet(row, JOB_WAITING, UInt64GetDatum(HashColumns(row, need, lengthof(need), 0)));
+	RowSet(row, JOB_WAITING_KIND, UInt64GetDatum(kind));
+}
+
 static void
 FillRow(Row *row, const Job *job)
 {
@@ -269,8 +341,6 @@ FillRow(Row *row, const Job *job)
 	RowSetText(row, JOB_REASON, job->reason);
 	RowSet(row, JOB_SUBMITTED_AT, TimestampTzGetDatum(job->submitted_at));
 	RowSet(row, JOB_ARRIVAL, Int64GetDatum(job->arrival));
-	if (JobPending(job) > 0)
-		RowSet(row, JOB_WAITING, Int64GetDatum(job->arrival));
 	RowSet(row, JOB_FORCED, BoolGetDatum(job->forced));
 	RowSet(row, JOB_SKIPS_DEFAULT_TAGS, BoolGetDatum(job->skips_default_tags));
 	RowSetText(row, JOB_FIRST_HOST, job->first_host);
@@ -280,6 +350,8 @@ FillRow(Row *row, const Job *job)
 	RowSet(row, JOB_ASKED_COUNT, Int32GetDatum(job->asked_count));
 	RowSet(row, JOB_ASKED_MIN_COUNT, Int32GetDatum(job->asked_min_count));
 	RowSetText(row, JOB_DEFAULT_PROVIDER, job->default_provider);
+	if (JobPending(job) > 0)
+		SetWaiting(row, job);
 }
 
 void

@@ -68,6 +68,13 @@ typedef struct GangCensus
 	bool has_rows; /* some are rows of attached tables */
 } GangCensus;
 
+typedef struct PendingCursor
+{
+	bool started;
+	int64 need;
+	int64 kind;
+} PendingCursor;
+
 extern Table jobs_table;
 
 #define JobIsStored(job) ItemPointerIsValid(&(job)->row)
@@ -95,13 +102,18 @@ extern Job *JobLockOrReserve(const char *name);
 extern void JobUnreserve(const char *name);
 
 extern Job *JobFromRow(const Row *row);
-extern List *JobsPending(Snapshot snapshot);                   /* in order of arrival */
-extern void JobsScanPending(RowScan *scan, Snapshot snapshot); /* likewise */
-extern List *JobsOfGang(const char *gang, Snapshot snapshot);  /* likewise */
+extern List *JobsPending(Snapshot snapshot);                  /* in order of arrival */
+extern List *JobsOfGang(const char *gang, Snapshot snapshot); /* likewise */
 extern GangCensus GangCensusTake(const char *gang, Snapshot snapshot);
 extern void JobsScanQueue(RowScan *scan, const char *queue, Snapshot snapshot); /* NULL for every queue */
 extern List *JobNamesOfAttachment(const char *prefix);
 extern char *JobThatUsesProvider(const char *provider);
+
+/*
+ * The oldest of each kind of pending job, one a call and then NULL. Jobs of a kind differ in little but name
+ * and age. "skips_need" passes over the other kinds that have the last one's resources and options.
+ */
+extern Job *JobsNextKind(PendingCursor *cursor, bool skips_need, Snapshot snapshot);
 
 /* Inserts the job, or replaces it. Its placements decide whether it is left: with a count of 0 it is deleted.
  */

@@ -27,6 +27,13 @@ SELECT sched_submit(job, 'cpu=1', condition => 'server.name == "b"', mode => 'ba
 FROM unnest('{a, b, c}'::text[]) job;
 SELECT is(pg_temp.run(), 'b@h1', 'jobs that differ only in name are told apart where a condition reads it');
 
+SELECT pg_temp.fleet('cpu=9');
+UPDATE sched_hosts SET attributes = '{"hypervisor": "kvm", "resource_type": "shared"}';
+SELECT sched_submit(job, 'cpu=1', attributes => attributes::jsonb, condition => 'server.ok', mode => 'batch')
+FROM (VALUES ('a', '{"ok": true, "hypervisor": "xen"}'), ('b', '{"ok": true, "resource_type": "whole"}'),
+             ('c', '{"ok": false}'), ('d', '{"ok": true}')) jobs (job, attributes);
+SELECT is(pg_temp.run(), 'd@h1', 'and so are those that differ in an attribute that something reads');
+
 -- A submit under "wait" keeps its place in line
 
 SELECT pg_temp.fleet('cpu=4', 'gpu=1');
@@ -41,6 +48,11 @@ SELECT isnt_empty($$SELECT * FROM sched_submit('urgent', 'cpu=1', mode => 'wait'
 SELECT is(pg_temp.run(), 'first@h1');
 SELECT pg_temp.fleet('cpu=4'), pg_temp.queue('huge', 'cpu=9');
 SELECT isnt_empty($$SELECT * FROM sched_submit('small', 'cpu=1', mode => 'wait')$$, 'and of a job that cannot start');
+
+SELECT sched_submit(job, 'cpu=1', require_tags => tags::text[], mode => 'batch')
+FROM (VALUES ('picky-1', '{a}'), ('picky-2', '{b}'), ('easy', '{}'), ('picky-3', '{c}'), ('easy-too', '{}')) jobs (job, tags);
+SELECT sched_submit('last', 'cpu=1', mode => 'wait');
+SELECT matches(pg_temp.reason('last'), '^job "easy" comes first', 'but not of one among others of its size that can');
 
 -- No change that makes room is missed
 

@@ -125,7 +125,18 @@ is( sql(qq{
 
 $node->restart;
 is(sql("SELECT count(*) $workers"), 0, 'without preloading, a restart ends the worker');
-sql('CREATE DATABASE other');
+
+sql(q{SELECT sched_submit('big', 'cpu=200', mode => 'batch'); SELECT sched_run();
+	INSERT INTO sched_policies VALUES ('max-min', 1, NULL, true); CREATE DATABASE other; CREATE DATABASE restored});
+my $dump = $node->basedir . '/dump';
+my $state = q{SELECT job, host FROM sched_reservations; SELECT max(id) FROM sched_events; TABLE sched_policies;
+	SELECT count(*) FROM sched_explain('cpu=1') WHERE predicate = 'reservation'};
+$node->command_ok([ 'pg_dump', '--format=custom', "--file=$dump", 'postgres' ], 'dump');
+$node->command_ok([ 'pg_restore', '--jobs=2', '--exit-on-error', '--dbname=restored', $dump ], 'restore');
+like(sql($state), qr/^big\|n\d\n.*\n1$/s, 'a host is reserved');
+is($node->safe_psql('restored', $state), sql($state), 'the reservation, the events and the ring are restored');
+sql('DROP DATABASE restored');
+
 $node->append_conf('postgresql.conf', "shared_preload_libraries = 'schedpg'");
 $node->restart;
 sql(q{SELECT sched_submit('after-restart', 'cpu=1', mode => 'batch')});

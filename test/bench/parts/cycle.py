@@ -61,12 +61,14 @@ def cycles() -> Iterator[Result]:
 
 
 def wake_ups() -> Iterator[Result]:
-    progress("releasing 30 jobs under the worker")
-    with scratch_database("wake") as database:
-        database.run_script("cycle/fill", jobs=0, instances=1)
-        typical, worst = map(float, database.run_script("cycle/wake").split("|"))
-    yield Budget("from a release to the waiting job's start, median", typical, WAKE_LIMIT_MS, "ms")
-    yield Budget("the same, worst of 30", worst, WAKE_LIMIT_MS, "ms")
+    for backlog in (0, 10_000):
+        progress(f"releasing 30 jobs under the worker, with {backlog:,} others pending")
+        with scratch_database("wake") as database:
+            database.run_script("cycle/fill", jobs=0, instances=1)
+            typical, worst = map(float, database.run_script("cycle/wake", backlog=backlog).split("|"))
+        yield Budget(f"from a release to the waiting job's start, {backlog:,} others pending: median of 30",
+                     typical, WAKE_LIMIT_MS, "ms")
+        yield Budget("the same: worst", worst, WAKE_LIMIT_MS, "ms")
 
 
 def run() -> Iterator[Result]:

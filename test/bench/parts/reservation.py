@@ -1,4 +1,4 @@
-"""A stream of small jobs with a few large ones: the large jobs' wait, and what it costs in use of the fleet."""
+"""A stream of small jobs with a few large ones: the large jobs' wait, and how much of the fleet is used."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,7 @@
 -- Each job waits for the one before it. Milliseconds from before a release until the next is seen placed.
+SELECT count(*) AS placed
+FROM generate_series(1, :backlog) n,
+     sched_submit('stuck-' || n, sched_resources('cpu', 200 + n % 100), mode => 'batch') \gset
 SELECT sched_start_worker() AS worker \gset
 CREATE TEMP TABLE delays (ms numeric);
 DO $$
