@@ -31,4 +31,5 @@ CREATE FUNCTION sched_drop_trigger() RETURNS event_trigger AS 'MODULE_PATHNAME' 
 COMMENT ON FUNCTION sched_drop_trigger IS 'internal: releases the jobs of an attached table that is dropped';
 
 CREATE EVENT TRIGGER sched_drop ON sql_drop EXECUTE FUNCTION sched_drop_trigger();
+ALTER EVENT TRIGGER sched_drop ENABLE ALWAYS;
 COMMENT ON EVENT TRIGGER sched_drop IS 'releases the jobs of an attached table that is dropped';

@@ -44,6 +44,11 @@ sched_attach(PG_FUNCTION_ARGS)
 		UserSignature signature = RequestSignature(relation);
 		UserFunction *function = UserFunctionAdopt(OptionalText(fcinfo, 2), &signature);
 
+		if (!has_privs_of_role(function->owner, relation->rd_rel->relowner) &&
+		    !has_privs_of_role(GetUserId(), function->owner))
+			ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			        errmsg("permission denied to have function %s run as its owner", function->name),
+			        errhint("Give the function and the table the same owner."));
 		attachment.request = function->name;
 		attachment.request_search_path = function->search_path;
 	}
@@ -61,9 +66,18 @@ RequireAttachment(Relation relation)
 	const Attachment *attachment = AttachmentOfRelation(RelationGetRelid(relation));
 
 	if (!attachment)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-		        errmsg("table \"%s\" is not attached", RelationGetRelationName(relation)));
+		ereport(
+		    ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+		    errmsg("table \"%s\" is not attached", RelationGetRelationName(relation)),
+		    errhint(
+		        "A table that was restored without the extension's own tables needs sched_attach again."));
 	return attachment;
+}
+
+static void
+ReleaseAll(const Attachment *attachment)
+{
+	RowJobsRelease(attachment, JobNamesOfAttachment(attachment->prefix));
 }
 
 PG_FUNCTION_INFO_V1(sched_detach);
@@ -75,7 +89,7 @@ sched_detach(PG_FUNCTION_ARGS)
 
 	relation_close(relation, NoLock);
 	AttachmentRemove(attachment);
-	AttachedReleaseAll(attachment);
+	ReleaseAll(attachment);
 	PG_RETURN_VOID();
 }
 
@@ -99,9 +113,13 @@ sched_attached_trigger(PG_FUNCTION_ARGS)
 		MemoryContextSwitchTo(caller);
 	}
 	table->relation = trigger->tg_relation;
+	if (table->fault)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		        errmsg("attached table \"%s\" %s", RelationGetRelationName(table->relation), table->fault),
+		        errhint("Undo that, or detach the table."));
 
 	if (TRIGGER_FIRED_BY_TRUNCATE(event))
-		AttachedReleaseAll(table->attachment);
+		ReleaseAll(table->attachment);
 	else if (TRIGGER_FIRED_FOR_STATEMENT(event))
 		AttachedAfterStatement(table);
 	else if (TRIGGER_FIRED_AFTER(event))
@@ -120,7 +138,7 @@ sched_drop_trigger(PG_FUNCTION_ARGS)
 	foreach (cell, AttachmentsOfDroppedTables())
 	{
 		AttachmentRemove(lfirst(cell));
-		AttachedReleaseAll(lfirst(cell));
+		ReleaseAll(lfirst(cell));
 	}
 	PG_RETURN_VOID();
 }

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "api/worker.h"
+#include "ops/attached.h"
 #include "store/copy.h"
 #include "store/queues_accounts.h"
 #include "store/totals.h"
@@ -29,6 +30,7 @@ _PG_init(void)
 	ChangesInit();
 	CopyInit();
 	TotalsInit();
+	AttachedInit();
 	AccountsInit();
 	WorkerInit();
 	MarkGUCPrefixReserved("schedpg");

@@ -281,3 +281,15 @@ PlanResize(Decision *decision, Placement *before, bool checks_filters, Objection
 	PlanTry(fleet, after, 1);
 	return after;
 }
+
+Objection
+PlanFilterObjection(Fleet *fleet, const Request *request, Placement *placement)
+{
+	int mark = FleetMark(fleet);
+	Objection objection = {0};
+
+	PlanTry(fleet, placement, -1);
+	Objects(DecisionCreate(fleet, request), placement->slot, false, &objection);
+	FleetUndo(fleet, mark);
+	return objection;
+}

@@ -79,4 +79,7 @@ extern List *PlanInstances(Decision *decision, int most, const HostFilter *filte
 extern Placement *PlanResize(Decision *decision, Placement *before, bool checks_filters,
                              Objection *objection);
 
+/* What keeps the request from the placement's host, leaving room and the placement itself aside. */
+extern Objection PlanFilterObjection(Fleet *fleet, const Request *request, Placement *placement);
+
 #endif

@@ -1,166 +1,153 @@
 /*
  * attached.c
- *	  Keeping the job of a row in an attached table as the row says.
+ *	  What happens before and after the rows and statements of an attached table.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "base/names.h"
 #include "miscadmin.h"
 #include "ops/attached.h"
-#include "store/locks.h"
-#include "store/rights.h"
+#include "utils/fmgrprotos.h"
 #include "utils/memutils.h"
 
-/* A claim for a row that is yet to be stored. A table has one at most: the next row settles it. */
-typedef struct Provisional
+typedef struct NotedRow
 {
 	Oid relation;
+	SubTransactionId subtransaction;
+	int depth;
 	char *key;
 	char *host;
-} Provisional;
+} NotedRow;
 
-/* In TopTransactionContext. */
-static List *provisionals;
-static MemoryContextCallback forget_provisionals;
+/*
+ * Both are in TopTransactionContext. A table has at most one provisional claim, which its next row verifies.
+ * The unsettled rows are those that differ from their jobs.
+ */
+static List *provisional;
+static List *unsettled;
 
-static char *
-JobName(const AttachedTable *table, const char *key)
+static int
+TriggerDepth(void)
 {
-	return psprintf("%s/%s", table->attachment->prefix, key);
+	return DatumGetInt32(DirectFunctionCall1(pg_trigger_depth, 0));
 }
 
 static void
-CheckJobIsOurs(const AttachedTable *table, const Job *job)
-{
-	if (!NameEquals(job->attachment, table->attachment->prefix))
-		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT), errmsg("job \"%s\" already exists", job->name),
-		        errdetail("It was not made for this row."));
-}
-
-static void
-ReleaseRow(const AttachedTable *table, const char *key)
-{
-	Job *job = JobLock(JobName(table, key), true);
-
-	if (job && NameEquals(job->attachment, table->attachment->prefix))
-		ReleaseJob(job);
-}
-
-static Job *
-JobOfRow(const AttachedTable *table, const NullableDatum *arguments)
-{
-	Job *job = JobFromArguments(arguments);
-
-	job->attachment = table->attachment->prefix;
-	return job;
-}
-
-/* The job's name is reserved. Returns its host, if it has one now. */
-static const char *
-SubmitRow(Job *job, const NullableDatum *arguments, const char *host)
-{
-	CheckRightToSubmit(arguments);
-	job->first_host = host;
-	job->skips_default_tags |= host && CallerHas(LEVEL_OPERATE);
-
-	List *placements = SubmitNew(job);
-
-	return placements ? ((Placement *) linitial(placements))->host : NULL;
-}
-
-static void
-ForgetProvisionals(void *arg)
-{
-	provisionals = NIL;
-	forget_provisionals.func = NULL;
-}
-
-static void
-RememberProvisional(const AttachedTable *table, const char *key, const char *host)
+Note(List **rows, const AttachedTable *table, const char *key, const char *host)
 {
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-	Provisional *provisional = palloc(sizeof(Provisional));
+	NotedRow *row = palloc(sizeof(NotedRow));
 
-	if (!forget_provisionals.func)
-	{
-		forget_provisionals.func = ForgetProvisionals;
-		MemoryContextRegisterResetCallback(TopTransactionContext, &forget_provisionals);
-	}
-	*provisional = (Provisional){table->attachment->relation, pstrdup(key), host ? pstrdup(host) : NULL};
-	provisionals = lappend(provisionals, provisional);
+	*row = (NotedRow){table->attachment->relation, GetCurrentSubTransactionId(), TriggerDepth(), pstrdup(key),
+	                  host ? pstrdup(host) : NULL};
+	*rows = lappend(*rows, row);
 	MemoryContextSwitchTo(caller);
 }
 
-static Provisional *
-TakeProvisional(const AttachedTable *table)
+/* A statement that a trigger runs, perhaps as another role, leaves the rows of the outer one alone. */
+static List *
+Take(List **rows, const AttachedTable *table)
 {
-	for (int i = 0; i < list_length(provisionals); i++)
-	{
-		Provisional *provisional = list_nth(provisionals, i);
+	List *taken = NIL;
+	int depth = TriggerDepth();
+	int left = 0;
+	ListCell *cell;
 
-		if (provisional->relation == table->attachment->relation)
-		{
-			provisionals = list_delete_nth_cell(provisionals, i);
-			return provisional;
-		}
-	}
-	return NULL;
+	foreach (cell, *rows)
+		if (((NotedRow *) lfirst(cell))->relation == table->attachment->relation &&
+		    ((NotedRow *) lfirst(cell))->depth >= depth)
+			taken = lappend(taken, lfirst(cell));
+		else
+			lfirst(list_nth_cell(*rows, left++)) = lfirst(cell);
+	if (left == 0)
+		list_free(*rows);
+	*rows = left > 0 ? list_truncate(*rows, left) : NIL;
+	return taken;
 }
 
-/* A rollback to a savepoint may have undone the claim already, and the row may have had a job before. */
-static bool
-IsPhantom(AttachedTable *table, const Provisional *provisional)
+static void
+Forget(NotedRow *row)
 {
-	HeapTuple stored = AttachedFetch(table, provisional->key, SnapshotSelf);
+	if (row->host)
+		pfree(row->host);
+	pfree(row->key);
+	pfree(row);
+}
 
-	if (!stored)
-		return true;
-	if (provisional->host && NameEquals(AttachedHost(table, stored), provisional->host))
-		return false;
-	return !RowRequest(table, stored, true) || (provisional->host && !AttachedHost(table, stored));
+static void
+AtTransactionEvent(XactEvent event, void *arg)
+{
+	provisional = unsettled = NIL;
+}
+
+static void
+AtSubtransactionEvent(SubXactEvent event, SubTransactionId subtransaction, SubTransactionId parent, void *arg)
+{
+	List **lists[] = {&provisional, &unsettled};
+
+	for (int i = 0; event == SUBXACT_EVENT_ABORT_SUB && i < (int) lengthof(lists); i++)
+		while (*lists[i] && ((NotedRow *) llast(*lists[i]))->subtransaction >= subtransaction)
+			*lists[i] = list_delete_last(*lists[i]);
 }
 
 void
-AttachedAfterStatement(AttachedTable *table)
+AttachedInit(void)
 {
-	Provisional *provisional;
-
-	while ((provisional = TakeProvisional(table)))
-	{
-		if (IsPhantom(table, provisional))
-			ReleaseRow(table, provisional->key);
-		if (provisional->host)
-			pfree(provisional->host);
-		pfree(provisional->key);
-		pfree(provisional);
-	}
+	RegisterXactCallback(AtTransactionEvent, NULL);
+	RegisterSubXactCallback(AtSubtransactionEvent, NULL);
 }
 
-static const char *
-CurrentHost(const Job *job)
+static const NullableDatum *
+StoredRequest(AttachedTable *table, HeapTuple stored)
 {
-	List *placements = JobPlacements(job, 0);
+	return stored ? RowRequest(table, RowCompleted(table, stored, true)) : NULL;
+}
 
-	return placements ? ((Placement *) linitial(placements))->host : NULL;
+static bool
+IsPhantom(AttachedTable *table, const NotedRow *claim)
+{
+	HeapTuple stored = AttachedFetch(table, claim->key, SnapshotSelf);
+
+	if (!stored)
+		return true;
+	if (claim->host && NameEquals(AttachedHost(table, stored), claim->host))
+		return false;
+	return !StoredRequest(table, stored) || (claim->host && !AttachedHost(table, stored));
+}
+
+static void
+VerifyProvisional(AttachedTable *table)
+{
+	ListCell *cell;
+
+	foreach (cell, Take(&provisional, table))
+	{
+		NotedRow *claim = lfirst(cell);
+
+		if (IsPhantom(table, claim))
+			RowJobsRelease(table->attachment, list_make1(RowJobName(table->attachment, claim->key)));
+		Forget(claim);
+	}
 }
 
 /* A refusal waits for the row to be stored, unless the row could not be stored without a host. */
 static const char *
 ClaimProvisionally(AttachedTable *table, const char *key, const NullableDatum *arguments, const char *given)
 {
-	Job *job = JobOfRow(table, arguments);
+	Job *job = RowJob(table, arguments, NULL);
 	Job *existing = JobLockOrReserve(job->name);
 	bool defers = job->mode == MODE_NOW && (given || !AttachedHostIsRequired(table));
 
 	if (existing)
-		return given || !existing->attachment ? given : CurrentHost(existing);
+		return given || !existing->attachment ? given : RowJobHost(existing);
 	if (defers)
 		job->mode = MODE_TRY;
 
-	const char *host = SubmitRow(job, arguments, given);
+	const char *host = RowJobSubmit(job, arguments, given);
 
 	if (JobIsStored(job))
-		RememberProvisional(table, key, host);
+		Note(&provisional, table, key, host);
 	return host || !defers ? host : given;
 }
 
@@ -171,121 +158,80 @@ CheckKeyIsKept(const AttachedTable *table, HeapTuple old, const char *key)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 		        errmsg("cannot change the key of a row in attached table \"%s\"",
 		               RelationGetRelationName(table->relation)),
-		        errdetail("The key names the job \"%s\".", JobName(table, AttachedKey(table, old))));
+		        errdetail("The key names the job \"%s\".",
+		                  RowJobName(table->attachment, AttachedKey(table, old))));
+}
+
+static Job *
+JobOfKey(const AttachedTable *table, const char *key)
+{
+	return JobRead(RowJobName(table->attachment, key), SnapshotSelf);
+}
+
+/* A row whose job has been released stays without one until it asks for something else. */
+static bool
+AsksAsBefore(AttachedTable *table, HeapTuple old, const char *host, const NullableDatum *request)
+{
+	return old && NameEquals(AttachedHost(table, old), host) &&
+	       RowRequestsEqual(StoredRequest(table, old), request);
+}
+
+static const char *
+HostToStore(AttachedTable *table, HeapTuple old, HeapTuple new, const char *key, const char *given)
+{
+	/* DO UPDATE SET host = excluded.host must find the host that the conflicting row has. */
+	HeapTuple conflicting = old ? NULL : AttachedFetch(table, key, SnapshotSelf);
+
+	if (conflicting)
+		return given ? given : AttachedHost(table, conflicting);
+
+	const NullableDatum *request = RowRequest(table, new);
+	const Job *job = old ? JobOfKey(table, key) : NULL;
+
+	if (!request)
+		return job && NameEquals(AttachedHost(table, old), given) && !AttachedHostIsRequired(table) ? NULL
+		                                                                                            : given;
+	if (job)
+		return given ? given : RowJobHost(job);
+	return AsksAsBefore(table, old, given, request) ? given : ClaimProvisionally(table, key, request, given);
 }
 
 HeapTuple
 AttachedBeforeRow(AttachedTable *table, HeapTuple old, HeapTuple new)
 {
-	const char *key = AttachedKey(table, new);
+	HeapTuple completed = RowCompleted(table, new, false);
+	const char *key = AttachedKey(table, completed);
 	const char *given = AttachedHost(table, new);
 
 	/* Without a key the row fails its constraint next. */
 	if (!key || (old && AttachedIsWritingHost(table, key)))
 		return new;
 	CheckKeyIsKept(table, old, key);
-	AttachedAfterStatement(table);
+	VerifyProvisional(table);
 
-	/* It will meet a conflict. DO UPDATE SET host = excluded.host must then find the host that the row has.
-	 */
-	HeapTuple conflicting = old ? NULL : AttachedFetch(table, key, SnapshotSelf);
-
-	if (conflicting)
-		return given ? new : AttachedWithHost(table, new, AttachedHost(table, conflicting));
-
-	const NullableDatum *request = RowRequest(table, new, false);
-	bool keeps_host = old && NameEquals(AttachedHost(table, old), given);
-
-	if (keeps_host && RowRequestsEqual(RowRequest(table, old, true), request))
-		return new;
-	if (!request)
-		return keeps_host && !AttachedHostIsRequired(table) ? AttachedWithHost(table, new, NULL) : new;
-
-	const char *host = ClaimProvisionally(table, key, request, given);
+	const char *host = HostToStore(table, old, completed, key, given);
 
 	return NameEquals(host, given) ? new : AttachedWithHost(table, new, host);
 }
 
-static void
-MoveRow(Job *job, const char *host, const Resources *resources)
+/* It goes by the job and not by the old row, whose request may depend on tables that have changed since. */
+static bool
+IsSettled(AttachedTable *table, HeapTuple old, HeapTuple new, const char *key)
 {
-	List *placements = JobPlacements(job, 0);
-	Move move = {1, host, NIL, resources};
+	const NullableDatum *request = StoredRequest(table, new);
+	const char *host = AttachedHost(table, new);
 
-	if (strcmp(((Placement *) llast(placements))->host, host) != 0 || resources)
-	{
-		MoveFinish(job, 1, PLACEMENT_LEAVING);
-		if (!MoveStart(job, &move))
-			RefusalRaise(&move.refusal);
-	}
-	MoveFinish(job, 1, PLACEMENT_ARRIVING);
-}
+	if (old && AttachedIsWritingHost(table, key))
+		return RowRequestsEqual(StoredRequest(table, old), request);
 
-/* Brings a job that exists in line with its row. Returns its host. */
-static const char *
-ChangeRow(const AttachedTable *table, Job *job, const NullableDatum *arguments, const char *given)
-{
-	Job *wanted = JobOfRow(table, arguments);
-	const char *current = CurrentHost(job);
-	bool moves = given && !NameEquals(given, current);
-	bool resizes = ResourcesCompare(JobResources(job), JobResources(wanted)) != 0;
-
-	if (arguments[SUBMIT_OWNER].isnull)
-	{
-		wanted->owner = job->owner;
-		wanted->owner_groups = job->owner_groups;
-	}
-	if (!JobsAgree(job, wanted) || (moves && !current))
-	{
-		/* Any other change is checked as a new claim, which for a row that runs must succeed where it runs.
-		 */
-		ReleaseJob(job);
-		JobLockOrReserve(wanted->name);
-		if (given || current)
-			wanted->mode = MODE_NOW;
-		return SubmitRow(wanted, arguments, given ? given : current);
-	}
-	if (moves || resizes)
-		CallerNeeds(LEVEL_SUBMIT, "change a job");
-	if (moves)
-		MoveRow(job, given, resizes ? JobResources(wanted) : NULL);
-	else if (resizes)
-		Resize(job, JobResources(wanted), 0);
-	return moves ? given : current;
-}
-
-/* Goes by the row that is stored now, which later changes of the same statement may have replaced. */
-static void
-SettleRow(AttachedTable *table, const char *key, bool adopts)
-{
-	HeapTuple stored = AttachedFetch(table, key, SnapshotSelf);
-	const NullableDatum *arguments = stored ? RowRequest(table, stored, true) : NULL;
-
-	if (!arguments)
-	{
-		ReleaseRow(table, key);
-		return;
-	}
-
-	const char *given = AttachedHost(table, stored);
-	Job *job = JobLock(JobName(table, key), true);
-	const char *host;
+	const Job *job = JobOfKey(table, key);
 
 	if (!job)
-		job = JobLockOrReserve(JobName(table, key));
-	if (job)
-	{
-		CheckJobIsOurs(table, job);
-		host = ChangeRow(table, job, arguments, given);
-	}
-	else
-	{
-		job = JobOfRow(table, arguments);
-		job->forced |= adopts;
-		host = SubmitRow(job, arguments, given);
-	}
-	if (!NameEquals(host, given))
-		AttachedWriteHost(table, key, host);
+		return !request || AsksAsBefore(table, old, host, request) ||
+		       (!host && RowJob(table, request, NULL)->mode == MODE_TRY);
+	return request && RowJobIsAsWanted(job, RowJob(table, request, job)) &&
+	       (NameEquals(RowJobHost(job), host) ||
+	        (job->placed == 0 && old && NameEquals(AttachedHost(table, old), host)));
 }
 
 void
@@ -293,55 +239,123 @@ AttachedAfterRow(AttachedTable *table, HeapTuple old, HeapTuple new)
 {
 	const char *key = AttachedKey(table, new ? new : old);
 
-	if (old && new)
-	{
+	if (new)
 		CheckKeyIsKept(table, old, key);
-		if ((AttachedIsWritingHost(table, key) ||
-		     NameEquals(AttachedHost(table, old), AttachedHost(table, new))) &&
-		    RowRequestsEqual(RowRequest(table, old, true), RowRequest(table, new, true)))
-			return;
+	if (!new || !IsSettled(table, old, new, key))
+		Note(&unsettled, table, key, NULL);
+}
+
+/* Goes by the row that is stored now, which later changes may have replaced. */
+static void
+SettleRow(AttachedTable *table, const char *key, bool adopts)
+{
+	HeapTuple stored = AttachedFetch(table, key, SnapshotSelf);
+	const NullableDatum *arguments = StoredRequest(table, stored);
+
+	if (!arguments)
+		return;
+
+	const char *given = AttachedHost(table, stored);
+	Job *job = JobLockOrReserve(RowJobName(table->attachment, key));
+	const char *host;
+
+	if (job && !NameEquals(job->attachment, table->attachment->prefix))
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT), errmsg("job \"%s\" already exists", job->name),
+		        errdetail("It was not made for this row."));
+	if (job)
+		host = RowJobChange(table, job, arguments, given);
+	else
+	{
+		job = RowJob(table, arguments, NULL);
+		job->forced |= adopts;
+		host = RowJobSubmit(job, arguments, given);
 	}
-	SettleRow(table, key, false);
+	if (!NameEquals(host, given))
+		AttachedWriteHost(table, key, host);
+}
+
+static void
+SettleRows(AttachedTable *table, const List *keys, bool adopts)
+{
+	if (keys == NIL)
+		return;
+
+	MemoryContext scratch =
+	    AllocSetContextCreate(CurrentMemoryContext, "schedpg row", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	ListCell *cell;
+
+	foreach (cell, keys)
+	{
+		SettleRow(table, lfirst(cell), adopts);
+		MemoryContextReset(scratch);
+		CHECK_FOR_INTERRUPTS();
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+}
+
+/* In the order in which rows are settled, so that room is given back before it is asked for. */
+typedef enum Turn
+{
+	TURN_RELEASE,
+	TURN_SHRINK,
+	TURN_CHANGE,
+	TURN_CLAIM,
+	TURNS
+} Turn;
+
+static Turn
+TurnOf(AttachedTable *table, const char *key)
+{
+	const NullableDatum *request = StoredRequest(table, AttachedFetch(table, key, SnapshotSelf));
+	const Job *job = request ? JobOfKey(table, key) : NULL;
+
+	if (!job)
+		return request ? TURN_CLAIM : TURN_RELEASE;
+	return ResourcesFitIn(JobResources(RowJob(table, request, job)), JobResources(job)) ? TURN_SHRINK
+	                                                                                    : TURN_CHANGE;
+}
+
+void
+AttachedAfterStatement(AttachedTable *table)
+{
+	VerifyProvisional(table);
+
+	List *rows = Take(&unsettled, table);
+	List *turns[TURNS] = {NIL};
+	ListCell *cell;
+
+	if (rows == NIL)
+		return;
+
+	MemoryContext scratch =
+	    AllocSetContextCreate(CurrentMemoryContext, "schedpg row", ALLOCSET_DEFAULT_SIZES);
+
+	foreach (cell, rows)
+	{
+		const char *key = ((NotedRow *) lfirst(cell))->key;
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+		Turn turn = TurnOf(table, key);
+
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+		turns[turn] =
+		    lappend(turns[turn], turn == TURN_RELEASE ? RowJobName(table->attachment, key) : pstrdup(key));
+		Forget(lfirst(cell));
+		CHECK_FOR_INTERRUPTS();
+	}
+	RowJobsRelease(table->attachment, NamesSort(turns[TURN_RELEASE]));
+	for (int turn = TURN_SHRINK; turn < TURNS; turn++)
+		SettleRows(table, turns[turn], false);
 }
 
 /* Rows that already run come first, so that the others are placed around them. */
 void
 AttachedAdoptRows(AttachedTable *table)
 {
-	List *running = AttachedKeys(table, true);
-	List *keys = list_concat_copy(running, AttachedKeys(table, false));
-	MemoryContext scratch =
-	    AllocSetContextCreate(CurrentMemoryContext, "schedpg row", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	List *homeless = AttachedKeys(table, false);
 
-	for (int i = 0; i < list_length(keys); i++)
-	{
-		SettleRow(table, list_nth(keys, i), i < list_length(running));
-		MemoryContextReset(scratch);
-		CHECK_FOR_INTERRUPTS();
-	}
-	MemoryContextSwitchTo(caller);
-}
-
-void
-AttachedReleaseAll(const Attachment *attachment)
-{
-	List *names = JobNamesOfAttachment(attachment->prefix);
-	MemoryContext scratch =
-	    AllocSetContextCreate(CurrentMemoryContext, "schedpg row", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	ListCell *cell;
-
-	foreach (cell, names)
-	{
-		Job *job = JobLock(lfirst(cell), true);
-
-		/* A kept snapshot may not see the job of a row that is gone all the same. */
-		if (job)
-			ReleaseJob(job);
-		else
-			RetryOrFail();
-		MemoryContextReset(scratch);
-	}
-	MemoryContextSwitchTo(caller);
+	SettleRows(table, AttachedKeys(table, true), true);
+	SettleRows(table, homeless, false);
 }

@@ -87,8 +87,12 @@ CheckJob(Audit *audit, const Row *row)
 		            InstanceCount(placements));
 	if (provider && !BuiltinProviderFind(provider) && !NameMapGet(audit->fleet->config->providers, provider))
 		AuditReport(audit, "job", job->name, "names the provider \"%s\", which does not exist", provider);
-	if (job->attachment && !AttachedRowExists(job, GetActiveSnapshot()))
-		AuditReport(audit, "job", job->name, "has no row in its attached table");
+
+	const char *host = placements ? ((Placement *) linitial(placements))->host : NULL;
+	const char *problem = job->attachment ? AttachedRowProblem(job, host, GetActiveSnapshot()) : NULL;
+
+	if (problem)
+		AuditReport(audit, "job", job->name, "%s", problem);
 }
 
 static void

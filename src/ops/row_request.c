@@ -11,6 +11,7 @@
 #include "executor/spi.h"
 #include "ops/attached.h"
 #include "rewrite/rewriteHandler.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -41,17 +42,19 @@ WithGeneratedColumns(Relation relation, HeapTuple tuple)
 	return tuple;
 }
 
-static bool
-LacksGeneratedColumns(TupleDesc descriptor, bool is_stored)
+HeapTuple
+RowCompleted(const AttachedTable *table, HeapTuple tuple, bool is_stored)
 {
+	TupleDesc descriptor = RelationGetDescr(table->relation);
+
 	for (int i = 0; descriptor->constr && i < descriptor->natts; i++)
 	{
 		char generated = TupleDescAttr(descriptor, i)->attgenerated;
 
 		if (generated && (!is_stored || generated != ATTRIBUTE_GENERATED_STORED))
-			return true;
+			return WithGeneratedColumns(table->relation, tuple);
 	}
-	return false;
+	return tuple;
 }
 
 /* The column may also be text or jsonb, since both cast to amounts. */
@@ -83,6 +86,10 @@ CallFunction(AttachedTable *table, HeapTuple tuple, NullableDatum *arguments)
 		table->request =
 		    UserFunctionFind(table->attachment->request, table->attachment->request_search_path, &signature);
 		MemoryContextSwitchTo(caller);
+
+		/* The table's owner decides what the row is made of, and can have code run by what handles it. */
+		if (has_privs_of_role(table->request->owner, table->relation->rd_rel->relowner))
+			table->request->owner = table->relation->rd_rel->relowner;
 	}
 
 	Sandbox sandbox = SandboxEnterFor(table->request);
@@ -106,16 +113,14 @@ CallFunction(AttachedTable *table, HeapTuple tuple, NullableDatum *arguments)
 }
 
 NullableDatum *
-RowRequest(AttachedTable *table, HeapTuple tuple, bool is_stored)
+RowRequest(AttachedTable *table, HeapTuple tuple)
 {
 	NullableDatum *arguments = palloc(sizeof(NullableDatum) * SUBMIT_ARGUMENTS);
 
-	if (LacksGeneratedColumns(RelationGetDescr(table->relation), is_stored))
-		tuple = WithGeneratedColumns(table->relation, tuple);
 	for (int i = 0; i < SUBMIT_ARGUMENTS; i++)
 		arguments[i] = (NullableDatum){0, true};
-	arguments[SUBMIT_JOB] = (NullableDatum){
-	    CStringGetTextDatum(psprintf("%s/%s", table->attachment->prefix, AttachedKey(table, tuple)))};
+	arguments[SUBMIT_JOB] =
+	    (NullableDatum){CStringGetTextDatum(RowJobName(table->attachment, AttachedKey(table, tuple)))};
 	arguments[SUBMIT_MODE] = (NullableDatum){CStringGetTextDatum(mode_names[table->attachment->mode])};
 	return (table->attachment->request ? CallFunction : ReadColumn)(table, tuple, arguments) ? arguments
 	                                                                                         : NULL;
@@ -124,11 +129,5 @@ RowRequest(AttachedTable *table, HeapTuple tuple, bool is_stored)
 bool
 RowRequestsEqual(const NullableDatum *a, const NullableDatum *b)
 {
-	if (!a || !b)
-		return a == b;
-
-	const Job *first = JobFromArguments(a);
-	const Job *second = JobFromArguments(b);
-
-	return JobsAgree(first, second) && ResourcesCompare(JobResources(first), JobResources(second)) == 0;
+	return a && b ? RowJobIsAsWanted(JobFromArguments(a), JobFromArguments(b)) : a == b;
 }

@@ -8,12 +8,17 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "base/names.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
+#include "commands/trigger.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "store/attachments.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 typedef struct Writing
 {
@@ -87,7 +92,15 @@ AttachedWithHost(const AttachedTable *table, HeapTuple tuple, const char *host)
 	Datum value = ColumnValue(table, table->host_column, host);
 	bool is_null = host == NULL;
 
-	return heap_modify_tuple_by_cols(tuple, RelationGetDescr(table->relation), 1, &column, &value, &is_null);
+	HeapTuple changed =
+	    heap_modify_tuple_by_cols(tuple, RelationGetDescr(table->relation), 1, &column, &value, &is_null);
+
+	if (!NameEquals(AttachedHost(table, changed), host))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("column \"%s\" cannot hold the host name \"%s\"",
+		               NameStr(Column(table, table->host_column)->attname), host),
+		        errdetail("Its type reads that as \"%s\".", AttachedHost(table, changed)));
+	return changed;
 }
 
 /* The key as a value of its base type, which runs no check of a domain. */
@@ -139,6 +152,38 @@ AttachedKeys(const AttachedTable *table, bool with_host)
 	return keys;
 }
 
+/*
+ * PostgreSQL lets no trigger be deferred past the end of a sandbox, so the table's deferred constraints are
+ * checked at once while we write to it.
+ */
+static void
+SetDeferredConstraints(const AttachedTable *table, bool deferred)
+{
+	const TriggerDesc *triggers = table->relation->trigdesc;
+	ConstraintsSetStmt statement = {.type = T_ConstraintsSetStmt, .deferred = deferred};
+
+	for (int i = 0; triggers && i < triggers->numtriggers; i++)
+	{
+		const Trigger *trigger = &triggers->triggers[i];
+		HeapTuple tuple = trigger->tginitdeferred && TRIGGER_FOR_UPDATE(trigger->tgtype) &&
+		                          RI_FKey_trigger_type(trigger->tgfoid) != RI_TRIGGER_PK
+		                      ? SearchSysCache1(CONSTROID, ObjectIdGetDatum(trigger->tgconstraint))
+		                      : NULL;
+
+		if (!tuple)
+			continue;
+
+		Form_pg_constraint constraint = (Form_pg_constraint) GETSTRUCT(tuple);
+
+		statement.constraints =
+		    lappend(statement.constraints, makeRangeVar(get_namespace_name(constraint->connamespace),
+		                                                pstrdup(NameStr(constraint->conname)), -1));
+		ReleaseSysCache(tuple);
+	}
+	if (statement.constraints)
+		AfterTriggerSetState(&statement);
+}
+
 /* "before" and "after" surround the table's name and the test of its key, which is $1. The host is $2. */
 static uint64
 ExecuteOnRow(const AttachedTable *table, const char *before, const char *between, const char *after,
@@ -154,12 +199,18 @@ ExecuteOnRow(const AttachedTable *table, const char *before, const char *between
 	                                        RelationGetRelationName(table->relation)),
 	             between, quote_identifier(NameStr(Column(table, table->key_column)->attname)), after);
 
+	bool writes = *between != '\0';
+
+	if (writes)
+		SetDeferredConstraints(table, false);
 	SPI_connect();
 	SPI_execute_with_args(command, 2, types, values, host ? "  " : " n", false, 0);
 
 	uint64 rows = SPI_processed;
 
 	SPI_finish();
+	if (writes)
+		SetDeferredConstraints(table, true);
 	SandboxLeave(sandbox);
 	return rows;
 }
@@ -176,10 +227,13 @@ AttachedWriteHost(const AttachedTable *table, const char *key, const char *host)
 	writing = &ours;
 	PG_TRY();
 	{
-		ExecuteOnRow(
-		    table, "UPDATE",
-		    psprintf("SET %s = $2", quote_identifier(NameStr(Column(table, table->host_column)->attname))),
-		    "", key, host);
+		const char *column = quote_identifier(NameStr(Column(table, table->host_column)->attname));
+
+		if (ExecuteOnRow(table, "UPDATE", psprintf("SET %s = $2", column), "", key, host) == 0)
+			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			        errmsg("could not write the host of row \"%s\" in table \"%s\"", key,
+			               RelationGetRelationName(table->relation)),
+			        errdetail("A trigger or a rule of the table skipped the update."));
 	}
 	PG_FINALLY();
 	{
@@ -215,7 +269,8 @@ AttachedRowLock(const Job *job, bool wait)
 	if (!table)
 		return true;
 
-	bool locked = ExecuteOnRow(table, "SELECT FROM", "",
+	bool locked = table->fault ||
+	              ExecuteOnRow(table, "SELECT FROM", "",
 	                           wait ? "FOR NO KEY UPDATE" : "FOR NO KEY UPDATE SKIP LOCKED", key, NULL) > 0 ||
 	              wait || !AttachedFetch(table, key, SnapshotSelf);
 
@@ -231,18 +286,30 @@ AttachedRowSetHost(const Job *job, const char *host)
 
 	if (!table)
 		return;
-	AttachedWriteHost(table, key, host);
+	if (!table->fault)
+		AttachedWriteHost(table, key, host);
 	table_close(table->relation, NoLock);
 }
 
-bool
-AttachedRowExists(const Job *job, Snapshot snapshot)
+const char *
+AttachedRowProblem(const Job *job, const char *host, Snapshot snapshot)
 {
 	const char *key;
 	AttachedTable *table = OpenTableOf(job, AccessShareLock, &key);
-	bool exists = table && AttachedFetch(table, key, snapshot);
 
-	if (table)
-		table_close(table->relation, NoLock);
-	return exists;
+	if (!table)
+		return "has lost its attached table";
+
+	HeapTuple tuple = table->fault ? NULL : AttachedFetch(table, key, snapshot);
+	const char *shown = tuple ? AttachedHost(table, tuple) : NULL;
+	const char *problem = NULL;
+
+	if (table->fault)
+		problem = psprintf("is of a table that %s", table->fault);
+	else if (!tuple)
+		problem = "has no row in its attached table";
+	else if (!NameEquals(shown, host) && (host || !AttachedHostIsRequired(table)))
+		problem = psprintf("is on %s, and its row says %s", host ? host : "no host", shown ? shown : "none");
+	table_close(table->relation, NoLock);
+	return problem;
 }

@@ -37,7 +37,7 @@ static const struct
 } triggers[] = {
     {"~sched_claim", "BEFORE INSERT OR UPDATE", "ROW"},
     {"sched_settle", "AFTER INSERT OR UPDATE OR DELETE", "ROW"},
-    {"sched_sweep", "AFTER INSERT OR UPDATE OR TRUNCATE", "STATEMENT"},
+    {"sched_sweep", "AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE", "STATEMENT"},
     {COLUMNS_TRIGGER, NULL, "STATEMENT"},
 };
 
@@ -107,8 +107,9 @@ RequestSignature(Relation relation)
 	return (UserSignature){"request", 1, {relation->rd_rel->reltype}, {JSONBOID}, .may_be_volatile = true};
 }
 
-static void
-CheckKind(Relation relation)
+/* NULL for a table whose rows cannot come and go unseen. */
+static const char *
+UnsuitableKind(Relation relation)
 {
 	const FormData_pg_class *form = relation->rd_rel;
 	const char *kind = NULL;
@@ -121,13 +122,10 @@ CheckKind(Relation relation)
 		kind = "temporary or unlogged";
 	else if (has_superclass(form->oid) || find_inheritance_children(form->oid, NoLock))
 		kind = "part of an inheritance tree";
-	if (kind)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-		        errmsg("cannot schedule the rows of \"%s\"", RelationGetRelationName(relation)),
-		        errdetail("It is %s, so its rows could come and go unseen.", kind));
+	return kind;
 }
 
-static void
+static bool
 FindKey(AttachedTable *table)
 {
 	Relation relation = table->relation;
@@ -144,12 +142,8 @@ FindKey(AttachedTable *table)
 			type = getBaseType(TupleDescAttr(RelationGetDescr(relation), table->key_column - 1)->atttypid);
 		index_close(index, NoLock);
 	}
-	if (type != INT2OID && type != INT4OID && type != INT8OID && type != TEXTOID && type != VARCHAROID &&
-	    type != UUIDOID)
-		ereport(
-		    ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-		    errmsg("table \"%s\" has no primary key that can name a job", RelationGetRelationName(relation)),
-		    errdetail("The key must be one column of an integer, text or uuid type, and not deferrable."));
+	return type == INT2OID || type == INT4OID || type == INT8OID || type == TEXTOID || type == VARCHAROID ||
+	       type == UUIDOID;
 }
 
 AttachedTable *
@@ -169,12 +163,15 @@ AttachedTableDescribe(const Attachment *attachment, Relation relation)
 			table->resources_column = trigger->tgattr[trigger->tgnattr - 1];
 		}
 	}
+
+	const char *kind = UnsuitableKind(relation);
+
 	if (table->host_column == InvalidAttrNumber)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-		        errmsg("attached table \"%s\" has lost its trigger \"%s\"", RelationGetRelationName(relation),
-		               COLUMNS_TRIGGER),
-		        errhint("Detach the table, and attach it again."));
-	FindKey(table);
+		table->fault = "has lost its trigger \"" COLUMNS_TRIGGER "\"";
+	else if (!FindKey(table))
+		table->fault = "has lost its primary key";
+	else if (kind)
+		table->fault = psprintf("is now %s", kind);
 	return table;
 }
 
@@ -192,7 +189,11 @@ CheckColumns(const Attachment *attachment, Relation relation, const char *host_c
 {
 	AttachedTable table = {attachment, relation};
 
-	FindKey(&table);
+	if (!FindKey(&table))
+		ereport(
+		    ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		    errmsg("table \"%s\" has no primary key that can name a job", RelationGetRelationName(relation)),
+		    errdetail("The key must be one column of an integer, text or uuid type, and not deferrable."));
 	RequireColumn(relation, host_column, "Name the column for the host in \"host_column\".");
 	if (!attachment->request)
 		RequireColumn(relation, "resources", "Add one, or name a function in \"request\".");
@@ -238,9 +239,13 @@ QualifiedName(Oid relation)
 void
 AttachmentCreate(Attachment *attachment, Relation relation, const char *host_column)
 {
+	const char *kind = UnsuitableKind(relation);
 	Row row;
 
-	CheckKind(relation);
+	if (kind)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+		        errmsg("cannot schedule the rows of \"%s\"", RelationGetRelationName(relation)),
+		        errdetail("It is %s, so its rows could come and go unseen.", kind));
 	if (AttachmentOfRelation(attachment->relation))
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
 		        errmsg("table \"%s\" is already attached", RelationGetRelationName(relation)));
@@ -261,7 +266,7 @@ AttachmentCreate(Attachment *attachment, Relation relation, const char *host_col
 
 	for (int i = 0; i < (int) lengthof(triggers); i++)
 		Execute(psprintf(
-		    "CREATE TRIGGER %s %s ON %s FOR EACH %s EXECUTE FUNCTION %s()",
+		    "CREATE OR REPLACE TRIGGER %s %s ON %s FOR EACH %s EXECUTE FUNCTION %s()",
 		    quote_identifier(triggers[i].name), triggers[i].events ? triggers[i].events : columns,
 		    QualifiedName(attachment->relation), triggers[i].level, ExtensionName("sched_attached_trigger")));
 	CommandCounterIncrement();

@@ -25,6 +25,7 @@ typedef struct AttachedTable
 {
 	const Attachment *attachment;
 	Relation relation;
+	const char *fault; /* what keeps it from being scheduled; the columns are then unknown */
 	Oid key_index;
 	AttrNumber key_column;
 	AttrNumber host_column;
@@ -54,7 +55,9 @@ extern void AttachedWriteHost(const AttachedTable *table, const char *key, const
 /* The same by job. Locking returns false only without "wait", for a row that is busy. */
 extern bool AttachedRowLock(const Job *job, bool wait);
 extern void AttachedRowSetHost(const Job *job, const char *host);
-extern bool AttachedRowExists(const Job *job, Snapshot snapshot);
+
+/* How the row disagrees with its job, whose host may be NULL; or NULL if it does not. */
+extern const char *AttachedRowProblem(const Job *job, const char *host, Snapshot snapshot);
 
 /* Whether the update that is under way is AttachedWriteHost's own. */
 extern bool AttachedIsWritingHost(const AttachedTable *table, const char *key);
