@@ -148,6 +148,7 @@ extern bool TryPlanner(Pass *pass, Waiting *waiting, Gang *step, Planner planner
 /* cycle_reasons.c */
 extern Likeness *LikenessOf(Pass *pass, Waiting *waiting); /* may raise */
 extern bool StepMayFit(Pass *pass, Waiting *waiting, const Gang *step);
+extern bool StepSurelyFails(Pass *pass, Waiting *waiting, const Gang *step); /* needs no TryPlanner */
 extern void StepFailed(Pass *pass, Waiting *waiting, const Gang *step);
 extern bool StepFits(Pass *pass, Waiting *waiting);
 extern void Explain(Pass *pass, Waiting *waiting); /* sets its hindrance and reason */

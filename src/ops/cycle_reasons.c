@@ -8,6 +8,7 @@
 #include "engine/registry.h"
 #include "engine/reserved.h"
 #include "ops/cycle_pass.h"
+#include "utils/memutils.h"
 
 static void
 AddBytes(StringInfo key, const void *bytes, int length)
@@ -113,6 +114,23 @@ StepMayFit(Pass *pass, Waiting *waiting, const Gang *step)
 	if (waiting->party)
 		return waiting->party->failed_in_sweep != pass->sweep;
 	return likeness->too_many == 0 || step->members[0].count < likeness->too_many;
+}
+
+bool
+StepSurelyFails(Pass *pass, Waiting *waiting, const Gang *step)
+{
+	const Request *request = waiting->request;
+	bool may_raise = request->condition || (request->provider && !BuiltinProviderFind(request->provider));
+
+	if (!waiting->likeness && may_raise)
+		return false;
+	MemoryContextReset(pass->scratch);
+
+	MemoryContext caller = MemoryContextSwitchTo(pass->scratch);
+	bool fails = !StepMayFit(pass, waiting, step);
+
+	MemoryContextSwitchTo(caller);
+	return fails;
 }
 
 void

@@ -215,7 +215,7 @@ TakeTurn(Pass *pass, Waiting *waiting)
 {
 	Gang step = NextStep(waiting);
 
-	if (!WaitingIsOpen(waiting) || !MayServe(pass, waiting) ||
+	if (!WaitingIsOpen(waiting) || !MayServe(pass, waiting) || StepSurelyFails(pass, waiting, &step) ||
 	    !TryPlanner(pass, waiting, &step, PlanTurn, NULL))
 		return false;
 	if (Accept(pass, waiting, &step) != REFUSED_FOR_NOW)
