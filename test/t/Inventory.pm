@@ -1,0 +1,140 @@
+# What the tests of recovery share: a database that uses every table, and the means to hold a copy against it.
+package Inventory;
+
+use strict;
+use warnings FATAL => 'all';
+
+use Claims;
+use Exporter 'import';
+use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+our @EXPORT = qw(new_server fill dumped_tables state_of further_work is_faithful manual_example);
+
+# Takes what PostgreSQL::Test::Cluster->new does. The server is not started.
+sub new_server
+{
+	my $node = PostgreSQL::Test::Cluster->new(@_);
+	$node->init(allows_streaming => 'logical', extra => [ '--encoding=UTF8', '--locale=C', '--data-checksums' ]);
+	$node->append_conf('postgresql.conf', $_)
+	  for 'log_statement = none', 'max_connections = 20', 'shared_buffers = 32MB', "timezone = 'UTC'";
+	return $node;
+}
+
+my $inventory = <<'SQL';
+INSERT INTO sched_hosts (name, capacity, tags, attributes, reserved, overcommit)
+	SELECT 'h' || n, 'cpu=16, memory=64Gi', '{ssd}', jsonb_build_object('rack', n % 3), 'memory=1Gi', '{"cpu": 1}'
+	FROM generate_series(1, 6) n;
+INSERT INTO sched_devices (host, name, resource) SELECT 'h' || h, 'gpu' || g, 'gpu' FROM generate_series(1, 2) h, generate_series(0, 1) g;
+INSERT INTO sched_shapes VALUES ('cpu=1, gpu=0.5', 'host.rack > 0', 2);
+INSERT INTO sched_tags VALUES ('busy', 'avoid', 'tag-1', 'has much to do');
+INSERT INTO sched_dynamic_tags VALUES ('busy', 'busy', 'host.instances > 3');
+INSERT INTO sched_tag_policies VALUES ('shops', 'ssd', 'server.project == "shop"', 'require');
+INSERT INTO sched_placement_groups (name, policy, topology) VALUES ('replicas', 'apart', 'rack');
+INSERT INTO sched_policies (name, task_dist) VALUES ('first-fit', 1), ('max-min', 5);
+
+CREATE FUNCTION not_last(host jsonb, server jsonb) RETURNS boolean LANGUAGE sql STABLE RETURN host ->> 'name' <> 'h6';
+SELECT sched_register_predicate('not-last', 'not_last');
+SELECT sched_register_provider('picky', '{not-last}', '{least-allocated}');
+
+-- A dump has the child before its parent.
+INSERT INTO sched_queues (path, max, submit_acl, limits) VALUES
+	('root.teams.ml', 'gpu=3', NULL, '[{"users": ["*"], "maxresources": "gpu=2.5"}]'),
+	('root.teams', 'cpu=10', NULL, NULL), ('root', NULL, '*', NULL);
+INSERT INTO sched_queue_rules (position, rule, value, create_queue) VALUES (1, 'provided', NULL, false), (2, 'user', NULL, true);
+
+SELECT sched_submit('db', 'cpu=2', count => 3, placement_groups => '{replicas}', provider => 'picky', owner => 'ann');
+SELECT sched_submit('train', 'cpu=2, gpu=2', queue => 'root.teams.ml', owner => 'ann', duration => '1 day');
+SELECT sched_submit('infer', 'cpu=1, gpu=0.25', queue => 'root.teams.ml', owner => 'bob', provider => 'gpu');
+SELECT sched_submit('held', 'cpu=1', hold => '1 day', owner => 'bob');
+SELECT sched_move('db', 2);
+
+CREATE TABLE vms (id integer PRIMARY KEY, resources sched_resources, host text);
+SELECT sched_attach('vms', mode => 'wait');
+INSERT INTO vms SELECT n, 'cpu=1, memory=2Gi' FROM generate_series(1, 4) n;
+INSERT INTO vms VALUES (5, 'fpga=1');
+
+SELECT sched_submit('small', 'cpu=1', mode => 'batch', owner => 'bob');
+SELECT sched_submit('huge', 'cpu=16', count => 5, mode => 'batch', owner => 'bob');
+SELECT sched_submit('launcher', 'cpu=1', mode => 'batch', owner => 'bob', gang => 'mpi', gang_size => 2);
+SELECT sched_run('round-robin');
+
+-- As a restart without preloading leaves it: wanted and not running, so that nothing changes behind the test.
+INSERT INTO sched_worker_rows VALUES ('score');
+SQL
+
+# The database must have schedpg on its search path.
+sub fill
+{
+	my ($node, $database) = @_;
+	$node->safe_psql($database, $inventory);
+	return;
+}
+
+sub dumped_tables
+{
+	my ($node, $database) = @_;
+	return split /\n/, $node->safe_psql(
+		$database, q{
+		SELECT relname FROM pg_extension, pg_class
+		WHERE extname = 'schedpg' AND pg_class.oid = ANY (extconfig) AND relkind = 'r' ORDER BY 1});
+}
+
+# Every stored row, and the views of what is derived from them.
+sub state_of
+{
+	my ($node, $database) = @_;
+	my @relations = (
+		dumped_tables($node, $database),
+		qw(vms sched_host_usage sched_device_usage sched_queue_usage),
+		q{sched_explain('cpu=1, gpu=0.5', provider => 'gpu')},
+		q{sched_explain_job('huge')});
+	return $node->safe_psql($database, join '', map { qq{SELECT t::text COLLATE "C" FROM $_ t ORDER BY 1;} } @relations);
+}
+
+# Changes the database. The answers depend on quotas, groups, devices, the reservation and the numbering.
+sub further_work
+{
+	my ($node, $database) = @_;
+	return $node->safe_psql(
+		$database, q{
+		SELECT 'over a limit', count(*) FROM sched_submit('a', 'gpu=1', queue => 'root.teams.ml', owner => 'ann', mode => 'try');
+		SELECT 'over a quota', count(*) FROM sched_submit('b', 'cpu=8', queue => 'root.teams.ml', owner => 'cy', mode => 'try');
+		SELECT 'no rack left', count(*) FROM sched_submit('c', placement_groups => '{replicas}', mode => 'try');
+		SELECT * FROM sched_submit('d', 'gpu=0.5', queue => 'root.teams.ml', owner => 'bob');
+		SELECT * FROM sched_confirm('db');
+		SELECT sched_release('train'), sched_release('held');
+		SELECT sched_submit('rank', 'cpu=1', mode => 'batch', owner => 'bob', gang => 'mpi', gang_size => 2);
+		INSERT INTO sched_hosts (name, capacity) VALUES ('h7', 'fpga=1');
+		DELETE FROM vms WHERE id = 1;
+		INSERT INTO vms VALUES (6, 'cpu=1');
+		SELECT * FROM sched_run('round-robin');
+		SELECT * FROM vms ORDER BY id;
+		SELECT id, action, job FROM sched_events ORDER BY id;
+		SELECT job, instance, host, devices FROM sched_placements ORDER BY id;
+		SELECT * FROM sched_queue_usage ORDER BY path;
+	});
+}
+
+# Takes the state_of() the original, and what further_work() then gave.
+sub is_faithful
+{
+	my ($node, $database, $state, $work, $name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	is($node->safe_psql($database, 'SELECT * FROM sched_check()'), '', "$name: sched_check finds nothing");
+	is(state_of($node, $database), $state, "$name: the state is the same");
+	is(further_work($node, $database), $work, "$name: work goes on as in the original");
+	books_balance($node, $database, $name);
+	return;
+}
+
+# The pgsql block of a page of the manual that starts with a given comment.
+sub manual_example
+{
+	my ($page, $comment) = @_;
+	slurp_file("docs/$page") =~ /^```pgsql\n(-- \Q$comment\E.*?)^```/ms or die "$page has no example \"$comment\"";
+	return $1;
+}
+
+1;
