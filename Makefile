@@ -6,6 +6,7 @@ SOURCES := $(sort $(wildcard $(ROOT)/src/*/*.c)) $(TEST_SOURCES:%=$(ROOT)/%)
 
 MODULE_big = schedpg
 OBJS = $(SOURCES:$(ROOT)/%.c=%.o)
+DATA = $(patsubst $(ROOT)/%,%,$(wildcard $(ROOT)/sql/$(EXTENSION)--*--*.sql))
 DATA_built = sql/$(EXTENSION)--$(EXTVERSION).sql
 
 PG_CPPFLAGS = -I$(ROOT)/src
@@ -38,6 +39,7 @@ include $(PGXS)
 VPATH :=
 vpath %.c $(ROOT)
 vpath %.control $(ROOT)
+$(foreach script,$(DATA),$(eval vpath $(script) $(ROOT)))
 
 # A server built with gcc 14 passes this flag on, and an older CC refuses it.
 override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))

@@ -4,7 +4,11 @@ export PG_CONFIG
 TOOLS := $(ROOT)/tools
 SUITES := pgtap isolation tap docs
 
-.PHONY: demo bench test $(SUITES:%=test-%) accept-docs accept-isolation
+# With OLD_PG_CONFIG, the tests run inside a cluster of that version too, which pg_upgrade then starts from.
+OLD_CLUSTER = $(if $(OLD_PG_CONFIG),PG_CONFIG=$(OLD_PG_CONFIG) SCHEDPG_BUILD=build/old $(TOOLS)/cluster \
+	env PG_CONFIG=$$(command -v $(PG_CONFIG)) SCHEDPG_BUILD=$(SCHEDPG_BUILD))
+
+.PHONY: demo bench test $(SUITES:%=test-%) test-clients test-packages accept-docs accept-isolation
 
 demo:
 	@$(TOOLS)/install-packages build
@@ -17,14 +21,24 @@ bench:
 
 test:
 	@$(TOOLS)/install-packages test
-	@$(TOOLS)/cluster $(TOOLS)/run-tests --only='$(T)' $(SUITES)
+	@$(OLD_CLUSTER) $(TOOLS)/cluster $(TOOLS)/run-tests --only='$(T)' $(SUITES)
 
 $(SUITES:%=test-%): test-%:
 	@$(TOOLS)/install-packages test
-	@$(TOOLS)/cluster $(TOOLS)/run-tests --only='$(T)' $*
+	@$(OLD_CLUSTER) $(TOOLS)/cluster $(TOOLS)/run-tests --only='$(T)' $*
+
+test-clients:
+	@$(TOOLS)/install-packages test clients
+	@cd $(ROOT)/examples/node && npm install --silent --no-audit --no-fund
+	@$(TOOLS)/cluster $(TOOLS)/run-tests clients
+
+test-packages:
+	@$(TOOLS)/install-packages test deb
+	@$(ROOT)/test/packages
 
 accept-docs accept-isolation: accept-%:
 	@$(TOOLS)/cluster $(TOOLS)/run-tests --accept --only='$(T)' $*
 
 include $(TOOLS)/lint.mk
+include $(TOOLS)/package.mk
 include $(TOOLS)/sanitize.mk

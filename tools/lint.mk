@@ -1,8 +1,8 @@
 # `make lint` and `make format`. A C file is checked again only when it or one of its headers has changed.
 
-C_FILES := $(SOURCES) $(wildcard $(ROOT)/src/*/*.h)
-SHELL_FILES = $(shell grep -rlE '^.!/usr/bin/env bash' $(TOOLS) $(ROOT)/.ci)
-PYTHON_FILES = $(shell find $(TOOLS) $(ROOT)/test -name '*.py')
+C_FILES := $(SOURCES) $(wildcard $(ROOT)/src/*/*.h $(ROOT)/test/*/*.c)
+SHELL_FILES = $(shell grep -rlE '^.!/usr/bin/env bash' $(TOOLS) $(ROOT)/test $(ROOT)/.ci)
+PYTHON_FILES = $(shell find $(TOOLS) $(ROOT)/test $(ROOT)/examples/python -name '*.py')
 LINT_STAMPS := $(SOURCES:$(ROOT)/%.c=build/lint/%.ok)
 LINT_CHECKS := lint-format lint-layers lint-shell lint-python lint-c
 
@@ -27,7 +27,7 @@ lint-shell:
 
 lint-python:
 	@flake8 --max-line-length=110 $(PYTHON_FILES)
-	@mypy --strict --no-error-summary --cache-dir=build/mypy $(PYTHON_FILES)
+	@mypy --strict --python-executable=/usr/bin/python3 --no-error-summary --cache-dir=build/mypy $(PYTHON_FILES)
 
 lint-c: $(LINT_STAMPS)
 

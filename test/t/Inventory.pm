@@ -4,13 +4,12 @@ package Inventory;
 use strict;
 use warnings FATAL => 'all';
 
-use Claims;
 use Exporter 'import';
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-our @EXPORT = qw(new_server fill dumped_tables state_of further_work is_faithful manual_example);
+our @EXPORT = qw(new_server fill dumped_tables state_of further_work is_sound is_faithful manual_example);
 
 # Takes what PostgreSQL::Test::Cluster->new does. The server is not started.
 sub new_server
@@ -117,15 +116,30 @@ sub further_work
 	});
 }
 
+# The second query trusts neither sched_check nor the stored totals.
+sub is_sound
+{
+	my ($node, $database, $name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return is(
+		$node->safe_psql(
+			$database, q{
+			SELECT * FROM sched_check();
+			SELECT * FROM sched_host_usage
+			FULL JOIN (SELECT host, sum(resources), count(*) FROM sched_placements GROUP BY 1) p USING (host)
+			WHERE (used = coalesce(sum, '') AND instances = coalesce(count, 0) AND used <@ allocatable) IS NOT TRUE}),
+		'', "$name: usage is the sum of the placements, and nothing is overbooked");
+}
+
 # Takes the state_of() the original, and what further_work() then gave.
 sub is_faithful
 {
 	my ($node, $database, $state, $work, $name) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	is($node->safe_psql($database, 'SELECT * FROM sched_check()'), '', "$name: sched_check finds nothing");
+	is_sound($node, $database, $name);
 	is(state_of($node, $database), $state, "$name: the state is the same");
 	is(further_work($node, $database), $work, "$name: work goes on as in the original");
-	books_balance($node, $database, $name);
+	is_sound($node, $database, "$name, afterwards");
 	return;
 }
 

@@ -2,7 +2,6 @@
 use strict;
 use warnings FATAL => 'all';
 
-use Claims;
 use Inventory;
 use IPC::Run;
 use PostgreSQL::Test::Utils;
@@ -60,17 +59,19 @@ for my $round (1 .. 3)
 	sql('CHECKPOINT') if $round == 2;
 
 	my @children = split /\n/, sql('SELECT pid FROM pg_stat_activity WHERE pid <> pg_backend_pid()');
+	my ($postmaster) = slurp_file($node->data_dir . '/postmaster.pid') =~ /^(\d+)/;
 	$node->kill9;
 	kill 'KILL', @children;
 	$load->finish;
 	$open->{run}->kill_kill;
 
-	# The shared memory is in use until the last of them has gone.
-	for (1 .. 300)
+	# The server refuses to start until the last of them has gone.
+	for (1 .. 600)
 	{
-		last if $node->start(fail_ok => 1);
+		last unless kill 0, $postmaster, @children;
 		usleep(100_000);
 	}
+	$node->start;
 
 	my ($acknowledged) = $report =~ /actually processed: (\d+)/ or die $report;
 	my $committed = sql('SELECT count(*) FROM receipts') - $before;
@@ -83,7 +84,7 @@ for my $round (1 .. 3)
 	is(sql(q{SELECT * FROM vms LEFT JOIN sched_placements p ON job = 'vms/' || vms.id WHERE p.host IS DISTINCT FROM vms.host}),
 		'', "round $round: each row names the host of its claim");
 	is(sql('SELECT count(*) = max(id) - min(id) + 1 OR count(*) = 0 FROM sched_events'), 't', "round $round: events have no gap");
-	books_balance($node, 'postgres', "round $round");
+	is_sound($node, 'postgres', "round $round");
 }
 
 sql(q{COMMIT PREPARED 'claim'});
