@@ -211,10 +211,12 @@ CREATE OPERATOR CLASS sched_resources_ops DEFAULT FOR TYPE sched_resources USING
     OPERATOR 1 <, OPERATOR 2 <=, OPERATOR 3 =, OPERATOR 4 >=, OPERATOR 5 >,
     FUNCTION 1 sched_resources_cmp(sched_resources, sched_resources);
 COMMENT ON OPERATOR CLASS sched_resources_ops USING btree IS 'orders by the first resource that differs';
+COMMENT ON OPERATOR FAMILY sched_resources_ops USING btree IS 'holds the operator class of this name';
 
 CREATE OPERATOR CLASS sched_resources_ops DEFAULT FOR TYPE sched_resources USING hash AS
     OPERATOR 1 =,
     FUNCTION 1 sched_resources_hash(sched_resources),
     FUNCTION 2 sched_resources_hash_extended(sched_resources, bigint);
 COMMENT ON OPERATOR CLASS sched_resources_ops USING hash IS 'hashes the amounts above zero';
+COMMENT ON OPERATOR FAMILY sched_resources_ops USING hash IS 'holds the operator class of this name';
 

@@ -3,7 +3,7 @@ WITH extension AS (
 	SELECT * FROM pg_extension WHERE extname = 'schedpg'
 ), members AS (
 	SELECT classid::regclass AS catalog, objid AS oid, pg_describe_object(classid, objid, 0) AS name
-	FROM pg_depend, extension WHERE (refclassid, refobjid, deptype) = (extension.tableoid, extension.oid, 'e')
+	FROM pg_depend, extension WHERE (refclassid, refobjid, deptype) = ('pg_extension'::regclass, extension.oid, 'e')
 ), facts (name, fact) AS (
 	SELECT name, 'is a member' FROM members
 	UNION ALL
