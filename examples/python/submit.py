@@ -7,6 +7,7 @@
 import random
 import sys
 import time
+from typing import Any
 
 import psycopg
 
@@ -15,7 +16,7 @@ RETRY = {"40001", "40P01"}  # serialization failure, deadlock
 REFUSALS = {"SP001": "no room now", "SP002": "fits nowhere", "SP003": "over quota", "SP004": "rejected"}
 
 
-def submit(connection: psycopg.Connection[tuple[str]], job: str, resources: str, count: int) -> list[str]:
+def submit(connection: psycopg.Connection[Any], job: str, resources: str, count: int) -> list[str]:
     attempt = 1
     while True:
         try:

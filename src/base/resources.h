@@ -79,7 +79,7 @@ extern void AmountCheckFactor(Numeric factor);                /* finite and not 
 
 /* resources.c. No function changes its arguments. */
 extern const Resources *ResourcesEmpty(void);
-extern char *ResourceNameNormalize(const char *name);            /* trims, folds case, or raises */
+extern char *ResourceNameNormalize(const char *name);             /* trims, folds case, or raises */
 extern Resources *ResourcesBuild(ResourceItem *items, int count); /* sorts items; names must be normal */
 extern Resources *ResourcesCopy(const Resources *map);
 extern void ResourcesCheckCount(int count);

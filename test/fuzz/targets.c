@@ -48,7 +48,8 @@ Receive(char *data, int size)
 {
 	StringInfoData message = {.data = data, .len = size, .maxlen = size + 1};
 
-	return (Resources *) DatumGetPointer(DirectFunctionCall1(sched_resources_recv, PointerGetDatum(&message)));
+	return (Resources *) DatumGetPointer(
+	    DirectFunctionCall1(sched_resources_recv, PointerGetDatum(&message)));
 }
 
 static void
