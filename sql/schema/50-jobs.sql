@@ -51,6 +51,8 @@ CREATE TABLE sched_placement_rows (
 	project text,
 	exclusive boolean NOT NULL,
 	condition text, -- of an instance on devices, for its shape
+	from_host text COLLATE "C", -- of an arriving instance
+	balanced_in text[], -- the domains in which it kept the balance of a group when it was placed
 	PRIMARY KEY (job, instance, id)
 );
 CREATE INDEX sched_placement_rows_host ON sched_placement_rows (host);

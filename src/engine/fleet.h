@@ -23,6 +23,7 @@ typedef enum KeyKind
 	KEY_RESOURCE = 'r',
 	KEY_DEVICE = 'd',
 	KEY_GROUP = 'g',
+	KEY_MOVE = 'm',
 	KEY_PROJECT = 'p',
 	KEY_STATE = 's',
 	KEY_SHAPE = 'x'
@@ -99,6 +100,7 @@ typedef struct Usage
 	Tally **tallies;
 	Holders *holders; /* by key id */
 	int holders_room;
+	int64 moves;     /* the sum of every KEY_MOVE */
 	Journal changes; /* of tallies and of hosts */
 	List *trials;    /* to undo */
 	ByteMap *derived;

@@ -5,34 +5,12 @@
 #include "postgres.h"
 
 #include "base/names.h"
+#include "engine/census.h"
 #include "engine/groups.h"
-#include "engine/topology.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 
 const char *const group_policy_names[] = {"together", "apart", "balanced", NULL};
-
-/* Where the members of one group are. An instance that is being moved is left out at the end that it leaves.
- */
-typedef struct Census
-{
-	const PlacementGroup *group;
-	const Key *key;
-	const Topology *topology;
-	int leaving; /* the host that it leaves, or NO_SLOT */
-	int origin;  /* the domain of that, or NO_DOMAIN */
-	uint64 seen; /* the length of the journal when this was counted */
-
-	int32 *members;  /* by domain */
-	int32 *occupied; /* the domains that have some */
-	int occupied_count;
-	int32 total;
-	int32 most;
-
-	/* Over the domains that have an enabled host. */
-	int32 fewest;
-	int32 next_fewest; /* the fewest once one such domain is left out; PG_INT32_MAX if it is the only one */
-	int32 most_live;
-} Census;
 
 void
 GroupRaiseUnknown(const char *name)
@@ -41,63 +19,11 @@ GroupRaiseUnknown(const char *name)
 	        errhint("Add it to sched_placement_groups."));
 }
 
-static void
-NoteLiveDomain(Census *census, int32 members)
-{
-	census->next_fewest = Min(census->next_fewest, Max(census->fewest, members));
-	census->fewest = Min(census->fewest, members);
-	census->most_live = Max(census->most_live, members);
-}
-
-static void
-Count(Census *census, const Fleet *fleet)
-{
-	const Topology *topology = census->topology;
-	const Holders *holders = FleetHolders(fleet, census->key);
-	int leaving = census->leaving;
-	int empty = topology->live_count;
-
-	while (census->occupied_count > 0)
-		census->members[census->occupied[--census->occupied_count]] = 0;
-	census->origin = leaving == NO_SLOT ? NO_DOMAIN : DomainOf(topology, leaving);
-	census->total = 0;
-	for (int i = 0; i < holders->count; i++)
-	{
-		int slot = holders->slots[i];
-		int domain = DomainOf(topology, slot);
-		int32 members = (int32) HostUsed(fleet, slot, census->key) - (slot == leaving);
-
-		if (domain == NO_DOMAIN || members <= 0)
-			continue;
-		if (census->members[domain] == 0)
-			census->occupied[census->occupied_count++] = domain;
-		census->members[domain] += members;
-		census->total += members;
-	}
-
-	census->most = census->most_live = 0;
-	census->fewest = census->next_fewest = PG_INT32_MAX;
-	for (int i = 0; i < census->occupied_count; i++)
-	{
-		int domain = census->occupied[i];
-
-		census->most = Max(census->most, census->members[domain]);
-		if (DomainIsLive(topology, domain))
-		{
-			NoteLiveDomain(census, census->members[domain]);
-			empty--;
-		}
-	}
-	for (int i = 0; i < Min(empty, 2); i++)
-		NoteLiveDomain(census, 0);
-	census->seen = fleet->usage->changes.length;
-}
-
 static inline Census *
 Current(Census *census, const Decision *decision)
 {
 	if (census->seen != decision->fleet->usage->changes.length)
-		Count(census, decision->fleet);
+		CensusCount(census, decision->fleet);
 	return census;
 }
 
@@ -106,24 +32,6 @@ static bool
 LimitsEachHost(const PlacementGroup *group)
 {
 	return group->policy == GROUP_APART && group->strict && !group->topology;
-}
-
-static Census *
-CensusCreate(Fleet *fleet, const PlacementGroup *group, int leaving, bool counted)
-{
-	Census *census = palloc0(sizeof(Census));
-
-	census->group = group;
-	census->key = FleetKey(fleet, KEY_GROUP, group->name);
-	census->topology = TopologyGet(fleet, group->topology);
-	census->leaving = leaving;
-	if (counted)
-	{
-		census->members = palloc0(sizeof(int32) * census->topology->count);
-		census->occupied = palloc(sizeof(int32) * census->topology->count);
-		Count(census, fleet);
-	}
-	return census;
 }
 
 static List *
@@ -139,9 +47,14 @@ PrepareCensuses(Decision *decision, bool strict)
 
 		if (group->strict != strict)
 			continue;
-		censuses = lappend(censuses, CensusCreate(decision->fleet, group,
-		                                          leaving ? FleetFind(decision->fleet, leaving) : NO_SLOT,
-		                                          !LimitsEachHost(group)));
+
+		Census *census = CensusCreate(decision->fleet, group);
+
+		census->leaving = leaving ? FleetFind(decision->fleet, leaving) : NO_SLOT;
+		census->follows_moves = true;
+		if (!LimitsEachHost(group))
+			CensusCount(census, decision->fleet);
+		censuses = lappend(censuses, census);
 		decision->affects_others |= !LimitsEachHost(group);
 	}
 	return censuses;
@@ -160,18 +73,9 @@ GroupsPrepareSoft(Decision *decision)
 	return PrepareCensuses(decision, false);
 }
 
-/* Whether taking the moving instance out of its domain would put that domain too far behind. */
-static bool
-OriginFallsBehind(const Census *census)
-{
-	return census->origin != NO_DOMAIN && DomainIsLive(census->topology, census->origin) &&
-	       census->members[census->origin] < census->next_fewest &&
-	       census->most_live - census->members[census->origin] > census->group->max_skew;
-}
-
-/* How many more a domain with that many members may take. */
+/* How many more a domain with that many members, of which "staying" are sure to stay, may take. */
 static int64
-RoomBeside(const Census *census, int32 members)
+RoomBeside(const Census *census, int32 members, int32 staying)
 {
 	const PlacementGroup *group = census->group;
 
@@ -182,19 +86,18 @@ RoomBeside(const Census *census, int32 members)
 		/* A move may also bring a stray back to some of the others. */
 		return members == census->total || (members > 0 && census->origin != NO_DOMAIN) ? UNBOUNDED : 0;
 	}
-	if (OriginFallsBehind(census))
+	if (census->origin_falls_behind > 0)
 		return 0;
 
-	int32 fewest_elsewhere = members == census->fewest ? census->next_fewest : census->fewest;
+	int32 fewest = CensusFewestBeside(census, staying);
 
-	return fewest_elsewhere == PG_INT32_MAX ? UNBOUNDED
-	                                        : (int64) fewest_elsewhere + group->max_skew - members;
+	return fewest == PG_INT32_MAX ? UNBOUNDED : (int64) fewest + group->max_skew - members;
 }
 
 static int64
 RoomIn(const Census *census, int domain)
 {
-	int64 room = RoomBeside(census, census->members[domain]);
+	int64 room = RoomBeside(census, census->members[domain], census->staying[domain]);
 
 	/* A move within a domain changes nothing that the group cares about. */
 	return domain == census->origin ? Max(room, 1) : room;
@@ -220,11 +123,16 @@ RejectDomain(const Fleet *fleet, const Census *census, int domain, int32 members
 	if (group->policy == GROUP_TOGETHER)
 		return Reject(verdict, "group \"%s\" stays together, and %s has %d of its %d member%s", group->name,
 		              DomainDescribe(topology, fleet, domain), members, census->total, Plural(census->total));
-	if (OriginFallsBehind(census))
-		return Reject(verdict, "group \"%s\" allows a skew of %d, and the move would leave %d against %d",
-		              group->name, group->max_skew, census->members[census->origin], census->most_live);
-	return Reject(verdict, "group \"%s\" allows a skew of %d, and %s would have %d against %d", group->name,
-	              group->max_skew, DomainDescribe(topology, fleet, domain), members + 1, census->fewest);
+
+	const char *proviso = census->has_open_moves ? ", depending on how its moves end" : "";
+
+	if (census->origin_falls_behind > 0)
+		return Reject(verdict, "group \"%s\" allows a skew of %d, and the move would leave %d against %d%s",
+		              group->name, group->max_skew, census->staying[census->origin],
+		              census->origin_falls_behind, proviso);
+	return Reject(verdict, "group \"%s\" allows a skew of %d, and %s would have %d against %d%s", group->name,
+	              group->max_skew, DomainDescribe(topology, fleet, domain), members + 1,
+	              CensusFewestBeside(census, census->staying[domain]), proviso);
 }
 
 static bool
@@ -239,7 +147,7 @@ AdmitsOne(Decision *decision, Census *census, int slot, Verdict *verdict)
 	bool alone = LimitsEachHost(census->group);
 	int32 members = alone ? (int32) HostUsed(decision->fleet, slot, census->key)
 	                      : Current(census, decision)->members[domain];
-	int64 room = alone ? RoomBeside(census, members) : RoomIn(census, domain);
+	int64 room = alone ? RoomBeside(census, members, members) : RoomIn(census, domain);
 
 	if (room <= 0)
 		return RejectDomain(decision->fleet, census, domain, members, verdict);
@@ -273,7 +181,7 @@ AssignDomain(uint64 *hosts, const Topology *topology, int domain, bool value)
 static void
 MarkOpenDomains(const Census *census, uint64 *open, int blocks)
 {
-	bool empty_is_open = RoomBeside(census, 0) > 0;
+	bool empty_is_open = RoomBeside(census, 0, 0) > 0;
 
 	if (empty_is_open)
 		memcpy(open, census->topology->within, sizeof(uint64) * blocks);
@@ -472,13 +380,45 @@ GroupsBoundBlocks(Decision *decision, void *state, double *bounds)
 	return true;
 }
 
+char *
+GroupStanding(Fleet *fleet, const PlacementGroup *group, int slot)
+{
+	const Topology *topology = TopologyGet(fleet, group->topology);
+	int domain = DomainOf(topology, slot);
+
+	if (domain == NO_DOMAIN)
+		return NULL;
+
+	char *standing = psprintf("%s of %s", DomainDescribe(topology, fleet, domain), group->name);
+
+	standing[pg_mbcliplen(standing, (int) strlen(standing), NAME_MAX_BYTES)] = '\0';
+	return standing;
+}
+
+List *
+GroupsBalancedIn(Decision *decision, int slot)
+{
+	List *standings = NIL;
+	ListCell *cell;
+
+	foreach (cell, decision->strict_groups)
+	{
+		Census *census = lfirst(cell);
+
+		if (census->group->policy == GROUP_BALANCED && AdmitsOne(decision, census, slot, &(Verdict){0}))
+			standings = lappend(standings, GroupStanding(decision->fleet, census->group, slot));
+	}
+	return standings;
+}
+
 List *
 GroupBreaches(Fleet *fleet, const PlacementGroup *group)
 {
-	const Census *census = CensusCreate(fleet, group, NO_SLOT, true);
+	Census *census = CensusCreate(fleet, group);
 	const Holders *holders = FleetHolders(fleet, census->key);
 	List *breaches = NIL;
 
+	CensusCount(census, fleet);
 	for (int i = 0; i < holders->count; i++)
 		if (DomainOf(census->topology, holders->slots[i]) == NO_DOMAIN)
 			breaches = lappend(breaches, psprintf("host \"%s\" has members and lacks the attribute \"%s\"",

@@ -2,7 +2,8 @@
  * groups.h
  *	  Placement groups: keeping instances together, apart or balanced over domains.
  *
- * Each host counts its members of a group in its tally. An instance that is moving counts at both ends.
+ * Each host counts its members of a group in its tally.
+ * A rule must hold however the open moves end (census.h).
  */
 #ifndef SCHEDPG_GROUPS_H
 #define SCHEDPG_GROUPS_H
@@ -24,6 +25,12 @@ extern void GroupsDropDomain(Decision *decision, int slot, uint64 *hosts);
 
 /* Clears the hosts whose domain could not hold that many instances, each host being judged alone. */
 extern void GroupsDropSmallDomains(Decision *decision, int64 instances, uint64 *hosts);
+
+/* Names the host's domain in the group, or is NULL if it has none. A changed attribute changes it. */
+extern char *GroupStanding(Fleet *fleet, const PlacementGroup *group, int slot);
+
+/* The host's standing in each strict balanced group whose rule one more instance there would keep. */
+extern List *GroupsBalancedIn(Decision *decision, int slot);
 
 /* The ways in which the members break the rule, in words. */
 extern List *GroupBreaches(Fleet *fleet, const PlacementGroup *group);

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "engine/census.h"
 #include "engine/groups.h"
 #include "engine/plan.h"
 #include "engine/shapes.h"
@@ -15,8 +16,8 @@ Tally *
 PlacementTally(Fleet *keys, const Placement *placement)
 {
 	const Resources *resources = placement->resources;
-	Tally *tally =
-	    TallyCreate(resources->count + list_length(placement->devices) + list_length(placement->groups) + 4);
+	Tally *tally = TallyCreate(resources->count + list_length(placement->devices) +
+	                           2 * list_length(placement->groups) + 4);
 	ListCell *cell;
 
 	tally->instances = 1;
@@ -38,6 +39,8 @@ PlacementTally(Fleet *keys, const Placement *placement)
 	}
 	foreach (cell, placement->groups)
 		TallyAdd(tally, FleetKey(keys, KEY_GROUP, lfirst(cell)), 1);
+	foreach (cell, placement->state == PLACEMENT_ARRIVING && placement->from ? placement->groups : NIL)
+		TallyAdd(tally, FleetKey(keys, KEY_MOVE, MoveName(lfirst(cell), placement->from)), 1);
 	if (placement->project)
 		TallyAdd(tally, FleetKey(keys, KEY_PROJECT, placement->project), 1);
 	if (placement->state == PLACEMENT_HELD)
@@ -84,7 +87,10 @@ PlacementCopy(Placement *copy, const Placement *placement)
 	copy->resources = ResourcesCopy(placement->resources);
 	copy->project = placement->project ? pstrdup(placement->project) : NULL;
 	copy->condition = placement->condition ? pstrdup(placement->condition) : NULL;
-	copy->devices = copy->groups = NIL;
+	copy->from = placement->from ? pstrdup(placement->from) : NULL;
+	copy->devices = copy->groups = copy->balanced_in = NIL;
+	foreach (cell, placement->balanced_in)
+		copy->balanced_in = lappend(copy->balanced_in, pstrdup(lfirst(cell)));
 	foreach (cell, placement->groups)
 		copy->groups = lappend(copy->groups, pstrdup(lfirst(cell)));
 	foreach (cell, placement->devices)
@@ -128,12 +134,16 @@ PlanOn(Decision *decision, int slot)
 	    .host = pstrdup(decision->fleet->hosts[slot].name),
 	    .devices = DevicesChoose(decision, slot),
 	    .resources = DecisionDemand(decision, slot)->resources,
-	    .state = request->held ? PLACEMENT_HELD : PLACEMENT_ACTIVE,
+	    .state = request->leaving ? PLACEMENT_ARRIVING
+	             : request->held  ? PLACEMENT_HELD
+	                              : PLACEMENT_ACTIVE,
 	    .held_until = NEVER,
 	    .ends_at = NEVER,
 	    .groups = request->group_names,
 	    .project = RequestAttribute(request, "project"),
 	    .exclusive = decision->exclusive,
+	    .from = request->leaving,
+	    .balanced_in = GroupsBalancedIn(decision, slot),
 	};
 	placement->condition = ShapeCondition(placement, request);
 	PlanTry(decision->fleet, placement, 1);

@@ -39,6 +39,8 @@ typedef struct Placement
 	const char *project;
 	bool exclusive;
 	const char *condition; /* of an instance on devices, for its shape */
+	const char *from;      /* while it is arriving: the host that it leaves */
+	List *balanced_in;     /* what GroupsBalancedIn said when it was placed */
 } Placement;
 
 /* Whether a host that fits may be used. */

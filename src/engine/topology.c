@@ -3,11 +3,12 @@
  *	  The domains into which a host attribute divides the fleet.
  *
  * Besides each host's domain this keeps each domain's hosts, as patches of the bitmap, so that ruling a
- *domain out costs no more than one word a block.
+ * domain out costs no more than one word a block.
  */
 #include "postgres.h"
 
 #include "base/json.h"
+#include "base/typed_text.h"
 #include "engine/topology.h"
 #include "utils/memutils.h"
 
@@ -151,6 +152,6 @@ char *
 DomainDescribe(const Topology *topology, const Fleet *fleet, int domain)
 {
 	return topology->attribute
-	           ? psprintf("%s \"%.200s\"", topology->attribute, (char *) list_nth(topology->names, domain))
+	           ? psprintf("%s \"%s\"", topology->attribute, Excerpt(list_nth(topology->names, domain)))
 	           : psprintf("host \"%s\"", fleet->hosts[domain].name);
 }

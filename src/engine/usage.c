@@ -149,15 +149,18 @@ RemoveHolder(Usage *usage, const Key *key, int slot)
 static bool
 IsListed(const Key *key)
 {
-	return key->kind != KEY_RESOURCE && key->kind != KEY_DEVICE && key->kind != KEY_SHAPE;
+	return key->kind != KEY_RESOURCE && key->kind != KEY_DEVICE && key->kind != KEY_SHAPE &&
+	       key->kind != KEY_MOVE;
 }
 
 static void
-CountShapes(Usage *usage, const Tally *tally, int sign)
+CountTotals(Usage *usage, const Tally *tally, int sign)
 {
 	for (int i = 0; tally && i < tally->count; i++)
 		if (tally->entries[i].key->kind == KEY_SHAPE)
 			HoldersEnter(usage, tally->entries[i].key)->total += sign * tally->entries[i].amount;
+		else if (tally->entries[i].key->kind == KEY_MOVE)
+			usage->moves += sign * tally->entries[i].amount;
 }
 
 static Tally *
@@ -171,8 +174,8 @@ Replace(Usage *usage, int slot, Tally *after)
 	for (int i = 0; after && i < after->count; i++)
 		if (IsListed(after->entries[i].key) && TallyFind(before, after->entries[i].key) < 0)
 			AddHolder(usage, after->entries[i].key, slot);
-	CountShapes(usage, before, -1);
-	CountShapes(usage, after, 1);
+	CountTotals(usage, before, -1);
+	CountTotals(usage, after, 1);
 	usage->tallies[slot] = after;
 	JournalNote(&usage->changes, slot);
 	return before;

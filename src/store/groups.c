@@ -162,6 +162,45 @@ Breaches(Fleet *fleet, const PlacementGroup *group)
 	return BreachesWithout(fleet, group, PLACEMENT_ARRIVING);
 }
 
+/* Whether a member was forced past the balance, or its host has changed its domain since. */
+static bool
+HasStray(Fleet *fleet, const PlacementGroup *group)
+{
+	const Holders *holders = FleetHolders(fleet, FleetKey(fleet, KEY_GROUP, group->name));
+	ListCell *cell;
+
+	for (int i = 0; i < holders->count; i++)
+	{
+		const char *standing = GroupStanding(fleet, group, holders->slots[i]);
+
+		foreach (cell, PlacementsOnHost(fleet->hosts[holders->slots[i]].name, GetActiveSnapshot()))
+		{
+			const Placement *placement = lfirst(cell);
+
+			if (NamesContain(placement->groups, group->name) &&
+			    (!standing || !NamesContain(placement->balanced_in, standing)))
+				return true;
+		}
+	}
+	return false;
+}
+
+/* Releases and new domains upset a balance in the ordinary course of things, and break no rule. */
+static List *
+Faults(Fleet *fleet, const PlacementGroup *group)
+{
+	List *breaches = Breaches(fleet, group);
+
+	return breaches && group->policy == GROUP_BALANCED && !HasStray(fleet, group) ? NIL : breaches;
+}
+
+static bool
+AsksNoMoreBalance(const PlacementGroup *before, const PlacementGroup *after)
+{
+	return before->strict && before->policy == GROUP_BALANCED && after->policy == GROUP_BALANCED &&
+	       NameEquals(before->topology, after->topology) && after->max_skew >= before->max_skew;
+}
+
 static void
 RefuseToRemove(const char *group, const char *detail)
 {
@@ -192,7 +231,15 @@ static Fleet *
 AcquireLatest(void)
 {
 	CommandCounterIncrement();
-	return CopyAcquire(GetLatestSnapshot());
+	PushActiveSnapshot(GetLatestSnapshot());
+	return CopyAcquire(GetActiveSnapshot());
+}
+
+static void
+ReleaseLatest(Fleet *fleet)
+{
+	CopyRelease(fleet);
+	PopActiveSnapshot();
 }
 
 void
@@ -205,17 +252,17 @@ GroupCheckChange(const PlacementGroup *before, const PlacementGroup *after)
 
 	if (!after || strcmp(before->name, after->name) != 0)
 		CheckUnused(fleet, before->name);
-	else
+	else if (!AsksNoMoreBalance(before, after))
 	{
 		List *breaches = Breaches(fleet, after);
 
-		if (breaches && !Breaches(fleet, before))
+		if (breaches && !Faults(fleet, before))
 			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			        errmsg("members of placement group \"%s\" would break its new rule", after->name),
 			        errdetail("With it, %s.", (char *) linitial(breaches)),
 			        errhint("Move or release members first."));
 	}
-	CopyRelease(fleet);
+	ReleaseLatest(fleet);
 }
 
 /* Calls back for each group in name order, in a context that is then reset. */
@@ -252,7 +299,7 @@ GroupsCheckTruncate(void)
 	Fleet *fleet = AcquireLatest();
 
 	VisitGroups(fleet, VisitToRemove, NULL);
-	CopyRelease(fleet);
+	ReleaseLatest(fleet);
 }
 
 typedef struct Reporter
@@ -267,7 +314,7 @@ VisitToAudit(Fleet *fleet, const PlacementGroup *group, void *arg)
 	const Reporter *reporter = arg;
 	ListCell *cell;
 
-	foreach (cell, Breaches(fleet, group))
+	foreach (cell, Faults(fleet, group))
 		reporter->report("group", group->name, lfirst(cell), reporter->arg);
 }
 

@@ -28,7 +28,9 @@ enum
 	PLACEMENT_GROUPS,
 	PLACEMENT_PROJECT,
 	PLACEMENT_EXCLUSIVE,
-	PLACEMENT_CONDITION
+	PLACEMENT_CONDITION,
+	PLACEMENT_FROM_HOST,
+	PLACEMENT_BALANCED_IN
 };
 
 enum
@@ -40,7 +42,7 @@ enum
 
 Table placements_table = {
     "sched_placement_rows",
-    "ltitTRtzzzLTtbt",
+    "ltitTRtzzzLTtbttT",
     {"sched_placement_rows_pkey", "sched_placement_rows_host", "sched_placement_rows_held"}};
 
 int64
@@ -102,6 +104,8 @@ PlacementFromRow(const Row *row)
 	    .project = RowText(row, PLACEMENT_PROJECT),
 	    .exclusive = DatumGetBool(row->values[PLACEMENT_EXCLUSIVE]),
 	    .condition = RowText(row, PLACEMENT_CONDITION),
+	    .from = RowText(row, PLACEMENT_FROM_HOST),
+	    .balanced_in = RowNames(row, PLACEMENT_BALANCED_IN),
 	};
 	ResourcesCheckHostRange(placement->resources, "a request");
 	return placement;
@@ -227,6 +231,8 @@ PlacementStore(Placement *placement)
 	RowSetText(&row, PLACEMENT_PROJECT, placement->project);
 	RowSet(&row, PLACEMENT_EXCLUSIVE, BoolGetDatum(placement->exclusive));
 	RowSetText(&row, PLACEMENT_CONDITION, placement->condition);
+	RowSetText(&row, PLACEMENT_FROM_HOST, placement->state == PLACEMENT_ARRIVING ? placement->from : NULL);
+	RowSetNames(&row, PLACEMENT_BALANCED_IN, placement->balanced_in);
 	if (is_new)
 		RowInsert(&placements_table, &row);
 	else

@@ -72,8 +72,7 @@ SELECT is_empty($$
     WHERE p.resources -> 'gpu' > (SELECT coalesce(sum(capacity), 0) FROM sched_devices
     WHERE host = p.host AND name = ANY (p.devices))
 $$, 'every placement has devices enough');
-SELECT is_empty($$SELECT * FROM sched_check() WHERE object NOT LIKE 'balanced%'$$,
-                'nothing is broken but the balance, which releases upset');
+SELECT is_empty('SELECT * FROM sched_check()', 'nothing is broken');
 
 SELECT * FROM finish();
 ROLLBACK;

@@ -145,7 +145,10 @@ SELECT is(pg_temp.joins('b', 'even', $$, hosts => '{b1}', force => true$$) || pg
 SELECT is(pg_temp.moved('b', 1, 'c1'), 'refused', 'nor leave its own domain too far behind');
 SELECT is(pg_temp.moved('b', 1), 'b2', 'so it can only move within it');
 SELECT sched_release('b');
-SELECT is(pg_temp.broken(), 'even: its domains have from 0 to 3 members, and may differ by 2', 'a release can');
+SELECT is(pg_temp.broken(), '', 'a release can, and breaks no rule');
+SELECT lives_ok($$UPDATE sched_placement_groups SET max_skew = 2 WHERE name = 'even'$$, 'the rule can then be written again');
+SELECT throws_like($$UPDATE sched_placement_groups SET policy = 'apart', max_skew = 1 WHERE name = 'even'$$, '%would break%',
+    'but not replaced by one that the members break');
 SELECT is(pg_temp.would('even'), 'b1', 'and the next member goes where it helps');
 SELECT pg_temp.release_all();
 UPDATE sched_placement_groups SET max_skew = 1 WHERE name = 'even';
@@ -153,8 +156,83 @@ UPDATE sched_placement_groups SET max_skew = 1 WHERE name = 'even';
 SELECT count(*) FROM sched_drain('c1');
 SELECT is(pg_temp.joins('web', 'even', ', count => 4'), 'a1 b1 a2 b2', 'a drained domain does not count');
 SELECT is(pg_temp.broken(), '', 'for the audit either');
+UPDATE sched_hosts SET enabled = true;
+SELECT is(pg_temp.broken(), '', 'nor is its return a fault');
+UPDATE sched_hosts SET attributes = attributes || '{"rack": "a"}' WHERE name = 'b2';
+SELECT is(pg_temp.broken(), 'even: its domains have from 0 to 3 members, and may differ by 1', 'a changed attribute is');
+UPDATE sched_hosts SET attributes = attributes || '{"rack": "b"}' WHERE name = 'b2';
+SELECT is(pg_temp.joins('forced', 'even', $$, hosts => '{a1}', force => true$$), 'a1');
+SELECT is(pg_temp.broken(), 'even: its domains have from 0 to 3 members, and may differ by 1', 'and so is force');
+SELECT pg_temp.release_all();
+
+-- Open moves
+
+SELECT is(pg_temp.joins('web', 'even', ', count => 4'), 'a1 b1 c1 a2');
+SELECT is(pg_temp.moved('web', 1, 'b2'), 'b2');
+SELECT is(pg_temp.would('even', ', count => 9, min_count => 1'), 'c1', 'members join only where either end of a move allows');
+SELECT is(pg_temp.why('even', 'a1'), 'placement-groups: group "even" allows a skew of 1, and rack "a" would have 3 against 1, '
+          'depending on how its moves end: f');
+SELECT is(pg_temp.moved('web', 2, 'c1'), 'refused', 'and a second move does not count on the first');
+SELECT count(*) FROM sched_revert('web');
+SELECT is(pg_temp.moved('web', 2), 'b2');
+SELECT is(pg_temp.would('even', $$, hosts => '{b1}'$$), 'b1', 'a move within a domain counts once');
+SELECT is(pg_temp.broken(), '');
+SELECT pg_temp.release_all();
+
+SELECT is(pg_temp.joins('db', 'pairs'), 'a1');
+SELECT is(pg_temp.moved('db', 1, 'a2'), 'a2');
+SELECT is(pg_temp.would('pairs', $$, hosts => '{a1}', count => 2, min_count => 1$$), 'a1', 'under apart too');
+SELECT pg_temp.release_all();
+
+SELECT count(*) FROM sched_submit('web', 'cpu=1', count => 18, placement_groups => '{even}');
+SELECT is(count(to_host), 6::bigint, 'a drained domain is emptied at once') FROM sched_drain('c1');
+SELECT count(*) FROM sched_confirm('web');
+SELECT results_eq('SELECT count(*) FROM sched_placements GROUP BY left(host, 1)', 'VALUES (9::bigint), (9)', 'and evenly');
 SELECT pg_temp.release_all();
 UPDATE sched_hosts SET enabled = true;
+
+CREATE FUNCTION pg_temp.worst_skew(steps integer) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    worst bigint := 0;
+    one record;
+BEGIN
+    FOR step IN 1..steps LOOP
+        IF step % 40 = 1 THEN
+            PERFORM pg_temp.release_all(), pg_temp.joins('seed', 'even', ', count => 4', '');
+        END IF;
+        SELECT * INTO one FROM sched_placements ORDER BY random() LIMIT 1;
+        IF random() < 0.25 THEN
+            PERFORM pg_temp.joins('j' || step, 'even', format(', hosts => ARRAY[%L]', one.host), '');
+        ELSIF one.state = 'active' THEN
+            PERFORM pg_temp.moved(one.job, one.instance, name) FROM (
+                SELECT name FROM sched_hosts WHERE name <> one.host ORDER BY random() LIMIT 1) AS target;
+        ELSIF random() < 0.2 THEN
+            PERFORM sched_confirm(one.job, one.instance);
+        ELSIF random() < 0.2 THEN
+            PERFORM sched_revert(one.job, one.instance);
+        END IF;
+        -- The most that one rack could end with, against the least of another.
+        WITH members AS (SELECT array_agg(DISTINCT left(host, 1)) AS racks FROM sched_placements GROUP BY job, instance)
+        SELECT greatest(worst, max((SELECT count(*) FILTER (WHERE x = ANY (racks)) - count(*) FILTER (WHERE racks = ARRAY[y])
+                                    FROM members)))
+        INTO worst FROM unnest('{a,b,c}'::text[]) x, unnest('{a,b,c}'::text[]) y WHERE x <> y;
+    END LOOP;
+    RETURN worst;
+END $$;
+SELECT setseed(0.1);
+SELECT is(pg_temp.worst_skew(400), 1::bigint, 'however the open moves end, the balance holds');
+SELECT pg_temp.release_all();
+UPDATE sched_placement_groups SET max_skew = 2 WHERE name = 'even';
+SELECT is(pg_temp.worst_skew(400), 2::bigint, 'with a wider skew too');
+SELECT is(pg_temp.broken(), '');
+SELECT pg_temp.release_all();
+UPDATE sched_placement_groups SET max_skew = 1 WHERE name = 'even';
+
+INSERT INTO sched_hosts (name, capacity, attributes) VALUES ('wordy', 'cpu=1', jsonb_build_object('rack', repeat('€', 100)));
+SELECT is(pg_temp.joins('w', 'racks,even', $$, hosts => '{wordy}'$$, ''), 'wordy');
+SELECT lives_ok($$SELECT convert_from(textsend(pg_temp.why('racks', 'wordy')), 'UTF8')$$, 'a long domain is cut between characters');
+SELECT pg_temp.release_all();
+DELETE FROM sched_hosts WHERE name = 'wordy';
 
 -- Soft groups
 
