@@ -33,10 +33,12 @@ CALL sched_add_trigger('sched_hosts', 'sched_devices', 'AFTER INSERT OR UPDATE O
 CALL sched_add_trigger('sched_hosts', 'sched_truncate_devices', 'AFTER TRUNCATE', 'STATEMENT', 'sched_host_devices_trigger()');
 
 CREATE VIEW sched_device_usage AS
-	SELECT d.host, d.name AS device, d.resource, d.capacity, u.used, d.enabled
-	FROM sched_devices d, LATERAL (
-		SELECT trim_scale(coalesce(sum(p.device_amounts[array_position(p.devices, d.name)]), 0) * 0.001) AS used
-		FROM sched_placement_rows p WHERE p.host = d.host) u;
+	SELECT d.host, d.name AS device, d.resource, d.capacity, trim_scale(coalesce(u.amount, 0) * 0.001) AS used, d.enabled
+	FROM sched_devices d LEFT JOIN (
+		SELECT p.host, s.name COLLATE "C" AS name, sum(s.amount) AS amount
+		FROM sched_placement_rows p, unnest(p.devices, p.device_amounts) AS s (name, amount)
+		WHERE p.device_amounts IS NOT NULL
+		GROUP BY 1, 2) u ON u.host = d.host AND u.name = d.name;
 COMMENT ON VIEW sched_device_usage IS 'how much of each device is in use';
 
 CREATE TABLE sched_shapes (

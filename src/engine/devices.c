@@ -6,6 +6,8 @@
 
 #include "engine/devices.h"
 
+#define LONG_TALLY 32 /* entries */
+
 static int
 CompareDevices(const void *a, const void *b)
 {
@@ -92,13 +94,43 @@ DevicesDisabledCapacity(const Devices *devices, const char *resource)
 	return capacity;
 }
 
-bool
-PoolLoad(DevicePool *pool, const Fleet *fleet, int slot, const Key *resource)
+/* Searching the tally for each device would be quadratic on a host with hundreds of addresses. */
+static void
+ReadLongTally(const Tally *tally, const Devices *devices, int64 *used)
+{
+	int next = 0;
+
+	memset(used, 0, sizeof(int64) * devices->count);
+	for (const TallyEntry *entry = tally->entries; entry < tally->entries + tally->count; entry++)
+	{
+		if (entry->key->kind != KEY_DEVICE)
+			continue;
+
+		/* Devices are mostly taken in order. */
+		const Device *device = next < devices->count && devices->items[next].key == entry->key
+		                           ? &devices->items[next]
+		                           : DeviceFind(devices, entry->key->name);
+
+		if (device)
+		{
+			next = (int) (device - devices->items);
+			used[next++] = entry->amount;
+		}
+	}
+}
+
+static bool
+Load(DevicePool *pool, const Fleet *fleet, int slot, const Key *resource, bool with_disabled)
 {
 	const Devices *devices = fleet->hosts[slot].devices;
+	const Tally *tally = fleet->usage->tallies[slot];
+	bool is_long = devices && tally && tally->count > LONG_TALLY;
+	int64 used_by_device[DEVICES_MAX_COUNT];
 	bool supplied = false;
 	Amount assigned = 0;
 
+	if (is_long)
+		ReadLongTally(tally, devices, used_by_device);
 	pool->count = 0;
 	pool->largest = 0;
 	pool->free = 0;
@@ -109,12 +141,12 @@ PoolLoad(DevicePool *pool, const Fleet *fleet, int slot, const Key *resource)
 		if (device->resource != resource)
 			continue;
 
-		int64 used = HostUsed(fleet, slot, device->key);
+		int64 used = is_long ? used_by_device[i] : HostUsed(fleet, slot, device->key);
 		int64 free = Max(device->capacity - used, 0);
 
 		supplied = true;
 		assigned += used;
-		if (!device->enabled)
+		if (!device->enabled && !with_disabled)
 			continue;
 		pool->items[pool->count++] = (PooledDevice){device->key, device->capacity, free};
 		pool->largest = Max(pool->largest, device->capacity);
@@ -130,6 +162,12 @@ PoolLoad(DevicePool *pool, const Fleet *fleet, int slot, const Key *resource)
 	if (unassigned > 0)
 		pool->free = (int64) Max(pool->free - unassigned, 0);
 	return true;
+}
+
+bool
+PoolLoad(DevicePool *pool, const Fleet *fleet, int slot, const Key *resource)
+{
+	return Load(pool, fleet, slot, resource, false);
 }
 
 static int64
@@ -322,8 +360,17 @@ DevicesChoose(Decision *decision, int slot)
 		if (!PoolLoad(&pool, decision->fleet, slot, need->column->key))
 			continue;
 
+		/* Only force gets here with too little. Work that named no device could be given away with any. */
+		bool needs_disabled =
+		    need->amount > ResourcesGet(decision->fleet->hosts[slot].allocatable, need->column->key->name);
+
+		if (needs_disabled)
+			Load(&pool, decision->fleet, slot, need->column->key, true);
+
 		int device = PoolFullest(&pool, need->amount);
-		int chosen = device >= 0 && decision->choose_device ? decision->choose_device(decision, slot, i) : -1;
+		int chosen = device >= 0 && !needs_disabled && decision->choose_device
+		                 ? decision->choose_device(decision, slot, i)
+		                 : -1;
 
 		shares = Take(&pool, need->amount, chosen >= 0 ? chosen : device, shares);
 	}

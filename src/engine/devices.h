@@ -75,7 +75,7 @@ extern bool PoolTakeWhole(DevicePool *pool, int64 amount, List **shares);
 
 /*
  * A list of DeviceShare for a new instance, in order of device. Where the host lacks the room, as it may
- * under force, the emptiest devices are overbooked.
+ * under force, the emptiest devices are overbooked, and disabled ones count if the others are too few.
  */
 extern List *DevicesChoose(Decision *decision, int slot);
 

@@ -101,6 +101,11 @@ SELECT is(pg_temp.gets('adopted', 'gpu=1', $$, hosts => '{b}', force => true$$),
 SELECT is(pg_temp.used('b'), '1.5', 'even one that has no room');
 SELECT ok(EXISTS (SELECT FROM sched_check() WHERE object = 'b' AND detail LIKE '%"only"%'), 'which the audit lists');
 SELECT sched_release('adopted');
+UPDATE sched_devices SET enabled = false WHERE name = 'only';
+SELECT is(pg_temp.gets('adopted', 'gpu=0.5', $$, hosts => '{b}', force => true$$), '{only}', 'or is disabled');
+UPDATE sched_devices SET enabled = true WHERE name = 'only';
+SELECT is(pg_temp.used('b'), '1', 'so that it is not given away once it is back');
+SELECT sched_release('adopted');
 
 -- What is refused when written
 
@@ -145,6 +150,13 @@ DELETE FROM sched_hosts WHERE name = 'a';
 SELECT is_empty($$SELECT * FROM sched_devices WHERE host = 'a'$$, 'devices go with their host');
 TRUNCATE sched_devices;
 SELECT is_empty($$SELECT * FROM sched_place('ip=1')$$, 'the table can be truncated when idle');
+
+INSERT INTO sched_devices (host, name, resource) SELECT 'b', 'ip' || i, 'ip' FROM generate_series(1, 200) i;
+SELECT count(*) FROM sched_submit('first', 'ip=1', count => 150);
+SELECT count(sched_release('first', i)) FROM generate_series(3, 150, 3) i;
+SELECT is(count(*), 100::bigint, 'a host with many devices gives each once')
+FROM sched_submit('second', 'ip=1', count => 200, min_count => 1);
+SELECT results_eq('SELECT DISTINCT used FROM sched_device_usage', 'VALUES (1.0)', 'and all are in use');
 
 SELECT * FROM finish();
 ROLLBACK;
