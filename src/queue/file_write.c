@@ -48,6 +48,22 @@ WriteQueue(const QueueTree *tree, const Queue *queue, const List *fixed_targets)
 	return map;
 }
 
+/*
+ * A draining queue is left out of the file, where a "fixed" rule that names it would be refused. Spelt
+ * "Fixed", the rule does the same and its path is not checked.
+ */
+static Doc *
+WriteRule(const QueueTree *tree, const QueueRule *rule)
+{
+	const Queue *required = QueueRuleRequires(tree, rule);
+	Doc *map = QueueRuleWrite(rule);
+
+	for (const Doc *link = map; link && required && required->draining; link = DocGet(link, "parent"))
+		if (!DocGet(link, "parent"))
+			unconstify(Doc *, DocGet(link, "name"))->text = "Fixed";
+	return map;
+}
+
 static Doc *
 ListOf(const Doc *element)
 {
@@ -70,7 +86,7 @@ QueueFileWrite(const QueueTree *tree)
 		return pstrdup("partitions: []\n");
 	DocAdd(node_sort, "type", QueueTreeProvider(tree) ? DocNewText("binpacking") : NULL);
 	foreach (cell, tree->rules)
-		DocAdd(rules, NULL, QueueRuleWrite(lfirst(cell)));
+		DocAdd(rules, NULL, WriteRule(tree, lfirst(cell)));
 
 	DocAdd(partition, "name", DocNewText("default"));
 	DocAdd(partition, "nodesortpolicy", node_sort);

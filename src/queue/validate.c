@@ -22,6 +22,16 @@ typedef struct StaticPath
 } StaticPath;
 
 static void
+CheckParentExists(const Queue *queue)
+{
+	const Queue *parent = queue->parent;
+
+	if (parent && !queue->unstored && parent->unstored && parent->parent)
+		DocRefuse(QueuePlace(queue, NULL, NULL, NULL), "its parent \"%s\" is not a configured queue",
+		          parent->path);
+}
+
+static void
 CheckShape(const Queue *queue)
 {
 	const Queue *parent = queue->parent;
@@ -33,9 +43,6 @@ CheckShape(const Queue *queue)
 		DocRefuse(QueuePlace(queue, "leaf", NULL, NULL), "the root cannot be a leaf");
 	if (!parent || queue->unstored)
 		return;
-	if (parent->unstored && parent->parent)
-		DocRefuse(QueuePlace(queue, NULL, NULL, NULL), "its parent \"%s\" is not a configured queue",
-		          parent->path);
 	if (parent->shape == QUEUE_LEAF)
 		DocRefuse(QueuePlace(queue, NULL, NULL, NULL), "its parent \"%s\" has leaf set to true",
 		          parent->path);
@@ -192,6 +199,14 @@ FollowStaticPath(const QueueTree *tree, const QueueRule *rule)
 	return run;
 }
 
+const Queue *
+QueueRuleRequires(const QueueTree *tree, const QueueRule *rule)
+{
+	StaticPath run = FollowStaticPath(tree, rule);
+
+	return run.found && !rule->create ? run.reached : NULL;
+}
+
 List *
 QueueTreeFixedTargets(const QueueTree *tree)
 {
@@ -260,6 +275,10 @@ QueueTreeValidate(const QueueTree *tree)
 		                  RULES_MAX_COUNT));
 	if (!tree->root)
 		return;
+
+	/* Even a draining queue has its jobs under the limits of its ancestors. */
+	foreach (cell, tree->queues)
+		CheckParentExists(lfirst(cell));
 	CheckSubtree(tree->root);
 
 	const List *targets = QueueTreeFixedTargets(tree);

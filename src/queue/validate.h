@@ -7,11 +7,15 @@
 
 #include "queue/tree.h"
 
-/* Raises 22023 or 54000. A draining queue is no longer part of the configuration, and is passed over. */
+/* Raises 22023 or 54000. A draining queue is no longer part of the configuration, and only needs its parent.
+ */
 extern void QueueTreeValidate(const QueueTree *tree);
 
 /* Warns of what is valid and does not do what it seems to. */
 extern void QueueWarn(const Queue *queue);
+
+/* The queue without which the rule would not be valid, or NULL. */
+extern const Queue *QueueRuleRequires(const QueueTree *tree, const QueueRule *rule);
 
 /* The queues that a chain of fixed rules alone leads to. A file must not flag them as parents. */
 extern List *QueueTreeFixedTargets(const QueueTree *tree);

@@ -6,6 +6,7 @@
 
 #include "access/xact.h"
 #include "base/names.h"
+#include "queue/validate.h"
 #include "store/jobs.h"
 #include "store/locks.h"
 #include "store/queues.h"
@@ -340,7 +341,14 @@ JobInQueue(const char *path, Snapshot snapshot)
 	return job;
 }
 
-/* A queue is kept while it has a job, or a descendant that is kept. */
+static void
+KeepWithAncestors(ByteMap *kept, const char *path)
+{
+	for (; path && !NameMapGet(kept, path); path = QueuePathParent(path))
+		NameMapEnter(kept, path)->value = unconstify(char *, path);
+}
+
+/* A queue is kept while it has a job, a rule that requires it, or a descendant that is kept. */
 static List *
 FindSweepable(void)
 {
@@ -359,8 +367,14 @@ FindSweepable(void)
 		if ((!configured || configured->draining) && !JobInQueue(path, snapshot))
 			paths = lappend(paths, path);
 		else
-			for (; path && !NameMapGet(kept, path); path = QueuePathParent(path))
-				NameMapEnter(kept, path)->value = path;
+			KeepWithAncestors(kept, path);
+	}
+	foreach (cell, tree->rules)
+	{
+		const Queue *required = QueueRuleRequires(tree, lfirst(cell));
+
+		if (required)
+			KeepWithAncestors(kept, required->path);
 	}
 	PopActiveSnapshot();
 
@@ -372,6 +386,29 @@ FindSweepable(void)
 	return sweepable;
 }
 
+/* A parent whose "leaf" is NULL would start to take jobs, and refuse new children, once its last child went.
+ */
+static void
+KeepParents(const List *configured)
+{
+	Snapshot snapshot = SnapshotPushLatest();
+	List *parents = NIL;
+	RowScan scan;
+	ListCell *cell;
+
+	foreach (cell, configured)
+		if (QueuePathDepth(lfirst(cell)) > 2)
+			parents = lappend(parents, QueuePathParent(lfirst(cell)));
+	foreach (cell, NamesSort(parents))
+		for (ScanName(&scan, &queues_table, 0, QUEUES_PATH, snapshot, lfirst(cell)); ScanNext(&scan);)
+			if (scan.row.nulls[QUEUES_LEAF])
+			{
+				RowSet(&scan.row, QUEUES_LEAF, BoolGetDatum(false));
+				RowReplace(&queues_table, &scan.row);
+			}
+	PopActiveSnapshot();
+}
+
 int
 QueuesSweep(bool wait)
 {
@@ -379,14 +416,20 @@ QueuesSweep(bool wait)
 		return 0;
 
 	List *paths = FindSweepable();
+	List *configured = NIL;
 	Snapshot snapshot = SnapshotPushLatest();
 	RowScan scan;
 	ListCell *cell;
 
 	foreach (cell, paths)
 		for (ScanName(&scan, &queues_table, 0, QUEUES_PATH, snapshot, lfirst(cell)); ScanNext(&scan);)
+		{
+			if (!RowFlag(&scan.row, QUEUES_DYNAMIC))
+				configured = lappend(configured, lfirst(cell));
 			RowDelete(&queues_table, &scan.row.tid);
+		}
 	PopActiveSnapshot();
+	KeepParents(configured);
 	SectionChanged(&queues_section);
 	AccountsForgetQueues(paths);
 	return list_length(paths);

@@ -105,5 +105,20 @@ RESET ROLE;
 SELECT is(:'own'::text, 'root.web', 'the caller''s roles are the groups');
 SELECT is(:'named'::text, 'root.users.wendy', 'an owner that is named has none');
 
+-- Draining and sweeping leave a valid tree
+
+UPDATE sched_queues SET draining = (path = 'root.ml.train');
+SELECT throws_like($$DELETE FROM sched_queues WHERE path = 'root.ml'$$, '%its parent "root.ml" is not%',
+	'a draining queue keeps its parent');
+SELECT is(sched_sweep_queues(), 1);
+SELECT matches((sched_route('ann', queue => 'root.ml')).reason, 'root.ml is not a leaf', 'a sweep does not make a parent a leaf');
+
+INSERT INTO sched_queue_rules (position, rule, value) VALUES (1, 'fixed', 'root.web');
+UPDATE sched_queues SET draining = true WHERE path = 'root.web';
+SELECT is(sched_sweep_queues(), 0, 'nor remove a queue that a rule requires');
+SELECT lives_ok($$INSERT INTO sched_queues (path) VALUES ('root.new')$$, 'so the tree can still be changed');
+SELECT lives_ok('SELECT sched_load_queues(sched_dump_queues())', 'and its dump loads');
+SELECT matches((sched_route('ann')).reason, '^rule 1 \(fixed\): root.web does not exist', 'with the rule, and without the queue');
+
 SELECT * FROM finish();
 ROLLBACK;
