@@ -1,4 +1,5 @@
--- One example of each message about amounts, hosts, requests, plugins, claims, attached tables and rights.
+-- One example of each message about amounts, hosts, requests, plugins, claims, attached tables, devices, groups, queues
+-- and rights.
 \set SHOW_CONTEXT never
 \pset tuples_only on
 \pset format unaligned
@@ -116,6 +117,52 @@ UPDATE vms SET id = 2;
 SELECT sched_resize('vms/1', 'cpu=2');
 SELECT host FROM sched_submit('vms/2');
 INSERT INTO vms VALUES (2, '{}');
+
+-- Devices
+INSERT INTO sched_hosts (name, capacity, attributes) VALUES ('g', 'cpu=8', '{"rack": "r1"}');
+INSERT INTO sched_devices (host, name, resource) VALUES ('g', 'gpu0', 'gpu'), ('g', 'gpu1', 'gpu');
+INSERT INTO sched_devices (host, name, resource) VALUES ('z', 'gpu0', 'gpu');
+INSERT INTO sched_devices (host, name, resource) VALUES ('g', 'core0', 'cpu');
+INSERT INTO sched_devices (host, name, resource, capacity) VALUES ('g', 'gpu2', 'gpu', 0);
+INSERT INTO sched_shapes (resources, weight) VALUES ('gpu=1', -1);
+SELECT devices FROM sched_submit('infer', 'gpu=0.6', count => 2);
+SELECT sched_submit('j', 'gpu=0.5', hosts => '{g}');
+DELETE FROM sched_devices WHERE name = 'gpu0';
+
+-- Placement groups
+INSERT INTO sched_placement_groups (name, policy) VALUES ('db', 'spread');
+INSERT INTO sched_placement_groups (name, policy, max_skew) VALUES ('db', 'apart', 2);
+INSERT INTO sched_placement_groups (name, policy, max_per_domain) VALUES ('db', 'apart', 0);
+SELECT sched_place(placement_groups => '{db}');
+INSERT INTO sched_placement_groups (name, policy, topology, max_per_domain) VALUES ('db', 'apart', 'rack', 2);
+SELECT host FROM sched_submit('replicas', count => 2, placement_groups => '{db}');
+SELECT sched_submit('j', placement_groups => '{db}', hosts => '{g}');
+UPDATE sched_placement_groups SET max_per_domain = 1;
+DELETE FROM sched_placement_groups;
+
+-- Queues
+INSERT INTO sched_queues (path) VALUES ('ml');
+INSERT INTO sched_queues (path) VALUES ('root.eng.ml');
+INSERT INTO sched_queues (path, max) VALUES ('root', 'cpu=4');
+INSERT INTO sched_queues (path, max) VALUES ('root.eng', 'cpu=4'), ('root.eng.ml', 'cpu=8');
+INSERT INTO sched_queues (path, submit_acl) VALUES ('root.ml', 'ann bo cy');
+INSERT INTO sched_queues (path, limits) VALUES ('root.ml', '[{"user": "ann"}]');
+INSERT INTO sched_queues (path, max, max_jobs, submit_acl) VALUES ('root.ml', 'cpu=2', 1, 'ann');
+INSERT INTO sched_queue_rules (position, rule) VALUES (1, 'group');
+INSERT INTO sched_queue_rules (position, rule, value) VALUES (1, 'fixed', 'root.web');
+SELECT sched_submit('j', owner => 'ann');
+SELECT sched_submit('j', owner => 'bo', queue => 'root.ml');
+SELECT sched_submit('j', 'cpu=3', owner => 'ann', queue => 'root.ml');
+SELECT host FROM sched_submit('train', 'cpu=1', hosts => '{g}', owner => 'ann', queue => 'root.ml');
+SELECT sched_submit('j', owner => 'ann', queue => 'root.ml');
+DELETE FROM sched_queues;
+SELECT sched_load_queues('');
+SELECT sched_load_queues(E'partitions:\n\t- queues: []');
+SELECT sched_load_queues('partitions: [{queues: [{name: ml, submitACL: ann}]}]');
+SELECT sched_load_queues('partitions: [{queues: [{name: ml, resources: {max: {memory: 1.5Gi}}}]}]');
+SELECT sched_load_queues('partitions: [{name: gpu, queues: []}]');
+SELECT sched_release('train');
+DELETE FROM sched_queues;
 
 -- Rights
 CREATE ROLE regress_tenant;
