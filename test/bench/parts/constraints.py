@@ -5,7 +5,7 @@ from functools import partial
 
 from bench.database import BenchError, scratch_database
 from bench.measure import interleaved, progress
-from bench.report import Result, Speedup, verdict
+from bench.report import Cost, Result
 
 HOSTS = 5_000
 MOST_TIMES_PLAIN = 3
@@ -21,15 +21,6 @@ CASES = {
     "balanced over zones": (PLAIN, "{balanced-zones}"),
     "softly apart over racks": (PLAIN, "{soft-racks}"),
 }
-
-
-class Overhead(Speedup):
-    """Here the ratio is ours to the baseline's, and the target is the most that it may be."""
-
-    def cells(self) -> tuple[str, ...]:
-        ratio = self.ours / self.baseline
-        return (*super().cells()[:3], f"{ratio:.2f}x", f"at most {self.target:g}x",
-                verdict(ratio <= MOST_TIMES_PLAIN))
 
 
 def run() -> Iterator[Result]:
@@ -48,4 +39,4 @@ def run() -> Iterator[Result]:
         micros = interleaved({name: partial(latency, resources=resources, groups=groups)
                               for name, (resources, groups) in requests.items()})
     for name in CASES:
-        yield Overhead(f"{name}, against a plain request", micros[name], micros["plain"], MOST_TIMES_PLAIN)
+        yield Cost(f"{name}, against a plain request", micros[name], micros["plain"], MOST_TIMES_PLAIN)
