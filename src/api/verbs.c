@@ -6,6 +6,7 @@
 
 #include "api/calls.h"
 #include "base/names.h"
+#include "miscadmin.h"
 #include "ops/audit.h"
 #include "ops/verbs.h"
 #include "store/copy.h"
@@ -23,6 +24,7 @@ ReturnPlacements(FunctionCallInfo fcinfo, const List *placements)
 	{
 		const Placement *placement = lfirst(cell);
 
+		CHECK_FOR_INTERRUPTS();
 		RowSetText(&row, 0, placement->job);
 		RowSet(&row, 1, Int32GetDatum(placement->instance));
 		RowSetText(&row, 2, placement->host);
@@ -127,7 +129,7 @@ sched_move(PG_FUNCTION_ARGS)
 {
 	Move move = {InstanceArgument(fcinfo, 1), OptionalText(fcinfo, 2),
 	             PG_ARGISNULL(3) ? NIL : NamesFromArray(PG_GETARG_DATUM(3), "host"),
-	             PG_ARGISNULL(4) ? NULL : PG_GETARG_RESOURCES(4)};
+	             PG_ARGISNULL(4) ? NULL : PG_GETARG_RESOURCES(4), .stays_open = true};
 	Job *job = RequireOwnJob(fcinfo, "sched_move()");
 
 	if (move.resources)

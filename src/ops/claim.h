@@ -32,8 +32,10 @@ struct Claim
 	Objection refused; /* set by a plan that has no choice of host */
 	const char *refused_host;
 	const Placement *moving; /* the old end of a move */
+	bool changes_old_end;    /* the caller will write its host, which is locked with the new one */
 	bool forced;             /* charged to its quotas, and not held to them */
 
+	List *accounts; /* of its queues, once they are locked */
 	List *placed;
 	Refusal refusal;
 };
@@ -47,6 +49,7 @@ extern List *ClaimPlan(Claim *claim, Fleet *fleet, const HostFilter *filter);
 
 /* refusal.c. "fitted" instances are on trial in the fleet. */
 extern Refusal RefusalOfClaim(Claim *claim, Fleet *fleet, int fitted);
+extern bool ClaimFitsWhenEmpty(const Claim *claim, Fleet *fleet, int wanted);
 extern Refusal RefusalOfDecision(Decision *decision, int fitted, int wanted, bool for_good);
 extern char *RefusalMessage(const char *job, int fitted, int wanted, bool for_good);
 extern char *RefusalToReason(const Refusal *refusal);

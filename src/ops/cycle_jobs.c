@@ -250,16 +250,6 @@ OrderJobs(Pass *pass, const List *jobs)
 	return order;
 }
 
-/* A cancel, a conflict with another transaction and trouble in the server are no fault of the job. */
-static bool
-EndsTheCycle(int code)
-{
-	int category = ERRCODE_TO_CATEGORY(code);
-
-	return category == ERRCODE_TRANSACTION_ROLLBACK || category == ERRCODE_OPERATOR_INTERVENTION ||
-	       category == ERRCODE_INSUFFICIENT_RESOURCES || category == ERRCODE_SYSTEM_ERROR;
-}
-
 char *
 ErrorOf(bool (*work)(void *arg), void *arg)
 {
@@ -273,7 +263,7 @@ ErrorOf(bool (*work)(void *arg), void *arg)
 	PG_CATCH();
 	{
 		MemoryContextSwitchTo(context);
-		if (EndsTheCycle(geterrcode()))
+		if (ErrorIsCircumstantial(geterrcode()))
 			PG_RE_THROW();
 		message = psprintf(ERROR_REASON_PREFIX "%s", CopyErrorData()->message);
 		FlushErrorState();

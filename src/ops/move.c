@@ -7,6 +7,7 @@
 #include "access/xact.h"
 #include "base/errors.h"
 #include "base/names.h"
+#include "miscadmin.h"
 #include "ops/queues.h"
 #include "ops/verbs.h"
 #include "store/copy.h"
@@ -110,6 +111,7 @@ MoveStart(Job *job, Move *move)
 
 	Claim claim = {job, RequestOfMove(job, move, from), 1, 1, .explains = true, .moving = from};
 
+	claim.changes_old_end = !move->stays_open || from->state == PLACEMENT_HELD;
 	if (!ClaimRun(&claim))
 	{
 		move->refusal = claim.refusal;
@@ -159,6 +161,7 @@ Settle(Job *job, const List *placements, PlacementState kept_end, bool ends_hold
 		Placement *placement = lfirst(cell);
 		bool is_moving = placement->state == PLACEMENT_LEAVING || placement->state == PLACEMENT_ARRIVING;
 
+		CHECK_FOR_INTERRUPTS();
 		if (is_moving && placement->state != kept_end)
 			removed = lappend(removed, placement);
 		else if (is_moving || (ends_holds && placement->state == PLACEMENT_HELD))

@@ -34,6 +34,9 @@ extern const Resources *QuotaLeastCost(const Request *request);
  */
 extern bool QuotaAdmits(Claim *claim, ClaimQuota *quota);
 
+/* Whether the accounts have room for the claim's fewest instances, at that cost each. */
+extern bool QuotaAffords(const Claim *claim, const List *accounts, const Resources *cost);
+
 /* A plan that is not covered must be given up; the next QuotaAdmits goes by what it would have cost. */
 extern bool QuotaCovers(const Claim *claim, ClaimQuota *quota, const List *plan);
 extern void QuotaCharge(const Claim *claim, const ClaimQuota *quota, const List *plan);

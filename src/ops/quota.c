@@ -79,6 +79,7 @@ Allowed(const Claim *claim, const List *costs, const Account *account)
 
 	foreach (cell, costs)
 	{
+		CHECK_FOR_INTERRUPTS();
 		ResourcesAccumulate(&more.resources, lfirst(cell));
 		if (!Fits(account, more))
 			return foreach_current_index(cell);
@@ -140,12 +141,25 @@ RefusalOfQuota(const Claim *claim, const List *costs, Shortfall shortfall)
 	                                                                     AddedUse(claim, costs, wanted)))};
 }
 
-/* A move that takes no more has nothing to ask of its queue, so a drain does not wait for one. */
+/*
+ * A move that takes no more has nothing to ask of its queue, so a drain does not wait for one. But if it is
+ * to be finished with a refund, the accounts must be locked before the hosts.
+ */
 static bool
 IsFree(const Claim *claim)
 {
-	return claim->moving && claim->request->overrides == NIL &&
-	       ResourcesFitIn(claim->request->resources, claim->moving->resources);
+	if (!claim->moving || claim->request->overrides != NIL)
+		return false;
+	return ResourcesFitIn(claim->request->resources, claim->moving->resources) &&
+	       (!claim->changes_old_end || ResourcesFitIn(claim->moving->resources, claim->request->resources));
+}
+
+static bool
+ReleasesCouldHelp(const Claim *claim, const List *costs, Shortfall shortfall)
+{
+	Account unused = {shortfall.account->allowance, QuotaUseNone()};
+
+	return Allowed(claim, costs, &unused) >= Max(claim->least, shortfall.allowed + 1);
 }
 
 bool
@@ -161,7 +175,8 @@ QuotaAdmits(Claim *claim, ClaimQuota *quota)
 		CHECK_FOR_INTERRUPTS();
 		quota->accounts = AccountsLock(JobAllowances(claim->job));
 		shortfall = FindShortfall(claim, quota->accounts, quota->costs);
-	} while (shortfall.account && EndLapsedHoldsUnder(shortfall.account->allowance, claim->job));
+	} while (shortfall.account && ReleasesCouldHelp(claim, quota->costs, shortfall) &&
+	         EndLapsedHoldsUnder(shortfall.account->allowance, claim->job));
 
 	if (shortfall.account)
 	{
@@ -170,6 +185,18 @@ QuotaAdmits(Claim *claim, ClaimQuota *quota)
 	}
 	quota->costs = NIL;
 	return claim->most >= claim->least;
+}
+
+bool
+QuotaAffords(const Claim *claim, const List *accounts, const Resources *cost)
+{
+	QuotaUse more = AddedUse(claim, list_make1(ResourcesTimes(cost, claim->least)), 1);
+	ListCell *cell;
+
+	foreach (cell, accounts)
+		if (!Fits(lfirst(cell), more))
+			return false;
+	return true;
 }
 
 static List *

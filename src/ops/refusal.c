@@ -29,7 +29,8 @@ CountHosts(Decision *decision, Refusal *refusal)
 			continue;
 		verdict.wants_reason = true;
 		DecisionRefuser(decision, slot, &verdict);
-		examples = lappend(examples, psprintf("\"%s\" %s", fleet->hosts[slot].name, verdict.reason));
+		examples =
+		    lappend(examples, psprintf("On host \"%s\": %s.", fleet->hosts[slot].name, verdict.reason));
 	}
 	for (int i = 0; i <= decision->predicate_count; i++)
 		if (counts[i] > 0)
@@ -41,8 +42,8 @@ CountHosts(Decision *decision, Refusal *refusal)
 	    parts ? psprintf("Hosts by the first predicate that refuses them: %s.", NamesJoin(parts, ", "))
 	          : "There are no hosts.";
 	if (examples)
-		refusal->hint = psprintf("Host %s. sched_explain gives the reason for every host.",
-		                         NamesJoin(examples, "; host "));
+		refusal->hint =
+		    psprintf("%s sched_explain gives the reason for every host.", NamesJoin(examples, " "));
 }
 
 char *
@@ -64,8 +65,8 @@ RefusalOfDecision(Decision *decision, int fitted, int wanted, bool for_good)
 	return refusal;
 }
 
-static bool
-FitsWhenEmpty(const Claim *claim, Fleet *fleet, int wanted)
+bool
+ClaimFitsWhenEmpty(const Claim *claim, Fleet *fleet, int wanted)
 {
 	Claim supposed = *claim;
 	Fleet *emptied = FleetEmptied(fleet);
@@ -75,7 +76,10 @@ FitsWhenEmpty(const Claim *claim, Fleet *fleet, int wanted)
 
 	/* A job cannot be rid of its own instances, but a move frees the place that it leaves. */
 	foreach (cell, claim->job->placed > 0 && !claim->request->leaving ? JobPlacements(claim->job, 0) : NIL)
+	{
+		CHECK_FOR_INTERRUPTS();
 		PlanTry(emptied, lfirst(cell), 1);
+	}
 	return list_length(ClaimPlan(&supposed, emptied, NULL)) >= wanted;
 }
 
@@ -83,14 +87,14 @@ Refusal
 RefusalOfClaim(Claim *claim, Fleet *fleet, int fitted)
 {
 	int wanted = fitted < claim->least ? claim->least : claim->most;
-	bool for_good = !FitsWhenEmpty(claim, fleet, wanted);
+	bool for_good = !ClaimFitsWhenEmpty(claim, fleet, wanted);
 
 	if (!claim->refused.predicate)
 		return RefusalOfDecision(DecisionCreate(fleet, claim->request), fitted, wanted, for_good);
 	return (Refusal){
 	    for_good ? ERRCODE_SCHED_FITS_NOWHERE : ERRCODE_SCHED_NO_ROOM,
 	    psprintf("job \"%s\" cannot grow on host \"%s\"", claim->job->name, claim->refused_host),
-	    psprintf("Predicate %s: the host %s.", claim->refused.predicate, claim->refused.reason),
+	    psprintf("Predicate %s: %s.", claim->refused.predicate, claim->refused.reason),
 	    "sched_move can give an instance other amounts on another host.",
 	};
 }

@@ -58,7 +58,10 @@ ResizeAmounts(Job *job, const Resources *resources)
 	if (count > 0 && !ClaimRun(&claim))
 		RefusalRaise(&claim.refusal);
 	foreach (cell, claim.placed)
+	{
+		CHECK_FOR_INTERRUPTS();
 		PlacementStore(lfirst(cell));
+	}
 }
 
 /* Pending instances go first, and then those with the highest numbers. */

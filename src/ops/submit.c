@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "base/errors.h"
 #include "miscadmin.h"
 #include "ops/cycle.h"
 #include "ops/queues.h"
@@ -146,5 +147,11 @@ Submit(Job *job)
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT), errmsg("job \"%s\" already exists", job->name),
 		        errdetail("It was submitted with another request."),
 		        errhint("Release it, resize it, or choose another name."));
+
+	/* In this mode, the caller takes any answer but an error to mean that the job is placed. */
+	if (job->mode == MODE_NOW && existing->placed < existing->min_count)
+		RefusalRaise(&(Refusal){ERRCODE_SCHED_NO_ROOM, psprintf("job \"%s\" is still pending", job->name),
+		                        existing->reason,
+		                        "Wait for sched_run to place it, or release it and submit it again."});
 	return JobPlacements(existing, 0);
 }

@@ -70,6 +70,7 @@ typedef struct Move
 	List *exclude_hosts;
 	const Resources *resources;
 	Refusal refusal;
+	bool stays_open; /* no MoveFinish follows, so the old host need not be locked with the new */
 } Move;
 
 extern Placement *MoveStart(Job *job, Move *move); /* the new end, or NULL with the refusal */

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/heapam.h"
+#include "access/subtrans.h"
 #include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "common/hashfn.h"
@@ -12,12 +13,21 @@
 #include "storage/bufmgr.h"
 #include "storage/latch.h"
 #include "storage/lmgr.h"
+#include "storage/proc.h"
+#include "storage/procarray.h"
 #include "store/locks.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/timeout.h"
+#include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
 /* Advisory locks taken from SQL have 1 or 2 here. */
 #define LOCK_SPACE 0x5350
+
+/* How late a wait for several transactions may notice that one has ended. */
+#define LONGEST_PAUSE_MS 50
 
 void
 RetryOrFail(void)
@@ -29,9 +39,27 @@ RetryOrFail(void)
 	CHECK_FOR_INTERRUPTS();
 }
 
-/* Gives a copy of the tuple unless it is stale, and the open transaction that is replacing it, if any. */
+/* The other open transaction, if any, that has locked the tuple for itself and not yet replaced it. */
+static TransactionId
+SoleLocker(HeapTupleHeader header, Buffer buffer)
+{
+	if (!HEAP_XMAX_IS_EXCL_LOCKED(header->t_infomask))
+		return InvalidTransactionId;
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+
+	uint16 flags = header->t_infomask;
+	TransactionId locker = HeapTupleHeaderGetRawXmax(header);
+
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+	if (!HEAP_XMAX_IS_EXCL_LOCKED(flags) || (flags & (HEAP_XMAX_IS_MULTI | HEAP_XMAX_INVALID)) ||
+	    TransactionIdIsCurrentTransactionId(locker) || !TransactionIdIsInProgress(locker))
+		return InvalidTransactionId;
+	return locker;
+}
+
+/* Gives a copy of the tuple unless it is stale, and the open transaction that holds it, if any. */
 static HeapTuple
-FetchLatest(Relation relation, ItemPointer tid, TransactionId *replacer)
+FetchLatest(Relation relation, ItemPointer tid, TransactionId *holder)
 {
 	HeapTupleData tuple = {.t_self = *tid};
 	SnapshotData dirty;
@@ -43,30 +71,30 @@ FetchLatest(Relation relation, ItemPointer tid, TransactionId *replacer)
 
 	HeapTuple copy = heap_copytuple(&tuple);
 
+	*holder = TransactionIdIsValid(dirty.xmax) ? dirty.xmax : SoleLocker(tuple.t_data, buffer);
 	ReleaseBuffer(buffer);
-	*replacer = dirty.xmax;
 	return copy;
 }
 
 static RowState
-Peek(Table *table, ItemPointer tid, TransactionId *replacer)
+Peek(Table *table, ItemPointer tid, TransactionId *holder)
 {
 	Relation relation = TableOpen(table, AccessShareLock);
-	HeapTuple tuple = FetchLatest(relation, tid, replacer);
+	HeapTuple tuple = FetchLatest(relation, tid, holder);
 
 	table_close(relation, NoLock);
 	if (!tuple)
 		return ROW_STALE;
 	heap_freetuple(tuple);
-	return TransactionIdIsValid(*replacer) ? ROW_BUSY : ROW_AVAILABLE;
+	return TransactionIdIsValid(*holder) ? ROW_BUSY : ROW_AVAILABLE;
 }
 
 RowState
 RowPeek(Table *table, ItemPointer tid)
 {
-	TransactionId replacer;
+	TransactionId holder;
 
-	return Peek(table, tid, &replacer);
+	return Peek(table, tid, &holder);
 }
 
 static RowState
@@ -92,21 +120,162 @@ RowTryLock(Table *table, ItemPointer tid)
 	return Lock(table, tid, LockTupleNoKeyExclusive, LockWaitSkip, NULL);
 }
 
+TransactionId
+RowHolder(Table *table, ItemPointer tid)
+{
+	TransactionId holder;
+
+	return Peek(table, tid, &holder) == ROW_BUSY ? SubTransGetTopmostTransaction(holder)
+	                                             : InvalidTransactionId;
+}
+
+static void
+Pause(int milliseconds)
+{
+	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds,
+	                 PG_WAIT_EXTENSION);
+	ResetLatch(MyLatch);
+	CHECK_FOR_INTERRUPTS();
+}
+
 void
 RowAwait(Table *table, ItemPointer tid)
 {
-	TransactionId replacer;
-	RowState state = Peek(table, tid, &replacer);
+	TransactionId holder;
+	RowState state = Peek(table, tid, &holder);
 
 	if (state == ROW_BUSY)
-		XactLockTableWait(replacer, NULL, NULL, XLTW_None);
+		XactLockTableWait(holder, NULL, NULL, XLTW_None);
 	else if (state == ROW_AVAILABLE)
+		Pause(1); /* it has just come free, or has a shared lock */
+}
+
+typedef struct Turn
+{
+	TransactionId holder;
+	bool seeks_deadlock;
+} Turn;
+
+/* Returns false, so that the settings are rolled back. */
+static bool
+WaitOneTurn(void *arg)
+{
+	const Turn *turn = arg;
+
+	SetConfigOption("lock_timeout", CppAsString2(LONGEST_PAUSE_MS), PGC_SUSET, PGC_S_SESSION);
+	if (turn->seeks_deadlock)
+		SetConfigOption("deadlock_timeout", "1", PGC_SUSET, PGC_S_SESSION);
+	XactLockTableWait(turn->holder, NULL, NULL, XLTW_None);
+
+	/* The time may have run out just as the lock was granted. */
+	CHECK_FOR_INTERRUPTS();
+	return false;
+}
+
+static void
+TakeTurn(Turn turn)
+{
+	bool has_deadline = get_timeout_active(STATEMENT_TIMEOUT);
+
+	CHECK_FOR_INTERRUPTS();
+
+	ErrorData *error = AllOrError(WaitOneTurn, &turn);
+
+	if (error && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
+		ReThrowError(error);
+
+	/* Of two timeouts that expire together, PostgreSQL reports the earlier and forgets the other. */
+	if (has_deadline && !get_timeout_active(STATEMENT_TIMEOUT))
 	{
-		/* It was only locked, which a claim does for the moment before it writes. */
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, 1, PG_WAIT_EXTENSION);
-		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
+		ereport(ERROR, errcode(ERRCODE_QUERY_CANCELED),
+		        errmsg("canceling statement due to statement timeout"));
 	}
+}
+
+/* Finds who holds each row, or else returns the state of the first that is not busy. */
+static RowState
+PeekAll(Table *table, ItemPointer tids, int count, TransactionId *holders)
+{
+	RowState state = ROW_BUSY;
+
+	for (int i = 0; i < count && state == ROW_BUSY; i++)
+		state = Peek(table, &tids[i], &holders[i]);
+	return state;
+}
+
+/* If all are of one transaction, its latest subtransaction: no other can let go sooner. */
+static TransactionId
+OnlyHolder(const TransactionId *holders, int count)
+{
+	TransactionId top = SubTransGetTopmostTransaction(holders[0]);
+	TransactionId latest = holders[0];
+
+	for (int i = 1; i < count; i++)
+	{
+		if (SubTransGetTopmostTransaction(holders[i]) != top)
+			return InvalidTransactionId;
+		if (TransactionIdFollows(holders[i], latest))
+			latest = holders[i];
+	}
+	return latest;
+}
+
+/*
+ * A backend can queue for one lock only. So after a few short pauses this queues for each holder in turn,
+ * which shows in pg_locks, and has the deadlock detector run once in every deadlock_timeout.
+ */
+static void
+AwaitInTurns(Table *table, ItemPointer tids, int count, TransactionId *holders)
+{
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "schedpg wait", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	TimestampTz began = GetCurrentTimestamp();
+	TimestampTz sought = began;
+	int pause = 1;
+	int next = 0;
+
+	do
+	{
+		TimestampTz now = GetCurrentTimestamp();
+
+		if (LockTimeout > 0 && TimestampDifferenceExceeds(began, now, LockTimeout))
+			ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+			        errmsg("canceling statement due to lock timeout"));
+		if (pause < LONGEST_PAUSE_MS)
+		{
+			Pause(pause);
+			pause *= 2;
+			continue;
+		}
+
+		Turn turn = {holders[next], TimestampDifferenceExceeds(sought, now, DeadlockTimeout)};
+
+		if (turn.seeks_deadlock)
+			sought = now;
+		TakeTurn(turn);
+		next = (next + 1) % count;
+		MemoryContextReset(scratch);
+	} while (PeekAll(table, tids, count, holders) == ROW_BUSY);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+}
+
+void
+RowsAwaitAny(Table *table, ItemPointer tids, int count)
+{
+	TransactionId *holders = palloc(sizeof(TransactionId) * count);
+	RowState state = PeekAll(table, tids, count, holders);
+	TransactionId only = state == ROW_BUSY ? OnlyHolder(holders, count) : InvalidTransactionId;
+
+	if (state == ROW_STALE)
+		RetryOrFail();
+	else if (state == ROW_AVAILABLE)
+		Pause(1);
+	else if (TransactionIdIsValid(only))
+		XactLockTableWait(only, NULL, NULL, XLTW_None);
+	else
+		AwaitInTurns(table, tids, count, holders);
 }
 
 static bool
@@ -150,12 +319,25 @@ RowShareByName(Table *table, const char *name, Row *row)
 	return LockByName(table, name, LockTupleShare, true, row);
 }
 
+void
+RowsGather(Table *table, const List *names, int patience)
+{
+	ListCell *cell;
+
+	foreach (cell, names)
+	{
+		CHECK_FOR_INTERRUPTS();
+		for (; !RowLockByName(table, lfirst(cell), false, NULL) && patience > 0; patience--)
+			Pause(1);
+	}
+}
+
 bool
 RowFetchOwn(Table *table, ItemPointer tid, Row *row)
 {
 	Relation relation = TableOpen(table, AccessShareLock);
-	TransactionId replacer;
-	HeapTuple tuple = FetchLatest(relation, tid, &replacer);
+	TransactionId holder;
+	HeapTuple tuple = FetchLatest(relation, tid, &holder);
 	bool own = tuple && TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(tuple->t_data));
 
 	if (own)
@@ -220,37 +402,60 @@ RowLockOrReserve(Table *table, const char *name, Row *row)
 }
 
 /* Only the end of a subtransaction gives row locks back. */
-bool
-AllOrNothing(bool (*attempt)(void *arg), void *arg)
+static ErrorData *
+InSubtransaction(bool (*attempt)(void *arg), void *arg, volatile bool *kept)
 {
 	MemoryContext context = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
-	volatile bool kept = false;
+	ErrorData *volatile error = NULL;
 
+	*kept = false;
 	BeginInternalSubTransaction(NULL);
 	MemoryContextSwitchTo(context);
 	PG_TRY();
 	{
-		kept = attempt(arg);
+		*kept = attempt(arg);
 	}
 	PG_CATCH();
 	{
 		MemoryContextSwitchTo(context);
-
-		ErrorData *error = CopyErrorData();
-
+		error = CopyErrorData();
 		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-		MemoryContextSwitchTo(context);
-		CurrentResourceOwner = owner;
-		ReThrowError(error);
 	}
 	PG_END_TRY();
-	if (kept)
+	if (*kept)
 		ReleaseCurrentSubTransaction();
 	else
 		RollbackAndReleaseCurrentSubTransaction();
 	MemoryContextSwitchTo(context);
 	CurrentResourceOwner = owner;
+	return error;
+}
+
+bool
+AllOrNothing(bool (*attempt)(void *arg), void *arg)
+{
+	volatile bool kept;
+	ErrorData *error = InSubtransaction(attempt, arg, &kept);
+
+	if (error)
+		ReThrowError(error);
 	return kept;
+}
+
+ErrorData *
+AllOrError(bool (*attempt)(void *arg), void *arg)
+{
+	volatile bool kept;
+
+	return InSubtransaction(attempt, arg, &kept);
+}
+
+bool
+ErrorIsCircumstantial(int code)
+{
+	int category = ERRCODE_TO_CATEGORY(code);
+
+	return category == ERRCODE_TRANSACTION_ROLLBACK || category == ERRCODE_OPERATOR_INTERVENTION ||
+	       category == ERRCODE_INSUFFICIENT_RESOURCES || category == ERRCODE_SYSTEM_ERROR;
 }

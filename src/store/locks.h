@@ -21,8 +21,20 @@ typedef enum RowState
 extern RowState RowPeek(Table *table, ItemPointer tid);
 extern RowState RowTryLock(Table *table, ItemPointer tid);
 
+/* The top-level transaction that keeps the row busy, if one does. */
+extern TransactionId RowHolder(Table *table, ItemPointer tid);
+
 /* Waits until the row is no longer busy, and leaves no lock. */
 extern void RowAwait(Table *table, ItemPointer tid);
+
+/* The same for the first of several to come free. If one is stale already, it calls RetryOrFail. */
+extern void RowsAwaitAny(Table *table, ItemPointer tids, int count);
+
+/*
+ * Locks as many of the named rows as it can, pausing for busy ones for "patience" milliseconds in all. It
+ * never queues for a lock, and so cannot deadlock.
+ */
+extern void RowsGather(Table *table, const List *names, int patience);
 
 /*
  * Locks the latest version of the row whose primary key is the name, and copies it. Returns false if there is
@@ -49,6 +61,12 @@ extern void NameUnlock(Table *table, const char *name, LOCKMODE mode);
 
 /* Runs "attempt", and keeps what it locked or wrote only if it returns true. */
 extern bool AllOrNothing(bool (*attempt)(void *arg), void *arg);
+
+/* The same, but it returns the error that undid the attempt, or NULL. */
+extern ErrorData *AllOrError(bool (*attempt)(void *arg), void *arg);
+
+/* Whether the SQLSTATE is of a conflict, a cancel or the server's own trouble, and no fault of the work. */
+extern bool ErrorIsCircumstantial(int code);
 
 /* Raises 40001 at the levels that keep one snapshot. At READ COMMITTED it returns, to try again. */
 extern void RetryOrFail(void);

@@ -176,16 +176,32 @@ NextLapse(TimestampTz now, Snapshot snapshot)
 	return next;
 }
 
+static void
+ScanLapsed(RowScan *scan, TimestampTz now, Snapshot snapshot)
+{
+	ScanKeyData key;
+
+	ScanKeyInit(&key, PLACEMENT_HELD_UNTIL + 1, BTLessEqualStrategyNumber, F_TIMESTAMPTZ_LE,
+	            TimestampTzGetDatum(now));
+	ScanIndex(scan, &placements_table, BY_HELD_UNTIL, snapshot, 1, &key);
+}
+
+List *
+PlacementsLapsed(TimestampTz now, Snapshot snapshot)
+{
+	RowScan scan;
+
+	ScanLapsed(&scan, now, snapshot);
+	return ReadAll(&scan);
+}
+
 List *
 JobsWithLapsedHolds(TimestampTz now, Snapshot snapshot)
 {
 	List *jobs = NIL;
-	ScanKeyData key;
 	RowScan scan;
 
-	ScanKeyInit(&key, PLACEMENT_HELD_UNTIL + 1, BTLessEqualStrategyNumber, F_TIMESTAMPTZ_LE,
-	            TimestampTzGetDatum(now));
-	for (ScanIndex(&scan, &placements_table, BY_HELD_UNTIL, snapshot, 1, &key); ScanNext(&scan);)
+	for (ScanLapsed(&scan, now, snapshot); ScanNext(&scan);)
 		jobs = lappend(jobs, RowText(&scan.row, PLACEMENT_JOB));
 	return NamesSort(jobs);
 }

@@ -13,6 +13,7 @@ extern Table placements_table;
 /* Lists of Placement. Those of a job are in order of instance and then of id; 0 means every instance. */
 extern List *PlacementsOfJob(const char *job, int32 instance, Snapshot snapshot);
 extern List *PlacementsOnHost(const char *host, Snapshot snapshot);
+extern List *PlacementsLapsed(TimestampTz now, Snapshot snapshot);
 extern List *JobsWithLapsedHolds(TimestampTz now, Snapshot snapshot); /* sorted names */
 extern List *PlacementsThatEnd(const char *host, Snapshot snapshot);  /* with a duration; NULL for any host */
 extern TimestampTz NextLapse(TimestampTz now, Snapshot snapshot);

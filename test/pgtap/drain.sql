@@ -53,5 +53,46 @@ SELECT is(drain($$'z'$$), '42704', 'the host must exist');
 SELECT is(drain($$NULL$$), '22023', 'and be named');
 
 SELECT books_balance();
+-- One job's fault does not stop the drain.
+CREATE TABLE fault (code text);
+CREATE FUNCTION fails(host jsonb, server jsonb) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF EXISTS (TABLE fault) THEN
+        RAISE 'boom' USING ERRCODE = (TABLE fault);
+    END IF;
+    RETURN true;
+END $$;
+CALL given($$sched_register_predicate('fails', 'fails')$$, $$sched_register_provider('fails', '{fails}', '{}')$$);
+CALL fleet(8);
+CALL given($$sched_submit('faulty', 'cpu=1', provider => 'fails')$$, $$sched_submit('sound', 'cpu=1')$$);
+INSERT INTO sched_hosts (name, capacity) VALUES ('b', 'cpu=8');
+INSERT INTO fault VALUES ('40001');
+SELECT is(drain($$'a'$$), '40001', 'a conflict still ends a drain');
+UPDATE fault SET code = '55P03';
+SELECT is(drain($$'a'$$), '55P03', 'and so does a lock timeout');
+UPDATE fault SET code = 'P0001';
+SELECT is(drain($$'a'$$), 'faulty1>- sound1>b', 'a job whose plugin raises stays, and the others move');
+SELECT is(answer($$SELECT reason FROM sched_drain('a', lost => true)$$), 'boom -', 'the error is its reason');
+SELECT is(job_state('faulty') || ', ' || cpus(), 'pending 0/1, b=1', 'and it leaves a lost host');
+
+CALL fleet(8);
+CREATE TABLE vms (id integer PRIMARY KEY, resources sched_resources, host text);
+CALL given($$sched_attach('vms')$$, $$sched_submit('web', 'cpu=1')$$);
+INSERT INTO vms VALUES (1, 'cpu=1'), (2, 'cpu=1');
+ALTER TABLE vms ADD CONSTRAINT pinned CHECK (id = 2 OR host IS NOT DISTINCT FROM 'a');
+INSERT INTO sched_hosts (name, capacity) VALUES ('b', 'cpu=8');
+SELECT is(drain($$'a', lost => true$$), 'vms/11>- vms/21>b web1>b', 'a row that cannot be written does not stop it either');
+SELECT is(answer('SELECT host FROM vms ORDER BY id') || ', ' || cpus(), 'a b, a=1 b=2', 'that row keeps its claim');
+SELECT books_balance();
+DROP TABLE vms;
+
+CREATE FUNCTION is_only_claim(host jsonb, server jsonb) RETURNS boolean LANGUAGE sql STABLE
+RETURN (SELECT count(*) = 1 FROM pg_backend_memory_contexts WHERE name = 'schedpg claim');
+CALL given($$sched_register_predicate('tidy', 'is_only_claim')$$, $$sched_register_provider('tidy', '{tidy}', '{}')$$);
+CALL fleet(8);
+CALL given($$sched_submit('j', 'cpu=1', count => 3, provider => 'tidy')$$);
+INSERT INTO sched_hosts (name, capacity) VALUES ('b', 'cpu=8');
+SELECT is(drain($$'a'$$), 'j1>b j2>b j3>b', 'each instance frees the memory of its claim before the next');
+
 SELECT * FROM finish();
 ROLLBACK;

@@ -45,5 +45,26 @@ CALL given($$sched_submit('kept', 'cpu=4', hold => '500 ms')$$, $$sched_confirm(
 SELECT is(submit($$'j', 'cpu=1'$$), 'SP001', 'a confirmed hold never lapses');
 
 SELECT books_balance();
+-- What a refusal reads of the holds that have lapsed.
+CREATE FUNCTION index_work(index regclass, arguments text, OUT scans bigint, OUT entries bigint) LANGUAGE plpgsql AS $$
+BEGIN
+    scans := pg_stat_get_xact_numscans(index);
+    entries := pg_stat_get_xact_tuples_fetched(index);
+    PERFORM submit(arguments);
+    scans := pg_stat_get_xact_numscans(index) - scans;
+    entries := pg_stat_get_xact_tuples_fetched(index) - entries;
+END $$;
+
+CALL fleet(100, 200);
+CALL given($$sched_submit('full', 'cpu=200')$$, $$generate_series(1, 100) AS n, sched_submit('l' || n, 'cpu=1', hold => '1 s')$$,
+           'pg_sleep(1)');
+SELECT cmp_ok(entries, '<', 10::bigint, 'a request that fits nowhere does not read them')
+FROM index_work('sched_placement_rows_held', $$'j', 'gpu=1', mode => 'try'$$);
+SELECT cmp_ok(scans, '<', 10::bigint, 'one that could fit does not look their jobs up one by one')
+FROM index_work('sched_placement_rows_pkey', $$'j', 'cpu=200', mode => 'try'$$);
+CALL fleet(4);
+CALL given($$sched_submit('stays', 'cpu=1')$$, $$sched_submit('lapses', 'cpu=3', hold => '0')$$);
+SELECT is(submit($$'j', 'cpu=3', condition => 'host.instances > 0'$$), '1:a', 'they give way to a request that no empty host suits');
+
 SELECT * FROM finish();
 ROLLBACK;

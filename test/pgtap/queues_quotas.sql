@@ -75,6 +75,14 @@ FROM sched_submit('o', 'cpu=1', count => 3, min_count => 1, hosts => '{h1}', que
                   options => '{"overrides": {"old": "cpu=2"}}');
 CALL pg_temp.release_all();
 
+SELECT is(array_agg(host), '{h2,h2}', 'where the best host is over quota, a cheaper one is taken')
+FROM sched_submit('o', 'cpu=1', count => 2, prefer_tags => '{old}', queue => 'root.p.a',
+                  options => '{"overrides": {"old": "cpu=2"}}');
+SELECT matches(pg_temp.attempt($$SELECT sched_submit('dear', 'cpu=1', hosts => '{h1}', queue => 'root.p.a',
+                                                     options => '{"overrides": {"old": "cpu=2"}}')$$),
+	'^SP003 .*needs 2 more', 'if there is none, the quota is the reason');
+CALL pg_temp.release_all();
+
 SELECT count(*) FROM sched_submit('held', 'cpu=3', queue => 'root.p.a', hold => '0') \gset
 SELECT count(*) FROM sched_submit('held elsewhere', 'cpu=1', queue => 'free', hold => '0') \gset
 SELECT count(*) FROM sched_submit('b', 'cpu=3', queue => 'root.p.b') \gset

@@ -100,6 +100,19 @@ CALL given($$sched_release('j')$$);
 SELECT is(submit($$'j', 'cpu=3'$$), '1:a', 'release frees the name');
 SELECT ok(id > ALL (SELECT id FROM earlier), 'but not the ids') FROM sched_placements;
 
+-- A repeat in mode "now" never passes a pending job off as placed.
+CALL fleet(4);
+CALL given($$sched_submit('some', 'cpu=2', count => 3, min_count => 1, mode => 'wait')$$,
+           $$sched_submit('none', 'cpu=4', mode => 'wait')$$);
+SELECT is(submit($$'none', 'cpu=4'$$), 'SP001', 'now: a job that is pending is refused');
+SELECT is(error_detail($$SELECT sched_submit('none', 'cpu=4')$$), reason, 'with its reason') FROM sched_jobs WHERE name = 'none';
+SELECT is(submit(format($$'none', 'cpu=4', mode => %L$$, mode)), '', mode || ': it is a repeat')
+FROM unnest('{try, wait, batch}'::text[]) AS mode;
+SELECT is(submit($$'some', 'cpu=2', count => 3, min_count => 1$$), '1:a 2:a', 'now: so is a job that has its minimum');
+CALL fleet(4);
+CALL given($$sched_submit('pair', 'cpu=1', count => 2)$$, $$sched_release('pair', 2)$$);
+SELECT is(submit($$'pair', 'cpu=1', count => 2$$), '1:a', 'now: and one that has released an instance');
+
 -- Overrides and force
 
 CALL fleet(8, 8);
