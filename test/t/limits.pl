@@ -104,8 +104,14 @@ my @limits = (
 
 push @limits,
   [ 'instances of a placed job', 1_000_000, q{SELECT count(*) FROM sched_submit('j', 'cpu=1', count => :n); SELECT sched_release('j')} ],
-  [ 'tasks of a workload', 1_000_000, q{SELECT sched_load_workload(('[' || list('{"name": "t%s", "cpu": 1, "ram": 1}', :n) || ']')::jsonb)} ]
+  [ 'tasks of a workload', 1_000_000, q{SELECT sched_load_workload(tasks) FROM workloads WHERE size = :n} ]
   if $FULL;
+
+# Made beforehand, since PostgreSQL itself does not look for a cancel while it reads JSON.
+$node->safe_psql(
+	'postgres', q{
+	CREATE TABLE workloads AS SELECT size, ('[' || list('{"name": "t%s", "cpu": 1, "ram": 1}', size) || ']')::jsonb AS tasks
+	FROM generate_series(1000000, 1000001) size}) if $FULL;
 
 for (@limits)
 {
