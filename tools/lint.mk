@@ -31,10 +31,10 @@ lint-python:
 
 lint-c: $(LINT_STAMPS)
 
-# As system headers, PostgreSQL's own are exempt from clang-tidy.
+# As system headers, PostgreSQL's own are exempt from warnings.
 build/lint/%.ok: %.c $(ROOT)/.clang-tidy $(TOOLS)/lint.mk build/server
 	@mkdir -p $(@D)
-	@$(CC) $(CFLAGS) $(CPPFLAGS) -Werror -Wshadow=compatible-local -MMD -MP -MT $@ -MF $(@:.ok=.d) \
+	@$(CC) $(CFLAGS) -isystem $(includedir_server) $(CPPFLAGS) -Werror -Wshadow=compatible-local -MMD -MP -MT $@ -MF $(@:.ok=.d) \
 		-S -o $(@:.ok=.s) $<
 	@clang-tidy --quiet $< -- -fno-caret-diagnostics -fwrapv -isystem $(includedir_server) $(CPPFLAGS)
 	@touch $@
