@@ -3,6 +3,21 @@
 
 DROP PROCEDURE sched_track, sched_derive, sched_add_trigger;
 
+-- PUBLIC keeps the type and sched_eval.
+CREATE VIEW sched_guarded_objects AS
+	SELECT format('TABLE %s', c.oid::regclass) AS object, c.relowner AS owner, c.relacl AS acl
+	FROM pg_extension e
+	JOIN pg_depend d ON (d.refclassid, d.refobjid, d.deptype) = ('pg_extension'::regclass, e.oid, 'e')
+	JOIN pg_class c ON (d.classid, d.objid) = ('pg_class'::regclass, c.oid)
+	WHERE e.extname = 'schedpg' AND c.relkind IN ('r', 'v', 'S')
+	UNION ALL
+	SELECT format('ROUTINE %s', f.oid::regprocedure), f.proowner, f.proacl
+	FROM pg_extension e
+	JOIN pg_depend d ON (d.refclassid, d.refobjid, d.deptype) = ('pg_extension'::regclass, e.oid, 'e')
+	JOIN pg_proc f ON (d.classid, d.objid) = ('pg_proc'::regclass, f.oid)
+	WHERE e.extname = 'schedpg' AND f.provolatile <> 'i' AND f.proname NOT LIKE 'sched\_resources%';
+COMMENT ON VIEW sched_guarded_objects IS 'internal: the objects on which only sched_grant gives privileges';
+
 CREATE FUNCTION sched_grant(role regrole, level text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -19,6 +34,12 @@ BEGIN
 		RAISE invalid_parameter_value USING MESSAGE = format('unrecognized level "%s"', level),
 		      HINT = format('Use one of: %s.', array_to_string(levels, ', '));
 	END IF;
+
+	-- GRANT ALL ON ALL TABLES IN SCHEMA, for one, reaches the internal tables too.
+	FOR privilege IN EXECUTE format('SELECT * FROM %s.sched_guarded_objects', extension.extnamespace::regnamespace) LOOP
+		CONTINUE WHEN privilege.owner = role;
+		EXECUTE format('REVOKE ALL ON %s FROM %s CASCADE', privilege.object, role);
+	END LOOP;
 
 	-- What users configure is a table and what they read is a view or a function that changes nothing. The rest of
 	-- the tables are marked internal.
@@ -45,9 +66,8 @@ BEGIN
 		  AND (f.provolatile <> 'v' OR obj_description(f.oid, 'pg_proc') NOT LIKE 'internal:%'
 		       OR f.proname = 'sched_attached_trigger')
 	LOOP
-		EXECUTE format(CASE WHEN wanted >= array_position(levels, privilege.level)
-		                    THEN 'GRANT %s ON %s TO %s' ELSE 'REVOKE %s ON %s FROM %s' END,
-		               privilege.kind, privilege.object, role);
+		CONTINUE WHEN wanted < array_position(levels, privilege.level);
+		EXECUTE format('GRANT %s ON %s TO %s', privilege.kind, privilege.object, role);
 	END LOOP;
 	IF wanted > 1 AND NOT has_schema_privilege(role, extension.extnamespace, 'USAGE') THEN
 		EXECUTE format('GRANT USAGE ON SCHEMA %s TO %s', extension.extnamespace::regnamespace, role);
@@ -55,17 +75,15 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION sched_grant IS 'sets what a role may do: none, read, submit, operate or admin';
 
--- PUBLIC keeps the type and sched_eval.
+-- ALTER DEFAULT PRIVILEGES may have given any role anything.
 DO $$
 DECLARE
-	function regprocedure;
+	guarded record;
 BEGIN
-	FOR function IN
-		SELECT f.oid FROM pg_depend d
-		JOIN pg_proc f ON (d.classid, d.objid) = ('pg_proc'::regclass, f.oid)
-		JOIN pg_extension e ON (d.refclassid, d.refobjid) = ('pg_extension'::regclass, e.oid)
-		WHERE e.extname = 'schedpg' AND d.deptype = 'e' AND f.provolatile <> 'i' AND f.proname NOT LIKE 'sched\_resources%'
+	FOR guarded IN
+		SELECT object, ARRAY(SELECT DISTINCT grantee::regrole::text FROM aclexplode(acl) WHERE grantee NOT IN (0, owner)) AS roles
+		FROM sched_guarded_objects
 	LOOP
-		EXECUTE format('REVOKE ALL ON FUNCTION %s FROM PUBLIC', function);
+		EXECUTE format('REVOKE ALL ON %s FROM %s', guarded.object, array_to_string(guarded.roles || 'PUBLIC'::text, ', '));
 	END LOOP;
 END $$;
