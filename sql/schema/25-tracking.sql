@@ -19,6 +19,13 @@ COMMENT ON FUNCTION sched_section_trigger() IS 'internal: reports a change to a 
 CREATE FUNCTION sched_discard_trigger() RETURNS trigger AS 'MODULE_PATHNAME' LANGUAGE C;
 COMMENT ON FUNCTION sched_discard_trigger() IS 'internal: discards derived rows that a publisher sends';
 
+-- TriggerProperFiring (store/triggers.c) must know of every trigger on our tables that is not to fire ALWAYS.
+CREATE FUNCTION sched_enable_trigger() RETURNS event_trigger AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON FUNCTION sched_enable_trigger() IS 'internal: gives our triggers their firing modes back';
+CREATE EVENT TRIGGER sched_enable ON ddl_command_end WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION sched_enable_trigger();
+ALTER EVENT TRIGGER sched_enable ENABLE ALWAYS;
+COMMENT ON EVENT TRIGGER sched_enable IS 'makes ENABLE TRIGGER on a table of schedpg undo DISABLE TRIGGER';
+
 -- These three serve this script alone, and are dropped at its end. ALWAYS makes a trigger fire on a subscriber too.
 CREATE PROCEDURE sched_add_trigger(relation regclass, name text, events text, level text, function text,
                                    firing text DEFAULT 'ALWAYS')

@@ -8,6 +8,7 @@
 #include "base/names.h"
 #include "engine/explain.h"
 #include "store/copy.h"
+#include "store/hosts.h"
 #include "store/jobs.h"
 #include "store/rights.h"
 
@@ -113,12 +114,10 @@ sched_explain_job(PG_FUNCTION_ARGS)
 	return Explain(fcinfo, JobRequest(JobRequire(JobRead(name, GetActiveSnapshot()), name)));
 }
 
-PG_FUNCTION_INFO_V1(sched_usage_of_host);
-Datum
-sched_usage_of_host(PG_FUNCTION_ARGS)
+static Datum
+UsageOfHost(FunctionCallInfo fcinfo, const Fleet *fleet, const char *host)
 {
-	Fleet *fleet = AcquireToRead();
-	int slot = FleetRequire(fleet, RequiredText(fcinfo, 0, "host"));
+	int slot = FleetRequire(fleet, host);
 	Row row;
 
 	RowClear(&row);
@@ -126,8 +125,22 @@ sched_usage_of_host(PG_FUNCTION_ARGS)
 	RowSetVarlena(&row, 1, TallyResources(fleet->usage->tallies[slot]));
 	RowSetVarlena(&row, 2, HostFreeResources(fleet, slot));
 	RowSet(&row, 3, Int32GetDatum(HostInstances(fleet, slot)));
+	return ResultRow(fcinfo, &row);
+}
 
-	Datum result = ResultRow(fcinfo, &row);
+/* A view calls this for each host, so no call may read the whole fleet only to drop it again. */
+PG_FUNCTION_INFO_V1(sched_usage_of_host);
+Datum
+sched_usage_of_host(PG_FUNCTION_ARGS)
+{
+	const char *host = RequiredText(fcinfo, 0, "host");
+
+	CallerNeeds(LEVEL_READ, "read the fleet");
+	if (!CopyIsAtHand(GetActiveSnapshot()))
+		return UsageOfHost(fcinfo, HostLoadAlone(host, GetActiveSnapshot()), host);
+
+	Fleet *fleet = CopyAcquire(GetActiveSnapshot());
+	Datum result = UsageOfHost(fcinfo, fleet, host);
 
 	CopyRelease(fleet);
 	return result;

@@ -5,10 +5,12 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/table.h"
 #include "api/calls.h"
 #include "store/devices.h"
 #include "store/hosts.h"
 #include "store/shapes.h"
+#include "store/statements.h"
 #include "utils/builtins.h"
 #include "utils/rel.h"
 
@@ -61,6 +63,42 @@ IsSameDevice(const Row *a, const Row *b)
 	return true;
 }
 
+static Row *
+DeviceOfWork(const RowWork *work)
+{
+	Relation relation = TableOpen(&devices_table, AccessShareLock);
+	Row *row = palloc(sizeof(Row));
+
+	RowFromTuple(row, &devices_table, relation, work->tuple);
+	table_close(relation, NoLock);
+	return row;
+}
+
+static void
+GuardHost(const RowWork *work)
+{
+	DevicesChanged(work->host);
+}
+
+static void
+CheckDeleted(const RowWork *work)
+{
+	DeviceCheckDeparture(DeviceOfWork(work), true);
+}
+
+/* For the row before, and the row after, an update that made it another device. */
+static void
+CheckRenamed(const RowWork *work)
+{
+	DeviceCheckDeparture(DeviceOfWork(work), false);
+}
+
+static void
+CheckArrived(const RowWork *work)
+{
+	DeviceCheckArrival(DeviceOfWork(work));
+}
+
 PG_FUNCTION_INFO_V1(sched_devices_trigger);
 Datum
 sched_devices_trigger(PG_FUNCTION_ARGS)
@@ -74,15 +112,17 @@ sched_devices_trigger(PG_FUNCTION_ARGS)
 		{
 			RowFromTuple(&rows[i], &devices_table, trigger->tg_relation, tuples[i]);
 			if (IsFirstInStatement(fcinfo, RowText(&rows[i], DEVICE_HOST), ""))
-				DevicesChanged(RowText(&rows[i], DEVICE_HOST));
+				StatementPostpone((RowWork){GuardHost, RowText(&rows[i], DEVICE_HOST)});
 		}
 	if (tuples[0] && tuples[1] && IsSameDevice(&rows[0], &rows[1]))
 		return PointerGetDatum(NULL);
 	if (tuples[0])
-		DeviceCheckDeparture(&rows[0]);
+		StatementPostpone((RowWork){tuples[1] ? CheckRenamed : CheckDeleted, .tuple = tuples[0]});
+	if (tuples[0] && tuples[1])
+		StatementPostpone((RowWork){CheckRenamed, .tuple = tuples[1]});
 	if (tuples[1] &&
 	    IsFirstInStatement(fcinfo, RowText(&rows[1], DEVICE_HOST), RowText(&rows[1], DEVICE_RESOURCE)))
-		DeviceCheckArrival(&rows[1]);
+		StatementPostpone((RowWork){CheckArrived, .tuple = tuples[1]});
 	return PointerGetDatum(NULL);
 }
 
@@ -97,6 +137,12 @@ HostIn(const TriggerData *trigger, HeapTuple tuple)
 	return RowText(&row, HOST_NAME);
 }
 
+static void
+FollowHost(const RowWork *work)
+{
+	DevicesFollowHost(work->host, work->new_name);
+}
+
 PG_FUNCTION_INFO_V1(sched_host_devices_trigger);
 Datum
 sched_host_devices_trigger(PG_FUNCTION_ARGS)
@@ -106,7 +152,8 @@ sched_host_devices_trigger(PG_FUNCTION_ARGS)
 	if (TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event))
 		DevicesRemoveAll();
 	else
-		DevicesFollowHost(HostIn(trigger, TriggerOldRow(trigger)), HostIn(trigger, TriggerNewRow(trigger)));
+		StatementPostpone((RowWork){FollowHost, HostIn(trigger, TriggerOldRow(trigger)),
+		                            HostIn(trigger, TriggerNewRow(trigger))});
 	return PointerGetDatum(NULL);
 }
 

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "api/calls.h"
+#include "store/copy.h"
 #include "store/groups.h"
 
 static const PlacementGroup *
@@ -26,6 +27,7 @@ sched_groups_trigger(PG_FUNCTION_ARGS)
 	const PlacementGroup *before = GroupIn(trigger, TriggerOldRow(trigger));
 	const PlacementGroup *after = GroupIn(trigger, TriggerNewRow(trigger));
 
+	CopyCheckWrite(trigger->tg_relation);
 	if (TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event))
 		GroupsCheckTruncate();
 	else if (before)

@@ -8,6 +8,7 @@
 #include "ops/attached.h"
 #include "store/copy.h"
 #include "store/queues_accounts.h"
+#include "store/statements.h"
 #include "store/totals.h"
 #include "utils/guc.h"
 
@@ -28,6 +29,7 @@ _PG_init(void)
 	                        &change_log_keep, 10000, 1, INT_MAX, PGC_SUSET, 0, NULL, NULL, NULL);
 	TablesInit();
 	ChangesInit();
+	StatementsInit();
 	CopyInit();
 	TotalsInit();
 	AttachedInit();

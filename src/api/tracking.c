@@ -5,26 +5,33 @@
 #include "postgres.h"
 
 #include "api/calls.h"
+#include "catalog/namespace.h"
+#include "commands/event_trigger.h"
 #include "store/config.h"
+#include "store/copy.h"
 #include "store/hosts.h"
 #include "store/ledger.h"
 #include "store/placements.h"
 #include "store/queues.h"
 #include "store/queues_accounts.h"
+#include "store/statements.h"
 #include "store/totals.h"
+#include "store/triggers.h"
 
 PG_FUNCTION_INFO_V1(sched_statement_trigger);
 Datum
 sched_statement_trigger(PG_FUNCTION_ARGS)
 {
-	TriggerEvent event = TriggerCall(fcinfo)->tg_event;
+	TriggerData *trigger = TriggerCall(fcinfo);
+	TriggerEvent event = trigger->tg_event;
 
+	CopyCheckWrite(trigger->tg_relation);
 	if (TRIGGER_FIRED_BY_TRUNCATE(event))
 		ChangeNote(CHANGE_ALL, "", NULL);
 	else if (TRIGGER_FIRED_BEFORE(event))
-		ChangesStatementBegins();
+		StatementBegins();
 	else
-		ChangesStatementEnds();
+		StatementEnds();
 	return PointerGetDatum(NULL);
 }
 
@@ -59,6 +66,19 @@ NameIn(const TriggerData *trigger, Table *table, HeapTuple tuple, Row *row)
 	return RowText(row, 0);
 }
 
+static void
+GuardHost(const RowWork *work)
+{
+	if (!work->new_name)
+	{
+		LedgerRemoveHost(work->host);
+		return;
+	}
+	if (work->host && strcmp(work->host, work->new_name) != 0)
+		LedgerRenameHost(work->host, work->new_name);
+	TotalsTouch(work->new_name);
+}
+
 PG_FUNCTION_INFO_V1(sched_hosts_trigger);
 Datum
 sched_hosts_trigger(PG_FUNCTION_ARGS)
@@ -75,14 +95,9 @@ sched_hosts_trigger(PG_FUNCTION_ARGS)
 	const char *old_name = NameIn(trigger, &hosts_table, TriggerOldRow(trigger), &row);
 	const char *new_name = NameIn(trigger, &hosts_table, TriggerNewRow(trigger), &row);
 
-	LedgerTakeTurnToRestore();
-	if (old_name && (!new_name || strcmp(old_name, new_name) != 0))
-		LedgerRemoveHost(old_name);
 	if (new_name)
-	{
 		HostCheck(&row);
-		TotalsTouch(new_name);
-	}
+	StatementPostpone((RowWork){GuardHost, old_name, new_name});
 	return PointerGetDatum(NULL);
 }
 
@@ -111,6 +126,7 @@ sched_placements_trigger(PG_FUNCTION_ARGS)
 	List *placements[] = {NIL, NIL};
 	Row row;
 
+	CopyCheckWrite(trigger->tg_relation);
 	LedgerTakeTurnToRestore();
 	if (TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event))
 		LedgerRebuild();
@@ -131,11 +147,42 @@ sched_discard_trigger(PG_FUNCTION_ARGS)
 	return PointerGetDatum(NULL);
 }
 
+static bool
+EnablesTriggers(const AlterTableStmt *statement)
+{
+	ListCell *cell;
+
+	foreach (cell, statement->cmds)
+	{
+		AlterTableType action = lfirst_node(AlterTableCmd, cell)->subtype;
+
+		if (action == AT_EnableTrig || action == AT_EnableTrigAll || action == AT_EnableTrigUser)
+			return true;
+	}
+	return false;
+}
+
+PG_FUNCTION_INFO_V1(sched_enable_trigger);
+Datum
+sched_enable_trigger(PG_FUNCTION_ARGS)
+{
+	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
+		        errmsg("this function can only be called as an event trigger"));
+
+	const AlterTableStmt *statement = (AlterTableStmt *) ((EventTriggerData *) fcinfo->context)->parsetree;
+
+	if (IsA(statement, AlterTableStmt) && EnablesTriggers(statement))
+		TriggersRestoreFiring(RangeVarGetRelid(statement->relation, NoLock, true));
+	PG_RETURN_VOID();
+}
+
 PG_FUNCTION_INFO_V1(sched_rebuild);
 Datum
 sched_rebuild(PG_FUNCTION_ARGS)
 {
 	VerbBegin("sched_rebuild()");
+	TriggersRestoreAll();
 	QueuesLockToChange(true);
 	AccountsRebuild();
 	LedgerRebuild();

@@ -15,6 +15,7 @@
 #include "store/groups.h"
 #include "store/placements.h"
 #include "store/totals.h"
+#include "store/triggers.h"
 #include "utils/memutils.h"
 
 static char *
@@ -162,6 +163,7 @@ AuditAll(Audit *audit)
 	CheckEachRow(audit, &placements_table, CheckPlacement, scratch);
 	CheckPlugins(audit);
 	QuotasAudit(audit);
+	TriggersAudit(audit->report, audit->arg);
 	DevicesAudit(audit->fleet, audit->report, audit->arg);
 	GroupsAudit(audit->fleet, audit->report, audit->arg);
 }

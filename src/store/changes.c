@@ -7,6 +7,7 @@
 #include "access/xact.h"
 #include "libpq/pqformat.h"
 #include "store/changes.h"
+#include "store/statements.h"
 #include "store/wake.h"
 #include "utils/memutils.h"
 
@@ -39,10 +40,6 @@ static CommandId read_command;
 /* What the copy has taken in from an earlier transaction, which other snapshots may not see. */
 static Changes *undone;
 static FullTransactionId committed;
-
-static int open_statements;
-static CommandId first_open_command;
-static SubTransactionId first_open_subtransaction;
 
 void
 ChangeEncode(StringInfo stream, ChangeKind kind, const char *name, const StringInfoData *details)
@@ -123,27 +120,6 @@ ChangeNote(ChangeKind kind, const char *name, const StringInfoData *details)
 	own->entries[own->count++] = entry;
 }
 
-void
-ChangesStatementBegins(void)
-{
-	if (open_statements++ > 0)
-		return;
-	first_open_command = ActiveSnapshotSet() ? GetActiveSnapshot()->curcid : FirstCommandId;
-	first_open_subtransaction = GetCurrentSubTransactionId();
-}
-
-void
-ChangesStatementEnds(void)
-{
-	open_statements = Max(open_statements - 1, 0);
-}
-
-bool
-ChangesAreUnreported(Snapshot snapshot)
-{
-	return open_statements > 0 && snapshot->curcid > first_open_command;
-}
-
 static void
 ReadEarlierTransaction(Snapshot snapshot, ChangeReader reader, void *arg)
 {
@@ -208,6 +184,8 @@ AtTransactionEvent(XactEvent event, void *arg)
 {
 	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
 	{
+		/* There is some only if the trigger that ends a statement is disabled. */
+		StatementsFinishWork();
 		if (own)
 			WriteToLog();
 		return;
@@ -225,7 +203,6 @@ AtTransactionEvent(XactEvent event, void *arg)
 	}
 	Discard(&own);
 	read_command = FirstCommandId;
-	open_statements = 0;
 }
 
 static void
@@ -233,8 +210,6 @@ AtSubtransactionEvent(SubXactEvent event, SubTransactionId subtransaction, SubTr
 {
 	if (event != SUBXACT_EVENT_ABORT_SUB)
 		return;
-	if (open_statements > 0 && first_open_subtransaction >= subtransaction)
-		open_statements = 0;
 	for (int i = own ? own->count - 1 : -1; i >= 0 && own->entries[i].subtransaction >= subtransaction; i--)
 	{
 		if (own->stream.data[own->entries[i].offset] == CHANGE_TOTALS)

@@ -35,11 +35,6 @@ extern void ChangeEncode(StringInfo stream, ChangeKind kind, const char *name, c
 /* With "undo", totals are reported as a change to their host. */
 extern void ChangesDecode(const char *stream, int length, bool undo, ChangeReader reader, void *arg);
 
-/* Around a statement whose row triggers have yet to report what it wrote. */
-extern void ChangesStatementBegins(void);
-extern void ChangesStatementEnds(void);
-extern bool ChangesAreUnreported(Snapshot snapshot);
-
 /* Reports the writes of this backend that the snapshot sees differently from the one of the last call. */
 extern void ChangesReadOwn(Snapshot snapshot, ChangeReader reader, void *arg);
 

@@ -13,8 +13,11 @@
 #include "store/copy.h"
 #include "store/hosts.h"
 #include "store/reservations.h"
+#include "store/statements.h"
 #include "store/totals.h"
+#include "utils/inval.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
 
 /* Looking one host up costs about as much as reading so many in a scan. */
 #define HOSTS_PER_LOOKUP 16
@@ -51,7 +54,11 @@ static Copy *kept;
 static bool kept_is_exact;
 static uint64 kept_epoch;
 static Position positions[2]; /* the first is the copy's */
-static SubTransactionId user = InvalidSubTransactionId;
+
+/* The first of the copies in use, kept or private, and who acquired it. */
+static const Copy *outermost;
+static SubTransactionId user;
+
 static bool depends_on_log;
 static CopyStatistics statistics;
 
@@ -164,26 +171,52 @@ Refresh(Snapshot snapshot)
 	kept_is_exact = true;
 }
 
+/* The copy knows where each host's totals lie, which a rewrite must not change under a claim. */
+static void
+HoldTables(void)
+{
+	TableHold(&hosts_table);
+	TableHold(&totals_table);
+
+	/* Locks that are held already bring no news, and not every alteration waits for them. */
+	AcceptInvalidationMessages();
+}
+
+/* A plugin that asks a question of its own finds the kept copy in use. */
+static bool
+KeptCanServe(Snapshot snapshot)
+{
+	return fleet_copy_enabled && !outermost && !StatementIsUnreported(snapshot);
+}
+
+bool
+CopyIsAtHand(Snapshot snapshot)
+{
+	return kept_is_exact && KeptCanServe(snapshot);
+}
+
 static Fleet *
 AcquireAtActiveSnapshot(void)
 {
 	Snapshot snapshot = GetActiveSnapshot();
 	Copy *copy;
 
-	HostsLockTable();
 	if (IsolationIsSerializable() && !depends_on_log)
 	{
 		LogDependOn(snapshot);
 		depends_on_log = true;
 	}
 
-	/* A plugin that asks a question of its own finds the kept copy in use. */
-	if (!fleet_copy_enabled || user != InvalidSubTransactionId || ChangesAreUnreported(snapshot))
-		copy = Load(CurrentMemoryContext, snapshot);
-	else
+	if (KeptCanServe(snapshot))
 	{
 		Refresh(snapshot);
 		copy = kept;
+	}
+	else
+		copy = Load(CurrentMemoryContext, snapshot);
+	if (!outermost)
+	{
+		outermost = copy;
 		user = GetCurrentSubTransactionId();
 	}
 	copy->snapshot = snapshot;
@@ -199,12 +232,15 @@ Fleet *
 CopyAcquire(Snapshot snapshot)
 {
 	PushActiveSnapshot(snapshot);
+	HoldTables();
 	return AcquireAtActiveSnapshot();
 }
 
 Fleet *
 CopyAcquireFresh(void)
 {
+	/* First, so that the snapshot sees a rewrite that had to be waited for. */
+	HoldTables();
 	SnapshotPushFresh();
 	return AcquireAtActiveSnapshot();
 }
@@ -216,14 +252,23 @@ CopyRelease(Fleet *fleet)
 
 	FleetUndo(fleet, 0);
 	PopActiveSnapshot();
-	if (copy == kept)
-		user = InvalidSubTransactionId;
+	if (copy == outermost)
+		outermost = NULL;
 }
 
 bool
 CopyIsInUse(void)
 {
-	return user != InvalidSubTransactionId;
+	return outermost != NULL;
+}
+
+void
+CopyCheckWrite(Relation relation)
+{
+	if (CopyIsInUse())
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+		        errmsg("cannot change \"%s\" inside a plugin", RelationGetRelationName(relation)),
+		        errdetail("The decision that called the plugin relies on that table."));
 }
 
 void *
@@ -268,9 +313,9 @@ static void
 AbandonUse(void)
 {
 	/* Changes on trial live in memory that the error has taken. */
-	if (user != InvalidSubTransactionId && kept->fleet->usage->trials != NIL)
+	if (outermost && outermost == kept && kept->fleet->usage->trials != NIL)
 		kept_is_exact = false;
-	user = InvalidSubTransactionId;
+	outermost = NULL;
 }
 
 static void

@@ -39,6 +39,12 @@ extern Fleet *CopyAcquireFresh(void); /* see SnapshotPushFresh */
 extern void CopyRelease(Fleet *fleet);
 extern bool CopyIsInUse(void);
 
+/* Raises if a fleet is in use: a claim whose plugin changed what it had planned on would never finish. */
+extern void CopyCheckWrite(Relation relation);
+
+/* Whether acquiring the fleet is likely to cost less than reading it whole. */
+extern bool CopyIsAtHand(Snapshot snapshot);
+
 extern void *SectionGet(Fleet *fleet, const Section *section);
 extern void SectionChanged(const Section *section);
 

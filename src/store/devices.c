@@ -3,7 +3,7 @@
  *	  The table sched_devices: reading it, and keeping it in agreement with hosts and placements.
  *
  * A check is made with the host's totals locked, and on the latest rows, so two writers cannot pass each
- *other.
+ * other.
  */
 #include "postgres.h"
 
@@ -13,7 +13,6 @@
 #include "miscadmin.h"
 #include "store/devices.h"
 #include "store/hosts.h"
-#include "store/ledger.h"
 #include "store/totals.h"
 #include "utils/memutils.h"
 
@@ -145,7 +144,6 @@ CheckAgainstHost(const char *name)
 void
 DevicesChanged(const char *host)
 {
-	LedgerTakeTurnToRestore();
 	if (HasRow(&hosts_table, host))
 		TotalsTouch(host);
 	else
@@ -173,7 +171,7 @@ RefuseToRemove(const char *host, const char *device)
 }
 
 void
-DeviceCheckDeparture(const Row *row)
+DeviceCheckDeparture(const Row *row, bool was_deleted)
 {
 	const char *host = RowText(row, DEVICE_HOST);
 
@@ -187,8 +185,9 @@ DeviceCheckDeparture(const Row *row)
 	if (AmountIn(TotalsLock(keys, host).tally, gone->key) == 0)
 		return;
 
-	/* The same statement may have put its like in its place. */
-	foreach (cell, DevicesOfHost(keys, host, SnapshotSelf))
+	/* The same statement may have put its like in its place. A renamed device would leave its work to
+	 * another. */
+	foreach (cell, was_deleted ? DevicesOfHost(keys, host, SnapshotSelf) : NIL)
 		if (((Device *) lfirst(cell))->key == gone->key &&
 		    ((Device *) lfirst(cell))->resource == gone->resource)
 			return;

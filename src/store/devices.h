@@ -32,7 +32,7 @@ extern const char *DeviceCheck(const Row *row);
 extern void DevicesChanged(const char *host);
 
 /* After a device has left a host or a resource, or has come to one. */
-extern void DeviceCheckDeparture(const Row *row);
+extern void DeviceCheckDeparture(const Row *row, bool was_deleted);
 extern void DeviceCheckArrival(const Row *row);
 extern void DevicesCheckTruncate(void);
 

@@ -4,19 +4,23 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "base/json.h"
 #include "base/names.h"
 #include "catalog/pg_type.h"
-#include "storage/lmgr.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
 #include "store/devices.h"
 #include "store/groups.h"
 #include "store/hosts.h"
 #include "store/locks.h"
 #include "store/shapes.h"
 #include "store/totals.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/fmgrprotos.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
 
 Table hosts_table = {"sched_hosts", "tRTjbRj", {"sched_hosts_pkey"}};
 
@@ -29,14 +33,6 @@ typedef struct HostReader
 	StringInfoData key;
 	const Jsonb *last_attributes;
 } HostReader;
-
-void
-HostsLockTable(void)
-{
-	do
-		LockRelationOid(TableOid(&hosts_table), AccessShareLock);
-	while (!hosts_table.current);
-}
 
 static void
 ApplyRatio(ResourceItem *items, const Resources *capacity, const JsonMember *ratio, List **seen)
@@ -253,14 +249,58 @@ HostReread(Fleet *fleet, const char *name, Snapshot snapshot)
 	return slot != NO_SLOT;
 }
 
+Fleet *
+HostLoadAlone(const char *name, Snapshot snapshot)
+{
+	Fleet *fleet = FleetCreate(CurrentMemoryContext);
+
+	FleetLayOut(fleet);
+	HostReread(fleet, name, snapshot);
+	return fleet;
+}
+
+/* Through SQL, since users add columns, constraints and triggers to this table. */
+static void
+UpdateToDisabled(Relation relation, const char *name)
+{
+	const char *key = quote_identifier(NameStr(TupleDescAttr(relation->rd_att, HOST_NAME)->attname));
+	const char *enabled = quote_identifier(NameStr(TupleDescAttr(relation->rd_att, HOST_ENABLED)->attname));
+	const char *update = psprintf("UPDATE %s SET %s = false WHERE %s OPERATOR(pg_catalog.=) $1 RETURNING %s",
+	                              ExtensionName(hosts_table.name), enabled, key, enabled);
+	bool is_null;
+
+	SPI_connect();
+	if (SPI_execute_with_args(update, 1, (Oid[]){TEXTOID}, (Datum[]){CStringGetTextDatum(name)}, NULL, false,
+	                          0) != SPI_OK_UPDATE_RETURNING ||
+	    SPI_processed == 0 ||
+	    DatumGetBool(SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &is_null)))
+		ereport(ERROR, errcode(ERRCODE_TRIGGERED_ACTION_EXCEPTION),
+		        errmsg("could not disable host \"%s\"", name),
+		        errdetail("A trigger or rule on \"%s\" skipped the update or undid it.", hosts_table.name));
+	SPI_finish();
+}
+
 void
 HostDisable(const char *name)
 {
+	Relation relation = TableOpen(&hosts_table, RowExclusiveLock);
 	Row row;
 
 	if (!RowLockByName(&hosts_table, name, true, &row))
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("host \"%s\" does not exist", name));
-	RowSet(&row, HOST_ENABLED, BoolGetDatum(false));
-	RowReplace(&hosts_table, &row);
+
+	/* The owner's rights are borrowed only by a caller that needs them. */
+	if (pg_class_aclcheck(RelationGetRelid(relation), GetUserId(), ACL_UPDATE) == ACLCHECK_OK)
+		UpdateToDisabled(relation, name);
+	else
+	{
+		Sandbox sandbox = ExtensionSandboxEnter(relation->rd_rel->relowner);
+
+		UpdateToDisabled(relation, name);
+		SandboxLeave(sandbox);
+	}
+	table_close(relation, NoLock);
+
+	/* Our own triggers may be disabled, and a drain relies on the guard. */
 	TotalsTouch(name);
 }

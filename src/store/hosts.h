@@ -21,9 +21,10 @@ enum
 
 extern Table hosts_table;
 
-/* Keeps the table from being dropped or truncated, as a query on it would. */
-extern void HostsLockTable(void);
 extern Fleet *HostsLoad(MemoryContext context, Snapshot snapshot);
+
+/* A fleet of that host alone, or of none, in the current memory context. It has no configuration. */
+extern Fleet *HostLoadAlone(const char *name, Snapshot snapshot);
 
 /* Returns false if the fleet has to be loaded afresh instead. */
 extern bool HostReread(Fleet *fleet, const char *name, Snapshot snapshot);

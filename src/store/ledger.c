@@ -103,7 +103,7 @@ LedgerWrite(const Fleet *fleet, const List *slots)
 }
 
 static int
-CompareEntries(const void *left, const void *right)
+CompareEntries(const void *left, const void *right, void *arg)
 {
 	return strcmp(((const Entry *) left)->placement->host, ((const Entry *) right)->placement->host);
 }
@@ -118,16 +118,18 @@ AdjustTotals(const List *removed, const List *added)
 	for (int i = 0; i < count; i++)
 		entries[i] = i < list_length(removed) ? (Entry){list_nth(removed, i), -1}
 		                                      : (Entry){list_nth(added, i - list_length(removed)), 1};
-	qsort(entries, count, sizeof(Entry), CompareEntries);
+	qsort_interruptible(entries, count, sizeof(Entry), CompareEntries, NULL);
 	for (int i = 0; i < count;)
 	{
 		Totals totals = TotalsLock(keys, entries[i].placement->host);
 		const Tally *tally = totals.tally;
 
 		for (; i < count && strcmp(entries[i].placement->host, totals.host) == 0; i++)
+		{
+			CHECK_FOR_INTERRUPTS();
 			tally = TallyCombine(tally, PlacementTally(keys, entries[i].placement), entries[i].sign);
+		}
 		TotalsReplace(&totals, tally);
-		CHECK_FOR_INTERRUPTS();
 	}
 }
 
@@ -138,9 +140,15 @@ LedgerChange(const List *removed, const List *before, const List *after)
 
 	AdjustTotals(list_concat_copy(removed, before), after);
 	foreach (cell, removed)
+	{
+		CHECK_FOR_INTERRUPTS();
 		PlacementRemove(lfirst(cell));
+	}
 	foreach (cell, after)
+	{
+		CHECK_FOR_INTERRUPTS();
 		PlacementStore(lfirst(cell));
+	}
 }
 
 void
@@ -175,6 +183,17 @@ HostExists(const char *host)
 	return true;
 }
 
+/* A subscriber follows its publisher, whose placements may come later. */
+static Totals
+LockIdle(const char *host)
+{
+	Totals totals = TotalsLock(FleetCreate(CurrentMemoryContext), host);
+
+	if (totals.tally->instances != 0 && SessionReplicationRole != SESSION_REPLICATION_ROLE_REPLICA)
+		RefuseToRemove(host, totals.tally->instances);
+	return totals;
+}
+
 void
 LedgerRemoveHost(const char *host)
 {
@@ -182,13 +201,20 @@ LedgerRemoveHost(const char *host)
 	if (HostExists(host))
 		return;
 
-	Totals totals = TotalsLock(FleetCreate(CurrentMemoryContext), host);
+	Totals totals = LockIdle(host);
 
 	if (totals.tally->instances == 0)
 		RowDelete(&totals_table, &totals.row);
-	else if (SessionReplicationRole != SESSION_REPLICATION_ROLE_REPLICA)
-		RefuseToRemove(host, totals.tally->instances);
 	ChangeNote(CHANGE_HOST, host, NULL);
+}
+
+/* Placements go by name, so those under either name would end up on another machine. */
+void
+LedgerRenameHost(const char *host, const char *new_name)
+{
+	LockIdle(host);
+	LockIdle(new_name);
+	LedgerRemoveHost(host);
 }
 
 static List *

@@ -33,6 +33,7 @@ extern void LedgerFollow(const List *removed, const List *added);
 
 /* These raise 23503 if there are placements. */
 extern void LedgerRemoveHost(const char *host);
+extern void LedgerRenameHost(const char *host, const char *new_name);
 extern void LedgerRemoveAllHosts(void);
 
 extern void LedgerRebuild(void);

@@ -180,6 +180,8 @@ void
 LogRead(const Position *from, const Position *to, Snapshot snapshot, ChangeReader reader, void *arg,
         const bool *enough)
 {
+	/* Even with nothing to read yet, so that the copy will learn of it if the log is replaced. */
+	TableOid(&log_table);
 	ReadFinishedBetween(&(Reading){from, to, snapshot, false, reader, arg, enough});
 
 	/* An older snapshot does not see what it must undo, but it keeps those rows from being vacuumed. */

@@ -9,6 +9,7 @@
 #include "base/names.h"
 #include "catalog/index.h"
 #include "catalog/pg_collation.h"
+#include "executor/executor.h"
 #include "miscadmin.h"
 #include "store/tables.h"
 #include "utils/builtins.h"
@@ -167,24 +168,52 @@ RowFromTuple(Row *row, Table *table, Relation relation, HeapTuple tuple)
 	Deform(row, relation, tuple);
 }
 
-static void
-AddToIndex(Table *table, Relation relation, Oid oid, Row *row, bool is_new)
+/* Whether an index has only columns and, if it is partial, is one of ours. */
+static bool
+IsSimple(const Table *table, Relation index, bool partial)
 {
-	Relation index = index_open(oid, RowExclusiveLock);
-	const FormData_pg_index *form = index->rd_index;
-	bool partial = !heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL);
-	bool understood = !partial;
+	bool simple = !partial;
+
+	for (int i = 0; !simple && i < TABLE_MAX_INDEXES && table->indexes[i]; i++)
+		simple = strcmp(RelationGetRelationName(index), table->indexes[i]) == 0;
+	return simple && heap_attisnull(index->rd_indextuple, Anum_pg_index_indexprs, NULL);
+}
+
+/* Its expressions run as the table's owner, as they do when the index is built. */
+static void
+AddToComputedIndex(Relation relation, Relation index, HeapTuple tuple, IndexUniqueCheck check)
+{
+	Sandbox sandbox = ExtensionSandboxEnter(relation->rd_rel->relowner);
+	EState *state = CreateExecutorState();
+	MemoryContext caller = MemoryContextSwitchTo(state->es_query_cxt);
+	ExprContext *context = GetPerTupleExprContext(state);
+	TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(relation), &TTSOpsHeapTuple);
 	Datum values[INDEX_MAX_KEYS];
 	bool nulls[INDEX_MAX_KEYS];
 
-	/* REINDEX CONCURRENTLY works on a twin whose name begins with that of the index. */
-	for (int i = 0; !understood && i < TABLE_MAX_INDEXES && table->indexes[i]; i++)
-		understood =
-		    strncmp(RelationGetRelationName(index), table->indexes[i], strlen(table->indexes[i])) == 0;
-	if (!understood || !heap_attisnull(index->rd_indextuple, Anum_pg_index_indexprs, NULL))
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-		        errmsg("cannot maintain index \"%s\"", RelationGetRelationName(index)),
-		        errdetail("Table \"%s\" takes no partial or expression index but its own.", table->name));
+	PushActiveSnapshot(GetTransactionSnapshot());
+
+	IndexInfo *info = BuildIndexInfo(index);
+
+	context->ecxt_scantuple = ExecStoreHeapTuple(tuple, slot, false);
+	if (ExecQual(ExecPrepareQual(info->ii_Predicate, state), context))
+	{
+		FormIndexDatum(info, slot, state, values, nulls);
+		index_insert(index, values, nulls, &tuple->t_self, relation, check, false, info);
+	}
+	PopActiveSnapshot();
+	ExecDropSingleTupleTableSlot(slot);
+	MemoryContextSwitchTo(caller);
+	FreeExecutorState(state);
+	SandboxLeave(sandbox);
+}
+
+static void
+AddToSimpleIndex(Relation relation, Relation index, Row *row, bool partial, bool is_new)
+{
+	const FormData_pg_index *form = index->rd_index;
+	Datum values[INDEX_MAX_KEYS];
+	bool nulls[INDEX_MAX_KEYS];
 
 	for (int i = 0; i < form->indnatts; i++)
 	{
@@ -193,10 +222,23 @@ AddToIndex(Table *table, Relation relation, Oid oid, Row *row, bool is_new)
 	}
 
 	/* Checking a key that has not changed would walk every version of a much-updated row. */
-	if (form->indisready && !(partial && form->indnatts > 0 && nulls[0]))
+	if (!(partial && form->indnatts > 0 && nulls[0]))
 		index_insert(index, values, nulls, &row->tid, relation,
 		             form->indisunique && is_new ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO, !is_new,
 		             &(IndexInfo){.type = T_IndexInfo, .ii_Context = CurrentMemoryContext});
+}
+
+static void
+AddToIndex(Table *table, Relation relation, Oid oid, Row *row, HeapTuple tuple, bool is_new)
+{
+	Relation index = index_open(oid, RowExclusiveLock);
+	const FormData_pg_index *form = index->rd_index;
+	bool partial = !heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL);
+
+	if (form->indisready && IsSimple(table, index, partial))
+		AddToSimpleIndex(relation, index, row, partial, is_new);
+	else if (form->indisready)
+		AddToComputedIndex(relation, index, tuple, form->indisunique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO);
 	index_close(index, NoLock);
 }
 
@@ -214,7 +256,7 @@ Write(Table *table, Row *row, bool is_new)
 	row->tid = tuple->t_self;
 	if (!HeapTupleIsHeapOnly(tuple))
 		foreach (cell, RelationGetIndexList(relation))
-			AddToIndex(table, relation, lfirst_oid(cell), row, is_new);
+			AddToIndex(table, relation, lfirst_oid(cell), row, tuple, is_new);
 	heap_freetuple(tuple);
 	table_close(relation, NoLock);
 }

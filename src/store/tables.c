@@ -12,7 +12,9 @@
 #include "catalog/pg_type.h"
 #include "commands/trigger.h"
 #include "common/hashfn.h"
+#include "storage/lmgr.h"
 #include "store/tables.h"
+#include "store/triggers.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
@@ -21,6 +23,13 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
+
+/* The command that wrote a row of a catalog. */
+typedef struct Alteration
+{
+	TransactionId xid;
+	CommandId command; /* known only while the transaction is ours */
+} Alteration;
 
 static List *used_tables;
 static bool any_stale;
@@ -90,6 +99,13 @@ ExtensionName(const char *name)
 	return quote_qualified_identifier(get_namespace_name(ExtensionSchema()), name);
 }
 
+Sandbox
+ExtensionSandboxEnter(Oid owner)
+{
+	return SandboxEnter(owner,
+	                    psprintf("%s, pg_temp", quote_identifier(get_namespace_name(ExtensionSchema()))));
+}
+
 Oid
 ResourcesType(void)
 {
@@ -123,6 +139,42 @@ CheckShape(const Table *table, Relation relation)
 		        errdetail("Its columns may not be dropped or given another type."));
 }
 
+static void
+NoteAlteration(Table *table, HeapTuple tuple)
+{
+	Alteration alteration = {HeapTupleHeaderGetXmin(tuple->t_data), FirstCommandId};
+	ListCell *cell;
+
+	if (!TransactionIdIsNormal(alteration.xid))
+		return;
+	if (TransactionIdIsCurrentTransactionId(alteration.xid))
+		alteration.command = HeapTupleHeaderGetCmin(tuple->t_data);
+	foreach (cell, table->alterations)
+		if (memcmp(lfirst(cell), &alteration, sizeof(Alteration)) == 0)
+			return;
+
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+	table->alterations =
+	    lappend(table->alterations, memcpy(palloc(sizeof(Alteration)), &alteration, sizeof(Alteration)));
+	MemoryContextSwitchTo(caller);
+}
+
+/*
+ * A snapshot from before a rewrite may find the new file empty, and has yet to read notes that point into the
+ * old one. VACUUM and ANALYZE write this row in place, and so leave its xmin alone.
+ */
+static void
+NoteLastRewrite(Table *table)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(table->oid));
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for relation %u", table->oid);
+	NoteAlteration(table, tuple);
+	ReleaseSysCache(tuple);
+}
+
 /* Rows that were written while a trigger was off are not in the change log, so any alteration counts. */
 static void
 Identify(Table *table, Relation relation)
@@ -132,7 +184,9 @@ Identify(Table *table, Relation relation)
 	ScanKeyData key;
 	HeapTuple tuple;
 
-	table->altered_by = list_truncate(table->altered_by, 0);
+	list_free_deep(table->alterations);
+	table->alterations = NIL;
+	NoteLastRewrite(table);
 	table->triggers_off = false;
 	ScanKeyInit(&key, Anum_pg_trigger_tgrelid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(table->oid));
 
@@ -141,17 +195,14 @@ Identify(Table *table, Relation relation)
 	while ((tuple = systable_getnext(scan)))
 	{
 		Form_pg_trigger trigger = (Form_pg_trigger) GETSTRUCT(tuple);
+		char proper = TriggerProperFiring(relation, NameStr(trigger->tgname), trigger->tgfoid);
 
-		if (strncmp(NameStr(trigger->tgname), "sched_", strlen("sched_")) != 0)
+		if (!proper)
 			continue;
-
-		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-
-		table->altered_by = list_append_unique_oid(table->altered_by, HeapTupleHeaderGetXmin(tuple->t_data));
-		MemoryContextSwitchTo(caller);
+		NoteAlteration(table, tuple);
 		identity = hash_combine64(identity, HeapTupleHeaderGetRawXmin(tuple->t_data));
 		identity = hash_combine64(identity, ItemPointerGetOffsetNumber(&tuple->t_self));
-		table->triggers_off |= trigger->tgenabled == TRIGGER_DISABLED;
+		table->triggers_off |= trigger->tgenabled != proper;
 	}
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
@@ -220,6 +271,14 @@ TableOpen(Table *table, LOCKMODE mode)
 	}
 }
 
+void
+TableHold(Table *table)
+{
+	do
+		LockRelationOid(TableOid(table), AccessShareLock);
+	while (!table->current);
+}
+
 uint64
 TablesEpoch(void)
 {
@@ -232,11 +291,19 @@ TablesEpoch(void)
 	return epoch;
 }
 
+static bool
+IsVisible(const Alteration *alteration, Snapshot snapshot)
+{
+	if (TransactionIdIsCurrentTransactionId(alteration->xid))
+		return alteration->command < snapshot->curcid;
+	return !XidInMVCCSnapshot(alteration->xid, snapshot);
+}
+
 bool
 TablesAreTracked(Snapshot snapshot)
 {
 	ListCell *cell;
-	ListCell *xid;
+	ListCell *alteration;
 
 	foreach (cell, used_tables)
 	{
@@ -244,10 +311,8 @@ TablesAreTracked(Snapshot snapshot)
 
 		if (table->triggers_off)
 			return false;
-		foreach (xid, table->altered_by)
-			if (TransactionIdIsNormal(lfirst_oid(xid)) &&
-			    !TransactionIdIsCurrentTransactionId(lfirst_oid(xid)) &&
-			    XidInMVCCSnapshot(lfirst_oid(xid), snapshot))
+		foreach (alteration, table->alterations)
+			if (!IsVisible(lfirst(alteration), snapshot))
 				return false;
 	}
 	return true;

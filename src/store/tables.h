@@ -9,6 +9,7 @@
 
 #include "access/genam.h"
 #include "base/resources.h"
+#include "base/user_function.h"
 #include "nodes/pg_list.h"
 #include "utils/snapmgr.h"
 
@@ -22,7 +23,7 @@
  *	b boolean	i integer	l bigint	L bigint[]	f float8	n numeric	z timestamptz	v interval
  *	t text		T text[]	y bytea		j jsonb		c regclass	R sched_resources
  *
- * "indexes" are all that a table may have if it is written here, the primary key first. A partial one must be
+ * "indexes" are those that the extension made, the primary key first. A partial one must be
  * WHERE <its first column> IS NOT NULL.
  */
 typedef struct Table
@@ -35,24 +36,29 @@ typedef struct Table
 	Oid oid;
 	Oid index_oids[TABLE_MAX_INDEXES];
 	uint64 identity; /* of its file and its triggers */
-	List *altered_by;
-	bool triggers_off;
+	List *alterations;
+	bool triggers_off; /* or not firing in the sessions that they should */
 } Table;
 
 /* tables.c */
 extern void TablesInit(void);
 extern Oid ExtensionSchema(void); /* InvalidOid where the extension is not installed */
 extern Oid ExtensionRelation(const char *name);
-extern char *ExtensionName(const char *name); /* qualified and quoted */
+extern char *ExtensionName(const char *name);    /* qualified and quoted */
+extern Sandbox ExtensionSandboxEnter(Oid owner); /* for what users have added to our tables */
 extern Oid ResourcesType(void);
 extern Oid TableOid(Table *table);
 extern Oid TableIndexOid(Table *table, int index);
 extern Relation TableOpen(Table *table, LOCKMODE mode);
 
+/* Keeps the table from being dropped, truncated or rewritten, as a query on it would. */
+extern void TableHold(Table *table);
+
 /* Changes whenever a table that has been used is replaced or has its triggers altered. */
 extern uint64 TablesEpoch(void);
 
-/* Whether the triggers of all those tables are on, and the snapshot sees their last alteration. */
+/* Whether the triggers of all those tables are on, and the snapshot sees how tables and triggers were last
+ * altered. */
 extern bool TablesAreTracked(Snapshot snapshot);
 
 /* Whether rows are arriving from a dump or a publisher, in no order that can be relied on. */

@@ -280,6 +280,15 @@ TotalsLock(Fleet *keys, const char *host)
 }
 
 void
+TotalsLockIfAny(const char *host)
+{
+	Row row;
+
+	if (!FetchOwnRow(host, &row))
+		RowLockByName(&totals_table, host, true, &row);
+}
+
+void
 TotalsEnsure(const char *host)
 {
 	bool made;

@@ -33,6 +33,9 @@ extern Totals TotalsFromRow(Fleet *keys, const Row *row);
  */
 extern Totals TotalsLock(Fleet *keys, const char *host);
 
+/* Only locks them, and makes none. */
+extern void TotalsLockIfAny(const char *host);
+
 /* Makes empty totals for a host that has none. */
 extern void TotalsEnsure(const char *host);
 

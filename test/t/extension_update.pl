@@ -61,7 +61,7 @@ my @changes = (
 	[ 'sched_jobs', 'ALTER VIEW sched_jobs RENAME reason TO why', 'ALTER VIEW sched_jobs RENAME why TO reason' ],
 	[ 'sched_candidate', 'ALTER TYPE sched_candidate ALTER ATTRIBUTE fits TYPE integer',
 		'ALTER TYPE sched_candidate ALTER ATTRIBUTE fits TYPE bigint' ],
-	[ 'sched_change', 'ALTER TABLE sched_hosts ENABLE TRIGGER sched_change', 'ALTER TABLE sched_hosts ENABLE ALWAYS TRIGGER sched_change' ],
+	[ 'sched_change', 'ALTER TABLE sched_hosts DISABLE TRIGGER sched_change', 'ALTER TABLE sched_hosts ENABLE ALWAYS TRIGGER sched_change' ],
 	[ 'old_index', 'CREATE INDEX old_index ON sched_hosts (enabled)', 'DROP INDEX old_index' ],
 	[ 'dumped', q{SELECT pg_extension_config_dump('sched_tags', 'WHERE false')}, q{SELECT pg_extension_config_dump('sched_tags', '')} ],
 	[ 'comment', q{COMMENT ON COLUMN sched_jobs.name IS 'old'}, undef ]);
