@@ -7,9 +7,9 @@
 #include "api/worker.h"
 #include "ops/attached.h"
 #include "store/copy.h"
-#include "store/queues_accounts.h"
+#include "store/own_rows.h"
 #include "store/statements.h"
-#include "store/totals.h"
+#include "store/changes.h"
 #include "utils/guc.h"
 
 PG_MODULE_MAGIC;
@@ -31,9 +31,8 @@ _PG_init(void)
 	ChangesInit();
 	StatementsInit();
 	CopyInit();
-	TotalsInit();
+	OwnRowsInit();
 	AttachedInit();
-	AccountsInit();
 	WorkerInit();
 	MarkGUCPrefixReserved("schedpg");
 }

@@ -10,6 +10,7 @@
 
 #include "access/xact.h"
 #include "store/locks.h"
+#include "store/own_rows.h"
 #include "store/queues.h"
 #include "store/queues_accounts.h"
 #include "store/queues_usage.h"
@@ -33,22 +34,6 @@ typedef struct Sums
 } Sums;
 
 static Table accounts_table = {"sched_queue_accounts", "tRl", {"sched_queue_accounts_pkey"}};
-
-/* Where this transaction last wrote each account. A lookup would walk every version that it has made. */
-static ByteMap *own_rows;
-static uint64 own_rows_epoch;
-
-static void
-ForgetOwnRows(XactEvent event, void *arg)
-{
-	own_rows = NULL;
-}
-
-void
-AccountsInit(void)
-{
-	RegisterXactCallback(ForgetOwnRows, NULL);
-}
 
 static ItemPointerData
 Write(const char *key, QuotaUse used, ItemPointerData replaced)
@@ -77,25 +62,7 @@ void
 AccountStore(Account *account)
 {
 	account->row = Write(account->allowance->key, account->used, account->row);
-	if (!own_rows || own_rows_epoch != TablesEpoch())
-	{
-		own_rows = ByteMapCreate(TopTransactionContext);
-		own_rows_epoch = TablesEpoch();
-	}
-
-	ByteMapEntry *entry = NameMapEnter(own_rows, account->allowance->key);
-
-	if (!entry->value)
-		entry->value = MemoryContextAlloc(TopTransactionContext, sizeof(ItemPointerData));
-	*(ItemPointer) entry->value = account->row;
-}
-
-static bool
-FetchOwnRow(const char *key, Row *row)
-{
-	ItemPointer tid = own_rows && own_rows_epoch == TablesEpoch() ? NameMapGet(own_rows, key) : NULL;
-
-	return tid && RowFetchOwn(&accounts_table, tid, row) && strcmp(RowText(row, ACCOUNT_KEY), key) == 0;
+	OwnRowRemember(&accounts_table, account->allowance->key, account->row);
 }
 
 /* Invalid if the snapshot sees no such row. */
@@ -309,7 +276,7 @@ AccountLock(const Allowance *allowance, bool wait)
 
 	InitDirtySnapshot(dirty);
 	CommandCounterIncrement();
-	if (!FetchOwnRow(key, &row) && !RowLockByName(&accounts_table, key, wait, &row))
+	if (!OwnRowFetch(&accounts_table, key, &row) && !RowLockByName(&accounts_table, key, wait, &row))
 	{
 		if (!wait && Exists(key, &dirty))
 			return NULL;

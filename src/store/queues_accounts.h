@@ -17,8 +17,6 @@ typedef struct Account
 	ItemPointerData row;
 } Account;
 
-extern void AccountsInit(void);
-
 /*
  * Locks the latest state of the account, or gives NULL if it is busy and "wait" is false. Raises 40001 where
  * the transaction's snapshot cannot see that state. It is good until the account is locked again.

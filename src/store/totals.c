@@ -8,6 +8,7 @@
 #include "base/names.h"
 #include "libpq/pqformat.h"
 #include "store/locks.h"
+#include "store/own_rows.h"
 #include "store/placements.h"
 #include "store/totals.h"
 #include "utils/builtins.h"
@@ -26,13 +27,6 @@ enum
 #define SHORTEST_ENTRY_BYTES 10
 
 Table totals_table = {"sched_host_totals", "tliRy", {"sched_host_totals_pkey"}};
-
-/*
- * Where this transaction last wrote each host's totals. Through the index, each lookup would pass every
- * version that the transaction has left behind, and a bulk release would be quadratic.
- */
-static ByteMap *own_rows;
-static uint64 own_rows_epoch;
 
 static void
 EncodeEntries(StringInfo out, const Tally *tally, bool with_resources)
@@ -186,22 +180,6 @@ TotalsReplay(Fleet *fleet, Change *change)
 }
 
 static void
-RememberOwnRow(const Totals *totals)
-{
-	if (!own_rows || own_rows_epoch != TablesEpoch())
-	{
-		own_rows = ByteMapCreate(TopTransactionContext);
-		own_rows_epoch = TablesEpoch();
-	}
-
-	ByteMapEntry *entry = NameMapEnter(own_rows, totals->host);
-
-	if (!entry->value)
-		entry->value = MemoryContextAlloc(TopTransactionContext, sizeof(ItemPointerData));
-	*(ItemPointer) entry->value = totals->row;
-}
-
-static void
 Write(Totals *totals)
 {
 	StringInfoData marks;
@@ -222,7 +200,7 @@ Write(Totals *totals)
 		RowInsert(&totals_table, &row);
 	pfree(marks.data);
 	totals->row = row.tid;
-	RememberOwnRow(totals);
+	OwnRowRemember(&totals_table, totals->host, totals->row);
 }
 
 void
@@ -241,21 +219,13 @@ TotalsReplace(Totals *totals, const Tally *tally)
 	pfree(details.data);
 }
 
-static bool
-FetchOwnRow(const char *host, Row *row)
-{
-	ItemPointer tid = own_rows && own_rows_epoch == TablesEpoch() ? NameMapGet(own_rows, host) : NULL;
-
-	return tid && RowFetchOwn(&totals_table, tid, row) && strcmp(RowText(row, TOTALS_HOST), host) == 0;
-}
-
 static Totals
 LockOrMake(Fleet *keys, const char *host, bool from_placements, bool *made)
 {
 	Row row;
 
 	CommandCounterIncrement();
-	*made = !FetchOwnRow(host, &row) && !RowLockByName(&totals_table, host, true, &row) &&
+	*made = !OwnRowFetch(&totals_table, host, &row) && !RowLockByName(&totals_table, host, true, &row) &&
 	        !RowLockOrReserve(&totals_table, host, &row);
 	if (!*made)
 		return TotalsFromRow(keys, &row);
@@ -284,7 +254,7 @@ TotalsLockIfAny(const char *host)
 {
 	Row row;
 
-	if (!FetchOwnRow(host, &row))
+	if (!OwnRowFetch(&totals_table, host, &row))
 		RowLockByName(&totals_table, host, true, &row);
 }
 
@@ -306,25 +276,4 @@ TotalsTouch(const char *host)
 		return;
 	Write(&totals);
 	ChangeNote(CHANGE_HOST, host, NULL);
-}
-
-static void
-AtTransactionEvent(XactEvent event, void *arg)
-{
-	own_rows = NULL;
-}
-
-/* Vacuum may take the pages of rolled-back rows away. */
-static void
-AtSubtransactionEvent(SubXactEvent event, SubTransactionId subtransaction, SubTransactionId parent, void *arg)
-{
-	if (event == SUBXACT_EVENT_ABORT_SUB && TransactionIdIsValid(GetCurrentTransactionIdIfAny()))
-		own_rows = NULL;
-}
-
-void
-TotalsInit(void)
-{
-	RegisterXactCallback(AtTransactionEvent, NULL);
-	RegisterSubXactCallback(AtSubtransactionEvent, NULL);
 }

@@ -19,8 +19,6 @@ typedef struct Totals
 	const Tally *tally;
 } Totals;
 
-extern void TotalsInit(void);
-
 /* For the copy. */
 extern void TotalsLoadAll(Fleet *fleet, const int32 *slots, Snapshot snapshot); /* from FleetLayOut */
 extern void TotalsLoad(Fleet *fleet, int slot, Snapshot snapshot);
