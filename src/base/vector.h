@@ -23,7 +23,7 @@ BitAssign(uint64 *words, int slot, bool value)
 /* Declares "bit", and runs the body for the position of each bit that is set in the word. */
 #define foreach_bit(bit, word)                                                                               \
 	for (uint64 bit##_rest = (word), bit##_once = 1; bit##_once; bit##_once = 0)                             \
-		for (int(bit); bit##_rest && ((bit) = pg_rightmost_one_pos64(bit##_rest), true);                        \
+		for (int(bit); bit##_rest && ((bit) = pg_rightmost_one_pos64(bit##_rest), true);                     \
 		     bit##_rest &= bit##_rest - 1)
 
 /* Compiles a static function once for each instruction set; the loader picks what the CPU has. */
