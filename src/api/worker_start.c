@@ -103,7 +103,7 @@ sched_start_worker(PG_FUNCTION_ARGS)
 	}
 	WorkerSettingLock();
 	WorkerSettingWrite(policy);
-	WorkerWakeAtCommit();
+	WorkerTellAtCommit(true);
 
 	int pid = WorkerPid(MyDatabaseId);
 
@@ -119,7 +119,7 @@ sched_stop_worker(PG_FUNCTION_ARGS)
 	CallerNeeds(LEVEL_OPERATE, "stop the worker");
 	WorkerSettingLock();
 	WorkerSettingWrite(POLICY_NONE);
-	WorkerDismissAtCommit();
+	WorkerTellAtCommit(false);
 	PG_RETURN_BOOL(WorkerPid(MyDatabaseId) != 0);
 }
 

@@ -34,7 +34,8 @@ typedef struct Rounds
 	Extent room;
 } Rounds;
 
-static const Extent too_large = {{PG_INT64_MAX, PG_INT64_MAX, PG_INT64_MAX, PG_INT64_MAX}};
+static const Extent too_large = {
+    {PG_INT64_MAX, PG_INT64_MAX, PG_INT64_MAX, PG_INT64_MAX, PG_INT64_MAX, PG_INT64_MAX}};
 
 Policy
 PolicyParse(const char *name)

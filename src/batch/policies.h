@@ -24,15 +24,23 @@ extern Policy PolicyParse(const char *name); /* NULL is the default */
 #define PolicyOffersHosts(policy) ((policy) >= POLICY_FIRST_FIT && (policy) <= POLICY_MAX_GREEDYMINS)
 #define PolicySwitches(policy) ((policy) >= POLICY_TASK_DIST)
 
-/* The resources by which tasks are ruled out without asking. A window is measured in the first two. */
+/*
+ * What rules tasks out without asking. A window is measured in the first two resources. The last two keep a
+ * task that names its hosts between the first and the last of them: a host offers its number, and its number
+ * negated.
+ */
 typedef enum Dimension
 {
 	DIMENSION_CPU,
 	DIMENSION_MEMORY,
 	DIMENSION_WATTS,
 	DIMENSION_OTHER,
+	DIMENSION_FIRST_HOST,
+	DIMENSION_LAST_HOST,
 	DIMENSIONS
 } Dimension;
+
+#define RESOURCE_DIMENSIONS DIMENSION_FIRST_HOST
 
 typedef struct Extent
 {

@@ -14,6 +14,8 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
+#define LONGEST_WAIT (INT64CONST(1000) * 366 * USECS_PER_DAY)
+
 static char *
 NameArgument(const NullableDatum *argument, const char *what)
 {
@@ -38,10 +40,11 @@ IntervalArgument(const NullableDatum *argument, const char *what)
 	if (argument->isnull)
 		return NULL;
 
-	/* Also refuses, now and not in some later cycle, an interval that reaches past the last timestamp. */
 	TimestampTz now = GetCurrentTimestamp();
 	Datum end = DirectFunctionCall2(timestamptz_pl_interval, TimestampTzGetDatum(now), argument->value);
 
+	/* This refuses, now and not in some later cycle, an interval that could reach past the last timestamp. */
+	DirectFunctionCall2(timestamptz_pl_interval, TimestampTzGetDatum(now + LONGEST_WAIT), argument->value);
 	if (DatumGetTimestampTz(end) < now)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("\"%s\" cannot be negative", what));
 	return DatumGetIntervalP(argument->value);

@@ -7,6 +7,7 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "ops/cycle_pass.h"
+#include "ops/queues.h"
 #include "ops/verbs.h"
 #include "store/attachments.h"
 #include "store/copy.h"
@@ -41,10 +42,17 @@ static bool
 EndHolds(void *arg)
 {
 	Expiry *expiry = arg;
+	Job *job = JobLockWithRow(expiry->job, false);
 	ListCell *cell;
 	Row row;
 
-	/* Giving room back would wait for a busy host. */
+	if (!job)
+		return false;
+
+	/* Giving room back would wait for a busy quota or host. */
+	foreach (cell, JobAllowances(job))
+		if (!AccountLock(lfirst(cell), false))
+			return false;
 	foreach (cell, LapsedAmong(PlacementsOfJob(expiry->job, 0, GetActiveSnapshot()), GetCurrentTimestamp()))
 		if (!RowLockByName(&totals_table, ((Placement *) lfirst(cell))->host, false, &row))
 			return false;
@@ -200,7 +208,10 @@ FillInRows(Passes *passes, List *jobs)
 	return false;
 }
 
-/* Once a row has refused, those that did so in an earlier cycle are not tried again in this one. */
+/*
+ * Rows that refused in an earlier cycle may have been mended, and are tried again. Only when half the passes
+ * are spent do they make way, so that a long line of them cannot keep the room from those behind.
+ */
 static void
 SetAsideRefusingRows(const Passes *passes, Pass *pass)
 {
@@ -214,7 +225,7 @@ SetAsideRefusingRows(const Passes *passes, Pass *pass)
 
 		if (!job->attachment)
 			continue;
-		if (!error && job->reason &&
+		if (!error && passes->undone >= MOST_UNDONE_PASSES / 2 && job->reason &&
 		    strncmp(job->reason, ERROR_REASON_PREFIX, strlen(ERROR_REASON_PREFIX)) == 0)
 			error = job->reason;
 		if (error && error[0])

@@ -67,6 +67,20 @@ PassEmptied(Pass *pass)
 	return pass->emptied;
 }
 
+/* A job that has lost some instances cannot wait for its others to end. */
+Fleet *
+PassEmptiedFor(Pass *pass, const Gang *step)
+{
+	Fleet *emptied = PassEmptied(pass);
+	const Waiting *waiting = StepJob(step, 0);
+	ListCell *cell;
+
+	foreach (cell,
+	         WaitingIsDisplaced(waiting) ? PlacementsOfJob(waiting->job->name, 0, GetActiveSnapshot()) : NIL)
+		PlanTry(emptied, lfirst(cell), 1);
+	return emptied;
+}
+
 const Resources *
 PassCapacity(Pass *pass)
 {
@@ -94,23 +108,24 @@ ReasonOfShortGang(const char *gang, int jobs, int size)
 	return psprintf("gang \"%s\" has %d of %d jobs", gang, jobs, size);
 }
 
-/* Once any job of a gang runs, those that lose their hosts or come late do not wait for more. */
-static void
-CheckComplete(Party *party)
+/* Once any job of a gang runs, those that lose their hosts or come late wait for no other. */
+static bool
+StartsTogether(Party *party)
 {
 	Waiting *first = linitial(party->members);
+	GangCensus census = GangCensusTake(first->job->gang, PG_INT32_MAX, GetActiveSnapshot());
 	int32 size = 0;
 	ListCell *cell;
 
 	foreach (cell, party->members)
+	{
 		size = Max(size, ((Waiting *) lfirst(cell))->job->gang_size);
-	if (list_length(party->members) >= size)
-		return;
-
-	GangCensus census = GangCensusTake(first->job->gang, GetActiveSnapshot());
-
-	if (!census.runs)
+		if (census.runs)
+			((Waiting *) lfirst(cell))->party = NULL;
+	}
+	if (!census.runs && list_length(party->members) < size)
 		Hinder(first, HELD_BY_GANG, ReasonOfShortGang(first->job->gang, census.jobs, size));
+	return !census.runs;
 }
 
 static void
@@ -118,6 +133,7 @@ FormStep(Pass *pass, Party *party)
 {
 	ListCell *cell;
 
+	party->fitted_beside = -1;
 	party->step =
 	    (Gang){list_length(party->members), palloc(sizeof(GangMember) * list_length(party->members))};
 	foreach (cell, party->members)
@@ -160,10 +176,8 @@ PassAddJobs(Pass *pass, const List *jobs)
 		waiting->party->members = lappend(waiting->party->members, waiting);
 	}
 	foreach (cell, parties)
-	{
-		CheckComplete(lfirst(cell));
-		FormStep(pass, lfirst(cell));
-	}
+		if (StartsTogether(lfirst(cell)))
+			FormStep(pass, lfirst(cell));
 }
 
 Gang

@@ -18,11 +18,19 @@
 /* A decision that runs plugins keeps an answer for every host. */
 #define DECISIONS_MAX_BYTES ((Size) 64 * 1024 * 1024)
 
+typedef struct KnownRoom
+{
+	bool measured;
+	const Tally *tally; /* a pass replaces a host's tally to place on it, and frees none that it has kept */
+	Extent room;
+} KnownRoom;
+
 typedef struct Offers
 {
 	Launcher launcher;
 	Pass *pass;
-	const Key *dimensions[DIMENSIONS];
+	const Key *dimensions[RESOURCE_DIMENSIONS];
+	KnownRoom *rooms; /* by host */
 	MemoryContext decisions;
 	List *decided; /* Likeness */
 	Task **queue;
@@ -61,11 +69,31 @@ LeastNeed(const Request *request, const char *resource)
 	return (int64) least;
 }
 
+static void
+BoundHosts(const Fleet *fleet, const Request *request, Extent *need)
+{
+	int first = request->only_named_hosts ? fleet->count : 0;
+	int last = request->only_named_hosts ? 0 : fleet->count;
+	ListCell *cell;
+
+	foreach (cell, request->hosts)
+	{
+		int slot = FleetFind(fleet, lfirst(cell));
+
+		if (slot == NO_SLOT)
+			continue;
+		first = Min(first, fleet->ranks[slot]);
+		last = Max(last, fleet->ranks[slot]);
+	}
+	need->amounts[DIMENSION_FIRST_HOST] = first;
+	need->amounts[DIMENSION_LAST_HOST] = -last;
+}
+
 /* The spare dimension goes to the first other resource that a job needs. */
 static void
 ChooseDimensions(Offers *offers)
 {
-	const char *names[DIMENSIONS] = {"cpu", "memory", "watts", ""};
+	const char *names[RESOURCE_DIMENSIONS] = {"cpu", "memory", "watts", ""};
 	ListCell *cell;
 
 	foreach (cell, offers->pass->waiting)
@@ -80,7 +108,7 @@ ChooseDimensions(Offers *offers)
 				names[DIMENSION_OTHER] = name;
 		}
 	}
-	for (int i = 0; i < DIMENSIONS; i++)
+	for (int i = 0; i < RESOURCE_DIMENSIONS; i++)
 		offers->dimensions[i] = FleetKey(offers->pass->fleet, KEY_RESOURCE, names[i]);
 }
 
@@ -102,25 +130,41 @@ LineUp(Offers *offers)
 		                       .in_window = WaitingLeft(waiting),
 		                       .position = offers->queue_length,
 		                       .job = waiting};
-		for (int i = 0; i < DIMENSIONS; i++)
+		for (int i = 0; i < RESOURCE_DIMENSIONS; i++)
 			waiting->task.least_need.amounts[i] = LeastNeed(waiting->request, offers->dimensions[i]->name);
+		BoundHosts(pass->fleet, waiting->request, &waiting->task.least_need);
 		offers->queue[offers->queue_length++] = &waiting->task;
 		QueueOrderDrop(order, next);
 		waiting->ordered = NULL;
 	}
 }
 
+static Extent
+MeasureRoom(const Offers *offers, int host)
+{
+	const Fleet *fleet = offers->pass->fleet;
+	int slot = fleet->by_name[host];
+	Extent room = {{[DIMENSION_FIRST_HOST] = host, [DIMENSION_LAST_HOST] = -host}};
+
+	for (int i = 0; i < RESOURCE_DIMENSIONS; i++)
+		room.amounts[i] =
+		    HostFree(fleet, slot, offers->dimensions[i],
+		             (int64) ResourcesGet(fleet->hosts[slot].allocatable, offers->dimensions[i]->name));
+	return room;
+}
+
+/* Every window goes over the hosts again, and few have changed. */
 static bool
 Room(Launcher *launcher, int host, Extent *room)
 {
 	const Offers *offers = (Offers *) launcher;
 	const Fleet *fleet = offers->pass->fleet;
 	int slot = fleet->by_name[host];
+	KnownRoom *known = &offers->rooms[host];
 
-	for (int i = 0; i < DIMENSIONS; i++)
-		room->amounts[i] =
-		    HostFree(fleet, slot, offers->dimensions[i],
-		             (int64) ResourcesGet(fleet->hosts[slot].allocatable, offers->dimensions[i]->name));
+	if (!known->measured || known->tally != fleet->usage->tallies[slot])
+		*known = (KnownRoom){true, fleet->usage->tallies[slot], MeasureRoom(offers, host)};
+	*room = known->room;
 	return BitIsSet(fleet->enabled, slot) && BitIsSet(offers->pass->available, slot);
 }
 
@@ -239,6 +283,8 @@ OffersCreate(Pass *pass)
 	*offers = (Offers){{pass->fleet->count, false, Room, FitsSomewhere, Launch}, pass};
 	offers->decisions =
 	    AllocSetContextCreate(CurrentMemoryContext, "schedpg decisions", ALLOCSET_DEFAULT_SIZES);
+	offers->rooms =
+	    palloc_extended(sizeof(KnownRoom) * pass->fleet->count, MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
 	ChooseDimensions(offers);
 	LineUp(offers);
 	return offers;
@@ -280,6 +326,7 @@ SweepByOffers(Pass *pass)
 	else
 		PolicyRun(pass->options.policy, &offers->launcher, offers->queue, offers->queue_length);
 	MemoryContextDelete(offers->decisions);
+	pfree(offers->rooms);
 }
 
 PolicyChoice

@@ -51,6 +51,7 @@ typedef struct Party
 	List *members; /* Waiting */
 	Gang step;
 	int failed_in_sweep;
+	int64 fitted_beside; /* how many the pass had placed when it last fitted, or -1 */
 	bool explained;
 } Party;
 
@@ -120,12 +121,14 @@ typedef enum Acceptance
 #define WaitingLeft(waiting) ((waiting)->job->count - WaitingPlaced(waiting))
 #define WaitingShortfall(waiting) Max((waiting)->job->min_count - WaitingPlaced(waiting), 0)
 #define WaitingIsOpen(waiting) (WaitingLeft(waiting) > 0 && (waiting)->hindrance < HELD_BY_GANG)
+#define WaitingIsDisplaced(waiting) ((waiting)->job->placed > 0 && WaitingShortfall(waiting) > 0)
 #define StepJob(step, i) ((Waiting *) (step)->members[i].job)
 
 /* cycle_jobs.c. A step is what a job needs next: its gang's minimums, its own, or one instance. */
 extern Pass *PassCreate(CycleOptions options, Fleet *fleet);
 extern Fleet *AcquireFleetAndQueues(void);
 extern Fleet *PassEmptied(Pass *pass);
+extern Fleet *PassEmptiedFor(Pass *pass, const Gang *step); /* within TryPlanner */
 extern const Resources *PassCapacity(Pass *pass);
 extern void PassAddJobs(Pass *pass, const List *jobs); /* with all the pending jobs of any gang among them */
 extern char *ReasonOfShortGang(const char *gang, int jobs, int size);

@@ -147,7 +147,12 @@ QuotaRoom(Pass *pass, Waiting *waiting, const Gang *step)
 		    !Charge(pass, member,
 		            (QuotaUse){ResourcesTimes(QuotaLeastCost(member->request), step->members[i].count),
 		                       WaitingPlaced(member) == 0}))
+		{
+			/* Otherwise each member would add up the whole gang again. */
+			if (waiting->party)
+				StepFailed(pass, waiting, step);
 			return 0;
+		}
 	}
 	foreach (cell, BudgetsOf(pass, first))
 		room = Min(room, AllowanceRoom(((Budget *) lfirst(cell))->allowance, ((Budget *) lfirst(cell))->used,

@@ -66,7 +66,7 @@ Describe(Fleet *fleet, const Waiting *waiting, StringInfo key)
 	AddBytes(key, flags, sizeof(flags));
 	AddText(key, request->provider);
 	AddText(key, job->first_host);
-	AddText(key, likeness.runs_plugins ? job->name : NULL);
+	AddText(key, likeness.runs_plugins || WaitingIsDisplaced(waiting) ? job->name : NULL);
 	appendStringInfoChar(key,
 	                     fleet->reservation && ReservationLetsIn(fleet->reservation, request) ? 'y' : 'n');
 	if (request->condition)
@@ -157,14 +157,25 @@ bool
 StepFits(Pass *pass, Waiting *waiting)
 {
 	Gang step = NextStep(waiting);
+	Party *party = waiting->party;
 
-	return WaitingIsOpen(waiting) && TryPlanner(pass, waiting, &step, PlanToSee, NULL);
+	if (!WaitingIsOpen(waiting))
+		return false;
+
+	/* One plan answers for every member of a gang. */
+	if (party && party->fitted_beside == pass->placed)
+		return true;
+	if (!TryPlanner(pass, waiting, &step, PlanToSee, NULL))
+		return false;
+	if (party)
+		party->fitted_beside = pass->placed;
+	return true;
 }
 
 static Hindrance
 HindranceOf(Pass *pass, Gang *step)
 {
-	return GangFits(PassEmptied(pass), step, NULL) ? HELD_BY_ROOM : HELD_BY_FLEET;
+	return GangFits(PassEmptiedFor(pass, step), step, NULL) ? HELD_BY_ROOM : HELD_BY_FLEET;
 }
 
 static void

@@ -161,6 +161,97 @@ BackfillLimit(const Reservation *reservation, TimestampTz earliest_start)
 	return TimestampTzPlusMilliseconds(reservation->since, (int64) reservation_timeout);
 }
 
+static bool
+IsInAny(const Placement *placement, const List *groups)
+{
+	ListCell *cell;
+
+	foreach (cell, placement->groups)
+		if (NamesContain(groups, lfirst(cell)))
+			return true;
+	return false;
+}
+
+/* The instances of other jobs that are in the target's placement groups, or in its gang. */
+static List *
+PeersOf(Fleet *fleet, const Waiting *target, const Gang *step)
+{
+	const Job *job = target->job;
+	uint64 *seen = palloc0(sizeof(uint64) * FleetBlocks(fleet));
+	List *groups = NIL;
+	List *peers = NIL;
+	ListCell *each;
+	ListCell *cell;
+
+	for (int i = 0; i < step->size; i++)
+		groups = list_concat(groups, step->members[i].request->group_names);
+	groups = NamesSort(groups);
+	foreach (each, groups)
+	{
+		const Holders *holders = FleetHolders(fleet, FleetKey(fleet, KEY_GROUP, lfirst(each)));
+
+		for (int i = 0; i < holders->count; i++)
+			BitAssign(seen, holders->slots[i], true);
+	}
+	for (int block = 0; block < FleetBlocks(fleet); block++)
+		foreach_bit (bit, seen[block])
+			foreach (cell,
+			         PlacementsOnHost(fleet->hosts[block * BLOCK_HOSTS + bit].name, GetActiveSnapshot()))
+				if (IsInAny(lfirst(cell), groups) &&
+				    !NameEquals(((Placement *) lfirst(cell))->job, job->name))
+					peers = lappend(peers, lfirst(cell));
+	foreach (each, job->gang && !target->party ? JobsOfGang(job->gang, GetActiveSnapshot()) : NIL)
+	{
+		const Job *mate = lfirst(each);
+
+		foreach (cell,
+		         mate->arrival != job->arrival ? PlacementsOfJob(mate->name, 0, GetActiveSnapshot()) : NIL)
+			if (!IsInAny(lfirst(cell), groups))
+				peers = lappend(peers, lfirst(cell));
+	}
+	return peers;
+}
+
+/* The hosts to drain, on the view that whatever "drained" holds will stay. */
+typedef struct Draining
+{
+	List *enough; /* those of the reserved hosts that would do, if any would */
+	List *running;
+	List *wanted;
+} Draining;
+
+static Draining
+PlanDraining(Fleet *fleet, Fleet *drained, Gang *step, const List *reserved)
+{
+	List *enough = ReservationSuffices(drained, step, reserved);
+	List *running = RunningWithEnds(fleet, enough);
+
+	return (Draining){enough, running,
+	                  enough ? enough : ReservationWanted(fleet, drained, step, reserved, running)};
+}
+
+/* Peers decide which domains are open to the target. It waits for them to end only if nothing else would do.
+ */
+static Draining
+PlanDrainingAroundPeers(Pass *pass, const Waiting *target, Gang *step, const List *reserved)
+{
+	Fleet *drained = PassEmptiedFor(pass, step);
+	List *peers = PeersOf(pass->fleet, target, step);
+	int mark = FleetMark(drained);
+	ListCell *cell;
+
+	foreach (cell, peers)
+	{
+		CHECK_FOR_INTERRUPTS();
+		PlanTry(drained, lfirst(cell), 1);
+	}
+
+	Draining draining = PlanDraining(pass->fleet, drained, step, reserved);
+
+	FleetUndo(drained, mark);
+	return draining.wanted || !peers ? draining : PlanDraining(pass->fleet, drained, step, reserved);
+}
+
 /* False if the target could not start even on the empty fleet. */
 static bool
 PlanOutlook(Pass *pass, Waiting *target, Gang *step, void *arg)
@@ -168,17 +259,16 @@ PlanOutlook(Pass *pass, Waiting *target, Gang *step, void *arg)
 	Outlook *outlook = arg;
 	Fleet *fleet = pass->fleet;
 	List *reserved = SlotsOf(fleet, outlook->reservation->hosts);
-	List *enough = ReservationSuffices(PassEmptied(pass), step, reserved);
-	List *running = RunningWithEnds(fleet, enough);
-	List *wanted = enough ? enough : ReservationWanted(fleet, PassEmptied(pass), step, reserved, running);
+	Draining draining = PlanDrainingAroundPeers(pass, target, step, reserved);
+	List *wanted = draining.wanted;
 	int most = ReservationMostHosts(fleet, reservation_max_share);
 	int kept = 0;
 
 	/* Those that are reserved already come first. */
 	while (kept < list_length(wanted) && list_member_int(reserved, list_nth_int(wanted, kept)))
 		kept++;
-	outlook->starts_at =
-	    BackfillLimit(outlook->reservation, ReservationEarliestStart(fleet, step, enough, running));
+	outlook->starts_at = BackfillLimit(
+	    outlook->reservation, ReservationEarliestStart(fleet, step, draining.enough, draining.running));
 
 	MemoryContext caller = MemoryContextSwitchTo(pass->context);
 

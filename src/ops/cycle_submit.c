@@ -9,10 +9,18 @@
 #include "base/names.h"
 #include "miscadmin.h"
 #include "ops/cycle_pass.h"
+#include "ops/queues.h"
 #include "ops/verbs.h"
 #include "store/copy.h"
+#include "store/ledger.h"
 #include "store/locks.h"
+#include "store/placements.h"
+#include "store/totals.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+/* A batch submit counts its gang only to word a reason, which the cycle renews. */
+#define MOST_COUNTED_IN_BATCH 64
 
 /* The room that a new job would take. */
 typedef struct Wish
@@ -26,7 +34,8 @@ typedef struct Wish
 static GangCensus
 CountGang(const Job *job)
 {
-	GangCensus census = GangCensusTake(job->gang, SnapshotPushFresh());
+	GangCensus census = GangCensusTake(
+	    job->gang, job->mode == MODE_BATCH ? MOST_COUNTED_IN_BATCH : PG_INT32_MAX, SnapshotPushFresh());
 
 	PopActiveSnapshot();
 	return census;
@@ -240,7 +249,7 @@ StartGang(void *arg)
 	foreach (cell, PassesRun((CycleOptions){0}, start->job->gang, &result)->waiting)
 		if (strcmp(((Waiting *) lfirst(cell))->job->name, start->job->name) == 0)
 			start->outcome = lfirst(cell);
-	return result.placed > 0 || start->job->mode == MODE_WAIT;
+	return result.placed > 0;
 }
 
 static void
@@ -264,49 +273,175 @@ RaiseHindrance(const Waiting *waiting)
 		        errdetail("%s", waiting->reason));
 }
 
+/* The pending jobs of its gang, and then the new job. */
+static List *
+GangWith(const Job *job)
+{
+	List *members = JobsOfGang(job->gang, SnapshotPushFresh());
+	Job *last_to_arrive = memcpy(palloc(sizeof(Job)), job, sizeof(Job));
+
+	PopActiveSnapshot();
+	last_to_arrive->arrival = PG_INT64_MAX;
+	return lappend(members, last_to_arrive);
+}
+
 /* The reason why the job is only stored, or NULL if it is to start its gang. */
 static const char *
 ReasonToStore(Job *job)
 {
 	GangCensus census = CountGang(job);
-	Job last_to_arrive = *job;
 
+	if (job->mode == MODE_BATCH && census.jobs == MOST_COUNTED_IN_BATCH)
+		return NEXT_CYCLE_REASON;
 	if (census.jobs + 1 < job->gang_size)
 		return ReasonOfShortGang(job->gang, census.jobs + 1, job->gang_size);
 
 	/* This may be inside a statement on an attached table, whose rows cannot then be written to. */
 	if (job->mode == MODE_BATCH || job->attachment || census.has_rows)
 		return NEXT_CYCLE_REASON;
-	if (job->mode != MODE_WAIT)
-		return NULL;
+	return job->mode == MODE_WAIT ? ReasonForAllToYield(GangWith(job)) : NULL;
+}
 
-	List *members = JobsOfGang(job->gang, SnapshotPushFresh());
+/* What a claim would wait for or end, and a pass only passes over. */
+typedef struct Obstacles
+{
+	bool fits;
+	ItemPointerData busy_host;
+	List *lapsed_jobs;
+} Obstacles;
 
+static List *
+SlotsOfPlan(const Fleet *fleet, const Gang *step)
+{
+	List *placements = NIL;
+
+	for (int i = 0; i < step->size; i++)
+		placements = list_concat(placements, step->members[i].placements);
+	return LedgerSlots(fleet, placements);
+}
+
+static List *
+LapsedJobsInTheWay(Fleet *fleet, Gang *step)
+{
+	List *lapsed = PlacementsLapsed(GetCurrentTimestamp(), GetActiveSnapshot());
+	List *in_the_way = NIL;
+	List *all = NIL;
+	ListCell *cell;
+
+	foreach (cell, lapsed)
+		PlanTry(fleet, lfirst(cell), -1);
+	if (lapsed == NIL || !GangPlan(fleet, step, (Steering){0}))
+		return NIL;
+
+	List *slots = SlotsOfPlan(fleet, step);
+
+	foreach (cell, lapsed)
+	{
+		const Placement *placement = lfirst(cell);
+
+		all = lappend(all, unconstify(char *, placement->job));
+		if (list_member_int(slots, placement->slot))
+			in_the_way = lappend(in_the_way, llast(all));
+	}
+	return NamesSort(in_the_way ? in_the_way : all);
+}
+
+static Obstacles
+FindObstacles(const List *jobs, Snapshot snapshot)
+{
+	Pass *pass = PassCreate((CycleOptions){0}, CopyAcquire(snapshot));
+	Obstacles obstacles = {0};
+	ListCell *cell;
+
+	PassAddJobs(pass, jobs);
+
+	Gang step = NextStep(llast(pass->waiting));
+
+	obstacles.fits = GangPlan(pass->fleet, &step, (Steering){0});
+	if (!obstacles.fits)
+		obstacles.lapsed_jobs = LapsedJobsInTheWay(pass->fleet, &step);
+	foreach (cell, obstacles.fits ? SlotsOfPlan(pass->fleet, &step) : NIL)
+		if (LedgerPeek(pass->fleet, lfirst_int(cell)) == ROW_BUSY)
+			obstacles.busy_host = pass->fleet->hosts[lfirst_int(cell)].row;
+	CopyRelease(pass->fleet);
+	return obstacles;
+}
+
+/* Returns whether it has waited for a host or ended a hold, so that the gang should try again. */
+static bool
+ClearTheWay(const Job *job, Hindrance hindrance)
+{
+	if (hindrance != HELD_BY_NOTHING && hindrance != HELD_BY_ROOM && hindrance != HELD_BY_FLEET)
+		return false;
+
+	List *jobs = GangWith(job);
+	Obstacles obstacles = FindObstacles(jobs, SnapshotPushFresh());
+	bool cleared = ItemPointerIsValid(&obstacles.busy_host);
+	ListCell *cell;
+
+	if (cleared)
+		RowAwait(&totals_table, &obstacles.busy_host);
+	foreach (cell, obstacles.lapsed_jobs)
+		cleared |= EndLapsedHolds(lfirst(cell), true) != NIL;
 	PopActiveSnapshot();
-	last_to_arrive.arrival = PG_INT64_MAX;
-	return ReasonForAllToYield(lappend(members, &last_to_arrive));
+
+	/* A transaction that keeps its snapshot must not be refused room that has been freed since. */
+	if (!cleared && IsolationUsesXactSnapshot() && FindObstacles(jobs, GetLatestSnapshot()).fits)
+		RetryOrFail();
+	return cleared;
+}
+
+/* Only "wait" and "batch" keep instances beyond the minimum pending. */
+static void
+DropUnplaced(const char *gang)
+{
+	ListCell *cell;
+
+	foreach (cell, JobsOfGang(gang, SnapshotPushFresh()))
+	{
+		Job *job = lfirst(cell);
+
+		if ((job->mode == MODE_NOW || job->mode == MODE_TRY) && job->placed > 0 && JobPending(job) > 0 &&
+		    (job = JobLock(job->name, true)))
+		{
+			job->count = job->placed;
+			JobStore(job);
+		}
+	}
+	PopActiveSnapshot();
 }
 
 List *
 SubmitToGang(Job *job)
 {
-	GangStart start = {job};
-
 	job->reason = ReasonToStore(job);
 	if (job->reason)
 		return NIL;
 	job->reason = NEXT_CYCLE_REASON;
-	if (!AllOrNothing(StartGang, &start))
+
+	/* The pass would not wait for a busy quota. */
+	AccountsLock(JobAllowances(job));
+	for (;;)
 	{
+		Job stored = *job;
+		GangStart start = {&stored};
+
+		if (AllOrNothing(StartGang, &start))
+			break;
+		if (ClearTheWay(job, start.outcome->hindrance))
+			continue;
+		if (job->mode == MODE_WAIT)
+		{
+			/* Once more, to keep the reason that every member gets. */
+			start = (GangStart){job};
+			StartGang(&start);
+			break;
+		}
 		RaiseHindrance(start.outcome);
 		job->count = 0;
 		return NIL;
 	}
+	DropUnplaced(job->gang);
 	*job = *JobLock(job->name, true);
-	if (job->mode != MODE_WAIT && JobPending(job) > 0)
-	{
-		job->count = job->placed;
-		JobStore(job);
-	}
 	return JobPlacements(job, 0);
 }

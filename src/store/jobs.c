@@ -224,17 +224,22 @@ JobsOfGang(const char *gang, Snapshot snapshot)
 }
 
 GangCensus
-GangCensusTake(const char *gang, Snapshot snapshot)
+GangCensusTake(const char *gang, int most, Snapshot snapshot)
 {
 	GangCensus census = {0};
 	RowScan scan;
 
-	for (ScanName(&scan, &jobs_table, BY_GANG, JOB_GANG, snapshot, gang); ScanNext(&scan); census.jobs++)
+	for (ScanName(&scan, &jobs_table, BY_GANG, JOB_GANG, snapshot, gang); ScanNext(&scan);)
 	{
 		if (!census.one)
 			census.one = JobFromRow(&scan.row);
 		census.runs |= DatumGetInt32(scan.row.values[JOB_PLACED]) > 0;
 		census.has_rows |= !scan.row.nulls[JOB_ATTACHMENT];
+		if (++census.jobs == most)
+		{
+			ScanEnd(&scan);
+			break;
+		}
 	}
 	return census;
 }

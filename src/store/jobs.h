@@ -102,10 +102,10 @@ extern Job *JobLockOrReserve(const char *name);
 extern void JobUnreserve(const char *name);
 
 extern Job *JobFromRow(const Row *row);
-extern List *JobsPending(Snapshot snapshot);                  /* in order of arrival */
-extern List *JobsOfGang(const char *gang, Snapshot snapshot); /* likewise */
-extern GangCensus GangCensusTake(const char *gang, Snapshot snapshot);
-extern void JobsScanQueue(RowScan *scan, const char *queue, Snapshot snapshot); /* NULL for every queue */
+extern List *JobsPending(Snapshot snapshot);                                     /* in order of arrival */
+extern List *JobsOfGang(const char *gang, Snapshot snapshot);                    /* likewise */
+extern GangCensus GangCensusTake(const char *gang, int most, Snapshot snapshot); /* stops at "most" jobs */
+extern void JobsScanQueue(RowScan *scan, const char *queue, Snapshot snapshot);  /* NULL for every queue */
 extern List *JobNamesOfAttachment(const char *prefix);
 extern char *JobThatUsesProvider(const char *provider);
 

@@ -456,6 +456,10 @@ ErrorIsCircumstantial(int code)
 {
 	int category = ERRCODE_TO_CATEGORY(code);
 
+	/* A user's function that lacks a file or a library, or passes temp_file_limit, will do so every time. */
+	if (code == ERRCODE_UNDEFINED_FILE || code == ERRCODE_DUPLICATE_FILE ||
+	    code == ERRCODE_CONFIGURATION_LIMIT_EXCEEDED)
+		return false;
 	return category == ERRCODE_TRANSACTION_ROLLBACK || category == ERRCODE_OPERATOR_INTERVENTION ||
 	       category == ERRCODE_INSUFFICIENT_RESOURCES || category == ERRCODE_SYSTEM_ERROR;
 }

@@ -168,8 +168,8 @@ WorkerWakeAtCommit(void)
 }
 
 void
-WorkerDismissAtCommit(void)
+WorkerTellAtCommit(bool wanted)
 {
 	WorkerWakeAtCommit();
-	dismiss_at_commit = true;
+	dismiss_at_commit = !wanted;
 }

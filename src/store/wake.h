@@ -8,8 +8,8 @@
 /* For any change that could let pending work start. Cheap enough to call for every row. */
 extern void WorkerWakeAtCommit(void);
 
-/* The same, and the commit gives the worker a moment to exit. */
-extern void WorkerDismissAtCommit(void);
+/* The same. If the worker is no longer wanted, the commit gives it a moment to exit. */
+extern void WorkerTellAtCommit(bool wanted);
 
 /* 0 if the database has no worker. */
 extern int WorkerPid(Oid database);

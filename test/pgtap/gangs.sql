@@ -60,6 +60,27 @@ SELECT is((SELECT array_agg(name ORDER BY name) FROM sched_jobs), '{in-the-way, 
 SELECT sched_release('in-the-way');
 SELECT is(pg_temp.join('workers', 'cpu=4', 2, 'now'), 2::bigint);
 
+SELECT pg_temp.fleet('cpu=4', 'cpu=4');
+SELECT sched_submit('lapsed-' || n, 'cpu=4', hosts => ARRAY['h' || n], hold => '1ms') FROM generate_series(1, 2) n;
+SELECT pg_sleep(0.01), pg_temp.join('launcher', 'cpu=3', 1, 'now');
+SELECT is(pg_temp.join('workers', 'cpu=3', 1, 'now'), 1::bigint, 'a gang ends the lapsed holds in its way');
+
+SELECT pg_temp.fleet('cpu=3');
+SELECT sched_submit('elastic', 'cpu=1', count => 5, min_count => 1, gang => 'g', gang_size => 2);
+SELECT pg_temp.join('launcher', 'cpu=1', 1, 'now');
+SELECT is((SELECT state || count FROM sched_jobs WHERE name = 'elastic'), 'placed2',
+	'under now, every member drops the instances that do not fit');
+
+SELECT sched_release('launcher'), pg_temp.join('too-large', 'cpu=99', 1), pg_temp.join('late', 'cpu=1', 1);
+SELECT is(pg_temp.run(), 'late@h1', 'late jobs of a gang that runs do not wait for each other');
+
+SELECT pg_temp.fleet('cpu=100');
+SELECT count(pg_temp.join('member-' || n, 'cpu=1', 1, size => 100)) FROM generate_series(1, 99) n;
+SELECT is(pg_temp.run(), '', 'a large gang waits for its last member');
+SELECT is(pg_temp.reason('member-99'), 'gang "g" has 99 of 100 jobs');
+SELECT pg_temp.join('member-100', 'cpu=1', 1, size => 100);
+SELECT is((SELECT count(*) FROM sched_run('first-fit')), 100::bigint);
+
 -- Groups and devices
 
 SELECT pg_temp.fleet('cpu=8', 'cpu=4', 'cpu=4', 'cpu=1');

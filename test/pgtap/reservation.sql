@@ -112,6 +112,31 @@ SELECT pg_temp.fleet('cpu=8'), pg_temp.occupy('a', 'h1', 'cpu=4'), pg_temp.queue
 SELECT pg_temp.run(), pg_temp.queue('small', 'cpu=2'), sched_release('a');
 SELECT is(pg_temp.run(), 'big@h1 unreserved:big@h1 small@h1', 'what the target leaves is used in the same cycle');
 
+-- Work that will not drain
+
+SELECT pg_temp.fleet('cpu=8', 'cpu=8', 'cpu=8');
+SELECT sched_submit('big', 'cpu=8', count => 2), sched_submit('small', 'cpu=1', count => 8);
+SELECT sched_drain('h2', lost => true);
+SELECT is(pg_temp.run(), 'reserved:big@h3', 'a job does not wait for its own instances to end');
+UPDATE sched_hosts SET enabled = false WHERE name = 'h3';
+SELECT is(pg_temp.run(), 'unreserved:big@h3', 'even if no other host is left');
+SELECT matches(pg_temp.reason('big'), 'fits nowhere');
+
+SELECT pg_temp.fleet('cpu=8', 'cpu=8', 'cpu=8');
+SELECT sched_submit(job, 'cpu=8', gang => 'g', gang_size => 2) FROM unnest('{one, two}'::text[]) job;
+SELECT sched_submit('small', 'cpu=1', count => 8);
+SELECT sched_drain('h2', lost => true);
+SELECT is(pg_temp.run(), 'reserved:two@h3', 'nor for the rest of its gang');
+
+SELECT pg_temp.fleet('cpu=8', 'cpu=8', 'cpu=8');
+UPDATE sched_hosts SET attributes = jsonb_build_object('rack', name > 'h2');
+INSERT INTO sched_placement_groups (name, policy, topology) VALUES ('near', 'together', 'rack');
+SELECT sched_submit('peer', 'cpu=8', placement_groups => '{near}'), pg_temp.occupy('a', 'h2', 'cpu=1');
+SELECT sched_submit('big', 'cpu=8', placement_groups => '{near}', mode => 'batch');
+SELECT is(pg_temp.run(), 'reserved:big@h2', 'hosts are reserved where the target''s group lets it go');
+UPDATE sched_hosts SET enabled = false WHERE name = 'h2';
+SELECT is(pg_temp.run(), 'unreserved:big@h2 reserved:big@h3', 'and elsewhere only if it must outwait the group');
+
 -- The time-out
 
 SELECT pg_temp.fleet('cpu=8'), pg_temp.occupy('a', 'h1', 'cpu=4'), pg_temp.queue('big', 'cpu=8');

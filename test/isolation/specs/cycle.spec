@@ -23,6 +23,15 @@ step x_claim    { SELECT host FROM sched_submit('claim', 'cpu=1', hosts => ARRAY
 step x_release  { SELECT sched_release('j1'); }
 step x_lock_row { SELECT id FROM tasks WHERE id = 1 FOR UPDATE; }
 step x_member   { SELECT host FROM sched_submit('m1', 'cpu=1', gang => 'g', gang_size => 2, mode => 'wait'); }
+step x_fill     { SELECT host FROM sched_submit('j1', 'cpu=2', count => 2); }
+step x_both     { SELECT host FROM sched_submit('both', 'cpu=0.5', count => 2); }
+step x_lapse
+{
+    INSERT INTO sched_queues (path, max, submit_acl) VALUES ('root', NULL, '*'), ('root.q', 'cpu=9', '*');
+    SELECT FROM sched_submit('held', 'cpu=1', queue => 'root.q', hold => '1ms');
+    SELECT pg_sleep(0.01);
+}
+step x_in_queue { SELECT host FROM sched_submit('queued', 'cpu=2', queue => 'root.q'); }
 step x_commit   { COMMIT; }
 step x_rollback { ROLLBACK; }
 
@@ -34,6 +43,7 @@ step y_rows     { INSERT INTO tasks VALUES (1, 'cpu=1'), (2, 'cpu=1'); }
 step y_run      { SELECT * FROM sched_run(); }
 step y_small    { SELECT host FROM sched_submit('small', 'cpu=1', hosts => ARRAY['b'], mode => 'try'); }
 step y_member   { SELECT host FROM sched_submit('m2', 'cpu=1', gang => 'g', gang_size => 2, mode => 'wait'); }
+step y_last     { SELECT host FROM sched_submit('m2', 'cpu=1', gang => 'g', gang_size => 2); }
 step y_events   { SELECT id, action, job, host FROM sched_events ORDER BY id; }
 step y_end      { ROLLBACK; }
 
@@ -53,3 +63,10 @@ permutation x_claim x_gang y_rr x_run y_small y_end
 
 # Members that do not see each other are started by the cycle.
 permutation x_begin x_member y_member x_commit y_run
+
+# The submit that completes a gang waits for busy hosts, and is not refused room that has been freed.
+permutation x_member x_begin x_both y_last x_commit
+permutation x_fill x_member y_rr x_release y_last y_end
+
+# A lapsed hold whose quota is busy is left to the next cycle.
+permutation x_lapse x_begin x_in_queue y_run x_commit y_run
