@@ -6,10 +6,10 @@
 
 #include "api/worker.h"
 #include "ops/attached.h"
+#include "store/changes.h"
 #include "store/copy.h"
 #include "store/own_rows.h"
 #include "store/statements.h"
-#include "store/changes.h"
 #include "utils/guc.h"
 
 PG_MODULE_MAGIC;

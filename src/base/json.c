@@ -134,8 +134,9 @@ void
 JsonCheckObject(const Jsonb *json, const char *what)
 {
 	if (VARSIZE(json) > ATTRIBUTES_MAX_BYTES)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("value of \"%s\" is too large", what),
-		        errdetail("It has %u bytes, and the limit is %d.", (uint32) VARSIZE(json), ATTRIBUTES_MAX_BYTES));
+		ereport(
+		    ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("value of \"%s\" is too large", what),
+		    errdetail("It has %u bytes, and the limit is %d.", (uint32) VARSIZE(json), ATTRIBUTES_MAX_BYTES));
 	if (!JB_ROOT_IS_OBJECT(json))
 	{
 		JsonbValue value = JsonOf(json);

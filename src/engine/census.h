@@ -4,7 +4,7 @@
  *
  * A move between domains may be confirmed or reverted, so its member counts towards the most of both domains
  * and the least of neither. A move out of a drained domain is taken to succeed: otherwise no domain that
- *takes part in a drain could get a second member before the first is confirmed.
+ * takes part in a drain could get a second member before the first is confirmed.
  */
 #ifndef SCHEDPG_CENSUS_H
 #define SCHEDPG_CENSUS_H

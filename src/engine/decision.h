@@ -101,7 +101,8 @@ struct Decision
 	List *groups;        /* PlacementGroup, in order of name */
 	List *strict_groups; /* their state in groups.c */
 
-	/* Set by a priority that picks devices: a place in the pool for one of the host's needs, or -1 for any.
+	/*
+	 * Set by a priority that picks devices: a place in the pool for one of the host's needs, or -1 for any.
 	 */
 	int (*choose_device)(Decision *decision, int slot, int need);
 	void *device_chooser;

@@ -155,7 +155,9 @@ Load(DevicePool *pool, const Fleet *fleet, int slot, const Key *resource, bool w
 	if (!supplied)
 		return false;
 
-	/* Work that was placed before the host had these devices names none of them, but takes room all the same.
+	/*
+	 * Work that was placed before the host had these devices names none of them, but takes room all the
+	 * same.
 	 */
 	Amount unassigned = HostUsed(fleet, slot, resource) - assigned;
 
@@ -234,8 +236,10 @@ AddShare(List *shares, const char *name, int64 amount)
 	return lappend(shares, share);
 }
 
-/* The smallest idle device that covers what is missing, or else the largest: few devices, and little to
- * spare. */
+/*
+ * The smallest idle device that covers what is missing, or else the largest: few devices, and little to
+ * spare.
+ */
 static PooledDevice *
 NextWhole(DevicePool *pool, int64 missing)
 {

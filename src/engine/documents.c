@@ -19,7 +19,8 @@ typedef enum HostFieldId
 	HOST_FIELDS
 } HostFieldId;
 
-static const char *const host_fields[HOST_FIELDS] = {"name", "tags", "allocatable", "instances", "used", "free"};
+static const char *const host_fields[HOST_FIELDS] = {"name",      "tags", "allocatable",
+                                                     "instances", "used", "free"};
 static const char *const server_fields[] = {"resources", "name", "owner", "queue"};
 
 static bool
@@ -63,8 +64,8 @@ BuiltInHostField(const Fleet *fleet, int slot, HostFieldId field)
 			return JsonInteger(HostInstances(fleet, slot));
 		case FIELD_USED:
 			/* With a zero for each idle resource, so that host.used.cpu is never missing. */
-			return JsonOf(ResourcesToJsonb(
-			    ResourcesAdd(ResourcesTimes(host->allocatable, 0), TallyResources(fleet->usage->tallies[slot]))));
+			return JsonOf(ResourcesToJsonb(ResourcesAdd(ResourcesTimes(host->allocatable, 0),
+			                                            TallyResources(fleet->usage->tallies[slot]))));
 		default:
 			return JsonOf(ResourcesToJsonb(HostFreeResources(fleet, slot)));
 	}

@@ -128,7 +128,8 @@ void
 ExplainHosts(Decision *decision, void (*emit)(const Explanation *explanation, void *arg), void *arg)
 {
 	List *warnings = RequestWarnings(decision);
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "schedpg explain", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch =
+	    AllocSetContextCreate(CurrentMemoryContext, "schedpg explain", ALLOCSET_DEFAULT_SIZES);
 
 	/* Both outlast the scratch context. */
 	DecisionSurvey(decision);

@@ -21,6 +21,7 @@ typedef struct Explanation
 } Explanation;
 
 /* Calls back for each host in name order. What it is given lasts until it returns. */
-extern void ExplainHosts(Decision *decision, void (*emit)(const Explanation *explanation, void *arg), void *arg);
+extern void ExplainHosts(Decision *decision, void (*emit)(const Explanation *explanation, void *arg),
+                         void *arg);
 
 #endif

@@ -278,7 +278,8 @@ TakeShare(Packer *packer, int resource, int64 amount, double *worth)
 	return best;
 }
 
-/* The cost of an instance on the host, in devices. Notes the device that it shares for each need, if asked.
+/*
+ * The cost of an instance on the host, in devices. Notes the device that it shares for each need, if asked.
  */
 static double
 InstanceCost(Packer *packer, Decision *decision, int slot, int *devices)

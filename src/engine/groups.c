@@ -310,7 +310,8 @@ GroupsDropSmallDomains(Decision *decision, int64 instances, uint64 *hosts)
 	}
 }
 
-/* The top score where the rule would hold or no domain does better, and less the further it is overstepped.
+/*
+ * The top score where the rule would hold or no domain does better, and less the further it is overstepped.
  */
 static double
 ScoreBeside(const Census *census, int32 members)
@@ -342,7 +343,8 @@ GroupsScore(Decision *decision, void *state, int slot)
 	return sum / list_length(state);
 }
 
-/* Only "together" has few good domains; under the other policies most blocks have a host with the top score.
+/*
+ * Only "together" has few good domains; under the other policies most blocks have a host with the top score.
  */
 bool
 GroupsBoundBlocks(Decision *decision, void *state, double *bounds)

@@ -261,8 +261,10 @@ Growth(const Resources *before, const Resources *after)
 	return ResourcesBuild(items, count);
 }
 
-/* Only what grows must fit: a host whose capacity was lowered can still give up one resource and gain
- * another. */
+/*
+ * Only what grows must fit: a host whose capacity was lowered can still give up one resource and gain
+ * another.
+ */
 Placement *
 PlanResize(Decision *decision, Placement *before, bool checks_filters, Objection *objection)
 {

@@ -76,7 +76,8 @@ extern Placement *PlanOn(Decision *decision, int slot);
  */
 extern List *PlanInstances(Decision *decision, int most, const HostFilter *filter);
 
-/* Gives a placement the decision's amounts where it is. Returns NULL, with the objection, if it cannot grow.
+/*
+ * Gives a placement the decision's amounts where it is. Returns NULL, with the objection, if it cannot grow.
  */
 extern Placement *PlanResize(Decision *decision, Placement *before, bool checks_filters,
                              Objection *objection);

@@ -48,7 +48,8 @@ PrepareCreating(Decision *decision)
 	                                                                                 : NULL;
 }
 
-/* Falls with the host's own count alone, so that placing on one host leaves the others' scores as they are.
+/*
+ * Falls with the host's own count alone, so that placing on one host leaves the others' scores as they are.
  */
 static double
 ScoreFewer(Decision *decision, void *state, int slot)

@@ -343,7 +343,8 @@ RankingBest(Ranking *ranking, Candidate *best)
 				return true;
 			}
 
-			/* Where a predicate without a shortcut refuses one host, it is likely to refuse its neighbours.
+			/*
+			 * Where a predicate without a shortcut refuses one host, it is likely to refuse its neighbours.
 			 */
 			foreach_bit (bit, ranking->hosts[BlockOf(slot)])
 				if (!DecisionAdmits(decision, BlockOf(slot) * BLOCK_HOSTS + bit))

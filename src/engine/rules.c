@@ -166,7 +166,8 @@ UpdateRuleBit(Derived *derived, Fleet *fleet, int slot)
 
 	if (host->name && (!column->rule->reads_only_attributes || host->attributes != column->last_attributes))
 	{
-		column->last_result = RuleEvaluate(column->rule, fleet, slot, &column->request, NULL) == CONDITION_TRUE;
+		column->last_result =
+		    RuleEvaluate(column->rule, fleet, slot, &column->request, NULL) == CONDITION_TRUE;
 		column->last_attributes = host->attributes;
 	}
 	BitAssign(column->bitmap.words, slot, host->name && column->last_result);
@@ -196,5 +197,6 @@ RuleBitmap(Fleet *fleet, const Rule *rule, const Request *request)
 
 	DerivedKeyAdd(key, rule->source);
 	RuleKeyAddRequest(key, rule, request);
-	return DerivedGet(fleet, key, rule->reads_usage, MakeRuleColumn, &(RuleColumn){.rule = rule, .request = *request});
+	return DerivedGet(fleet, key, rule->reads_usage, MakeRuleColumn,
+	                  &(RuleColumn){.rule = rule, .request = *request});
 }

@@ -101,7 +101,8 @@ PlacedShapes(Fleet *fleet)
 	return list_truncate(placed, SHAPES_MAX_COUNT);
 }
 
-/* The enabled devices for a resource on the enabled hosts that satisfy a rule. Exact, so in any order alike.
+/*
+ * The enabled devices for a resource on the enabled hosts that satisfy a rule. Exact, so in any order alike.
  */
 typedef struct SupplyColumn
 {

@@ -52,7 +52,8 @@ typedef struct Mix
 	Appetite *appetites;
 } Mix;
 
-/* The configured shapes, or else the placed ones, or else the request. NULL if none of them wants a device.
+/*
+ * The configured shapes, or else the placed ones, or else the request. NULL if none of them wants a device.
  */
 extern Mix *MixCreate(Fleet *fleet, const Request *request);
 

@@ -73,14 +73,15 @@ SettleStrategies(const Fleet *fleet, const Request *request)
 	}
 	for (int strategy = 0; strategy < STRATEGY_COUNT; strategy++)
 		foreach (cell, request->tags[strategy])
-			items[count++] = (Mention){TagResolve(config, lfirst(cell)), StrategyBit(strategy), SOURCE_REQUEST};
+			items[count++] =
+			    (Mention){TagResolve(config, lfirst(cell)), StrategyBit(strategy), SOURCE_REQUEST};
 	foreach (cell, config->policies)
 	{
 		const TagPolicy *policy = lfirst(cell);
 
 		if (RuleEvaluate(policy->rule, fleet, NO_SLOT, request, NULL) == CONDITION_TRUE)
-			items[count++] =
-			    (Mention){policy->tag, StrategyBit(policy->strategy), SOURCE_POLICY + foreach_current_index(cell)};
+			items[count++] = (Mention){policy->tag, StrategyBit(policy->strategy),
+			                           SOURCE_POLICY + foreach_current_index(cell)};
 	}
 
 	qsort(items, count, sizeof(Mention), CompareMentions);
@@ -111,7 +112,8 @@ TagHoldersGet(Fleet *fleet, const Request *request, const char *tag)
 	holders->tag = pstrdup(tag);
 	holders->bitmaps = list_make1(StaticTagBitmap(fleet, tag));
 	foreach (cell, DynamicRulesOf(fleet->config, tag))
-		holders->bitmaps = lappend(holders->bitmaps, RuleBitmap(fleet, ((DynamicTag *) lfirst(cell))->rule, request));
+		holders->bitmaps =
+		    lappend(holders->bitmaps, RuleBitmap(fleet, ((DynamicTag *) lfirst(cell))->rule, request));
 	return holders;
 }
 

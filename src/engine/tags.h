@@ -18,9 +18,9 @@ typedef struct TagHolders
 typedef struct Selection
 {
 	Bitmap admitted;
-	List *tags;                /* TagHolders, in order of tag */
-	int32 *preferences;        /* by slot; NULL where no tag is preferred or avoided */
-	int32 *block_preferences;  /* the highest among the admitted */
+	List *tags;               /* TagHolders, in order of tag */
+	int32 *preferences;       /* by slot; NULL where no tag is preferred or avoided */
+	int32 *block_preferences; /* the highest among the admitted */
 } Selection;
 
 extern const char *TagResolve(const Config *config, const char *name_or_id);

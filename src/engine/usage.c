@@ -241,8 +241,10 @@ HostFree(const Fleet *fleet, int slot, const Key *resource, int64 allocatable)
 {
 	DevicePool pool;
 
-	/* What runs on a disabled device, or leaves part of a whole one unused, makes this more than a
-	 * subtraction. */
+	/*
+	 * What runs on a disabled device, or leaves part of a whole one unused, makes this more than a
+	 * subtraction.
+	 */
 	if (fleet->hosts[slot].devices && PoolLoad(&pool, fleet, slot, resource))
 		return pool.free;
 

@@ -106,8 +106,8 @@ Ask(PluginRun *run, const Fleet *fleet, int slot)
 	CHECK_FOR_INTERRUPTS();
 	run->host = fleet->hosts[slot].name;
 
-	NullableDatum result =
-	    UserFunctionCall(run->function, JsonbPGetDatum(HostDocument(fleet, slot)), JsonbPGetDatum(run->server));
+	NullableDatum result = UserFunctionCall(run->function, JsonbPGetDatum(HostDocument(fleet, slot)),
+	                                        JsonbPGetDatum(run->server));
 
 	if (run->kind == PLUGIN_PRIORITY)
 	{
@@ -178,7 +178,8 @@ RunPre(PluginRun *run, const Fleet *fleet, const List *slots)
 	Leave(run, sandbox);
 	if (state.isnull)
 		return false;
-	run->server = JsonBuildObject(JsonAppend(JsonMembers(&server), "state", JsonOf(DatumGetJsonbP(state.value))));
+	run->server =
+	    JsonBuildObject(JsonAppend(JsonMembers(&server), "state", JsonOf(DatumGetJsonbP(state.value))));
 	return true;
 }
 
@@ -198,8 +199,8 @@ UserPluginPrepare(Decision *decision, PluginKind kind, const UserPlugin *plugin)
 	if (plugin->pre && !RunPre(run, decision->fleet, slots))
 		return NULL;
 
-	run->answers = MemoryContextAllocExtended(CurrentMemoryContext, sizeof(Answer) * decision->fleet->capacity,
-	                                          MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+	run->answers = MemoryContextAllocExtended(
+	    CurrentMemoryContext, sizeof(Answer) * decision->fleet->capacity, MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
 	run->scratch = AllocSetContextCreate(CurrentMemoryContext, "schedpg plugin", ALLOCSET_DEFAULT_SIZES);
 
 	/* About all hosts at once, so that a plugin that fails does so whichever hosts rank first. */
@@ -222,7 +223,8 @@ AdmitsByFunction(Decision *decision, void *state, int slot, Verdict *verdict)
 
 		/* A bound that was read from the user's tables has not heard of the instances on trial. */
 		if (before.known && before.fits != UNBOUNDED && answer->instances > before.instances)
-			run->answers[slot].fits = Min(answer->fits, Max(before.fits - (answer->instances - before.instances), 0));
+			run->answers[slot].fits =
+			    Min(answer->fits, Max(before.fits - (answer->instances - before.instances), 0));
 	}
 	verdict->fits = Min(verdict->fits, answer->fits);
 	if (answer->fits > 0)
@@ -282,8 +284,8 @@ ReduceByFunction(PluginRun *run, const List *slots)
 	foreach (cell, slots)
 		values[foreach_current_index(cell)] = Float8GetDatum(run->answers[lfirst_int(cell)].mapped);
 
-	ArrayType *mapped =
-	    construct_array(values, list_length(slots), FLOAT8OID, sizeof(float8), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE);
+	ArrayType *mapped = construct_array(values, list_length(slots), FLOAT8OID, sizeof(float8),
+	                                    FLOAT8PASSBYVAL, TYPALIGN_DOUBLE);
 	Sandbox sandbox = Enter(run, run->reduce);
 	NullableDatum result = UserFunctionCall(run->reduce, PointerGetDatum(mapped), 0);
 
@@ -292,7 +294,8 @@ ReduceByFunction(PluginRun *run, const List *slots)
 		                  TYPALIGN_DOUBLE, &values, &nulls, &count);
 	if (count != list_length(slots))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-		        errmsg("function %s returned %d scores for %d hosts", run->reduce->name, count, list_length(slots)));
+		        errmsg("function %s returned %d scores for %d hosts", run->reduce->name, count,
+		               list_length(slots)));
 	for (int i = 0; i < count; i++)
 	{
 		double score = nulls[i] ? NAN : DatumGetFloat8(values[i]);

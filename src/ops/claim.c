@@ -510,7 +510,8 @@ ClaimRun(Claim *claim)
 	if (claim->refusal.code != ERRCODE_SCHED_OVER_QUOTA || claim->request->overrides == NIL || claim->plan)
 		return false;
 
-	/* The best hosts are too dear, but overrides may make others cheaper. If not, the first refusal stands.
+	/*
+	 * The best hosts are too dear, but overrides may make others cheaper. If not, the first refusal stands.
 	 */
 	Claim thrifty = *claim;
 

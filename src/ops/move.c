@@ -37,7 +37,8 @@ InState(const Placement *placement, PlacementState state)
 	return changed;
 }
 
-/* The instance's own amounts, which an earlier move may have changed, without what its host's tag overrode.
+/*
+ * The instance's own amounts, which an earlier move may have changed, without what its host's tag overrode.
  */
 static const Resources *
 AmountsToMove(const Request *request, const Placement *placement)

@@ -30,7 +30,9 @@ typedef struct ClaimQuota
 /* What an instance costs at least, on any host. */
 extern const Resources *QuotaLeastCost(const Request *request);
 
-/* Locks the accounts, and lowers claim->most to what they allow. False, with the refusal, if that is too few.
+/*
+ * Locks the accounts, and lowers claim->most to what they allow. False, with the refusal, if that is too
+ * few.
  */
 extern bool QuotaAdmits(Claim *claim, ClaimQuota *quota);
 

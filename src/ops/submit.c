@@ -69,7 +69,8 @@ PlanByForce(Claim *claim, Decision *decision, const HostFilter *filter)
 	return placements;
 }
 
-/* A job that nobody tries to place is still refused for a name that is unknown or a condition that is wrong.
+/*
+ * A job that nobody tries to place is still refused for a name that is unknown or a condition that is wrong.
  */
 static void
 CheckAgainstFleet(const Request *request)

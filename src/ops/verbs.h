@@ -3,7 +3,7 @@
  *	  What can be done to a job.
  *
  * Unless it takes a name, a function wants the job locked, stores it, and leaves the row of an attached table
- *to its caller (JobShowHost).
+ * to its caller (JobShowHost).
  */
 #ifndef SCHEDPG_VERBS_H
 #define SCHEDPG_VERBS_H

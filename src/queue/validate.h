@@ -7,7 +7,8 @@
 
 #include "queue/tree.h"
 
-/* Raises 22023 or 54000. A draining queue is no longer part of the configuration, and only needs its parent.
+/*
+ * Raises 22023 or 54000. A draining queue is no longer part of the configuration, and only needs its parent.
  */
 extern void QueueTreeValidate(const QueueTree *tree);
 

@@ -71,7 +71,8 @@ AttachedHostIsRequired(const AttachedTable *table)
 	return Column(table, table->host_column)->attnotnull;
 }
 
-/* A domain's checks are its owner's code, which must not run as whoever writes to the table through a verb.
+/*
+ * A domain's checks are its owner's code, which must not run as whoever writes to the table through a verb.
  */
 static Sandbox
 BecomeOwner(const AttachedTable *table)

@@ -185,8 +185,10 @@ DeviceCheckDeparture(const Row *row, bool was_deleted)
 	if (AmountIn(TotalsLock(keys, host).tally, gone->key) == 0)
 		return;
 
-	/* The same statement may have put its like in its place. A renamed device would leave its work to
-	 * another. */
+	/*
+	 * The same statement may have put its like in its place. A renamed device would leave its work to
+	 * another.
+	 */
 	foreach (cell, was_deleted ? DevicesOfHost(keys, host, SnapshotSelf) : NIL)
 		if (((Device *) lfirst(cell))->key == gone->key &&
 		    ((Device *) lfirst(cell))->resource == gone->resource)

@@ -24,8 +24,10 @@ extern Table devices_table;
 extern ByteMap *DevicesOfAllHosts(Fleet *keys, Snapshot snapshot);
 extern List *DevicesOfHost(Fleet *keys, const char *host, Snapshot snapshot);
 
-/* Raises unless the row, taken alone, is one that can be loaded. Returns its resource's name as requests have
- * it. */
+/*
+ * Raises unless the row, taken alone, is one that can be loaded. Returns its resource's name as requests
+ * have it.
+ */
 extern const char *DeviceCheck(const Row *row);
 
 /* After a statement has written devices of the host: guards it against claims, and checks them against it. */

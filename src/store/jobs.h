@@ -115,7 +115,9 @@ extern char *JobThatUsesProvider(const char *provider);
  */
 extern Job *JobsNextKind(PendingCursor *cursor, bool skips_need, Snapshot snapshot);
 
-/* Inserts the job, or replaces it. Its placements decide whether it is left: with a count of 0 it is deleted.
+/*
+ * Inserts the job, or replaces it. Its placements decide whether it is left: with a count of 0 it is
+ * deleted.
  */
 extern void JobStore(Job *job);
 

@@ -156,7 +156,8 @@ LedgerFollow(const List *removed, const List *added)
 {
 	ListCell *cell;
 
-	/* The statement has written all its rows already, so new totals must start from none and not from them.
+	/*
+	 * The statement has written all its rows already, so new totals must start from none and not from them.
 	 */
 	foreach (cell, added)
 		TotalsEnsure(((Placement *) lfirst(cell))->host);

@@ -14,12 +14,16 @@ extern RowState LedgerPeek(const Fleet *fleet, int slot);
 /* The slots that planned placements are on, each once and in name order. */
 extern List *LedgerSlots(const Fleet *fleet, const List *placements);
 
-/* Locks all the hosts as the fleet has them, or none, and never waits. Returns the slot that failed, or
- * NO_SLOT. */
+/*
+ * Locks all the hosts as the fleet has them, or none, and never waits. Returns the slot that failed, or
+ * NO_SLOT.
+ */
 extern int LedgerTryLock(const Fleet *fleet, const List *slots);
 
-/* Stores the totals that the fleet has on trial for hosts that are locked. Acquire the fleet again before
- * more. */
+/*
+ * Stores the totals that the fleet has on trial for hosts that are locked. Acquire the fleet again before
+ * more.
+ */
 extern void LedgerWrite(const Fleet *fleet, const List *slots);
 
 /*

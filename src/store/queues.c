@@ -386,7 +386,8 @@ FindSweepable(void)
 	return sweepable;
 }
 
-/* A parent whose "leaf" is NULL would start to take jobs, and refuse new children, once its last child went.
+/*
+ * A parent whose "leaf" is NULL would start to take jobs, and refuse new children, once its last child went.
  */
 static void
 KeepParents(const List *configured)

@@ -31,7 +31,8 @@ extern bool QueuesLockToChange(bool wait);
 /* A snapshot of all that has committed, whatever the isolation level. The caller pops it. */
 extern Snapshot SnapshotPushLatest(void);
 
-/* Stores the tree in place of the configured queues and rules. What it drops drains, or goes if it is empty.
+/*
+ * Stores the tree in place of the configured queues and rules. What it drops drains, or goes if it is empty.
  */
 extern void QueuesReplace(const QueueTree *tree);
 
@@ -42,7 +43,8 @@ extern void QueuesReplace(const QueueTree *tree);
 extern List *QueuesToStore(const Queue *queue, bool changed);
 extern void QueuesStoreDynamic(const List *rows);
 
-/* Removes dynamic and draining queues that are empty, and counts them. Without "wait", 0 if they are in use.
+/*
+ * Removes dynamic and draining queues that are empty, and counts them. Without "wait", 0 if they are in use.
  */
 extern int QueuesSweep(bool wait);
 

@@ -3,8 +3,8 @@
  *	  What is used of each allowance. An account's row is also the guard of its limit.
  *
  * A change of limits waits for every open claim and computes the accounts again. An account that is absent
- *then stands for nothing used. One more row, the seal, says that this has been done. Every change replaces
- *it, which is how a transaction that keeps its snapshot learns that its limits are out of date.
+ * then stands for nothing used. One more row, the seal, says that this has been done. Every change replaces
+ * it, which is how a transaction that keeps its snapshot learns that its limits are out of date.
  */
 #include "postgres.h"
 
@@ -253,7 +253,8 @@ AccountsRebuildQueue(const char *path, bool has_limit)
 	CommandCounterIncrement();
 }
 
-/* Without the seal there are no accounts, so every claim under a limit comes here, and one of them rebuilds.
+/*
+ * Without the seal there are no accounts, so every claim under a limit comes here, and one of them rebuilds.
  */
 static void
 EnsureSealed(void)

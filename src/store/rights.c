@@ -3,7 +3,7 @@
  *	  The level that the calling role has been granted.
  *
  * A level is nothing but a set of ordinary privileges, so it is inherited, dumped and dropped as they are.
- *One privilege of each set stands for it here.
+ * One privilege of each set stands for it here.
  */
 #include "postgres.h"
 

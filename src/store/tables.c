@@ -318,7 +318,8 @@ TablesAreTracked(Snapshot snapshot)
 	return true;
 }
 
-/* Every dump turns check_function_bodies off, for the same reason: its objects arrive before what they need.
+/*
+ * Every dump turns check_function_bodies off, for the same reason: its objects arrive before what they need.
  */
 bool
 IsRestoring(void)

@@ -57,8 +57,10 @@ extern void TableHold(Table *table);
 /* Changes whenever a table that has been used is replaced or has its triggers altered. */
 extern uint64 TablesEpoch(void);
 
-/* Whether the triggers of all those tables are on, and the snapshot sees how tables and triggers were last
- * altered. */
+/*
+ * Whether the triggers of all those tables are on, and the snapshot sees how tables and triggers were last
+ * altered.
+ */
 extern bool TablesAreTracked(Snapshot snapshot);
 
 /* Whether rows are arriving from a dump or a publisher, in no order that can be relied on. */
@@ -110,7 +112,8 @@ extern void RowInsert(Table *table, Row *row);
 extern void RowReplace(Table *table, Row *row);
 extern void RowDelete(Table *table, ItemPointer tid);
 
-/* A snapshot that sees our writes so far and, at READ COMMITTED, all that has committed. The caller pops it.
+/*
+ * A snapshot that sees our writes so far and, at READ COMMITTED, all that has committed. The caller pops it.
  */
 extern Snapshot SnapshotPushFresh(void);
 

@@ -27,7 +27,9 @@ extern void TotalsReplay(Fleet *fleet, Change *change);
 /* Tallies take their keys from "keys": the fleet in use, or an empty one from FleetCreate. */
 extern Totals TotalsFromRow(Fleet *keys, const Row *row);
 
-/* Waits for the host's latest totals and locks them, first making them from its placements if there are none.
+/*
+ * Waits for the host's latest totals and locks them, first making them from its placements if there are
+ * none.
  */
 extern Totals TotalsLock(Fleet *keys, const char *host);
 
@@ -40,7 +42,8 @@ extern void TotalsEnsure(const char *host);
 /* The row must be locked. */
 extern void TotalsReplace(Totals *totals, const Tally *tally);
 
-/* Makes claims that were planned before a change to the host plan again, and has copies read the host again.
+/*
+ * Makes claims that were planned before a change to the host plan again, and has copies read the host again.
  */
 extern void TotalsTouch(const char *host);
 
