@@ -20,7 +20,7 @@ CompareListedDevices(const ListCell *a, const ListCell *b)
 	return CompareDevices(lfirst(a), lfirst(b));
 }
 
-void
+static void
 DevicesCheckCount(int count)
 {
 	if (count > DEVICES_MAX_COUNT)
@@ -215,7 +215,8 @@ PoolUsable(const DevicePool *pool, int64 amount)
 	return usable >= amount ? usable : 0;
 }
 
-int
+/* Of those with room, or -1. */
+static int
 PoolFullest(const DevicePool *pool, int64 amount)
 {
 	const PooledDevice *best = NULL;

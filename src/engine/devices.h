@@ -54,7 +54,6 @@ typedef struct DevicePool
 #define DeviceIsIdle(device) ((device)->free == (device)->capacity)
 #define PoolShares(pool, amount) ((amount) <= (pool)->largest)
 
-extern void DevicesCheckCount(int count);
 
 /* Gives the host its devices, and adds the enabled ones to its allocatable. Sorts the list of Device. */
 extern void HostSetDevices(Fleet *fleet, Host *host, List *items);
@@ -68,7 +67,6 @@ extern bool PoolLoad(DevicePool *pool, const Fleet *fleet, int slot, const Key *
 extern int64 PoolReach(const DevicePool *pool);                /* no larger amount fits */
 extern int64 PoolFits(const DevicePool *pool, int64 amount);   /* how many times */
 extern int64 PoolUsable(const DevicePool *pool, int64 amount); /* what is free where the amount could go */
-extern int PoolFullest(const DevicePool *pool, int64 amount);  /* of those with room, or -1 */
 
 /* Marks the devices as taken, and appends a DeviceShare for each to *shares unless that is NULL. */
 extern bool PoolTakeWhole(DevicePool *pool, int64 amount, List **shares);

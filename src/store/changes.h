@@ -51,7 +51,6 @@ typedef struct Position
 extern int change_log_keep;
 
 extern void PositionSet(Position *position, Snapshot snapshot);
-extern bool PositionHasFinished(const Position *position, uint64 xid);
 extern void LogWrite(StringInfo stream);
 
 /* Reports the changes that lie between two positions, while *enough stays false. "to" is the snapshot's. */

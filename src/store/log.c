@@ -73,7 +73,7 @@ PositionSet(Position *position, Snapshot snapshot)
 	qsort(position->running, position->count, sizeof(uint64), CompareXids);
 }
 
-bool
+static bool
 PositionHasFinished(const Position *position, uint64 xid)
 {
 	return xid < position->xmax &&
