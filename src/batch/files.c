@@ -12,7 +12,9 @@
 #include "base/typed_text.h"
 #include "batch/files.h"
 #include "miscadmin.h"
+#include "utils/datum.h"
 #include "utils/fmgrprotos.h"
+#include "utils/memutils.h"
 
 #define WORKLOAD_MAX_TASKS 1000000
 #define MEBIBYTE (INT64CONST(1) << 20)
@@ -262,11 +264,10 @@ ReadTask(WorkloadReader *reader, int number, const JsonbValue *object)
 	entry = psprintf("task %d (\"%s\")", number, Excerpt(task->name));
 	WarnOnce(reader, entry, unknown);
 
-	ByteMapEntry *namesake = NameMapEnter(reader->entries, task->name);
+	const WorkloadEntry *namesake = NameMapGet(reader->entries, task->name);
 
-	if (namesake->value)
-		Refuse(entry, "task %d has the same name", ((WorkloadEntry *) namesake->value)->number);
-	namesake->value = task;
+	if (namesake)
+		Refuse(entry, "task %d has the same name", namesake->number);
 
 	task->resources = ReadResources(entry, fields, reader->watts_as_resource);
 	task->attributes = ReadAttributes(entry, fields);
@@ -285,12 +286,39 @@ ReadTask(WorkloadReader *reader, int number, const JsonbValue *object)
 	return task;
 }
 
+static Jsonb *
+CopyJson(const Jsonb *json)
+{
+	return json ? DatumGetJsonbP(datumCopy(PointerGetDatum(json), false, -1)) : NULL;
+}
+
+/* Reading a task takes several times the memory of what is kept of it. */
+static WorkloadEntry *
+KeepTask(WorkloadReader *reader, int number, const JsonbValue *object, MemoryContext scratch)
+{
+	WorkloadEntry *task = palloc(sizeof(WorkloadEntry));
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+	*task = *ReadTask(reader, number, object);
+	MemoryContextSwitchTo(caller);
+	task->name = pstrdup(task->name);
+	task->host = task->host ? pstrdup(task->host) : NULL;
+	task->resources = ResourcesCopy(task->resources);
+	task->attributes = CopyJson(task->attributes);
+	task->options = CopyJson(task->options);
+	NameMapEnter(reader->entries, task->name)->value = task;
+	MemoryContextReset(scratch);
+	return task;
+}
+
 List *
 WorkloadParse(const Jsonb *workload, bool watts_as_resource, bool class_map)
 {
 	WorkloadReader reader = {watts_as_resource, class_map, ByteMapCreate(CurrentMemoryContext),
 	                         ByteMapCreate(CurrentMemoryContext)};
 	JsonbValue root = JsonOf(workload);
+	MemoryContext scratch =
+	    AllocSetContextCreate(CurrentMemoryContext, "schedpg task", ALLOCSET_DEFAULT_SIZES);
 	List *tasks = NIL;
 	ListCell *cell;
 
@@ -302,9 +330,10 @@ WorkloadParse(const Jsonb *workload, bool watts_as_resource, bool class_map)
 	foreach (cell, JsonMembers(&root))
 	{
 		CHECK_FOR_INTERRUPTS();
-		tasks =
-		    lappend(tasks, ReadTask(&reader, list_length(tasks) + 1, &((JsonMember *) lfirst(cell))->value));
+		tasks = lappend(
+		    tasks, KeepTask(&reader, list_length(tasks) + 1, &((JsonMember *) lfirst(cell))->value, scratch));
 	}
+	MemoryContextDelete(scratch);
 	return tasks;
 }
 

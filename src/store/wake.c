@@ -15,6 +15,7 @@
 #include "storage/shmem.h"
 #include "storage/spin.h"
 #include "store/wake.h"
+#include "utils/resowner.h"
 
 #define MOST_WORKERS 128
 #define DISMISSAL_WAIT_MS 2000
@@ -37,6 +38,7 @@ typedef struct WorkerList
 static WorkerList *workers;
 static bool wake_at_commit;
 static bool dismiss_at_commit;
+static int dismissed_pid;
 
 static void
 Attach(void)
@@ -136,12 +138,18 @@ WakeAfterCommit(void)
 	if (worker.pid == 0 || worker.pid == MyProcPid)
 		return;
 	SetLatch(worker.latch);
-	for (int waited = 0; dismiss_at_commit && waited < DISMISSAL_WAIT_MS; waited++)
-	{
-		if (WorkerPid(MyDatabaseId) != worker.pid)
-			break;
+	dismissed_pid = dismiss_at_commit ? worker.pid : 0;
+}
+
+/* The worker needs a lock of ours to leave, so it can be waited for only once those are gone. */
+static void
+AwaitDismissed(ResourceReleasePhase phase, bool is_commit, bool is_top_level, void *arg)
+{
+	if (dismissed_pid == 0 || phase != RESOURCE_RELEASE_AFTER_LOCKS)
+		return;
+	for (int waited = 0; waited < DISMISSAL_WAIT_MS && WorkerPid(MyDatabaseId) == dismissed_pid; waited++)
 		pg_usleep(1000);
-	}
+	dismissed_pid = 0;
 }
 
 static void
@@ -170,6 +178,11 @@ WorkerWakeAtCommit(void)
 void
 WorkerTellAtCommit(bool wanted)
 {
+	static bool registered;
+
+	if (!registered)
+		RegisterResourceReleaseCallback(AwaitDismissed, NULL);
+	registered = true;
 	WorkerWakeAtCommit();
 	dismiss_at_commit = !wanted;
 }

@@ -91,9 +91,9 @@ is(sql('SELECT max(placed) FROM sched_cycles'), 5000, 'in batches');
 
 sql('BEGIN; SELECT sched_stop_worker(); ROLLBACK');
 is(sql("SELECT pid $workers"), $pid, 'a stop that is rolled back stops nothing');
-is(sql('SELECT sched_stop_worker()'), 't', 'a stop finds the worker');
+is(sql('SELECT sched_stop_worker(), sched_start_worker()'), "t|$pid", 'nor does one that a start follows');
+is(sql('SELECT sched_stop_worker(); SELECT sched_stop_worker()'), "t\nf", 'a stop returns once the worker has left');
 eventually("SELECT count(*) = 0 $workers", 'and it exits');
-is(sql('SELECT sched_stop_worker()'), 'f', 'a second stop finds none');
 
 # Cycles at each isolation level, the worker, and claims, all at once.
 sql(q{SELECT count(sched_release(name)) FROM sched_jobs; DELETE FROM sched_hosts;
