@@ -3,7 +3,7 @@
  *	  The background worker, which runs the cycle of one database.
  *
  * A row of sched_worker_rows says that a worker is wanted, so starting and stopping commit or roll back as
- *any other change does. A worker that finds no row exits.
+ * any other change does. A worker that finds no row exits.
  */
 #include "postgres.h"
 

@@ -82,8 +82,10 @@ PlanInOrder(Decision *decision, GangMember *member, int at, const Steering *stee
 	return placements;
 }
 
-/* A member goes on from where its like ended, so that a gang of many small jobs takes one lap and not one
- * each. */
+/*
+ * A member goes on from where its like ended, so that a gang of many small jobs takes one lap and not one
+ * each.
+ */
 static int
 StartOf(const Gang *gang, int index, const Steering *steering)
 {
@@ -115,8 +117,10 @@ PlanMember(Decision *decision, Gang *gang, int index, const Steering *steering, 
 
 static bool PlanFrom(Fleet *fleet, Gang *gang, int first, const Steering *steering, bool backtracks);
 
-/* The member's first instance picks a domain that later members may be tied to, so their failure tries the
- * next. */
+/*
+ * The member's first instance picks a domain that later members may be tied to, so their failure tries the
+ * next.
+ */
 static bool
 PlanEachDomain(Decision *decision, Gang *gang, int index, const Steering *steering, bool backtracks)
 {

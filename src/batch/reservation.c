@@ -3,7 +3,7 @@
  *	  Which hosts to drain for a waiting gang, and when it can start.
  *
  * The hosts are those of a plan on the empty fleet. So they are usable and enough, under every filter and
- *group.
+ * group.
  */
 #include "postgres.h"
 
@@ -84,8 +84,10 @@ ProspectOf(Decision *decision, int slot)
 	return prospect;
 }
 
-/* A total order, in which a host that is more idle in every resource comes first unless it is known to be
- * later. */
+/*
+ * A total order, in which a host that is more idle in every resource comes first unless it is known to be
+ * later.
+ */
 static int
 CompareProspects(const void *left, const void *right)
 {

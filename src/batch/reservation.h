@@ -9,12 +9,16 @@
 
 #include "batch/gang.h"
 
-/* Those of the slots that the gang would use if they were drained, in the same order. NIL if it would not
- * fit. */
+/*
+ * Those of the slots that the gang would use if they were drained, in the same order. NIL if it would not
+ * fit.
+ */
 extern List *ReservationSuffices(Fleet *emptied, Gang *gang, const List *slots);
 
-/* The slots that the gang needs: those already reserved, then others from the best down. NIL if it cannot
- * fit. */
+/*
+ * The slots that the gang needs: those already reserved, then others from the best down. NIL if it cannot
+ * fit.
+ */
 extern List *ReservationWanted(Fleet *fleet, Fleet *emptied, Gang *gang, const List *reserved,
                                const List *running);
 

@@ -54,7 +54,6 @@ typedef struct DevicePool
 #define DeviceIsIdle(device) ((device)->free == (device)->capacity)
 #define PoolShares(pool, amount) ((amount) <= (pool)->largest)
 
-
 /* Gives the host its devices, and adds the enabled ones to its allocatable. Sorts the list of Device. */
 extern void HostSetDevices(Fleet *fleet, Host *host, List *items);
 

@@ -51,8 +51,10 @@ extern int reservation_min_wait;
 extern int reservation_timeout;
 extern double reservation_max_share;
 
-/* cycle_submit.c, for a new job. The first checks it against its gang, and tells whether that is yet to
- * start. */
+/*
+ * cycle_submit.c, for a new job. The first checks it against its gang, and tells whether that is yet to
+ * start.
+ */
 extern bool JoinsWaitingGang(const Job *job);
 extern List *SubmitToGang(Job *job); /* returns its placements; may store it */
 

@@ -3,8 +3,8 @@
  *	  What the parts of the cycle share.
  *
  * A pass plans on one snapshot of the fleet, with every placement on trial. It locks a job, a quota, a group
- *or a host when a plan first needs it, and never waits: what it cannot have is left to a later pass. So
- *nothing that it has accepted can fail, and at its end it writes each row once.
+ * or a host when a plan first needs it, and never waits: what it cannot have is left to a later pass. So
+ * nothing that it has accepted can fail, and at its end it writes each row once.
  */
 #ifndef SCHEDPG_CYCLE_PASS_H
 #define SCHEDPG_CYCLE_PASS_H
@@ -136,7 +136,9 @@ extern Gang NextStep(Waiting *waiting);
 extern void Hinder(Waiting *waiting, Hindrance hindrance, const char *reason); /* and its gang */
 extern QueueOrder *OrderJobs(Pass *pass, const List *jobs);
 
-/* Runs the work so that its error does not end the cycle, and returns the message, or NULL if there was none.
+/*
+ * Runs the work so that its error does not end the cycle, and returns the message, or NULL if there was
+ * none.
  */
 extern char *ErrorOf(bool (*work)(void *arg), void *arg);
 

@@ -1,7 +1,7 @@
 /*
  * cycle_reasons.c
  *	  Whether a job's next step fits, and why not. A long queue has few kinds of job, so each is asked about
- *once.
+ * once.
  */
 #include "postgres.h"
 
@@ -242,7 +242,8 @@ ExplainGang(Pass *pass, Waiting *waiting, Gang *step)
 static bool
 PlanToExplain(Pass *pass, Waiting *waiting, Gang *step, void *arg)
 {
-	/* A quota that only some hosts' overrides break is found by a plan, and stands unless room is short too.
+	/*
+	 * A quota that only some hosts' overrides break is found by a plan, and stands unless room is short too.
 	 */
 	if (QuotaRoom(pass, waiting, step) > 0)
 		(step->size > 1 ? ExplainGang : ExplainAlone)(pass, waiting, step);

@@ -230,7 +230,8 @@ PlanDraining(Fleet *fleet, Fleet *drained, Gang *step, const List *reserved)
 	                  enough ? enough : ReservationWanted(fleet, drained, step, reserved, running)};
 }
 
-/* Peers decide which domains are open to the target. It waits for them to end only if nothing else would do.
+/*
+ * Peers decide which domains are open to the target. It waits for them to end only if nothing else would do.
  */
 static Draining
 PlanDrainingAroundPeers(Pass *pass, const Waiting *target, Gang *step, const List *reserved)
