@@ -23,7 +23,8 @@ command_ok(
 		'--old-datadir=' . $old->data_dir, '--old-bindir=' . $old->config_data('--bindir'), '--old-port=' . $old->port,
 		'--new-datadir=' . $new->data_dir, '--new-bindir=' . $new->config_data('--bindir'), '--new-port=' . $new->port
 	],
-	'pg_upgrade');
+	'pg_upgrade')
+  or diag(map { substr slurp_file($_), -1000 } glob $new->data_dir . '/pg_upgrade_output.d/*/log/pg_upgrade_dump_*.log');
 chdir $ENV{TESTDIR} or die $!;
 
 $_->start for $old, $new;
