@@ -6,6 +6,9 @@ PYTHON_FILES = $(shell find $(TOOLS) $(ROOT)/test $(ROOT)/examples/python -name 
 LINT_STAMPS := $(SOURCES:$(ROOT)/%.c=build/lint/%.ok)
 LINT_CHECKS := lint-format lint-layers lint-shell lint-python lint-c
 
+# With its default budget of paths, the analyzer takes ten times as long on the larger files.
+TIDY_FLAGS := -fno-caret-diagnostics -fwrapv -Xclang -analyzer-config -Xclang max-nodes=20000
+
 .PHONY: lint format $(LINT_CHECKS)
 
 lint:
@@ -36,7 +39,7 @@ build/lint/%.ok: %.c $(ROOT)/.clang-tidy $(TOOLS)/lint.mk build/server
 	@mkdir -p $(@D)
 	@$(CC) $(CFLAGS) -isystem $(includedir_server) $(CPPFLAGS) -Werror -Wshadow=compatible-local -MMD -MP -MT $@ -MF $(@:.ok=.d) \
 		-S -o $(@:.ok=.s) $<
-	@clang-tidy --quiet $< -- -fno-caret-diagnostics -fwrapv -isystem $(includedir_server) $(CPPFLAGS)
+	@clang-tidy --quiet $< -- $(TIDY_FLAGS) -isystem $(includedir_server) $(CPPFLAGS)
 	@touch $@
 
 -include $(LINT_STAMPS:.ok=.d)
