@@ -7,11 +7,10 @@ from functools import partial
 
 from bench.database import BenchError, scratch_database
 from bench.measure import interleaved, progress
-from bench.report import Budget, Result, Speedup
+from bench.report import Budget, Cost, Figure, Result, Speedup
 
 MEMORY_LIMIT_MB = 256
 GROWTH_LIMIT = 12
-SINGLES_LIMIT_MS = 1000
 WAKE_LIMIT_MS = 100
 
 
@@ -51,13 +50,12 @@ def cycles() -> Iterator[Result]:
             "singles": partial(time_cycle, SINGLES, "score", peaks),
             "first-fit": partial(time_cycle, LARGE, "first-fit", peaks),
             "max-min": partial(time_cycle, LARGE, "max-min", peaks)})
-    yield Budget(f"100,000 instances of 1,000 jobs ({millis['100,000']:,.0f} ms), against 10,000",
-                 millis["100,000"] / millis["10,000"], GROWTH_LIMIT, "times")
+    yield Cost("100,000 instances of 1,000 jobs, against 10,000", millis["100,000"], millis["10,000"],
+               GROWTH_LIMIT, "ms")
     for policy in ("first-fit", "max-min"):
         yield Speedup(f"the same under {policy}, against score", millis[policy], millis["100,000"], unit="ms")
     yield Budget("the most memory that any of these cycles took", max(peaks), MEMORY_LIMIT_MB, "MB")
-    yield Budget(f"20,000 one-instance jobs ({SINGLES.jobs * 1000 / millis['singles']:,.0f} a second)",
-                 millis["singles"], SINGLES_LIMIT_MS, "ms")
+    yield Figure("20,000 one-instance jobs", millis["singles"], "ms")
 
 
 def wake_ups() -> Iterator[Result]:

@@ -6,7 +6,7 @@ from functools import partial
 
 from bench.database import BenchError, Database, scratch_database
 from bench.measure import interleaved
-from bench.report import Budget, Result
+from bench.report import Cost, Result
 
 HOSTS = 5_000
 ROUNDS = 15
@@ -38,5 +38,4 @@ def run() -> Iterator[Result]:
                               for name, database in databases.items()}, rounds=ROUNDS)
     baseline = micros.pop(BASELINE)
     for name, ours in micros.items():
-        yield Budget(f"1,000 queues with {name}: {ours:,.0f} µs, against {baseline:,.0f} µs with none",
-                     ours / baseline, MOST_TIMES_NO_QUEUES, "times")
+        yield Cost(f"1,000 queues with {name}, against none", ours, baseline, MOST_TIMES_NO_QUEUES)

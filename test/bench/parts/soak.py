@@ -52,9 +52,10 @@ def run() -> Iterator[Result]:
     with fleet.load(hosts) as database, autovacuum(database):
         minutes = list(churn(database, hosts))
         fleet.audit(database)
-    for number, minute in enumerate(minutes[1:], 2):
-        yield Rate(f"claims with their releases in minute {number}, against minute 1", minute.rate,
-                   minutes[0].rate, LEAST_SHARE_OF_RATE, "a second")
+    rates = [minute.rate for minute in minutes]
+    yield Rate("claims with their releases in the slowest minute, against minute 1", min(rates), rates[0],
+               LEAST_SHARE_OF_RATE, "a second")
+    yield Rate("the same in the last minute", rates[-1], rates[0], LEAST_SHARE_OF_RATE, "a second")
     yield Cost("a backend's private memory at the end, against minute 1", minutes[-1].memory_mb,
                minutes[0].memory_mb, MOST_GROWTH, "MB")
     # Tables grow until autovacuum has been round a few times.
