@@ -11,7 +11,7 @@
 #define BLOCK_HOSTS 64
 
 #define BlockOf(slot) ((slot) / BLOCK_HOSTS)
-#define BitOf(slot) (UINT64CONST(1) << ((slot) % BLOCK_HOSTS))
+#define BitOf(slot) (UINT64CONST(1) << ((slot) & (BLOCK_HOSTS - 1)))
 #define BitIsSet(words, slot) (((words)[BlockOf(slot)] & BitOf(slot)) != 0)
 
 static inline void

@@ -34,7 +34,7 @@ ReadShortNumeric(Numeric numeric, Value *result)
 	const char *stored = VARDATA_ANY(numeric);
 	int digits = VARSIZE_ANY_EXHDR(numeric) / sizeof(uint16) - 1;
 
-	if (digits > MAX_QUICK_DIGITS)
+	if (digits < 0 || digits > MAX_QUICK_DIGITS)
 		return false;
 	for (int i = 0; i <= digits; i++)
 		memcpy(&words[i], stored + i * sizeof(uint16), sizeof(uint16));
