@@ -8,6 +8,7 @@
 SELECT 'cpu'::text::sched_resources;
 SELECT 'cpu=many'::text::sched_resources;
 SELECT 'memory=100m'::text::sched_resources;
+SELECT 'memory=4000m'::text::sched_resources;
 SELECT 'cpu=1, CPU=2'::text::sched_resources;
 SELECT 'cpu=1e30'::text::sched_resources;
 SELECT 'cpu=1e23'::sched_resources * 1000;

@@ -9,6 +9,8 @@
 #include "utils/builtins.h"
 
 /* No valid amount has more than 69 significant digits, under any suffix. */
+#define MILLI_HINT "The suffix \"m\" means thousandths. Write \"Mi\" for mebibytes or \"M\" for megabytes."
+
 #define DECIMAL_MAX_DIGITS 80
 
 /* What multiplying by 1024^6 can add. */
@@ -66,10 +68,8 @@ RaiseOutOfRange(const char *resource, const char *text, bool negative)
 static void
 RaiseFractionalBytes(const char *resource, const char *text, bool milli)
 {
-	RaiseInvalid(
-	    resource, text, "This resource counts bytes, and the amount is not a whole number of them.",
-	    milli ? "The suffix \"m\" means thousandths. Write \"Mi\" for mebibytes or \"M\" for megabytes."
-	          : "Use a smaller unit, such as \"Mi\" or \"Ki\".");
+	RaiseInvalid(resource, text, "This resource counts bytes, and the amount is not a whole number of them.",
+	             milli ? MILLI_HINT : "Use a smaller unit, such as \"Mi\" or \"Ki\".");
 }
 
 /* Adds "e3" or "E-3" to the exponent. A lone "E" is left for the suffix. */
@@ -210,6 +210,19 @@ RaiseBadSuffix(const char *resource, const char *text, const char *rest)
 	             "The suffixes are m, k, M, G, T, P, E, Ki to Ei, KiB to EiB, and kB to PB.");
 }
 
+/* To Docker and the JVM "4000m" is megabytes, and it happens to be a whole number of bytes too. */
+static void
+CheckBytes(const char *resource, const char *text, Amount amount, bool exact, bool milli)
+{
+	if (!exact || amount % AMOUNT_UNIT != 0)
+		RaiseFractionalBytes(resource, text, milli);
+	if (milli && amount > 0)
+		ereport(
+		    WARNING,
+		    errmsg("amount \"%s\" of resource \"%s\" is in thousandths of a byte", Excerpt(text), resource),
+		    errhint(MILLI_HINT));
+}
+
 Amount
 AmountParse(const char *resource, const char *text)
 {
@@ -240,8 +253,8 @@ AmountParse(const char *resource, const char *text)
 
 	if (amount > AMOUNT_MAX)
 		RaiseOutOfRange(resource, text, false);
-	if (CountsBytes(resource) && (!exact || amount % AMOUNT_UNIT != 0))
-		RaiseFractionalBytes(resource, text, end - suffix == 1 && *suffix == 'm');
+	if (CountsBytes(resource))
+		CheckBytes(resource, text, amount, exact, end - suffix == 1 && *suffix == 'm');
 	if (!exact)
 		RaiseInvalid(resource, text, "Amounts are exact to 0.001, and are never rounded.", NULL);
 	return amount;

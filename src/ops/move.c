@@ -204,7 +204,7 @@ Confirm(Job *job, int32 instance)
 		ereport(ERROR, errcode(ERRCODE_SCHED_HOLD_LAPSED),
 		        errmsg("hold on instance %d of job \"%s\" has lapsed",
 		               ((Placement *) linitial(lapsed))->instance, job->name),
-		        errhint("Release the job, and submit it again."));
+		        errhint("Submit the job again."));
 	Settle(job, placements, PLACEMENT_ARRIVING, true);
 }
 

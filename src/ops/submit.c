@@ -149,8 +149,12 @@ Submit(Job *job)
 		        errdetail("It was submitted with another request."),
 		        errhint("Release it, resize it, or choose another name."));
 
-	/* In this mode, the caller takes any answer but an error to mean that the job is placed. */
-	if (job->mode == MODE_NOW && existing->placed < existing->min_count)
+	/* A cycle could have ended them at any time, and they must not pass for live ones. */
+	if (existing->hold && EndLapsedHolds(job->name, true) != NIL)
+		return Submit(job);
+
+	/* A caller who turns to this mode takes any answer but an error to mean that the job is placed. */
+	if (job->mode == MODE_NOW && existing->mode != MODE_NOW && existing->placed < existing->min_count)
 		RefusalRaise(&(Refusal){ERRCODE_SCHED_NO_ROOM, psprintf("job \"%s\" is still pending", job->name),
 		                        existing->reason,
 		                        "Wait for sched_run to place it, or release it and submit it again."});

@@ -53,6 +53,7 @@ SELECT is((SELECT array_agg(state) FROM sched_jobs), '{placed, placed}');
 SELECT pg_temp.fleet('cpu=4', 'cpu=5');
 SELECT sched_submit('in-the-way', 'cpu=2');
 SELECT is(pg_temp.join('launcher', 'cpu=1', 1, 'now'), 0::bigint, 'under now too, the first member is pending');
+SELECT is(pg_temp.join('launcher', 'cpu=1', 1, 'now'), 0::bigint, 'and its call can be repeated');
 SELECT throws_ok($$SELECT pg_temp.join('workers', 'cpu=4', 2, 'now')$$, 'SP001', 'gang "g" cannot start');
 SELECT throws_ok($$SELECT pg_temp.join('workers', 'cpu=4', 3, 'now')$$, 'SP002');
 SELECT is(pg_temp.join('workers', 'cpu=4', 2, 'try'), 0::bigint);

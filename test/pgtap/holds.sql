@@ -41,6 +41,14 @@ CALL given($$sched_revert('grower')$$, $$sched_submit('latest', 'cpu=4', hold =>
 SELECT is(answer($$SELECT to_host FROM sched_drain('a')$$), 'b', 'and a drain');
 
 CALL fleet(4);
+CALL given($$sched_submit('again', 'cpu=4', hold => '0')$$);
+CREATE TABLE first_try AS SELECT id FROM sched_placements;
+SELECT is(submit($$'again', 'cpu=4', hold => '0'$$), '1:a/held', 'a job whose hold has lapsed can be submitted again');
+SELECT is(answer('SELECT id > (TABLE first_try) FROM sched_placements'), 'true', 'and gets a new hold');
+CALL given('sched_run()');
+SELECT is(rows_of($$sched_confirm('again')$$), '42704', 'once a cycle has ended it, the job is unknown');
+
+CALL fleet(4);
 CALL given($$sched_submit('kept', 'cpu=4', hold => '500 ms')$$, $$sched_confirm('kept')$$, 'pg_sleep(0.5)');
 SELECT is(submit($$'j', 'cpu=1'$$), 'SP001', 'a confirmed hold never lapses');
 

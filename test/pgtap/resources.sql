@@ -1,5 +1,6 @@
 -- The type sched_resources.
 BEGIN;
+SET LOCAL client_min_messages = error;
 SELECT no_plan();
 
 -- Input and output

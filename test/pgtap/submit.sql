@@ -100,7 +100,7 @@ CALL given($$sched_release('j')$$);
 SELECT is(submit($$'j', 'cpu=3'$$), '1:a', 'release frees the name');
 SELECT ok(id > ALL (SELECT id FROM earlier), 'but not the ids') FROM sched_placements;
 
--- A repeat in mode "now" never passes a pending job off as placed.
+-- Turning to mode "now" never passes a pending job off as placed.
 CALL fleet(4);
 CALL given($$sched_submit('some', 'cpu=2', count => 3, min_count => 1, mode => 'wait')$$,
            $$sched_submit('none', 'cpu=4', mode => 'wait')$$);
