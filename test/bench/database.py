@@ -1,5 +1,6 @@
 """Databases of the throwaway cluster, driven by psql and pgbench."""
 
+import os
 import subprocess
 import tempfile
 from collections import defaultdict
@@ -24,6 +25,24 @@ def run_program(*argv: str, cwd: Path | None = None) -> str:
     if done.returncode:
         raise BenchError(f"{argv[0]} failed:\n{done.stderr}")
     return done.stdout.strip()
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    """Put the clients and backends that start in this block on one core.
+
+    A lone client and its backend otherwise take turns to wake an idle core. On a virtual machine that costs
+    more than a quick query does, and makes the query look faster when something else keeps the cores busy.
+    """
+    postmaster = int(Path(os.environ["SCHEDPG_WORK"], "data", "postmaster.pid").read_text().split()[0])
+    cores = os.sched_getaffinity(0)
+    try:
+        for pid in (0, postmaster):
+            os.sched_setaffinity(pid, {max(cores)})
+        yield
+    finally:
+        for pid in (0, postmaster):
+            os.sched_setaffinity(pid, cores)
 
 
 class Transaction(NamedTuple):
@@ -61,20 +80,22 @@ class Database:
                     clients[client].append(Transaction(int(micros), int(second) + int(fraction) / 1e6))
         return list(clients.values())
 
-    def latency(self, script: str, seconds: int = 1, clients: int = 1, **variables: object) -> float:
+    def latency(self, script: str, seconds: int = 1, **variables: object) -> float:
         """Mean microseconds a transaction of sql/<script>.sql takes, prepared, round trip included.
 
-        Each client's first transaction is left out: it fills the new backend's caches. If it takes most of
-        the time, the run is repeated for longer.
+        The first transaction is left out: it fills the new backend's caches. If it takes most of the time,
+        the run is repeated for longer.
         """
-        logs = self.transactions(script, f"--time={seconds}", f"--client={clients}", **variables)
-        if (warm_up := max(log[0].micros for log in logs) / 1e6) > seconds / 2:
-            return self.latency(script, ceil(3 * warm_up), clients, **variables)
-        return fmean(transaction.micros for log in logs for transaction in log[1:])
+        with one_core():
+            first, *rest = self.transactions(script, f"--time={seconds}", **variables)[0]
+        if (warm_up := first.micros / 1e6) > seconds / 2:
+            return self.latency(script, ceil(3 * warm_up), **variables)
+        return fmean(transaction.micros for transaction in rest)
 
     def first_latency(self, script: str, **variables: object) -> float:
         """Microseconds that the first transaction of a new backend takes, once it is connected."""
-        return self.transactions(script, "--transactions=1", **variables)[0][0].micros
+        with one_core():
+            return self.transactions(script, "--transactions=1", **variables)[0][0].micros
 
     @contextmanager
     def background(self, script: str, *options: str, **variables: object) -> Iterator[IO[str]]:
