@@ -33,17 +33,15 @@ StoreInstances(Job *job, List *placements)
 	TimestampTz held_until = After(now, job->hold);
 	TimestampTz ends_at = After(now, job->duration);
 	int32 number = 1;
-	int passed = 0;
+	ListCell *taken = list_head(existing);
 	ListCell *cell;
 
 	foreach (cell, placements)
 	{
 		Placement *placement = lfirst(cell);
 
-		for (;
-		     passed < list_length(existing) && ((Placement *) list_nth(existing, passed))->instance <= number;
-		     passed++)
-			number += ((Placement *) list_nth(existing, passed))->instance == number;
+		for (; taken && ((Placement *) lfirst(taken))->instance <= number; taken = lnext(existing, taken))
+			number += ((Placement *) lfirst(taken))->instance == number;
 		placement->instance = number++;
 		placement->placed_at = now;
 		placement->held_until = held_until;

@@ -44,8 +44,8 @@ def next_rate(reports: IO[str]) -> float:
 def churn(database: Database, hosts: int) -> Iterator[Minute]:
     seconds = fleet.scaled(60)
     timing = (f"--progress={seconds}", f"--time={seconds * MINUTES + 60}")
-    with (database.background("soak/churn", f"--client={CLIENTS}", *timing, n=0, clients=CLIENTS, kept=hosts // 20,
-                              requests=fleet.count_requests(database)) as claims,
+    with (database.background("soak/churn", f"--client={CLIENTS}", *timing, n=0, clients=CLIENTS,
+                              kept=hosts // 20, requests=fleet.count_requests(database)) as claims,
           database.background("soak/control", *timing, hosts=hosts) as control):
         for number in range(1, MINUTES + 1):
             minute = Minute(next_rate(claims), next_rate(control),
