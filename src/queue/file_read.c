@@ -215,6 +215,7 @@ ReadPartition(const Doc *partition)
 	QueueTree *tree = QueueTreeBuild(queues, rules);
 
 	QueueTreeValidate(tree);
+	QueueTreeUncheckHiddenPaths(tree);
 	return tree;
 }
 

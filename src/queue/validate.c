@@ -19,6 +19,7 @@ typedef struct StaticPath
 	const char *path;
 	const Queue *reached; /* the deepest queue on the path */
 	bool found;
+	bool hidden; /* the next queue on the path is there, but written with capitals */
 } StaticPath;
 
 static void
@@ -191,7 +192,8 @@ FollowStaticPath(const QueueTree *tree, const QueueRule *rule)
 
 		const Queue *queue = ByteMapGet(tree->by_path, run.path, end - run.path);
 
-		if (!queue || !IsWrittenInLowerCase(queue))
+		run.hidden = queue && !IsWrittenInLowerCase(queue);
+		if (!queue || run.hidden)
 			break;
 		run.reached = queue;
 		run.found = *end == '\0';
@@ -205,6 +207,17 @@ QueueRuleRequires(const QueueTree *tree, const QueueRule *rule)
 	StaticPath run = FollowStaticPath(tree, rule);
 
 	return run.found && !rule->create ? run.reached : NULL;
+}
+
+void
+QueueTreeUncheckHiddenPaths(QueueTree *tree)
+{
+	ListCell *cell;
+
+	foreach (cell, tree->rules)
+		if (FollowStaticPath(tree, lfirst(cell)).hidden)
+			for (QueueRule *link = lfirst(cell); link; link = unconstify(QueueRule *, link->parent))
+				link->is_static = false;
 }
 
 List *
@@ -242,7 +255,8 @@ CheckStaticPath(const QueueTree *tree, const QueueRule *rule, const List *target
 {
 	StaticPath run = FollowStaticPath(tree, rule);
 
-	if (!run.last)
+	/* A draining queue's shape binds no rule: a file that leaves it out was checked without it. */
+	if (!run.last || (run.reached && run.reached->draining && (run.found || rule->create)))
 		return;
 
 	const Doc *place = DocGet(run.last->source, "value");

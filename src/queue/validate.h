@@ -18,6 +18,12 @@ extern void QueueWarn(const Queue *queue);
 /* The queue without which the rule would not be valid, or NULL. */
 extern const Queue *QueueRuleRequires(const QueueTree *tree, const QueueRule *rule);
 
+/*
+ * A file's rule may be valid only because capitals hide a queue from it. The tables fold names, so such a
+ * rule must be stored as one whose path is not checked.
+ */
+extern void QueueTreeUncheckHiddenPaths(QueueTree *tree);
+
 /* The queues that a chain of fixed rules alone leads to. A file must not flag them as parents. */
 extern List *QueueTreeFixedTargets(const QueueTree *tree);
 

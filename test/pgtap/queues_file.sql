@@ -94,6 +94,39 @@ FROM (VALUES
 	('{name: fixed, value: p}', '^ok')
 ) AS t (rule, outcome);
 
+-- Whatever loads leaves tables that can be changed and dumped, though capitals fold and old queues drain.
+CREATE FUNCTION pg_temp.after_loading(busy_queue text, config text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+	outcome text;
+BEGIN
+	IF busy_queue IS NOT NULL THEN
+		PERFORM sched_load_queues('partitions: [{queues: [{name: root, submitacl: "*", queues: ['
+			|| CASE busy_queue WHEN 'root.a' THEN '{name: a}' ELSE '{name: a, queues: [{name: b}]}' END || ']}]}]');
+		PERFORM sched_submit('busy', 'cpu=1', queue => busy_queue, mode => 'wait');
+	END IF;
+	IF pg_temp.load(config) = 'ok' THEN
+		PERFORM sched_load_queues(config);
+		outcome := pg_temp.attempt($q$INSERT INTO sched_queues (path) VALUES ('root.new')$q$)
+			|| ', ' || pg_temp.load(sched_dump_queues());
+	END IF;
+	RAISE SQLSTATE 'UNDO1';
+EXCEPTION WHEN SQLSTATE 'UNDO1' THEN RETURN outcome;
+END $$;
+
+CREATE TEMP TABLE outcomes AS
+SELECT busy_queue, config, pg_temp.after_loading(busy_queue, config) AS outcome
+FROM unnest(ARRAY[NULL, 'root.a', 'root.a.b']) AS busy_queue,
+	unnest(ARRAY['a', 'A', 'z']) AS name,
+	unnest(ARRAY['', ', parent: true']) AS flag,
+	unnest(ARRAY['', '{name: b}', '{name: B}', '{name: B, parent: true}']) AS children,
+	unnest(ARRAY['a', 'a.b', 'a.b.c']) AS path,
+	unnest(ARRAY['name: fixed, value: %s', 'name: user, parent: {name: fixed, value: %s}']) AS rule,
+	unnest(ARRAY['true', 'false']) AS creates,
+	format('partitions: [{placementrules: [{%s, create: %s}], queues: [{name: %s%s, queues: [%s]}]}]',
+		format(rule, path), creates, name, flag, children) AS config;
+SELECT cmp_ok(count(outcome), '>', 300::bigint, 'many of the files load') FROM outcomes;
+SELECT is_empty($$SELECT * FROM outcomes WHERE outcome <> 'ok, ok'$$, 'and each leaves a valid tree');
+
 -- Dumps
 SELECT sched_load_queues('partitions: [{placementrules: [{name: Fixed, value: missing}, {name: fixed, value: p}],
 	nodesortpolicy: {type: binpacking},
