@@ -8,9 +8,9 @@
 #include "base/typed_text.h"
 #include "utils/builtins.h"
 
-/* No valid amount has more than 69 significant digits, under any suffix. */
 #define MILLI_HINT "The suffix \"m\" means thousandths. Write \"Mi\" for mebibytes or \"M\" for megabytes."
 
+/* No valid amount has more than 69 significant digits, under any suffix. */
 #define DECIMAL_MAX_DIGITS 80
 
 /* What multiplying by 1024^6 can add. */

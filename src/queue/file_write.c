@@ -48,10 +48,7 @@ WriteQueue(const QueueTree *tree, const Queue *queue, const List *fixed_targets)
 	return map;
 }
 
-/*
- * A draining queue is left out of the file, where a "fixed" rule that names it would be refused. Spelt
- * "Fixed", the rule does the same and its path is not checked.
- */
+/* A draining queue is left out of the file, where a "fixed" rule that names it would be refused. */
 static Doc *
 WriteRule(const QueueTree *tree, const QueueRule *rule)
 {
@@ -60,7 +57,7 @@ WriteRule(const QueueTree *tree, const QueueRule *rule)
 
 	for (const Doc *link = map; link && required && required->draining; link = DocGet(link, "parent"))
 		if (!DocGet(link, "parent"))
-			unconstify(Doc *, DocGet(link, "name"))->text = "Fixed";
+			unconstify(Doc *, DocGet(link, "name"))->text = UNCHECKED_FIXED;
 	return map;
 }
 

@@ -156,11 +156,11 @@ WriteText(const char *text)
 	return *text != '\0' ? DocNewText(text) : NULL;
 }
 
-/* Any other spelling of "fixed" turns the check of the path off. */
 static const char *
 RuleName(const QueueRule *rule)
 {
-	return rule->kind == QUEUE_RULE_FIXED && !rule->is_static ? "Fixed" : queue_rule_names[rule->kind];
+	return rule->kind == QUEUE_RULE_FIXED && !rule->is_static ? UNCHECKED_FIXED
+	                                                          : queue_rule_names[rule->kind];
 }
 
 static Doc *

@@ -10,6 +10,9 @@
 #define RULES_MAX_COUNT 1000
 #define RULE_PATTERN_MAX_BYTES 1024
 
+/* Spelt so, a "fixed" rule does the same and its path is not checked. */
+#define UNCHECKED_FIXED "Fixed"
+
 typedef enum QueueRuleKind
 {
 	QUEUE_RULE_PROVIDED,

@@ -1,3 +1,3 @@
--- A durable write whose cost cannot drift, so its rate follows only the machine's speed.
+-- A durable write of steady cost, which shares only the disk and the cores with the claims.
 \set host random(1, :hosts)
 UPDATE hosts SET cpu_used = cpu_used WHERE id = :host;
