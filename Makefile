@@ -1,5 +1,5 @@
 EXTENSION = schedpg
-EXTVERSION = 0.1.0
+EXTVERSION = 0.2.0
 
 ROOT := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
 SOURCES := $(sort $(wildcard $(ROOT)/src/*/*.c)) $(TEST_SOURCES:%=$(ROOT)/%)

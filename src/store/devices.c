@@ -13,6 +13,7 @@
 #include "miscadmin.h"
 #include "store/devices.h"
 #include "store/hosts.h"
+#include "store/restore.h"
 #include "store/totals.h"
 #include "utils/memutils.h"
 

@@ -11,6 +11,7 @@
 #include "store/jobs.h"
 #include "store/locks.h"
 #include "store/placements.h"
+#include "store/restore.h"
 #include "utils/memutils.h"
 
 enum

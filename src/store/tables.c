@@ -17,7 +17,6 @@
 #include "store/triggers.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
-#include "utils/guc.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -316,13 +315,4 @@ TablesAreTracked(Snapshot snapshot)
 				return false;
 	}
 	return true;
-}
-
-/*
- * Every dump turns check_function_bodies off, for the same reason: its objects arrive before what they need.
- */
-bool
-IsRestoring(void)
-{
-	return !check_function_bodies || SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA;
 }

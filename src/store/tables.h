@@ -63,9 +63,6 @@ extern uint64 TablesEpoch(void);
  */
 extern bool TablesAreTracked(Snapshot snapshot);
 
-/* Whether rows are arriving from a dump or a publisher, in no order that can be relied on. */
-extern bool IsRestoring(void);
-
 /* rows.c. Columns count from 0. */
 typedef struct Row
 {

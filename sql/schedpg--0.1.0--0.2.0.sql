@@ -1,0 +1,1 @@
+\echo Use "ALTER EXTENSION schedpg UPDATE" to load this file. \quit
