@@ -9,7 +9,7 @@ OBJS = $(SOURCES:$(ROOT)/%.c=%.o)
 DATA = $(patsubst $(ROOT)/%,%,$(wildcard $(ROOT)/sql/$(EXTENSION)--*--*.sql))
 DATA_built = sql/$(EXTENSION)--$(EXTVERSION).sql
 
-PG_CPPFLAGS = -I$(ROOT)/src
+PG_CPPFLAGS = -I$(ROOT)/src -DSCHEDPG_VERSION='"$(EXTVERSION)"'
 # Contraction would make a score depend on whether the CPU has fused multiply-add.
 PG_CFLAGS = -ffp-contract=off -ftree-vectorize -fvisibility=hidden -Wno-declaration-after-statement
 SHLIB_LINK = -lyaml $(TEST_LINK)
@@ -52,7 +52,7 @@ $(OBJS): %.o: %.c build/server
 
 # These two record what no timestamp shows: another PG_CONFIG or COPT, and a schema file that is gone.
 SCHEMA := $(sort $(wildcard $(ROOT)/sql/schema/*.sql))
-build/server: RECORD = $(VERSION) $(includedir_server) $(COPT)
+build/server: RECORD = $(EXTVERSION) $(VERSION) $(includedir_server) $(COPT)
 build/schema: RECORD = $(SCHEMA)
 build/server build/schema: FORCE
 	@mkdir -p $(@D)

@@ -12,6 +12,7 @@
 #include "catalog/pg_type.h"
 #include "commands/trigger.h"
 #include "common/hashfn.h"
+#include "executor/spi.h"
 #include "storage/lmgr.h"
 #include "store/tables.h"
 #include "store/triggers.h"
@@ -61,12 +62,10 @@ TablesInit(void)
 	CacheRegisterRelcacheCallback(ForgetRelation, 0);
 }
 
-Oid
-ExtensionSchema(void)
+/* Reads our row of pg_extension. Returns its schema, or InvalidOid if there is no row. */
+static Oid
+ReadExtension(char **version)
 {
-	if (OidIsValid(schema))
-		return schema;
-
 	Relation catalog = table_open(ExtensionRelationId, AccessShareLock);
 	SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
 	HeapTuple tuple;
@@ -74,11 +73,38 @@ ExtensionSchema(void)
 
 	while ((tuple = systable_getnext(scan)))
 		if (namestrcmp(&((Form_pg_extension) GETSTRUCT(tuple))->extname, "schedpg") == 0)
+		{
 			found = ((Form_pg_extension) GETSTRUCT(tuple))->extnamespace;
+			*version = SPI_getvalue(tuple, RelationGetDescr(catalog), Anum_pg_extension_extversion);
+		}
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
-	schema = found;
 	return found;
+}
+
+Oid
+ExtensionSchema(void)
+{
+	if (!OidIsValid(schema))
+		schema = ReadExtension(&(char *){NULL});
+	return schema;
+}
+
+/*
+ * A database of an earlier version is served for as long as its tables have what a call needs. So this is
+ * called only when something is missing, to name the likely cause.
+ */
+static void
+RefuseIfNotUpdated(const char *relation)
+{
+	char *version = NULL;
+
+	if (OidIsValid(ReadExtension(&version)) && strcmp(version, SCHEDPG_VERSION) != 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		        errmsg("extension \"schedpg\" has version %s, and its library has version %s", version,
+		               SCHEDPG_VERSION),
+		        errdetail("Relation \"%s\" is not as the library needs it.", relation),
+		        errhint("Run ALTER EXTENSION schedpg UPDATE, and reconnect."));
 }
 
 Oid
@@ -86,10 +112,11 @@ ExtensionRelation(const char *name)
 {
 	Oid relation = get_relname_relid(name, ExtensionSchema());
 
-	if (!OidIsValid(relation))
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-		        errmsg("relation \"%s\" of extension \"schedpg\" does not exist", name));
-	return relation;
+	if (OidIsValid(relation))
+		return relation;
+	RefuseIfNotUpdated(name);
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+	        errmsg("relation \"%s\" of extension \"schedpg\" does not exist", name));
 }
 
 char *
@@ -124,7 +151,7 @@ TypeOfLetter(char letter)
 }
 
 static void
-CheckShape(const Table *table, Relation relation)
+CheckShape(Table *table, Relation relation)
 {
 	TupleDesc descriptor = RelationGetDescr(relation);
 	bool intact = relation->rd_tableam == GetHeapamTableAmRoutine() && descriptor->natts <= TABLE_MAX_COLUMNS;
@@ -132,10 +159,19 @@ CheckShape(const Table *table, Relation relation)
 	for (int i = 0; intact && table->columns[i]; i++)
 		intact = i < descriptor->natts &&
 		         TupleDescAttr(descriptor, i)->atttypid == TypeOfLetter(table->columns[i]);
-	if (!intact)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-		        errmsg("table \"%s\" is not as extension \"schedpg\" made it", table->name),
-		        errdetail("Its columns may not be dropped or given another type."));
+	for (int i = 0; intact && i < TABLE_MAX_ADDED && table->added[i].name; i++)
+	{
+		int number = SPI_fnumber(descriptor, table->added[i].name);
+
+		table->added[i].column = number > 0 ? number - 1 : NO_COLUMN;
+		intact = number <= 0 || SPI_gettypeid(descriptor, number) == TypeOfLetter(table->added[i].type);
+	}
+	if (intact)
+		return;
+	RefuseIfNotUpdated(table->name);
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+	        errmsg("table \"%s\" is not as extension \"schedpg\" made it", table->name),
+	        errdetail("Its columns may not be dropped or given another type."));
 }
 
 static void

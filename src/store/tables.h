@@ -15,6 +15,8 @@
 
 #define TABLE_MAX_COLUMNS 48
 #define TABLE_MAX_INDEXES 4
+#define TABLE_MAX_ADDED 4
+#define NO_COLUMN (-1)
 
 /*
  * Each module declares its tables with the first three members. "columns" has a letter for the type of each
@@ -25,12 +27,21 @@
  *
  * "indexes" are those that the extension made, the primary key first. A partial one must be
  * WHERE <its first column> IS NOT NULL.
+ *
+ * "added" are the columns that an update script appends. A user's column may precede them, so they are found
+ * by name, and a database that has not been updated lacks them.
  */
 typedef struct Table
 {
 	const char *name;
 	const char *columns;
 	const char *indexes[TABLE_MAX_INDEXES];
+	struct
+	{
+		const char *name;
+		char type;
+		int column; /* or NO_COLUMN; good once the table has been opened */
+	} added[TABLE_MAX_ADDED];
 
 	bool current;
 	Oid oid;
