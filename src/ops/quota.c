@@ -136,9 +136,12 @@ RefusalOfQuota(const Claim *claim, const List *costs, Shortfall shortfall)
 	const Account *account = shortfall.account;
 	int wanted = shortfall.allowed < claim->least ? claim->least : claim->most;
 
-	return (Refusal){ERRCODE_SCHED_OVER_QUOTA, psprintf("job \"%s\" is over quota: %s", claim->job->name,
-	                                                    AllowanceRefusal(account->allowance, account->used,
-	                                                                     AddedUse(claim, costs, wanted)))};
+	const char *figures = AllowanceRefusal(account->allowance, account->used, AddedUse(claim, costs, wanted));
+
+	return (Refusal){ERRCODE_SCHED_OVER_QUOTA,
+	                 psprintf("job \"%s\" is over quota: %s", claim->job->name, figures),
+	                 psprintf("%c%s.", pg_ascii_toupper(*figures), figures + 1),
+	                 "Release other work under that limit, or raise it."};
 }
 
 /*

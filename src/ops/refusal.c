@@ -102,8 +102,10 @@ RefusalOfClaim(Claim *claim, Fleet *fleet, int fitted)
 char *
 RefusalToReason(const Refusal *refusal)
 {
-	return refusal->detail ? psprintf("%s. %s", refusal->message, refusal->detail)
-	                       : pstrdup(refusal->message);
+	/* The message of a quota has its figures already. */
+	return refusal->detail && refusal->code != ERRCODE_SCHED_OVER_QUOTA
+	           ? psprintf("%s. %s", refusal->message, refusal->detail)
+	           : pstrdup(refusal->message);
 }
 
 void
