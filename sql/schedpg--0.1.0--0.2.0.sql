@@ -1,1 +1,140 @@
 \echo Use "ALTER EXTENSION schedpg UPDATE" to load this file. \quit
+
+-- The rules at the head of sql/schema/00-guard.sql hold here too.
+--
+-- A GRANT or REVOKE in this script records the object's whole ACL as the extension's own, and pg_dump then leaves
+-- it out. So none may touch an object on which a role has a level.
+
+ALTER TABLE sched_job_rows ADD confirmed integer;
+
+ALTER FUNCTION sched_place(sched_resources, text[], text[], text[], text[], text, jsonb, text[], text[], text[], text, jsonb,
+                           integer) PARALLEL UNSAFE;
+ALTER FUNCTION sched_explain(sched_resources, text[], text[], text[], text[], text, jsonb, text[], text[], text[], text, jsonb)
+	PARALLEL UNSAFE;
+ALTER FUNCTION sched_explain_job(text) PARALLEL UNSAFE;
+
+-- Those of 0.1.0 may have bound another role's overload.
+CREATE OR REPLACE VIEW sched_device_usage AS
+	SELECT d.host, d.name AS device, d.resource, d.capacity,
+	       pg_catalog.trim_scale(coalesce(u.amount, 0) * 0.001) AS used, d.enabled
+	FROM sched_devices d LEFT JOIN (
+		SELECT p.host, s.name COLLATE "C" AS name, pg_catalog.sum(s.amount) AS amount
+		FROM sched_placement_rows p,
+		     ROWS FROM (pg_catalog.unnest(p.devices), pg_catalog.unnest(p.device_amounts)) AS s (name, amount)
+		WHERE p.device_amounts IS NOT NULL
+		GROUP BY 1, 2) u ON u.host = d.host AND u.name = d.name;
+
+CREATE OR REPLACE VIEW sched_reservations AS
+	SELECT r.job, host, r.since, r.starts_at AS backfill_until
+	FROM sched_reservation_rows r
+	JOIN sched_job_rows j ON (j.name, j.arrival) = (r.job, r.arrival)
+	LEFT JOIN pg_catalog.unnest(r.hosts) AS host ON true
+	WHERE r.timed_out_at IS NULL;
+
+CREATE OR REPLACE VIEW sched_overview AS
+	WITH fleet AS (
+		SELECT sum(allocatable) FILTER (WHERE enabled) AS offered, sum(used) FILTER (WHERE enabled) AS used
+		FROM sched_host_usage
+	), amounts AS (
+		SELECT name COLLATE "C", offered -> name AS offered, used -> name AS used
+		FROM fleet, pg_catalog.jsonb_object_keys(offered::jsonb) AS name
+	)
+	SELECT item,
+	       pg_catalog.rpad(pg_catalog.repeat('#', CASE WHEN share > 1.0 THEN 20 ELSE share * 20.0 END::integer), 20, '.') AS bar,
+	       (share * 100.0)::bigint AS percent, detail
+	FROM (
+		SELECT 1 AS part, name AS item, used / offered AS share,
+		       pg_catalog.split_part(sched_resources(name, used)::text, '=', 2) || ' of ' ||
+		       pg_catalog.split_part(sched_resources(name, offered)::text, '=', 2) AS detail
+		FROM amounts WHERE offered > 0.0
+		UNION ALL
+		SELECT 2, 'pending', NULL,
+		       pg_catalog.format('%s instance%s of %s job%s', instances, CASE instances WHEN 1 THEN '' ELSE 's' END,
+		                         jobs, CASE jobs WHEN 1 THEN '' ELSE 's' END)
+		FROM (SELECT coalesce(pg_catalog.sum(count - placed), 0) AS instances, pg_catalog.count(*) AS jobs
+		      FROM sched_job_rows WHERE waiting IS NOT NULL) pending
+		UNION ALL
+		SELECT 3, 'reserved', NULL,
+		       coalesce(hosts::text || CASE hosts WHEN 1 THEN ' host for ' ELSE ' hosts for ' END || job, 'nothing')
+		FROM (SELECT pg_catalog.count(host) AS hosts, pg_catalog.min(job) AS job FROM sched_reservations) reserved
+	) lines
+	ORDER BY part, item;
+
+CREATE OR REPLACE VIEW sched_guarded_objects AS
+	SELECT pg_catalog.format('TABLE %s', c.oid::regclass) AS object, c.relowner AS owner, c.relacl AS acl
+	FROM pg_extension e
+	JOIN pg_depend d ON (d.refclassid, d.refobjid, d.deptype) = ('pg_extension'::regclass::oid, e.oid, 'e')
+	JOIN pg_class c ON (d.classid, d.objid) = ('pg_class'::regclass::oid, c.oid)
+	WHERE e.extname = 'schedpg' AND c.relkind IN ('r', 'v', 'S')
+	UNION ALL
+	SELECT pg_catalog.format('ROUTINE %s', f.oid::regprocedure), f.proowner, f.proacl
+	FROM pg_extension e
+	JOIN pg_depend d ON (d.refclassid, d.refobjid, d.deptype) = ('pg_extension'::regclass::oid, e.oid, 'e')
+	JOIN pg_proc f ON (d.classid, d.objid) = ('pg_proc'::regclass::oid, f.oid)
+	WHERE e.extname = 'schedpg' AND f.provolatile <> 'i' AND f.proname::text NOT LIKE 'sched\_resources%';
+
+CREATE OR REPLACE FUNCTION sched_grant(role regrole, level text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	levels CONSTANT text[] := '{none, read, submit, operate, admin}';
+	wanted CONSTANT integer := array_position(levels, lower(btrim(level, E' \t\r\n')));
+	extension CONSTANT pg_extension := e FROM pg_extension e WHERE e.extname = 'schedpg';
+	privilege record;
+BEGIN
+	IF NOT pg_has_role(extension.extowner, 'USAGE') THEN
+		RAISE insufficient_privilege USING MESSAGE = 'must be owner of extension "schedpg" to grant a level';
+	ELSIF role IS NULL OR NOT EXISTS (SELECT FROM pg_roles WHERE oid = role) THEN
+		RAISE invalid_parameter_value USING MESSAGE = 'argument "role" must be a role';
+	ELSIF wanted IS NULL THEN
+		RAISE invalid_parameter_value USING MESSAGE = format('unrecognized level "%s"', level),
+		      HINT = format('Use one of: %s.', array_to_string(levels, ', '));
+	END IF;
+
+	-- GRANT ALL ON ALL TABLES IN SCHEMA, for one, reaches the internal tables too.
+	FOR privilege IN EXECUTE format('SELECT * FROM %s.sched_guarded_objects', extension.extnamespace::regnamespace) LOOP
+		CONTINUE WHEN privilege.owner = role;
+		EXECUTE format('REVOKE ALL ON %s FROM %s CASCADE', privilege.object, role);
+	END LOOP;
+
+	-- Tables that admin writes, views, and functions. What is not listed is the owner's alone.
+	FOR privilege IN
+		WITH tables AS (
+			SELECT '{sched_hosts, sched_devices, sched_tags, sched_dynamic_tags, sched_tag_policies, sched_shapes,
+			         sched_placement_groups, sched_queues, sched_queue_rules, sched_policies}'::name[] AS names
+		), grants (level, kind, names) AS (
+			SELECT 'read', 'SELECT', names FROM tables
+			UNION ALL
+			SELECT 'admin', 'INSERT, UPDATE, DELETE, TRUNCATE', names FROM tables
+			UNION ALL
+			VALUES ('read', 'SELECT',
+			        '{sched_host_usage, sched_device_usage, sched_queue_usage, sched_jobs, sched_placements, sched_plugins,
+			          sched_providers, sched_attachments, sched_reservations, sched_events, sched_cycles,
+			          sched_overview}'::name[]),
+			       ('read', 'EXECUTE',
+			        '{sched_place, sched_explain, sched_explain_job, sched_check, sched_route, sched_dump_queues,
+			          sched_next_policy, sched_copy_stats, sched_usage_of_host, sched_usage_of_queues,
+			          sched_builtin_plugins, sched_builtin_providers}'),
+			       ('submit', 'EXECUTE',
+			        '{sched_submit, sched_release, sched_resize, sched_move, sched_confirm, sched_revert,
+			          sched_load_workload}'),
+			       ('operate', 'EXECUTE',
+			        '{sched_drain, sched_run, sched_start_worker, sched_stop_worker, sched_attach, sched_detach,
+			          sched_attached_trigger}'),
+			       ('admin', 'EXECUTE',
+			        '{sched_register_predicate, sched_register_priority, sched_register_provider, sched_unregister,
+			          sched_load_queues, sched_sweep_queues, sched_load_policies, sched_rebuild}')
+		)
+		SELECT g.level, g.kind, coalesce('TABLE ' || c.oid::regclass::text, 'FUNCTION ' || f.oid::regprocedure::text) AS object
+		FROM pg_depend d
+		LEFT JOIN pg_class c ON (d.classid, d.objid) = ('pg_class'::regclass, c.oid)
+		LEFT JOIN pg_proc f ON (d.classid, d.objid) = ('pg_proc'::regclass, f.oid)
+		JOIN grants g ON coalesce(c.relname, f.proname) = ANY (g.names)
+		WHERE (d.refclassid, d.refobjid, d.deptype) = ('pg_extension'::regclass, extension.oid, 'e')
+	LOOP
+		CONTINUE WHEN wanted < array_position(levels, privilege.level);
+		EXECUTE format('GRANT %s ON %s TO %s', privilege.kind, privilege.object, role);
+	END LOOP;
+	IF wanted > 1 AND NOT has_schema_privilege(role, extension.extnamespace, 'USAGE') THEN
+		EXECUTE format('GRANT USAGE ON SCHEMA %s TO %s', extension.extnamespace::regnamespace, role);
+	END IF;
+END $$;

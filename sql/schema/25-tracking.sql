@@ -27,38 +27,38 @@ ALTER EVENT TRIGGER sched_enable ENABLE ALWAYS;
 COMMENT ON EVENT TRIGGER sched_enable IS 'makes ENABLE TRIGGER on a table of schedpg undo DISABLE TRIGGER';
 
 -- These three serve this script alone, and are dropped at its end. ALWAYS makes a trigger fire on a subscriber too.
-CREATE PROCEDURE sched_add_trigger(relation regclass, name text, events text, level text, function text,
-                                   firing text DEFAULT 'ALWAYS')
+CREATE PROCEDURE pg_temp.sched_add_trigger(relation regclass, name text, events text, level text, function text,
+                                           firing text DEFAULT 'ALWAYS')
 LANGUAGE plpgsql AS $$
 BEGIN
-	EXECUTE format('CREATE TRIGGER %I %s ON %s FOR EACH %s EXECUTE FUNCTION %s', name, events, relation, level, function);
-	EXECUTE format('ALTER TABLE %s ENABLE %s TRIGGER %I', relation, firing, name);
+	EXECUTE pg_catalog.format('CREATE TRIGGER %I %s ON %s FOR EACH %s EXECUTE FUNCTION %s', name, events, relation, level, function);
+	EXECUTE pg_catalog.format('ALTER TABLE %s ENABLE %s TRIGGER %I', relation, firing, name);
 END $$;
 
 -- For a table that the fleet copy reads. Without a section, the table needs a row trigger of its own.
-CREATE PROCEDURE sched_track(relation regclass, section text DEFAULT NULL)
+CREATE PROCEDURE pg_temp.sched_track(relation regclass, section text DEFAULT NULL)
 LANGUAGE plpgsql AS $$
 BEGIN
-	CALL sched_add_trigger(relation, 'sched_begin', 'BEFORE INSERT OR UPDATE OR DELETE', 'STATEMENT',
-	                       'sched_statement_trigger()');
-	CALL sched_add_trigger(relation, 'sched_end', 'AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE', 'STATEMENT',
-	                       'sched_statement_trigger()');
+	CALL pg_temp.sched_add_trigger(relation, 'sched_begin', 'BEFORE INSERT OR UPDATE OR DELETE', 'STATEMENT',
+	                               'sched_statement_trigger()');
+	CALL pg_temp.sched_add_trigger(relation, 'sched_end', 'AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE', 'STATEMENT',
+	                               'sched_statement_trigger()');
 	IF section IS NOT NULL THEN
-		CALL sched_add_trigger(relation, 'sched_change', 'AFTER INSERT OR UPDATE OR DELETE', 'ROW',
-		                       format('sched_section_trigger(%L)', section));
+		CALL pg_temp.sched_add_trigger(relation, 'sched_change', 'AFTER INSERT OR UPDATE OR DELETE', 'ROW',
+		                               pg_catalog.format('sched_section_trigger(%L)', section));
 	END IF;
 END $$;
 
 -- For a table that is not dumped, and that a subscriber makes for itself.
-CREATE PROCEDURE sched_derive(relation regclass)
+CREATE PROCEDURE pg_temp.sched_derive(relation regclass)
 LANGUAGE plpgsql AS $$
 BEGIN
-	CALL sched_add_trigger(relation, 'sched_discard', 'BEFORE INSERT OR UPDATE OR DELETE', 'ROW',
-	                       'sched_discard_trigger()', 'REPLICA');
+	CALL pg_temp.sched_add_trigger(relation, 'sched_discard', 'BEFORE INSERT OR UPDATE OR DELETE', 'ROW',
+	                               'sched_discard_trigger()', 'REPLICA');
 END $$;
 
-CALL sched_derive('sched_change_log');
-CALL sched_add_trigger('sched_change_log', 'sched_end', 'AFTER TRUNCATE', 'STATEMENT', 'sched_statement_trigger()');
+CALL pg_temp.sched_derive('sched_change_log');
+CALL pg_temp.sched_add_trigger('sched_change_log', 'sched_end', 'AFTER TRUNCATE', 'STATEMENT', 'sched_statement_trigger()');
 
 CREATE TYPE sched_copy_statistics AS (reloads bigint, catch_ups bigint, bytes bigint);
 COMMENT ON TYPE sched_copy_statistics IS 'the row of sched_copy_stats';

@@ -20,13 +20,13 @@ COMMENT ON COLUMN sched_hosts.attributes IS 'facts for conditions, plugins and p
 COMMENT ON COLUMN sched_hosts.enabled IS 'a disabled host gains nothing';
 COMMENT ON COLUMN sched_hosts.reserved IS 'kept back, after overcommit';
 COMMENT ON COLUMN sched_hosts.overcommit IS 'ratios that multiply the capacity, as in {"cpu": 4}';
-SELECT pg_extension_config_dump('sched_hosts', '');
+SELECT pg_catalog.pg_extension_config_dump('sched_hosts', '');
 
 CREATE FUNCTION sched_hosts_trigger() RETURNS trigger AS 'MODULE_PATHNAME' LANGUAGE C;
 COMMENT ON FUNCTION sched_hosts_trigger() IS 'internal: checks a host, and guards it against claims';
-CALL sched_track('sched_hosts');
-CALL sched_add_trigger('sched_hosts', 'sched_change', 'AFTER INSERT OR UPDATE OR DELETE', 'ROW', 'sched_hosts_trigger()');
-CALL sched_add_trigger('sched_hosts', 'sched_truncate', 'AFTER TRUNCATE', 'STATEMENT', 'sched_hosts_trigger()');
+CALL pg_temp.sched_track('sched_hosts');
+CALL pg_temp.sched_add_trigger('sched_hosts', 'sched_change', 'AFTER INSERT OR UPDATE OR DELETE', 'ROW', 'sched_hosts_trigger()');
+CALL pg_temp.sched_add_trigger('sched_hosts', 'sched_truncate', 'AFTER TRUNCATE', 'STATEMENT', 'sched_hosts_trigger()');
 
 CREATE TABLE sched_host_totals (
 	host text COLLATE "C" PRIMARY KEY,
@@ -39,10 +39,10 @@ COMMENT ON TABLE sched_host_totals IS 'internal: the sum of each host''s placeme
 
 CREATE FUNCTION sched_totals_trigger() RETURNS trigger AS 'MODULE_PATHNAME' LANGUAGE C;
 COMMENT ON FUNCTION sched_totals_trigger() IS 'internal: reports totals that were written through SQL';
-CALL sched_track('sched_host_totals');
-CALL sched_derive('sched_host_totals');
-CALL sched_add_trigger('sched_host_totals', 'sched_change', 'AFTER INSERT OR UPDATE OR DELETE', 'ROW',
-                       'sched_totals_trigger()');
+CALL pg_temp.sched_track('sched_host_totals');
+CALL pg_temp.sched_derive('sched_host_totals');
+CALL pg_temp.sched_add_trigger('sched_host_totals', 'sched_change', 'AFTER INSERT OR UPDATE OR DELETE', 'ROW',
+                               'sched_totals_trigger()');
 
 CREATE FUNCTION sched_usage_of_host(host text, OUT allocatable sched_resources, OUT used sched_resources,
                                     OUT free sched_resources, OUT instances integer)
@@ -68,9 +68,9 @@ COMMENT ON COLUMN sched_tags.name IS 'the tag';
 COMMENT ON COLUMN sched_tags.default_strategy IS 'require, exclude, prefer or avoid, for requests that do not mention it';
 COMMENT ON COLUMN sched_tags.id IS 'another name by which a request may mention it';
 COMMENT ON COLUMN sched_tags.description IS 'for people';
-SELECT pg_extension_config_dump('sched_tags', '');
-CALL sched_track('sched_tags', 'config');
-CALL sched_add_trigger('sched_tags', 'sched_check', 'AFTER INSERT OR UPDATE', 'ROW', 'sched_config_trigger()');
+SELECT pg_catalog.pg_extension_config_dump('sched_tags', '');
+CALL pg_temp.sched_track('sched_tags', 'config');
+CALL pg_temp.sched_add_trigger('sched_tags', 'sched_check', 'AFTER INSERT OR UPDATE', 'ROW', 'sched_config_trigger()');
 
 CREATE TABLE sched_dynamic_tags (
 	name text COLLATE "C" PRIMARY KEY,
@@ -83,9 +83,9 @@ COMMENT ON COLUMN sched_dynamic_tags.name IS 'the rule';
 COMMENT ON COLUMN sched_dynamic_tags.tag IS 'the tag to add';
 COMMENT ON COLUMN sched_dynamic_tags.condition IS 'over host and server';
 COMMENT ON COLUMN sched_dynamic_tags.enabled IS 'a disabled rule adds nothing';
-SELECT pg_extension_config_dump('sched_dynamic_tags', '');
-CALL sched_track('sched_dynamic_tags', 'config');
-CALL sched_add_trigger('sched_dynamic_tags', 'sched_check', 'AFTER INSERT OR UPDATE', 'ROW', 'sched_config_trigger()');
+SELECT pg_catalog.pg_extension_config_dump('sched_dynamic_tags', '');
+CALL pg_temp.sched_track('sched_dynamic_tags', 'config');
+CALL pg_temp.sched_add_trigger('sched_dynamic_tags', 'sched_check', 'AFTER INSERT OR UPDATE', 'ROW', 'sched_config_trigger()');
 
 CREATE TABLE sched_tag_policies (
 	name text COLLATE "C" PRIMARY KEY,
@@ -100,6 +100,6 @@ COMMENT ON COLUMN sched_tag_policies.tag IS 'the tag whose strategy it sets';
 COMMENT ON COLUMN sched_tag_policies.condition IS 'over server';
 COMMENT ON COLUMN sched_tag_policies.strategy IS 'require, exclude, prefer or avoid';
 COMMENT ON COLUMN sched_tag_policies.enabled IS 'a disabled rule sets nothing';
-SELECT pg_extension_config_dump('sched_tag_policies', '');
-CALL sched_track('sched_tag_policies', 'config');
-CALL sched_add_trigger('sched_tag_policies', 'sched_check', 'AFTER INSERT OR UPDATE', 'ROW', 'sched_config_trigger()');
+SELECT pg_catalog.pg_extension_config_dump('sched_tag_policies', '');
+CALL pg_temp.sched_track('sched_tag_policies', 'config');
+CALL pg_temp.sched_add_trigger('sched_tag_policies', 'sched_check', 'AFTER INSERT OR UPDATE', 'ROW', 'sched_config_trigger()');

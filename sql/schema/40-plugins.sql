@@ -15,8 +15,8 @@ CREATE TABLE sched_plugin_rows (
 	PRIMARY KEY (name, kind)
 );
 COMMENT ON TABLE sched_plugin_rows IS 'internal: registered plugins; see sched_plugins';
-SELECT pg_extension_config_dump('sched_plugin_rows', '');
-CALL sched_track('sched_plugin_rows', 'config');
+SELECT pg_catalog.pg_extension_config_dump('sched_plugin_rows', '');
+CALL pg_temp.sched_track('sched_plugin_rows', 'config');
 
 CREATE TABLE sched_provider_rows (
 	name text COLLATE "C" PRIMARY KEY,
@@ -25,8 +25,8 @@ CREATE TABLE sched_provider_rows (
 	weights jsonb
 );
 COMMENT ON TABLE sched_provider_rows IS 'internal: registered providers; see sched_providers';
-SELECT pg_extension_config_dump('sched_provider_rows', '');
-CALL sched_track('sched_provider_rows', 'config');
+SELECT pg_catalog.pg_extension_config_dump('sched_provider_rows', '');
+CALL pg_temp.sched_track('sched_provider_rows', 'config');
 
 CREATE FUNCTION sched_builtin_plugins(OUT kind text, OUT name text, OUT description text, OUT weight integer)
 	RETURNS SETOF record AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL SAFE ROWS 20;

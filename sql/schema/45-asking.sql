@@ -1,5 +1,7 @@
 
 -- Asking where work could go
+--
+-- These call users' plugins, which may do what no parallel query allows.
 
 CREATE TYPE sched_candidate AS (
 	rank integer, host text COLLATE "C", preference integer, score float8, fits bigint, free sched_resources
@@ -14,7 +16,7 @@ CREATE FUNCTION sched_place(
 	hosts text[] DEFAULT NULL, exclude_hosts text[] DEFAULT NULL,
 	placement_groups text[] DEFAULT NULL, provider text DEFAULT NULL, options jsonb DEFAULT NULL,
 	top integer DEFAULT 10
-) RETURNS SETOF sched_candidate AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL RESTRICTED ROWS 10;
+) RETURNS SETOF sched_candidate AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL UNSAFE ROWS 10;
 COMMENT ON FUNCTION sched_place IS 'the best hosts for a request';
 
 CREATE TYPE sched_explanation AS (
@@ -30,9 +32,9 @@ CREATE FUNCTION sched_explain(
 	condition text DEFAULT NULL, attributes jsonb DEFAULT NULL,
 	hosts text[] DEFAULT NULL, exclude_hosts text[] DEFAULT NULL,
 	placement_groups text[] DEFAULT NULL, provider text DEFAULT NULL, options jsonb DEFAULT NULL
-) RETURNS SETOF sched_explanation AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL RESTRICTED;
+) RETURNS SETOF sched_explanation AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL UNSAFE;
 COMMENT ON FUNCTION sched_explain IS 'the verdict on every host for a request';
 
 CREATE FUNCTION sched_explain_job(job text) RETURNS SETOF sched_explanation
-	AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL RESTRICTED;
+	AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL UNSAFE;
 COMMENT ON FUNCTION sched_explain_job IS 'the verdict on every host for the next instance of a job';

@@ -3,7 +3,7 @@
 
 CREATE SEQUENCE sched_ids;
 COMMENT ON SEQUENCE sched_ids IS 'internal: numbers placements, and jobs as they arrive';
-SELECT pg_extension_config_dump('sched_ids', '');
+SELECT pg_catalog.pg_extension_config_dump('sched_ids', '');
 
 CREATE TABLE sched_job_rows (
 	name text COLLATE "C" PRIMARY KEY,
@@ -27,13 +27,14 @@ CREATE TABLE sched_job_rows (
 	first_host text COLLATE "C", attachment text COLLATE "C",
 	asked_queue text, asked_resources sched_resources, asked_count integer NOT NULL, asked_min_count integer NOT NULL,
 	default_provider text,
-	waiting_kind bigint -- and one of all else that decides whether it can start
+	waiting_kind bigint, -- and one of all else that decides whether it can start
+	confirmed integer -- pending instances that were confirmed before they lost their hosts
 );
 CREATE INDEX sched_job_rows_waiting ON sched_job_rows (waiting, waiting_kind, arrival) WHERE waiting IS NOT NULL;
 CREATE INDEX sched_job_rows_queue ON sched_job_rows (queue) WHERE queue IS NOT NULL;
 CREATE INDEX sched_job_rows_gang ON sched_job_rows (gang) WHERE gang IS NOT NULL;
 COMMENT ON TABLE sched_job_rows IS 'internal: jobs; see sched_jobs';
-SELECT pg_extension_config_dump('sched_job_rows', '');
+SELECT pg_catalog.pg_extension_config_dump('sched_job_rows', '');
 
 CREATE TABLE sched_placement_rows (
 	id bigint,
@@ -58,14 +59,14 @@ CREATE TABLE sched_placement_rows (
 CREATE INDEX sched_placement_rows_host ON sched_placement_rows (host);
 CREATE INDEX sched_placement_rows_held ON sched_placement_rows (held_until) WHERE held_until IS NOT NULL;
 COMMENT ON TABLE sched_placement_rows IS 'internal: placements; see sched_placements';
-SELECT pg_extension_config_dump('sched_placement_rows', '');
+SELECT pg_catalog.pg_extension_config_dump('sched_placement_rows', '');
 
 CREATE FUNCTION sched_placements_trigger() RETURNS trigger AS 'MODULE_PATHNAME' LANGUAGE C;
 COMMENT ON FUNCTION sched_placements_trigger() IS 'internal: adds restored and replicated placements to the totals';
-CALL sched_add_trigger('sched_placement_rows', 'sched_change', 'AFTER INSERT OR UPDATE OR DELETE', 'ROW',
-                       'sched_placements_trigger()');
-CALL sched_add_trigger('sched_placement_rows', 'sched_truncate', 'AFTER TRUNCATE', 'STATEMENT',
-                       'sched_placements_trigger()');
+CALL pg_temp.sched_add_trigger('sched_placement_rows', 'sched_change', 'AFTER INSERT OR UPDATE OR DELETE', 'ROW',
+                               'sched_placements_trigger()');
+CALL pg_temp.sched_add_trigger('sched_placement_rows', 'sched_truncate', 'AFTER TRUNCATE', 'STATEMENT',
+                               'sched_placements_trigger()');
 
 -- The subqueries keep these views from being updatable: work changes through the verbs.
 CREATE VIEW sched_placements AS

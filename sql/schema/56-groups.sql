@@ -17,10 +17,10 @@ COMMENT ON COLUMN sched_placement_groups.topology IS 'the host attribute that ma
 COMMENT ON COLUMN sched_placement_groups.strict IS 'a group that is not strict scores and never filters';
 COMMENT ON COLUMN sched_placement_groups.max_per_domain IS 'under apart, the most members in one domain';
 COMMENT ON COLUMN sched_placement_groups.max_skew IS 'under balanced, the most by which two domains may differ';
-SELECT pg_extension_config_dump('sched_placement_groups', '');
+SELECT pg_catalog.pg_extension_config_dump('sched_placement_groups', '');
 
 CREATE FUNCTION sched_groups_trigger() RETURNS trigger AS 'MODULE_PATHNAME' LANGUAGE C;
 COMMENT ON FUNCTION sched_groups_trigger() IS 'internal: checks a placement group, by itself and against its members';
-CALL sched_add_trigger('sched_placement_groups', 'sched_check', 'AFTER INSERT OR UPDATE OR DELETE', 'ROW',
-                       'sched_groups_trigger()');
-CALL sched_add_trigger('sched_placement_groups', 'sched_truncate', 'BEFORE TRUNCATE', 'STATEMENT', 'sched_groups_trigger()');
+CALL pg_temp.sched_add_trigger('sched_placement_groups', 'sched_check', 'AFTER INSERT OR UPDATE OR DELETE', 'ROW',
+                               'sched_groups_trigger()');
+CALL pg_temp.sched_add_trigger('sched_placement_groups', 'sched_truncate', 'BEFORE TRUNCATE', 'STATEMENT', 'sched_groups_trigger()');

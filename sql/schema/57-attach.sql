@@ -10,7 +10,7 @@ CREATE TABLE sched_attachment_rows (
 	request_search_path text
 );
 COMMENT ON TABLE sched_attachment_rows IS 'internal: attached tables; see sched_attachments';
-SELECT pg_extension_config_dump('sched_attachment_rows', '');
+SELECT pg_catalog.pg_extension_config_dump('sched_attachment_rows', '');
 
 CREATE VIEW sched_attachments AS
 	SELECT relation, prefix, request, mode FROM sched_attachment_rows, (SELECT) AS read_only;

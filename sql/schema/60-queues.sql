@@ -28,7 +28,7 @@ COMMENT ON COLUMN sched_queues.template IS 'what dynamic leaves below it get, as
 COMMENT ON COLUMN sched_queues.leaf IS 'whether it takes jobs rather than children; NULL means "if it has no children"';
 COMMENT ON COLUMN sched_queues.dynamic IS 'a rule created it, and it is swept away when empty';
 COMMENT ON COLUMN sched_queues.draining IS 'it takes no new jobs, and is swept away when empty';
-SELECT pg_extension_config_dump('sched_queues', '');
+SELECT pg_catalog.pg_extension_config_dump('sched_queues', '');
 
 CREATE TABLE sched_queue_rules (
 	position integer PRIMARY KEY,
@@ -45,7 +45,7 @@ COMMENT ON COLUMN sched_queue_rules.value IS 'the queue of a fixed rule, or the 
 COMMENT ON COLUMN sched_queue_rules.create_queue IS 'whether a queue that does not exist is created';
 COMMENT ON COLUMN sched_queue_rules.filter IS 'whom it applies to, as in {"type": "allow", "groups": ["ml"]}';
 COMMENT ON COLUMN sched_queue_rules.parent IS 'a rule that gives the parent queue, as in {"name": "fixed", "value": "root.users"}';
-SELECT pg_extension_config_dump('sched_queue_rules', '');
+SELECT pg_catalog.pg_extension_config_dump('sched_queue_rules', '');
 
 CREATE FUNCTION sched_queues_trigger() RETURNS trigger AS 'MODULE_PATHNAME' LANGUAGE C;
 COMMENT ON FUNCTION sched_queues_trigger() IS 'internal: checks a queue';
@@ -56,20 +56,20 @@ COMMENT ON FUNCTION sched_queue_rules_trigger() IS 'internal: checks a placement
 CREATE FUNCTION sched_queue_tree_trigger() RETURNS trigger AS 'MODULE_PATHNAME' LANGUAGE C;
 COMMENT ON FUNCTION sched_queue_tree_trigger() IS 'internal: locks the queues for a statement, and checks them after it';
 
-CALL sched_track('sched_queues', 'queues');
-CALL sched_add_trigger('sched_queues', 'sched_check', 'BEFORE INSERT OR UPDATE', 'ROW', 'sched_queues_trigger()');
-CALL sched_add_trigger('sched_queues', 'sched_remove', 'AFTER UPDATE OF path OR DELETE', 'ROW', 'sched_queues_trigger()');
-CALL sched_add_trigger('sched_queues', 'sched_lock', 'BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE', 'STATEMENT',
-                       'sched_queue_tree_trigger()');
-CALL sched_add_trigger('sched_queues', 'sched_validate', 'AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE', 'STATEMENT',
-                       'sched_queue_tree_trigger()');
+CALL pg_temp.sched_track('sched_queues', 'queues');
+CALL pg_temp.sched_add_trigger('sched_queues', 'sched_check', 'BEFORE INSERT OR UPDATE', 'ROW', 'sched_queues_trigger()');
+CALL pg_temp.sched_add_trigger('sched_queues', 'sched_remove', 'AFTER UPDATE OF path OR DELETE', 'ROW', 'sched_queues_trigger()');
+CALL pg_temp.sched_add_trigger('sched_queues', 'sched_lock', 'BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE', 'STATEMENT',
+                               'sched_queue_tree_trigger()');
+CALL pg_temp.sched_add_trigger('sched_queues', 'sched_validate', 'AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE', 'STATEMENT',
+                               'sched_queue_tree_trigger()');
 
-CALL sched_track('sched_queue_rules', 'queues');
-CALL sched_add_trigger('sched_queue_rules', 'sched_check', 'AFTER INSERT OR UPDATE', 'ROW', 'sched_queue_rules_trigger()');
-CALL sched_add_trigger('sched_queue_rules', 'sched_lock', 'BEFORE INSERT OR UPDATE OR DELETE', 'STATEMENT',
-                       'sched_queue_tree_trigger()');
-CALL sched_add_trigger('sched_queue_rules', 'sched_validate', 'AFTER INSERT OR UPDATE OR DELETE', 'STATEMENT',
-                       'sched_queue_tree_trigger()');
+CALL pg_temp.sched_track('sched_queue_rules', 'queues');
+CALL pg_temp.sched_add_trigger('sched_queue_rules', 'sched_check', 'AFTER INSERT OR UPDATE', 'ROW', 'sched_queue_rules_trigger()');
+CALL pg_temp.sched_add_trigger('sched_queue_rules', 'sched_lock', 'BEFORE INSERT OR UPDATE OR DELETE', 'STATEMENT',
+                               'sched_queue_tree_trigger()');
+CALL pg_temp.sched_add_trigger('sched_queue_rules', 'sched_validate', 'AFTER INSERT OR UPDATE OR DELETE', 'STATEMENT',
+                               'sched_queue_tree_trigger()');
 
 CREATE FUNCTION sched_load_queues(config text, partition text DEFAULT 'default') RETURNS void
 	AS 'MODULE_PATHNAME' LANGUAGE C;
@@ -95,7 +95,7 @@ CREATE TABLE sched_queue_accounts (
 	jobs bigint NOT NULL
 ) WITH (fillfactor = 20);
 COMMENT ON TABLE sched_queue_accounts IS 'internal: what is used of each limit, and the row that a claim locks';
-CALL sched_derive('sched_queue_accounts');
+CALL pg_temp.sched_derive('sched_queue_accounts');
 
 CREATE FUNCTION sched_usage_of_queues(OUT path text, OUT used sched_resources, OUT pending sched_resources,
                                       OUT guaranteed sched_resources, OUT max sched_resources, OUT share float8,

@@ -11,12 +11,12 @@ COMMENT ON COLUMN sched_policies.name IS 'first-fit, bin-packing, max-min or max
 COMMENT ON COLUMN sched_policies.task_dist IS 'the light instances per heavy one that it suits; 0 leaves it out';
 COMMENT ON COLUMN sched_policies.var_cpu_share IS 'kept from a policy file, and not used';
 COMMENT ON COLUMN sched_policies.current IS 'whether it was the last one used; marking one unmarks the rest';
-SELECT pg_extension_config_dump('sched_policies', '');
+SELECT pg_catalog.pg_extension_config_dump('sched_policies', '');
 
 CREATE FUNCTION sched_policies_trigger() RETURNS trigger AS 'MODULE_PATHNAME' LANGUAGE C;
 COMMENT ON FUNCTION sched_policies_trigger() IS 'internal: checks a policy, and keeps only one current';
-CALL sched_add_trigger('sched_policies', 'sched_check', 'BEFORE INSERT OR UPDATE', 'ROW', 'sched_policies_trigger()');
-CALL sched_add_trigger('sched_policies', 'sched_change', 'AFTER INSERT OR UPDATE', 'ROW', 'sched_policies_trigger()', '');
+CALL pg_temp.sched_add_trigger('sched_policies', 'sched_check', 'BEFORE INSERT OR UPDATE', 'ROW', 'sched_policies_trigger()');
+CALL pg_temp.sched_add_trigger('sched_policies', 'sched_change', 'AFTER INSERT OR UPDATE', 'ROW', 'sched_policies_trigger()', '');
 
 CREATE TABLE sched_reservation_rows (
 	arrival bigint PRIMARY KEY, -- of the job
@@ -28,14 +28,14 @@ CREATE TABLE sched_reservation_rows (
 	timed_out_at timestamptz -- NULL for the one in force
 );
 COMMENT ON TABLE sched_reservation_rows IS 'internal: the target, and jobs that sit out after a time-out';
-SELECT pg_extension_config_dump('sched_reservation_rows', '');
-CALL sched_track('sched_reservation_rows', 'reservation');
+SELECT pg_catalog.pg_extension_config_dump('sched_reservation_rows', '');
+CALL pg_temp.sched_track('sched_reservation_rows', 'reservation');
 
 CREATE VIEW sched_reservations AS
 	SELECT r.job, host, r.since, r.starts_at AS backfill_until
 	FROM sched_reservation_rows r
 	JOIN sched_job_rows j ON (j.name, j.arrival) = (r.job, r.arrival)
-	LEFT JOIN unnest(r.hosts) AS host ON true
+	LEFT JOIN pg_catalog.unnest(r.hosts) AS host ON true
 	WHERE r.timed_out_at IS NULL;
 COMMENT ON VIEW sched_reservations IS 'the hosts that are being drained for a waiting job';
 
@@ -48,7 +48,7 @@ CREATE TABLE sched_event_rows (
 	host text COLLATE "C"
 );
 COMMENT ON TABLE sched_event_rows IS 'internal: events; see sched_events';
-SELECT pg_extension_config_dump('sched_event_rows', '');
+SELECT pg_catalog.pg_extension_config_dump('sched_event_rows', '');
 
 CREATE VIEW sched_events AS SELECT id, at, action, job, instance, host FROM sched_event_rows, (SELECT) AS read_only;
 COMMENT ON VIEW sched_events IS 'what recent cycles did; ids rise in commit order with no gaps';
@@ -63,7 +63,7 @@ CREATE TABLE sched_cycle_rows (
 	pending bigint NOT NULL
 );
 COMMENT ON TABLE sched_cycle_rows IS 'internal: cycles; see sched_cycles';
-SELECT pg_extension_config_dump('sched_cycle_rows', '');
+SELECT pg_catalog.pg_extension_config_dump('sched_cycle_rows', '');
 
 CREATE VIEW sched_cycles AS
 	SELECT id, started_at, duration, policy, task_distribution, placed, pending
@@ -94,7 +94,7 @@ COMMENT ON FUNCTION sched_load_workload IS 'submits the tasks of an Elektron wor
 
 CREATE TABLE sched_worker_rows (policy text COLLATE "C" PRIMARY KEY);
 COMMENT ON TABLE sched_worker_rows IS 'internal: one row while a worker is wanted';
-SELECT pg_extension_config_dump('sched_worker_rows', '');
+SELECT pg_catalog.pg_extension_config_dump('sched_worker_rows', '');
 
 CREATE FUNCTION sched_start_worker(policy text DEFAULT 'score') RETURNS integer AS 'MODULE_PATHNAME' LANGUAGE C;
 COMMENT ON FUNCTION sched_start_worker IS 'runs the cycle in the background, and returns the process id';
@@ -108,26 +108,26 @@ CREATE VIEW sched_overview AS
 		FROM sched_host_usage
 	), amounts AS (
 		SELECT name COLLATE "C", offered -> name AS offered, used -> name AS used
-		FROM fleet, jsonb_object_keys(offered::jsonb) AS name
+		FROM fleet, pg_catalog.jsonb_object_keys(offered::jsonb) AS name
 	)
-	SELECT item, rpad(repeat('#', CASE WHEN share > 1 THEN 20 ELSE round(share * 20) END::integer), 20, '.') AS bar,
-	       round(share * 100)::bigint AS percent, detail
+	SELECT item,
+	       pg_catalog.rpad(pg_catalog.repeat('#', CASE WHEN share > 1.0 THEN 20 ELSE share * 20.0 END::integer), 20, '.') AS bar,
+	       (share * 100.0)::bigint AS percent, detail
 	FROM (
 		SELECT 1 AS part, name AS item, used / offered AS share,
-		       split_part(sched_resources(name, used)::text, '=', 2) || ' of ' ||
-		       split_part(sched_resources(name, offered)::text, '=', 2) AS detail
-		FROM amounts WHERE offered > 0
+		       pg_catalog.split_part(sched_resources(name, used)::text, '=', 2) || ' of ' ||
+		       pg_catalog.split_part(sched_resources(name, offered)::text, '=', 2) AS detail
+		FROM amounts WHERE offered > 0.0
 		UNION ALL
 		SELECT 2, 'pending', NULL,
-		       format('%s instance%s of %s job%s', coalesce(sum(count - placed), 0),
-		              CASE sum(count - placed) WHEN 1 THEN '' ELSE 's' END,
-		              count(*), CASE count(*) WHEN 1 THEN '' ELSE 's' END)
-		FROM sched_job_rows WHERE waiting IS NOT NULL
+		       pg_catalog.format('%s instance%s of %s job%s', instances, CASE instances WHEN 1 THEN '' ELSE 's' END,
+		                         jobs, CASE jobs WHEN 1 THEN '' ELSE 's' END)
+		FROM (SELECT coalesce(pg_catalog.sum(count - placed), 0) AS instances, pg_catalog.count(*) AS jobs
+		      FROM sched_job_rows WHERE waiting IS NOT NULL) pending
 		UNION ALL
 		SELECT 3, 'reserved', NULL,
-		       coalesce(count(host) || CASE count(host) WHEN 1 THEN ' host for ' ELSE ' hosts for ' END || min(job),
-		                'nothing')
-		FROM sched_reservations
+		       coalesce(hosts::text || CASE hosts WHEN 1 THEN ' host for ' ELSE ' hosts for ' END || job, 'nothing')
+		FROM (SELECT pg_catalog.count(host) AS hosts, pg_catalog.min(job) AS job FROM sched_reservations) reserved
 	) lines
 	ORDER BY part, item;
 COMMENT ON VIEW sched_overview IS 'the use of each resource on enabled hosts, pending work and the reservation, for \watch';

@@ -1,21 +1,21 @@
 
 -- Rights
 
-DROP PROCEDURE sched_track, sched_derive, sched_add_trigger;
+DROP PROCEDURE pg_temp.sched_track, pg_temp.sched_derive, pg_temp.sched_add_trigger;
 
 -- PUBLIC keeps the type and sched_eval.
 CREATE VIEW sched_guarded_objects AS
-	SELECT format('TABLE %s', c.oid::regclass) AS object, c.relowner AS owner, c.relacl AS acl
+	SELECT pg_catalog.format('TABLE %s', c.oid::regclass) AS object, c.relowner AS owner, c.relacl AS acl
 	FROM pg_extension e
-	JOIN pg_depend d ON (d.refclassid, d.refobjid, d.deptype) = ('pg_extension'::regclass, e.oid, 'e')
-	JOIN pg_class c ON (d.classid, d.objid) = ('pg_class'::regclass, c.oid)
+	JOIN pg_depend d ON (d.refclassid, d.refobjid, d.deptype) = ('pg_extension'::regclass::oid, e.oid, 'e')
+	JOIN pg_class c ON (d.classid, d.objid) = ('pg_class'::regclass::oid, c.oid)
 	WHERE e.extname = 'schedpg' AND c.relkind IN ('r', 'v', 'S')
 	UNION ALL
-	SELECT format('ROUTINE %s', f.oid::regprocedure), f.proowner, f.proacl
+	SELECT pg_catalog.format('ROUTINE %s', f.oid::regprocedure), f.proowner, f.proacl
 	FROM pg_extension e
-	JOIN pg_depend d ON (d.refclassid, d.refobjid, d.deptype) = ('pg_extension'::regclass, e.oid, 'e')
-	JOIN pg_proc f ON (d.classid, d.objid) = ('pg_proc'::regclass, f.oid)
-	WHERE e.extname = 'schedpg' AND f.provolatile <> 'i' AND f.proname NOT LIKE 'sched\_resources%';
+	JOIN pg_depend d ON (d.refclassid, d.refobjid, d.deptype) = ('pg_extension'::regclass::oid, e.oid, 'e')
+	JOIN pg_proc f ON (d.classid, d.objid) = ('pg_proc'::regclass::oid, f.oid)
+	WHERE e.extname = 'schedpg' AND f.provolatile <> 'i' AND f.proname::text NOT LIKE 'sched\_resources%';
 COMMENT ON VIEW sched_guarded_objects IS 'internal: the objects on which only sched_grant gives privileges';
 
 CREATE FUNCTION sched_grant(role regrole, level text) RETURNS void
@@ -41,30 +41,40 @@ BEGIN
 		EXECUTE format('REVOKE ALL ON %s FROM %s CASCADE', privilege.object, role);
 	END LOOP;
 
-	-- What users configure is a table and what they read is a view or a function that changes nothing. The rest of
-	-- the tables are marked internal.
+	-- Tables that admin writes, views, and functions. What is not listed is the owner's alone.
 	FOR privilege IN
-		SELECT p.kind, format('TABLE %s', c.oid::regclass) AS object, p.level
+		WITH tables AS (
+			SELECT '{sched_hosts, sched_devices, sched_tags, sched_dynamic_tags, sched_tag_policies, sched_shapes,
+			         sched_placement_groups, sched_queues, sched_queue_rules, sched_policies}'::name[] AS names
+		), grants (level, kind, names) AS (
+			SELECT 'read', 'SELECT', names FROM tables
+			UNION ALL
+			SELECT 'admin', 'INSERT, UPDATE, DELETE, TRUNCATE', names FROM tables
+			UNION ALL
+			VALUES ('read', 'SELECT',
+			        '{sched_host_usage, sched_device_usage, sched_queue_usage, sched_jobs, sched_placements, sched_plugins,
+			          sched_providers, sched_attachments, sched_reservations, sched_events, sched_cycles,
+			          sched_overview}'::name[]),
+			       ('read', 'EXECUTE',
+			        '{sched_place, sched_explain, sched_explain_job, sched_check, sched_route, sched_dump_queues,
+			          sched_next_policy, sched_copy_stats, sched_usage_of_host, sched_usage_of_queues,
+			          sched_builtin_plugins, sched_builtin_providers}'),
+			       ('submit', 'EXECUTE',
+			        '{sched_submit, sched_release, sched_resize, sched_move, sched_confirm, sched_revert,
+			          sched_load_workload}'),
+			       ('operate', 'EXECUTE',
+			        '{sched_drain, sched_run, sched_start_worker, sched_stop_worker, sched_attach, sched_detach,
+			          sched_attached_trigger}'),
+			       ('admin', 'EXECUTE',
+			        '{sched_register_predicate, sched_register_priority, sched_register_provider, sched_unregister,
+			          sched_load_queues, sched_sweep_queues, sched_load_policies, sched_rebuild}')
+		)
+		SELECT g.level, g.kind, coalesce('TABLE ' || c.oid::regclass::text, 'FUNCTION ' || f.oid::regprocedure::text) AS object
 		FROM pg_depend d
-		JOIN pg_class c ON (d.classid, d.objid) = ('pg_class'::regclass, c.oid)
-		JOIN (VALUES ('v', 'SELECT', 'read'), ('r', 'SELECT', 'read'), ('r', 'INSERT, UPDATE, DELETE, TRUNCATE', 'admin'))
-		     AS p (relkind, kind, level) ON p.relkind = c.relkind::text
+		LEFT JOIN pg_class c ON (d.classid, d.objid) = ('pg_class'::regclass, c.oid)
+		LEFT JOIN pg_proc f ON (d.classid, d.objid) = ('pg_proc'::regclass, f.oid)
+		JOIN grants g ON coalesce(c.relname, f.proname) = ANY (g.names)
 		WHERE (d.refclassid, d.refobjid, d.deptype) = ('pg_extension'::regclass, extension.oid, 'e')
-		  AND obj_description(c.oid, 'pg_class') NOT LIKE 'internal:%'
-		UNION ALL
-		SELECT 'EXECUTE', format('FUNCTION %s', f.oid::regprocedure), CASE
-			WHEN f.provolatile <> 'v' OR f.proname IN ('sched_copy_stats') THEN 'read'
-			WHEN f.proname IN ('sched_submit', 'sched_release', 'sched_resize', 'sched_move', 'sched_confirm',
-			                   'sched_revert', 'sched_load_workload') THEN 'submit'
-			WHEN f.proname IN ('sched_drain', 'sched_run', 'sched_start_worker', 'sched_stop_worker', 'sched_attach',
-			                   'sched_detach', 'sched_attached_trigger') THEN 'operate'
-			ELSE 'admin' END
-		FROM pg_depend d
-		JOIN pg_proc f ON (d.classid, d.objid) = ('pg_proc'::regclass, f.oid)
-		WHERE (d.refclassid, d.refobjid, d.deptype) = ('pg_extension'::regclass, extension.oid, 'e')
-		  AND f.provolatile <> 'i' AND f.proname NOT LIKE 'sched\_resources%' AND f.proname <> 'sched_grant'
-		  AND (f.provolatile <> 'v' OR obj_description(f.oid, 'pg_proc') NOT LIKE 'internal:%'
-		       OR f.proname = 'sched_attached_trigger')
 	LOOP
 		CONTINUE WHEN wanted < array_position(levels, privilege.level);
 		EXECUTE format('GRANT %s ON %s TO %s', privilege.kind, privilege.object, role);
@@ -79,11 +89,15 @@ COMMENT ON FUNCTION sched_grant IS 'sets what a role may do: none, read, submit,
 DO $$
 DECLARE
 	guarded record;
+	grantee text;
 BEGIN
-	FOR guarded IN
-		SELECT object, ARRAY(SELECT DISTINCT grantee::regrole::text FROM aclexplode(acl) WHERE grantee NOT IN (0, owner)) AS roles
-		FROM sched_guarded_objects
-	LOOP
-		EXECUTE format('REVOKE ALL ON %s FROM %s', guarded.object, array_to_string(guarded.roles || 'PUBLIC'::text, ', '));
+	FOR guarded IN SELECT * FROM sched_guarded_objects LOOP
+		FOR grantee IN
+			SELECT a.grantee::regrole::text FROM pg_catalog.aclexplode(guarded.acl) a
+			WHERE a.grantee <> 0::oid AND a.grantee <> guarded.owner
+			UNION SELECT 'PUBLIC'
+		LOOP
+			EXECUTE pg_catalog.format('REVOKE ALL ON %s FROM %s', guarded.object, grantee);
+		END LOOP;
 	END LOOP;
 END $$;

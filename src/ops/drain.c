@@ -68,6 +68,7 @@ DrainInstance(const Draining *draining, Job *job, const Placement *here)
 	else if (frees_old_end)
 	{
 		job->reason = pstrdup(reason);
+		job->confirmed += job->hold && here->held_until == NEVER;
 		ReleaseInstances(job, JobPlacements(job, here->instance), true);
 	}
 	return (Drained){here->instance, to ? to->host : NULL, reason};

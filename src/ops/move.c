@@ -220,7 +220,7 @@ Revert(Job *job, int32 instance)
 			held = lappend(held, lfirst(cell));
 	Settle(job, placements, PLACEMENT_LEAVING, false);
 	if (held && instance == 0 && list_length(held) == job->placed)
-		ReleaseJob(job);
-	else if (held)
+		job->count = job->placed + job->confirmed;
+	if (held)
 		ReleaseInstances(job, held, false);
 }

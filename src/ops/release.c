@@ -106,9 +106,8 @@ EndLapsedHolds(const char *name, bool wait)
 	if (lapsed == NIL)
 		return NIL;
 	if (list_length(lapsed) == list_length(placements))
-		ReleaseJob(job);
-	else
-		ReleaseInstances(job, lapsed, false);
+		job->count = job->placed + job->confirmed;
+	ReleaseInstances(job, lapsed, false);
 	JobShowHost(job);
 	return lapsed;
 }

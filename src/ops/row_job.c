@@ -90,8 +90,8 @@ ClaimAnew(Job *job, Job *wanted, const NullableDatum *arguments, const char *hos
 		        errhint("Confirm or revert the move first."));
 
 	/* What has been confirmed is not held again. */
-	if (placements && ((Placement *) linitial(placements))->state == PLACEMENT_ACTIVE)
-		wanted->hold = NULL;
+	wanted->confirmed =
+	    placements ? ((Placement *) linitial(placements))->held_until == NEVER : job->confirmed;
 	if (host)
 		wanted->mode = MODE_NOW;
 	ReleaseJob(job);

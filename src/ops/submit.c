@@ -44,12 +44,13 @@ StoreInstances(Job *job, List *placements)
 			number += ((Placement *) lfirst(taken))->instance == number;
 		placement->instance = number++;
 		placement->placed_at = now;
-		placement->held_until = held_until;
+		placement->held_until = placement->state == PLACEMENT_HELD ? held_until : NEVER;
 		placement->ends_at = ends_at;
 		PlacementStore(placement);
 		CHECK_FOR_INTERRUPTS();
 	}
 	job->placed += list_length(placements);
+	job->confirmed = Max(job->confirmed - list_length(placements), 0);
 }
 
 static List *

@@ -62,7 +62,10 @@ Table jobs_table = {
     "t"
     "RTTTTtjTTTtj"
     "iiitittTtivvtzllbbtttRiitl",
-    {"sched_job_rows_pkey", "sched_job_rows_waiting", "sched_job_rows_queue", "sched_job_rows_gang"}};
+    {"sched_job_rows_pkey", "sched_job_rows_waiting", "sched_job_rows_queue", "sched_job_rows_gang"},
+    {{"confirmed", 'i'}}};
+
+#define JOB_CONFIRMED (jobs_table.added[0].column)
 
 static const Interval *
 IntervalIn(const Row *row, int column)
@@ -107,6 +110,8 @@ JobFromRow(const Row *row)
 	for (int i = 0; i < REQUEST_ARGUMENTS; i++)
 		job->arguments[i] = (NullableDatum){PointerGetDatum(RowVarlena(row, JOB_ARGUMENTS + i)),
 		                                    row->nulls[JOB_ARGUMENTS + i]};
+	if (JOB_CONFIRMED != NO_COLUMN && !row->nulls[JOB_CONFIRMED])
+		job->confirmed = DatumGetInt32(row->values[JOB_CONFIRMED]);
 	return job;
 }
 
@@ -355,6 +360,8 @@ FillRow(Row *row, const Job *job)
 	RowSet(row, JOB_ASKED_COUNT, Int32GetDatum(job->asked_count));
 	RowSet(row, JOB_ASKED_MIN_COUNT, Int32GetDatum(job->asked_min_count));
 	RowSetText(row, JOB_DEFAULT_PROVIDER, job->default_provider);
+	if (job->confirmed > 0 && JOB_CONFIRMED != NO_COLUMN)
+		RowSet(row, JOB_CONFIRMED, Int32GetDatum(job->confirmed));
 	if (JobPending(job) > 0)
 		SetWaiting(row, job);
 }
@@ -376,6 +383,7 @@ JobStore(Job *job)
 		return;
 	}
 	job->min_count = Min(job->min_count, job->count);
+	job->confirmed = Min(job->confirmed, JobPending(job));
 	if (JobPending(job) == 0)
 		job->reason = NULL;
 	if (job->placed > 0)
@@ -402,7 +410,7 @@ JobRequest(const Job *job)
 	request->duration = job->duration;
 	if (!request->provider)
 		request->provider = job->default_provider;
-	request->held = job->hold != NULL;
+	request->held = job->hold != NULL && job->confirmed == 0;
 	request->stored = JobIsStored(job);
 	request->skips_default_tags = job->skips_default_tags && (request->only_named_hosts || job->first_host);
 	if (job->forced && JobIsStored(job))

@@ -29,6 +29,7 @@ typedef struct Job
 	int32 count; /* placed or pending */
 	int32 min_count;
 	int32 placed;
+	int32 confirmed; /* pending instances that were confirmed before they lost their hosts */
 	JobMode mode;
 	int32 priority;
 	const char *queue;

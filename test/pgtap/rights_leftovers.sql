@@ -30,6 +30,21 @@ BEGIN
 END $$;
 SELECT pg_temp.after_grant_all(level) FROM unnest('{none, read, admin, submit}'::text[]) AS level;
 
+CREATE TEMP TABLE of_admin AS SELECT pg_temp.rights('leftover_clean') AS privilege FROM sched_grant('leftover_clean', 'admin');
+SELECT is_empty($$
+    SELECT relname FROM pg_class WHERE relname LIKE 'sched\_%' AND relkind IN ('r', 'v') AND obj_description(oid, 'pg_class') NOT LIKE 'internal:%'
+    UNION
+    SELECT proname FROM pg_proc WHERE proname LIKE 'sched\_%' AND proname <> 'sched_grant' AND obj_description(oid, 'pg_proc') NOT LIKE 'internal:%'
+    EXCEPT SELECT split_part(privilege, ' ', 1) FROM of_admin
+$$, 'every object that is meant for users belongs to a level');
+COMMENT ON TABLE sched_job_rows IS 'jobs';
+COMMENT ON TABLE sched_hosts IS NULL;
+COMMENT ON FUNCTION sched_submit IS 'internal: ours';
+COMMENT ON FUNCTION sched_hosts_trigger IS 'checks hosts';
+SELECT FROM sched_grant('leftover_clean', 'admin');
+SELECT set_eq($$SELECT pg_temp.rights('leftover_clean')$$, 'TABLE of_admin', 'comments have no say in a level');
+SELECT FROM sched_grant('leftover_clean', 'none');
+
 INSERT INTO sched_hosts (name, capacity) VALUES ('a', 'cpu=1');
 DO $$ BEGIN PERFORM sched_grant('leftover_member', 'none'); END $$;
 SET ROLE leftover_member;
