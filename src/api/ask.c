@@ -26,6 +26,7 @@ RequestOfCall(FunctionCallInfo fcinfo)
 {
 	Request *request = RequestFromArguments(fcinfo->args);
 
+	RequestWarn(request, NULL);
 	request->skips_default_tags = request->only_named_hosts && CallerHas(LEVEL_OPERATE);
 	return request;
 }

@@ -92,11 +92,15 @@ sched_hosts_trigger(PG_FUNCTION_ARGS)
 		return PointerGetDatum(NULL);
 	}
 
-	const char *old_name = NameIn(trigger, &hosts_table, TriggerOldRow(trigger), &row);
+	Row old_row;
+	const char *old_name = NameIn(trigger, &hosts_table, TriggerOldRow(trigger), &old_row);
 	const char *new_name = NameIn(trigger, &hosts_table, TriggerNewRow(trigger), &row);
 
 	if (new_name)
+	{
 		HostCheck(&row);
+		HostWarn(&row, old_name ? &old_row : NULL);
+	}
 	StatementPostpone((RowWork){GuardHost, old_name, new_name});
 	return PointerGetDatum(NULL);
 }

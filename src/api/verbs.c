@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "api/calls.h"
+#include "base/mistakes.h"
 #include "base/names.h"
 #include "miscadmin.h"
 #include "ops/audit.h"
@@ -133,7 +134,10 @@ sched_move(PG_FUNCTION_ARGS)
 	Job *job = RequireOwnJob(fcinfo, "sched_move()");
 
 	if (move.resources)
+	{
 		CheckNotAttached(job);
+		WarnOfFewBytes(move.resources, FEW_BYTES_FOR_INSTANCE, (Subject){"job", job->name});
+	}
 	if (!MoveStart(job, &move))
 		RefusalRaise(&move.refusal);
 	return ReturnPlacements(fcinfo, JobPlacements(job, 0));

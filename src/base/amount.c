@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "base/mistakes.h"
 #include "base/resources.h"
 #include "base/typed_text.h"
 #include "utils/builtins.h"
@@ -17,6 +18,9 @@
 #define DECIMAL_SPARE_DIGITS 20
 
 #define AMOUNT_MAX_DIGITS 28
+
+/* Below this, a fraction of a byte is rounded only if the amount has a unit. */
+#define ROUNDED_BYTES_MIN INT64CONST(1024)
 
 /* Larger than the length of any input, so that clamping an exponent to it changes no verdict. */
 #define EXPONENT_MAX INT64CONST(10000000000)
@@ -41,8 +45,8 @@ IsDigit(char c)
 	return c >= '0' && c <= '9';
 }
 
-static bool
-CountsBytes(const char *resource)
+bool
+ResourceCountsBytes(const char *resource)
 {
 	return strcmp(resource, "memory") == 0 || strcmp(resource, "disk") == 0;
 }
@@ -69,7 +73,7 @@ static void
 RaiseFractionalBytes(const char *resource, const char *text, bool milli)
 {
 	RaiseInvalid(resource, text, "This resource counts bytes, and the amount is not a whole number of them.",
-	             milli ? MILLI_HINT : "Use a smaller unit, such as \"Mi\" or \"Ki\".");
+	             milli ? MILLI_HINT : "Add a unit, such as \"Mi\" or \"Gi\".");
 }
 
 /* Adds "e3" or "E-3" to the exponent. A lone "E" is left for the suffix. */
@@ -210,17 +214,29 @@ RaiseBadSuffix(const char *resource, const char *text, const char *rest)
 	             "The suffixes are m, k, M, G, T, P, E, Ki to Ei, KiB to EiB, and kB to PB.");
 }
 
-/* To Docker and the JVM "4000m" is megabytes, and it happens to be a whole number of bytes too. */
-static void
-CheckBytes(const char *resource, const char *text, Amount amount, bool exact, bool milli)
+/*
+ * Rounds up to a whole byte, as Kubernetes does for 1.1Gi, which it prints back as 1181116006400m. A small
+ * amount with no unit is a mistake instead: "1.5" lacks its Gi, and to Docker and the JVM "100m" is
+ * megabytes. "4000m" is such a mistake too, but happens to be a whole number of bytes.
+ */
+static Amount
+WholeBytes(const char *resource, const char *text, Amount amount, bool exact, const char *suffix)
 {
+	bool milli = suffix[0] == 'm' && *SkipBlanks(suffix + 1) == '\0';
+	bool has_unit = !milli && *suffix != '\0' && pg_ascii_toupper(*suffix) != 'B';
+
 	if (!exact || amount % AMOUNT_UNIT != 0)
-		RaiseFractionalBytes(resource, text, milli);
-	if (milli && amount > 0)
+	{
+		if (!has_unit && amount < ROUNDED_BYTES_MIN * AMOUNT_UNIT)
+			RaiseFractionalBytes(resource, text, milli);
+		amount += AMOUNT_UNIT - amount % AMOUNT_UNIT;
+	}
+	if (milli && amount > 0 && amount < FEW_BYTES_FOR_INSTANCE * AMOUNT_UNIT)
 		ereport(
 		    WARNING,
 		    errmsg("amount \"%s\" of resource \"%s\" is in thousandths of a byte", Excerpt(text), resource),
 		    errhint(MILLI_HINT));
+	return amount;
 }
 
 Amount
@@ -250,12 +266,13 @@ AmountParse(const char *resource, const char *text)
 	number.exponent += 3;
 
 	Amount amount = DecimalFloor(&number, &exact);
+	bool bytes = ResourceCountsBytes(resource);
 
+	if (bytes)
+		amount = WholeBytes(resource, text, amount, exact, suffix);
 	if (amount > AMOUNT_MAX)
 		RaiseOutOfRange(resource, text, false);
-	if (CountsBytes(resource))
-		CheckBytes(resource, text, amount, exact, end - suffix == 1 && *suffix == 'm');
-	if (!exact)
+	if (!exact && !bytes)
 		RaiseInvalid(resource, text, "Amounts are exact to 0.001, and are never rounded.", NULL);
 	return amount;
 }
@@ -265,7 +282,7 @@ AmountCheck(const char *resource, Amount amount)
 {
 	if (amount < 0 || amount > AMOUNT_MAX)
 		RaiseOutOfRange(resource, NULL, amount < 0);
-	if (CountsBytes(resource) && amount % AMOUNT_UNIT != 0)
+	if (ResourceCountsBytes(resource) && amount % AMOUNT_UNIT != 0)
 		RaiseFractionalBytes(resource, AmountToText(resource, amount), false);
 }
 
@@ -338,7 +355,7 @@ AppendBytes(StringInfo out, Amount amount)
 void
 AmountAppend(StringInfo out, const char *resource, Amount amount)
 {
-	if (amount > 0 && CountsBytes(resource))
+	if (amount > 0 && ResourceCountsBytes(resource))
 		AppendBytes(out, amount);
 	else if (amount > 0 && amount < AMOUNT_UNIT && strcmp(resource, "cpu") == 0)
 	{
@@ -423,5 +440,5 @@ AmountScale(const char *resource, Amount amount, Numeric factor)
 
 	if (scaled > AMOUNT_MAX)
 		RaiseOutOfRange(resource, NULL, false);
-	return CountsBytes(resource) ? scaled - scaled % AMOUNT_UNIT : scaled;
+	return ResourceCountsBytes(resource) ? scaled - scaled % AMOUNT_UNIT : scaled;
 }

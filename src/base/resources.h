@@ -68,6 +68,7 @@ ResourceAmount(const Resources *map, int i)
 }
 
 /* amount.c. The resource's name decides whether the amount counts bytes, and appears in errors. */
+extern bool ResourceCountsBytes(const char *resource);
 extern Amount AmountParse(const char *resource, const char *text);
 extern Amount AmountFromNumeric(const char *resource, Numeric value);
 extern Numeric AmountToNumeric(Amount amount); /* with no trailing zeros */

@@ -8,6 +8,7 @@
 #include "mb/pg_wchar.h"
 
 #define EXCERPT_MAX_BYTES 60
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 /* The length in bytes of the blank at "text", or 0. No-break spaces and the byte order mark are blanks. */
 static inline int
@@ -23,7 +24,7 @@ BlankLength(const char *text)
 			if (strncmp(text, "\xC2\xA0", 2) == 0)
 				return 2;
 			if (strncmp(text, "\xE2\x80\x87", 3) == 0 || strncmp(text, "\xE2\x80\x89", 3) == 0 ||
-			    strncmp(text, "\xE2\x80\xAF", 3) == 0 || strncmp(text, "\xEF\xBB\xBF", 3) == 0)
+			    strncmp(text, "\xE2\x80\xAF", 3) == 0 || strncmp(text, BYTE_ORDER_MARK, 3) == 0)
 				return 3;
 			return 0;
 		case PG_LATIN1:
@@ -43,6 +44,23 @@ SkipBlanks(const char *text)
 	while ((length = BlankLength(text)) > 0)
 		text += length;
 	return text;
+}
+
+/* Where the blanks at the end of "text" begin, which is its terminator if there are none. */
+static inline const char *
+TrailingBlanks(const char *text)
+{
+	const char *end = text;
+
+	while (*(text = SkipBlanks(text)) != '\0')
+		end = ++text;
+	return end;
+}
+
+static inline bool
+IsPadded(const char *text)
+{
+	return BlankLength(text) > 0 || *TrailingBlanks(text) != '\0';
 }
 
 /* The start of "text", short enough for a message. */

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "base/json.h"
+#include "base/mistakes.h"
 #include "base/names.h"
 #include "engine/request.h"
 #include "utils/builtins.h"
@@ -120,6 +121,19 @@ RequestFromArguments(const NullableDatum *arguments)
 	if (request->options)
 		ParseOptions(request);
 	return request;
+}
+
+void
+RequestWarn(const Request *request, const char *job)
+{
+	Subject subject = {job ? "job" : "the request", job};
+	ListCell *cell;
+
+	WarnOfFewBytes(request->resources, FEW_BYTES_FOR_INSTANCE, subject);
+	foreach (cell, request->overrides)
+		WarnOfFewBytes(((Override *) lfirst(cell))->replacements, FEW_BYTES_FOR_INSTANCE, subject);
+	for (int strategy = 0; strategy < STRATEGY_COUNT; strategy++)
+		WarnOfPaddedTags(request->tags[strategy], subject);
 }
 
 char *

@@ -63,6 +63,9 @@ typedef struct Request
 /* Checks all that can be checked without the fleet. */
 extern Request *RequestFromArguments(const NullableDatum *arguments);
 
+/* Warns of likely mistakes in a request that a user has just made. "job" may be NULL. */
+extern void RequestWarn(const Request *request, const char *job);
+
 /* Allows that host alone, and none if the request did not allow it. */
 extern void RequestKeepToHost(Request *request, const char *host);
 

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "base/mistakes.h"
 #include "miscadmin.h"
 #include "ops/verbs.h"
 #include "store/placements.h"
@@ -48,6 +49,7 @@ ResizeAmounts(Job *job, const Resources *resources)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 		        errmsg("cannot resize job \"%s\" while an instance is moving", job->name),
 		        errhint("Confirm or revert the move first."));
+	WarnOfFewBytes(resources, FEW_BYTES_FOR_INSTANCE, (Subject){"job", job->name});
 	JobSetResources(job, resources);
 
 	Claim claim = {job, JobRequest(job), count, count, PlanInPlace, placements, true};

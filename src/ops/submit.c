@@ -109,6 +109,7 @@ SubmitNew(Job *job)
 	if (job->forced && list_length(request->hosts) != 1)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 		        errmsg("\"force\" needs exactly one host in \"hosts\""));
+	RequestWarn(request, job->name);
 	job->asked_resources = request->resources;
 
 	bool joins_gang = JoinsWaitingGang(job);

@@ -131,6 +131,13 @@ AccessListRead(const Doc *doc)
 
 	if (space && strchr(space + 1, ' '))
 		DocRefuse(doc, "\"%s\" has more than one space; write \"user,user group,group\"", Excerpt(list.text));
+
+	/* YuniKorn trims a wildcard that stands alone, such as the "*\n" of a block scalar, and nothing else. */
+	const char *first = SkipBlanks(list.text);
+
+	list.everyone = *first == '*' && *SkipBlanks(first + 1) == '\0';
+	if (list.everyone)
+		return list;
 	if (space)
 	{
 		*space = '\0';

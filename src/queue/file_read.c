@@ -12,6 +12,7 @@
 #include "queue/yaml_text.h"
 
 #define CONFIG_MAP_KEY "queues.yaml"
+#define HELM_KEY "yunikornDefaults"
 
 static bool
 IsManifest(const Doc *doc)
@@ -30,7 +31,46 @@ OnlyDocument(const List *documents)
 	return linitial(documents);
 }
 
-/* The file is the configuration, or Kubernetes manifests of which one is the ConfigMap that holds it. */
+/* A member of what may not be a map at all: the settings around the configuration are not ours to check. */
+static const Doc *
+Peek(const Doc *doc, const char *key)
+{
+	return doc && doc->kind == DOC_MAP ? DocGet(doc, key) : NULL;
+}
+
+/*
+ * Adds the configurations that a ConfigMap's "data" or the Helm chart's settings hold, at any depth: either
+ * may be part of a list of manifests, or of the values of a larger chart. A policy group renames the file.
+ */
+static List *
+FindNested(List *found, const Doc *doc)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	CHECK_FOR_INTERRUPTS();
+	if (doc->kind == DOC_MAP && (NameEquals(doc->key, HELM_KEY) || NameEquals(doc->key, "data")))
+	{
+		const Doc *group = DocGet(doc, "service.policyGroup");
+		const Doc *held = DocGet(doc, group ? psprintf("%s.yaml", DocText(group)) : CONFIG_MAP_KEY);
+
+		if (held)
+			return lappend(found, unconstify(Doc *, held));
+	}
+	foreach (cell, doc->items)
+		found = FindNested(found, lfirst(cell));
+	return found;
+}
+
+/* Whether the document has more in it than a configuration, or is about something else. */
+static bool
+IsWrapper(const Doc *doc)
+{
+	return IsManifest(doc) || Peek(doc, HELM_KEY) ||
+	       (!Peek(doc, "partitions") && FindNested(NIL, doc) != NIL);
+}
+
+/* The file is the configuration, or Kubernetes manifests or Helm values that hold it. */
 static const Doc *
 FindConfiguration(const char *text)
 {
@@ -41,18 +81,23 @@ FindConfiguration(const char *text)
 	foreach (cell, documents)
 	{
 		const Doc *doc = lfirst(cell);
-		const Doc *held = IsManifest(doc) ? DocGet(DocGet(doc, "data"), CONFIG_MAP_KEY) : doc;
+		const Doc *held = IsWrapper(doc) ? Peek(Peek(doc, "data"), CONFIG_MAP_KEY) : doc;
 
 		if (held)
 			found = lappend(found, unconstify(Doc *, held));
 	}
+	if (found == NIL)
+		foreach (cell, documents)
+			found = FindNested(found, lfirst(cell));
 	if (documents != NIL && found == NIL)
 		DocRefuse((const Doc *) linitial(documents),
-		          "no ConfigMap has \"" CONFIG_MAP_KEY "\" under \"data\"");
+		          "no ConfigMap has \"" CONFIG_MAP_KEY
+		          "\" under \"data\", and no Helm values have it under \"" HELM_KEY "\"");
 
 	const Doc *doc = OnlyDocument(found);
 
-	return doc->key ? OnlyDocument(YamlParse(DocText(doc), Max(doc->text_line, 1))) : doc;
+	return doc->key && doc->kind == DOC_SCALAR ? OnlyDocument(YamlParse(doc->text, Max(doc->text_line, 1)))
+	                                           : doc;
 }
 
 static Queue *

@@ -9,6 +9,7 @@
 #include "catalog/pg_collation.h"
 #include "common/string.h"
 #include "miscadmin.h"
+#include "queue/pattern.h"
 #include "queue/rules.h"
 #include "regex/regex.h"
 #include "utils/builtins.h"
@@ -17,45 +18,13 @@
 
 const char *const queue_rule_names[] = {"provided", "user", "fixed", "tag", NULL};
 
-static bool
-StartsWith(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-/*
- * Patterns are written for RE2. This respells what PostgreSQL would read in another way, and refuses the
- * constructs that RE2 leaves out because they can take exponential time.
- */
-static char *
-RespellPattern(const Doc *doc)
-{
-	StringInfo out = makeStringInfo();
-
-	for (const char *p = doc->text; *p != '\0'; p++)
-	{
-		if ((*p == '\\' && p[1] >= '1' && p[1] <= '9') || StartsWith(p, "(?=") || StartsWith(p, "(?!") ||
-		    StartsWith(p, "(?<=") || StartsWith(p, "(?<!"))
-			DocRefuse(doc, "a regular expression cannot have back references, lookahead or lookbehind");
-		appendStringInfoChar(out, *p);
-		if (*p == '\\' && p[1] != '\0')
-		{
-			p++;
-			appendStringInfoChar(out, *p == 'b' ? 'y' : *p == 'B' ? 'Y' : *p == 'z' ? 'Z' : *p);
-		}
-		else if ((StartsWith(p, "(?P<") || StartsWith(p, "(?<")) && strchr(p, '>'))
-			p = strchr(p, '>');
-	}
-	return out->data;
-}
-
 static text *
 ReadPattern(const Doc *doc)
 {
 	if (strlen(doc->text) > RULE_PATTERN_MAX_BYTES)
 		DocRefuseSize(doc, "a regular expression has at most %d bytes", RULE_PATTERN_MAX_BYTES);
 
-	const char *pattern = RespellPattern(doc);
+	const char *pattern = PatternRespell(doc);
 	pg_wchar *wide = palloc(sizeof(pg_wchar) * (strlen(pattern) + 1));
 	regex_t compiled;
 	int status = pg_regcomp(&compiled, wide, pg_mb2wchar(pattern, wide), PATTERN_FLAGS, C_COLLATION_OID);

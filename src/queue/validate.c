@@ -305,8 +305,9 @@ static void
 WarnOfAccessList(const Queue *queue, const AccessList *list, const char *column, const char *key)
 {
 	if (list->ignored)
-		DocWarn(QueuePlace(queue, column, key, NULL), "the entry \"%s\" grants access to nobody",
-		        Excerpt(list->ignored));
+		DocWarn(QueuePlace(queue, column, key, NULL), "the entry \"%s\" grants access to nobody%s",
+		        Excerpt(list->ignored),
+		        IsPadded(list->ignored) ? ", because of the blank or line end beside it" : "");
 	if (list->text && strstr(list->text, ", "))
 		DocWarn(QueuePlace(queue, column, key, NULL), "the names after the space in \"%s\" are groups",
 		        Excerpt(list->text));

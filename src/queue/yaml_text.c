@@ -261,6 +261,23 @@ ReadStream(Reader *reader)
 	}
 }
 
+/*
+ * libyaml compares each %TAG directive with all those before it, within one call that cannot be cancelled. A
+ * directive starts a line, and YAML has line ends outside ASCII too.
+ */
+static void
+CheckDirectives(const char *input)
+{
+	int count = 0;
+
+	for (const char *p = input; (p = strstr(p, "%TAG")) != NULL; p++)
+		count += p == input || p[-1] == '\n' || p[-1] == '\r' || IS_HIGHBIT_SET(p[-1]);
+	if (count > YAML_MAX_TAG_DIRECTIVES)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+		        errmsg("queue configuration has too many %%TAG directives"),
+		        errdetail("It has %d, and the limit is %d.", count, YAML_MAX_TAG_DIRECTIVES));
+}
+
 List *
 YamlParse(const char *text, int first_line)
 {
@@ -271,6 +288,7 @@ YamlParse(const char *text, int first_line)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("queue configuration is too large"),
 		        errdetail("It has %zu bytes, and the limit is %d.", length, YAML_MAX_BYTES));
 	reader->input = pg_server_to_any(text, (int) length, PG_UTF8);
+	CheckDirectives(reader->input);
 	reader->first_line = first_line;
 	reader->anchors = ByteMapCreate(CurrentMemoryContext);
 	if (!yaml_parser_initialize(&reader->parser))

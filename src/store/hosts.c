@@ -6,6 +6,7 @@
 
 #include "access/table.h"
 #include "base/json.h"
+#include "base/mistakes.h"
 #include "base/names.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
@@ -14,10 +15,12 @@
 #include "store/groups.h"
 #include "store/hosts.h"
 #include "store/locks.h"
+#include "store/restore.h"
 #include "store/shapes.h"
 #include "store/totals.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/datum.h"
 #include "utils/fmgrprotos.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -100,6 +103,63 @@ HostCheck(const Row *row)
 	Tags(row);
 	if (!row->nulls[HOST_ATTRIBUTES])
 		JsonCheckObject(RowVarlena(row, HOST_ATTRIBUTES), "attributes");
+}
+
+/* Whether the row gives a column of variable length a value that it did not have. */
+static bool
+IsNewValue(const Row *row, const Row *old, int column)
+{
+	return !row->nulls[column] && (!old || old->nulls[column] ||
+	                               !datum_image_eq(row->values[column], old->values[column], false, -1));
+}
+
+static void
+WarnIfLacking(const Row *row, const char *column, const char *resource, Mistake kind)
+{
+	const Resources *capacity = row->nulls[HOST_CAPACITY] ? ResourcesEmpty() : RowVarlena(row, HOST_CAPACITY);
+
+	if (ResourcesFind(capacity, resource) < 0 && MistakeIsNew(kind))
+		ereport(WARNING,
+		        errmsg("%s of host \"%s\" names \"%s\", which its capacity lacks", column,
+		               RowText(row, HOST_NAME), resource),
+		        errdetail("That has no effect. The capacity is \"%s\".", ResourcesToText(capacity)));
+}
+
+/* Only what the statement changed is looked at, so that an agent's regular updates stay quiet. */
+void
+HostWarn(const Row *row, const Row *old)
+{
+	if (IsRestoring())
+		return;
+
+	const char *name = RowText(row, HOST_NAME);
+	bool new_capacity = IsNewValue(row, old, HOST_CAPACITY);
+	ListCell *cell;
+
+	if (IsNewValue(row, old, HOST_NAME))
+		WarnOfPaddedHost(name);
+	if (IsNewValue(row, old, HOST_TAGS))
+		WarnOfPaddedTags(NamesInOrder(row->values[HOST_TAGS], "tag"), (Subject){"host", name});
+	if (new_capacity)
+		WarnOfFewBytes(RowVarlena(row, HOST_CAPACITY), FEW_BYTES_FOR_HOST,
+		               (Subject){"capacity of host", name});
+	if (IsNewValue(row, new_capacity ? NULL : old, HOST_RESERVED))
+	{
+		const Resources *reserved = RowVarlena(row, HOST_RESERVED);
+
+		WarnOfFewBytes(reserved, FEW_BYTES_FOR_INSTANCE, (Subject){"reserved of host", name});
+		for (int i = 0; i < reserved->count; i++)
+			if (ResourceAmount(reserved, i) > 0)
+				WarnIfLacking(row, "reserved", ResourceName(reserved, i), MISTAKE_UNUSED_RESERVE);
+	}
+	if (IsNewValue(row, new_capacity ? NULL : old, HOST_OVERCOMMIT))
+	{
+		JsonbValue ratios = JsonOf(RowVarlena(row, HOST_OVERCOMMIT));
+
+		foreach (cell, JsonMembers(&ratios))
+			WarnIfLacking(row, "overcommit", ResourceNameNormalize(((JsonMember *) lfirst(cell))->key),
+			              MISTAKE_UNUSED_RATIO);
+	}
 }
 
 const char *

@@ -31,6 +31,9 @@ extern bool HostReread(Fleet *fleet, const char *name, Snapshot snapshot);
 
 /* Raises unless the row is one that can be loaded. */
 extern void HostCheck(const Row *row);
+
+/* Warns of likely mistakes in a checked row. "old" is the row that it replaces, or NULL. */
+extern void HostWarn(const Row *row, const Row *old);
 extern const char *HostColumnThatLists(const Row *row, const char *resource); /* NULL if none does */
 extern void HostDisable(const char *name);
 

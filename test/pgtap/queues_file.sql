@@ -37,6 +37,9 @@ FROM unnest('{1.5Gi, 100m, 1K, -1, +1, 1e3, 1GB, Gi, ""}'::text[]) AS amount;
 SELECT matches(pg_temp.load(E'kind: ConfigMap\ndata:\n  queues.yaml: |\n    partitions:\n    - queue: []\n'),
 	'at line 5, key "queue"', 'a line in a ConfigMap counts from the top of the file');
 SELECT matches(pg_temp.load(E'kind: ConfigMap\ndata: {}'), '^22023 .*no ConfigMap has "queues.yaml"', 'a ConfigMap without queues');
+SELECT matches(pg_temp.load('yunikornDefaults: {log.level: INFO}'), '^22023 .*no Helm values have it', 'Helm values without queues');
+SELECT matches(pg_temp.load(E'yunikornDefaults:\n  queues.yaml: |\n    partitions:\n    - queue: []\n'),
+	'at line 4, key "queue"', 'a line in Helm values counts from the top of the file');
 SELECT matches(pg_temp.load(E'partitions: []\n---\npartitions: []'), 'line 3: a second configuration', 'two documents');
 SELECT is(pg_temp.load('# nothing'), '22023 queue configuration is empty', 'an empty file');
 SELECT is(pg_temp.load(NULL), '22023 argument "config" cannot be null', 'no file');
@@ -69,7 +72,12 @@ SELECT is(pg_temp.loaded(config), :'tables', form) FROM (VALUES
 		{"name": "b", "submitacl": "*", "limits": null, "resources": {"max": {"vcore": "500m", "memory": "1Gi"}}}]}]}'), '    ', E'\t')),
 	('a ConfigMap as JSON', jsonb_build_object('kind', 'ConfigMap', 'data', jsonb_build_object('queues.yaml', :'plain'))::text),
 	('a ConfigMap among manifests',
-	 E'kind: Namespace\n---\nkind: ConfigMap\ndata:\n  queues.yaml: |\n    ' || replace(:'plain', E'\n', E'\n    '))
+	 E'kind: Namespace\n---\nkind: ConfigMap\ndata:\n  queues.yaml: |\n    ' || replace(:'plain', E'\n', E'\n    ')),
+	('Helm values', E'image: {tag: latest}\nyunikornDefaults:\n  queues.yaml: |\n    ' || replace(:'plain', E'\n', E'\n    ')),
+	('Helm values with a map for the text', E'yunikornDefaults:\n  queues.yaml:\n    ' || replace(:'plain', E'\n', E'\n    ')),
+	('the values of a larger chart', format('{data: 1, yunikorn: {yunikornDefaults: {queues.yaml: %s}}}', to_json(:'plain'::text))),
+	('a policy group', format('yunikornDefaults: {service.policyGroup: lab, lab.yaml: %s}', to_json(:'plain'::text))),
+	('a list of manifests', format('{kind: List, items: [{kind: ConfigMap, data: {queues.yaml: %s}}]}', to_json(:'plain'::text)))
 ) AS t (form, config);
 
 SELECT throws_ok($$SELECT sched_load_queues('partitions: [{queues: [{name: c}, {name: C}]}]')$$, '22023');
@@ -83,6 +91,28 @@ SELECT is(pg_temp.load(pg_temp.with_queue('childtemplate: {resources: {max: {mem
 	'a leaf''s template is not read');
 SELECT matches(pg_temp.load(pg_temp.with_queue(E'parent: true\nchildtemplate: {resources: {max: {memory: lots}}}')),
 	'not a quantity', 'a parent''s is');
+
+-- Access lists and patterns mean what they mean to YuniKorn
+CREATE FUNCTION pg_temp.admits(acl text, pattern text, owner text) RETURNS boolean LANGUAGE sql AS $$
+	SELECT sched_load_queues(format('partitions: [{queues: [{name: a, submitacl: %s}],
+		placementrules: [{name: provided, filter: {users: [%s]}}]}]', to_json(acl), to_json(pattern)));
+	SELECT (sched_route(owner, queue => 'a')).queue IS NOT NULL;
+$$;
+SELECT is(pg_temp.admits(acl, '.*', 'ann'), admitted, 'the access list ' || to_json(acl))
+FROM (VALUES (E'*\n', true), (E'\t*\r\n', true), (E' *\n', true), (E'bo *\n', false), (E'*\n*', false)) AS t (acl, admitted);
+
+SELECT is(ARRAY[pg_temp.admits('*', pattern, matching), pg_temp.admits('*', pattern, other)], '{t, f}', pattern)
+FROM (VALUES
+	('^[a-z0-9-_]+$', 'a-b_1', 'aB'), ('^[\w-.]+$', 'a-b.c', 'a@b'), ('^[[:alpha:]-_]+$', 'a-_', 'a1'),
+	('^a[+--]$', 'a-', 'a.'), ('^a[--/]$', 'a.', 'a0'), ('^[]a-]+$', 'a-', 'b'), ('^[(?=a]$', 'a', 'b'),
+	('(?i:svc)', 'my-SvC', 'sv'), ('^(?i:svc)-a$', 'SVC-a', 'SVC-A'), ('^a(?i)b|^c', 'C', 'AB'),
+	('^(a(?i)b)c', 'aBc', 'aBC'), ('(?i)^a(?-i:b)c', 'AbC', 'ABC'), ('(?i)^ann$', 'ANN', 'ANNA'),
+	('^(?i:[b-d]+)$', 'bCD', 'bE'), ('^(?i:[^b-d])$', 'E', 'C'), ('^(?i:[[:upper:]]\d\x41)', 'b1a', 'bda'),
+	('(?sU)^a.+$', 'ab', 'a'), ('^\Qa.b\E$', 'a.b', 'axb'), ('^\x{61}\x62c$', 'abc', 'ab')
+) AS t (pattern, matching, other);
+
+SELECT throws_like(format($$SELECT pg_temp.admits('*', %L, 'a')$$, pattern), '%is not a valid regular expression%', pattern)
+FROM unnest(ARRAY['[a', '[a-', '[z-a]', '[[:alpha', '(?i', '(?i:a', '(?i:a))(', '^\', '[\', '^\x{', '(?P<a']) AS pattern;
 
 -- The path of fixed rules
 SELECT matches(pg_temp.load(format('partitions: [{placementrules: [%s], queues: [{name: Big}, {name: p, queues: [{name: c}]}]}]', rule)),
@@ -144,6 +174,9 @@ SELECT matches(sched_dump_queues(), 'vcore: 1500m\s+memory: 1536Mi', 'the others
 
 -- Limits
 SELECT matches(pg_temp.load(repeat(' ', 8 * 1024 * 1024 + 1)), '^54000 queue configuration is too large', 'size');
+SELECT matches(pg_temp.load((SELECT string_agg(format('%%TAG !t%s! tag:x', i), line_end) || E'\n---\npartitions: []'
+	FROM generate_series(1, directives) i)), outcome, directives || ' directives')
+FROM (VALUES (1000, E'\n', '^ok'), (50000, E'\n', '^54000 .*too many %TAG'), (1001, E'\r', '^54000')) AS t (directives, line_end, outcome);
 SELECT matches(pg_temp.load(repeat('[', 1000000)), '^54000 .*nested more than 100 deep', 'depth of values');
 SELECT matches(pg_temp.load((SELECT E'a0: &a0 [x, x]\n' || string_agg(format('a%s: &a%1$s [*a%s, *a%2$s]', i, i - 1), E'\n')
 	FROM generate_series(1, 60) i)), '^54000 .*aliases written out', 'aliases that multiply');

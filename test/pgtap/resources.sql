@@ -37,6 +37,14 @@ FROM (VALUES
     ('0.000000000000000000867361737988403547205962240695953369140625Ei', 1)
 ) AS cases (typed, bytes);
 
+SELECT is(typed::sched_resources, rounded::sched_resources, format('%s is rounded up to a whole byte', typed))
+FROM (VALUES
+    ('memory=1.1Gi', 'memory=1181116007'), ('memory=1181116006400m', 'memory=1181116007'),
+    ('{"memory": 1181116006.4}', 'memory=1181116007'), ('disk = 0.1 gib', 'disk=107374183'),
+    ('memory=0.1Ki', 'memory=103'), ('memory=1.0000001k', 'memory=1001'), ('memory=1.1MB', 'memory=1153434'),
+    ('memory=999999999999999999999999.5', 'memory=1e24')
+) AS cases (typed, rounded);
+
 SELECT is(('disk=3' || unit)::sched_resources -> 'disk', pg_size_bytes('3' || unit)::numeric,
           unit || ' agrees with pg_size_bytes')
 FROM unnest('{kB,MB,GB,TB,PB}'::text[]) AS unit;
@@ -46,7 +54,7 @@ FROM unnest(ARRAY[
     'cpu', 'cpu=', '=1', ',', 'cpu=1,,gpu=1', 'cpu==1', 'cpu=1=2', 'cpu:1', 'my cpu=1', 'cpu=1, gpu', E'c\001=1',
     'cpu=NaN', 'cpu=Infinity', 'cpu=.', 'cpu=1.2.3', 'cpu=0x10', 'cpu=1e', 'cpu=1e+', 'cpu=4 cores', 'memory=1G i',
     'cpu=1,5', 'cpu=1,000', 'cpu=1 000', 'cpu=1, CPU=1', 'cpu=0.0001', 'cpu=0.5m', 'cpu=1e-999999999999999',
-    'cpu=1.' || repeat('0', 500) || '1', 'memory=100m', 'disk=0.5', 'memory=0.1Gi', '[]', '{', '{"cpu", 1}',
+    'cpu=1.' || repeat('0', 500) || '1', 'memory=100m', 'disk=0.5', 'memory=1.5', 'memory=1500m', 'disk=0.5B', '[]', '{', '{"cpu", 1}',
     '{"cpu": 1} x', '{"cpu\', '{"cpu": 1, "cpu": 1}', '{"cpu": 1, "\u0043PU": 2}', '{"cpu": null}', '{"cpu": true}',
     '{"cpu": [1]}', '{"cpu": {"a": 1}}', '{"cpu": ""}', '{"": 1}', '{"a=b": 1}', '{"a\"b": 1}', '{"cpu": 0.0001}'
 ]) AS typed;
@@ -54,7 +62,7 @@ FROM unnest(ARRAY[
 SELECT throws_ok(format('SELECT %L::sched_resources', typed), '22003', NULL, format('%L is out of range', left(typed, 40)))
 FROM unnest(ARRAY[
     'cpu=-1', 'memory=-1Gi', 'cpu=-0.0001', '{"cpu": -1}', 'cpu=1000000000000000000000000.001', 'cpu=1e25',
-    'memory=1000000Ei', 'cpu=1e99999999999999999999999', 'cpu=' || repeat('9', 500) || 'Ei', '{"cpu": 1e400}'
+    'memory=1000000Ei', 'memory=1000000000000000000000000.0001', 'cpu=1e99999999999999999999999', 'cpu=' || repeat('9', 500) || 'Ei', '{"cpu": 1e400}'
 ]) AS typed;
 
 CREATE FUNCTION pg_temp.complaint(typed text) RETURNS text LANGUAGE plpgsql AS $$

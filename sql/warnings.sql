@@ -1,0 +1,46 @@
+-- Input that is valid, and almost surely not what was meant.
+\pset format unaligned
+\pset tuples_only on
+
+-- Mebibytes without their unit
+INSERT INTO sched_hosts (name, capacity) VALUES ('big', 'cpu=64, memory=64Gi'), ('spare', 'cpu=64, memory=64Gi');
+INSERT INTO sched_hosts (name, capacity) VALUES ('small', 'cpu=4, memory=512');
+UPDATE sched_hosts SET capacity = 'memory=2097152' WHERE name = 'small';
+UPDATE sched_hosts SET reserved = 'memory=2048' WHERE name = 'spare';
+SELECT count(*) FROM sched_place('memory=512');
+SELECT count(*) FROM sched_explain('disk=300');
+SELECT count(*) FROM sched_place('cpu=1', options => '{"overrides": {"ssd": "memory=512"}}');
+SELECT count(*) FROM sched_submit('web', 'memory=512');
+SELECT count(*) FROM sched_resize('web', 'memory=1024');
+SELECT count(*) FROM sched_move('web', resources => 'memory=2048');
+
+-- Padding
+INSERT INTO sched_hosts (name, capacity, tags) VALUES ('h1 ', 'cpu=1', '{ssd, " gpu"}');
+\set VERBOSITY terse
+INSERT INTO sched_hosts (name, capacity) VALUES (E'\xEF\xBB\xBFh2', 'cpu=1');
+UPDATE sched_hosts SET tags = ARRAY[E'ssd\n'] WHERE name = 'spare';
+SELECT count(*) FROM sched_place(require_tags => string_to_array('ssd, gpu', ','));
+\set VERBOSITY default
+
+-- A resource that the host lacks
+UPDATE sched_hosts SET reserved = 'mem=8Gi', overcommit = '{"cpus": 2}' WHERE name = 'big';
+UPDATE sched_hosts SET capacity = 'cpu=64' WHERE name = 'spare';
+
+-- An access list that ends a block scalar
+INSERT INTO sched_queues (path, submit_acl) VALUES ('root.a', E'ann,bo\n');
+DELETE FROM sched_queues;
+
+-- One warning of a kind for a statement
+INSERT INTO sched_hosts (name, capacity) SELECT 'n' || i, 'memory=512' FROM generate_series(1, 100) i;
+SELECT count(*) FROM generate_series(1, 100) i, sched_submit('j' || i, 'memory=1', mode => 'batch');
+
+-- None for sound input, for what a statement leaves alone, or from a cycle
+INSERT INTO sched_hosts (name, capacity, tags, reserved, overcommit)
+VALUES ('rack 1', 'cpu=8, memory=1.1Gi, disk=0', '{"fast disk"}', 'memory=1Mi', '{"CPU": 2}');
+SELECT count(*) FROM sched_submit('db', 'cpu=1, memory=1181116006400m');
+UPDATE sched_hosts SET attributes = '{"load": 1}';
+SELECT count(*) > 0 FROM sched_run();
+
+-- None for rows that a dump or a publisher sends
+SET session_replication_role = replica;
+INSERT INTO sched_hosts (name, capacity, reserved) VALUES ('old ', 'memory=512', 'mem=1');

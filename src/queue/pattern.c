@@ -1,0 +1,251 @@
+/*
+ * pattern.c
+ *	  Regular expressions that are written for RE2, respelt for PostgreSQL's engine.
+ *
+ * PostgreSQL takes flags only at the very start of a pattern. Where case is ignored in just a part, each
+ * letter of that part is therefore written in both cases.
+ */
+#include "postgres.h"
+
+#include "mb/pg_wchar.h"
+#include "queue/pattern.h"
+
+/* What ReadCharacter() returns for anything but one known character. */
+#define SOME_CHARACTER (-1)
+#define CHARACTER_CLASS (-2)
+
+#define HEX_DIGITS "0123456789abcdefABCDEF"
+
+typedef struct Speller
+{
+	const char *next;
+	StringInfoData out;
+	bool ignore_case;
+	List *outer_ignore_case; /* what each open group goes back to at its end */
+} Speller;
+
+static bool
+LooksAt(const Speller *speller, const char *prefix)
+{
+	return strncmp(speller->next, prefix, strlen(prefix)) == 0;
+}
+
+static void
+Copy(Speller *speller, size_t length)
+{
+	appendBinaryStringInfo(&speller->out, speller->next, (int) length);
+	speller->next += length;
+}
+
+static void
+Replace(Speller *speller, size_t length, const char *replacement)
+{
+	appendStringInfoString(&speller->out, replacement);
+	speller->next += length;
+}
+
+/* Reads "\x41" or "\x{41}". PostgreSQL's "\x" has no braces, and takes every digit that follows. */
+static int
+ReadHexEscape(Speller *speller)
+{
+	bool braced = speller->next[2] == '{';
+	const char *digits = speller->next + (braced ? 3 : 2);
+	size_t count = strspn(digits, HEX_DIGITS);
+
+	if (braced ? count == 0 || count > 6 || digits[count] != '}' : count < 2)
+	{
+		Copy(speller, 2);
+		return SOME_CHARACTER;
+	}
+
+	int code = (int) strtol(pnstrdup(digits, braced ? count : 2), NULL, 16);
+
+	Replace(speller, braced ? count + 4 : 4, psprintf("\\U%08X", code));
+	return code;
+}
+
+/* Respells one character or escape, and returns the code of the character that it stands for. */
+static int
+ReadCharacter(Speller *speller)
+{
+	const char *start = speller->next;
+
+	if (*start != '\\' || start[1] == '\0')
+	{
+		Copy(speller, pg_mblen(start));
+		return (unsigned char) *start;
+	}
+	if (start[1] == 'x')
+		return ReadHexEscape(speller);
+	if (strchr("bBz", start[1]))
+		Replace(speller, 2, start[1] == 'b' ? "\\y" : start[1] == 'B' ? "\\Y" : "\\Z");
+	else
+		Copy(speller, 1 + pg_mblen(start + 1));
+	if (strchr("dDsSwW", start[1]))
+		return CHARACTER_CLASS;
+	return isalnum((unsigned char) start[1]) ? SOME_CHARACTER : (unsigned char) start[1];
+}
+
+/* Adds, inside brackets, the other case of each letter from "first" to "last". */
+static void
+AppendOtherCase(Speller *speller, int first, int last)
+{
+	for (int lower = 'a'; lower <= 'z' && first >= 0; lower++)
+	{
+		int upper = pg_ascii_toupper(lower);
+
+		if (lower >= first && lower <= last)
+			appendStringInfoChar(&speller->out, (char) upper);
+		if (upper >= first && upper <= last)
+			appendStringInfoChar(&speller->out, (char) lower);
+	}
+}
+
+/* One character or class in brackets. To RE2, a hyphen that makes no range is an ordinary character. */
+static int
+ReadMember(Speller *speller)
+{
+	const char *start = speller->next;
+	const char *end = *start == '[' && start[1] != '\0' && strchr(":.=", start[1])
+	                      ? strstr(start + 2, psprintf("%c]", start[1]))
+	                      : NULL;
+
+	if (end)
+	{
+		if (speller->ignore_case && (LooksAt(speller, "[:upper:]") || LooksAt(speller, "[:lower:]")))
+			Replace(speller, end + 2 - start, "[:alpha:]");
+		else
+			Copy(speller, end + 2 - start);
+		return start[1] == ':' ? CHARACTER_CLASS : SOME_CHARACTER;
+	}
+	if (*start == '-' || *start == '[')
+		appendStringInfoChar(&speller->out, '\\');
+	return ReadCharacter(speller);
+}
+
+static void
+ReadBrackets(Speller *speller)
+{
+	Copy(speller, LooksAt(speller, "[^") ? 2 : 1);
+
+	/* A "]" that comes first is a member. */
+	for (const char *start = speller->next;
+	     *speller->next != '\0' && (*speller->next != ']' || speller->next == start);)
+	{
+		int first = ReadMember(speller);
+		int last = first;
+
+		if (first != CHARACTER_CLASS && *speller->next == '-' && speller->next[1] != ']' &&
+		    speller->next[1] != '\0')
+		{
+			Copy(speller, 1);
+			last = ReadMember(speller);
+		}
+		if (speller->ignore_case)
+			AppendOtherCase(speller, first, last);
+	}
+	if (*speller->next == ']')
+		Copy(speller, 1);
+}
+
+/* A character or escape outside brackets. */
+static void
+ReadAtom(Speller *speller)
+{
+	int start = speller->out.len;
+	int code = ReadCharacter(speller);
+
+	if (speller->ignore_case && ((code >= 'a' && code <= 'z') || (code >= 'A' && code <= 'Z')))
+	{
+		speller->out.len = start;
+		appendStringInfo(&speller->out, "[%c%c]", pg_ascii_tolower(code), pg_ascii_toupper(code));
+	}
+}
+
+/* Between "\Q" and "\E", every character stands for itself. */
+static void
+ReadQuoted(Speller *speller)
+{
+	for (speller->next += 2; *speller->next != '\0' && !LooksAt(speller, "\\E");)
+	{
+		if (strchr("\\^$.|?*+()[]{}", *speller->next))
+			Replace(speller, 1, psprintf("\\%c", *speller->next));
+		else
+			ReadAtom(speller);
+	}
+	if (*speller->next != '\0')
+		speller->next += 2;
+}
+
+/*
+ * Reads "(", "(?P<name>", "(?flags:" or "(?flags)". Only the flag "i" can change whether a name matches: the
+ * others are about line ends, and about which of several matches is taken.
+ */
+static void
+ReadGroupStart(Speller *speller)
+{
+	const char *start = speller->next;
+	const char *flags_end = LooksAt(speller, "(?") ? start + 2 + strspn(start + 2, "imsU-") : start;
+	bool flags_alone = *flags_end == ')' && flags_end > start + 2;
+
+	if (!flags_alone)
+		speller->outer_ignore_case = lappend_int(speller->outer_ignore_case, speller->ignore_case);
+	if (flags_alone || *flags_end == ':')
+	{
+		bool on = true;
+
+		for (const char *flag = start + 2; flag < flags_end; flag++)
+		{
+			on &= *flag != '-';
+			if (*flag == 'i')
+				speller->ignore_case = on;
+		}
+		Replace(speller, flags_end + 1 - start, flags_alone ? "" : "(?:");
+	}
+	else if ((LooksAt(speller, "(?P<") || LooksAt(speller, "(?<")) && strchr(start, '>'))
+		Replace(speller, strchr(start, '>') + 1 - start, "(");
+	else
+		Copy(speller, 1);
+}
+
+static void
+ReadGroupEnd(Speller *speller)
+{
+	if (speller->outer_ignore_case != NIL)
+	{
+		speller->ignore_case = llast_int(speller->outer_ignore_case);
+		speller->outer_ignore_case = list_delete_last(speller->outer_ignore_case);
+	}
+	Copy(speller, 1);
+}
+
+char *
+PatternRespell(const Doc *doc)
+{
+	Speller speller = {.next = doc->text};
+
+	initStringInfo(&speller.out);
+
+	/* The engine can ignore case by itself if nothing turns that off again. */
+	if (LooksAt(&speller, "(?i)") && !strchr(doc->text, '-'))
+		Copy(&speller, strlen("(?i)"));
+	while (*speller.next != '\0')
+	{
+		const char *p = speller.next;
+
+		if ((*p == '\\' && p[1] >= '1' && p[1] <= '9') || LooksAt(&speller, "(?=") ||
+		    LooksAt(&speller, "(?!") || LooksAt(&speller, "(?<=") || LooksAt(&speller, "(?<!"))
+			DocRefuse(doc, "a regular expression cannot have back references, lookahead or lookbehind");
+		if (*p == '[')
+			ReadBrackets(&speller);
+		else if (*p == '(')
+			ReadGroupStart(&speller);
+		else if (*p == ')')
+			ReadGroupEnd(&speller);
+		else if (LooksAt(&speller, "\\Q"))
+			ReadQuoted(&speller);
+		else
+			ReadAtom(&speller);
+	}
+	return speller.out.data;
+}
