@@ -132,12 +132,17 @@ HostsReaching(const double *restrict free, double need)
 void
 KeepBlocksWithRoom(uint64 *hosts, const double *most_free, double need, int blocks)
 {
+	/* Doubles are compared by their bits, which orders only those that are not negative. */
+	Assert(DoubleToBits(need) >= 0);
+
 	KeepBlocks(hosts, most_free, need, blocks);
 }
 
 uint64
 HostsWithRoom(const double *free, double need)
 {
+	Assert(DoubleToBits(need) >= 0);
+
 	return HostsReaching(free, need);
 }
 

@@ -110,6 +110,9 @@ Follow(Fleet *fleet, Derived *derived, const Journal *journal)
 	const DerivedKind *kind = derived->kind;
 	int32 updated[RECENT_BLOCKS];
 
+	/* The journal is a ring, and must still have every change that the column has not seen. */
+	Assert(derived->built && journal->length - derived->seen <= journal->mask);
+
 	for (uint64 i = derived->seen; kind->update_host && i < journal->length; i++)
 		kind->update_host(derived, fleet, journal->slots[i & journal->mask]);
 	memset(updated, -1, sizeof(updated));
@@ -128,6 +131,8 @@ DerivedSync(Fleet *fleet, Derived *derived)
 {
 	const DerivedKind *kind = derived->kind;
 	const Journal *journal = derived->follows_usage ? &fleet->usage->changes : fleet->changes;
+
+	Assert(!derived->built || derived->seen <= journal->length);
 
 	if (derived->built && derived->seen == journal->length)
 		return;

@@ -135,6 +135,7 @@ Occupy(Fleet *fleet, int slot, uint32 hash, bool enabled)
 	bool found;
 
 	hostnames_insert_hash(fleet->names, fleet->hosts[slot].name, hash, &found)->slot = slot;
+	Assert(found == BitIsSet(fleet->present, slot));
 	BitAssign(fleet->present, slot, true);
 	BitAssign(fleet->enabled, slot, enabled);
 }
@@ -193,6 +194,9 @@ FleetRank(Fleet *fleet)
 		return;
 	for (int rank = fleet->count - 1; rank >= 0; rank--)
 	{
+		/* Ranks break ties, so they must be the order of the names. */
+		Assert(rank == 0 || strcmp(fleet->hosts[fleet->by_name[rank - 1]].name,
+		                           fleet->hosts[fleet->by_name[rank]].name) < 0);
 		fleet->ranks[fleet->by_name[rank]] = rank;
 		fleet->block_ranks[BlockOf(fleet->by_name[rank])] = rank;
 	}
@@ -273,6 +277,8 @@ void
 FleetRemove(Fleet *fleet, int slot)
 {
 	int rank = RankOfName(fleet, fleet->hosts[slot].name);
+
+	Assert(rank < fleet->count && fleet->by_name[rank] == slot);
 
 	FleetSetTally(fleet, slot, NULL);
 	memmove(&fleet->by_name[rank], &fleet->by_name[rank + 1], sizeof(int32) * (--fleet->count - rank));

@@ -157,6 +157,7 @@ LayoutSlots(const Host *hosts, const int32 *by_name, int count)
 		((Class *) lfirst(cell))->next_slot = taken;
 		taken += ((Class *) lfirst(cell))->size;
 	}
+	Assert(taken == count);
 	for (int rank = 0; rank < count; rank++)
 		slots[by_name[rank]] = class_of[by_name[rank]]->next_slot++;
 	pfree(class_of);

@@ -259,6 +259,8 @@ RankingBegin(Decision *decision, const uint64 *allowed)
 	Ranking *ranking = palloc(sizeof(Ranking));
 	int blocks = FleetBlocks(decision->fleet);
 
+	Assert(!decision->fleet->ranks_stale);
+
 	ranking->decision = decision;
 	ranking->allowed = palloc(sizeof(uint64) * blocks);
 	memcpy(ranking->allowed, allowed ? allowed : decision->fleet->present, sizeof(uint64) * blocks);
@@ -339,6 +341,9 @@ RankingBest(Ranking *ranking, Candidate *best)
 		{
 			if (!DecisionRefuser(decision, slot, &verdict))
 			{
+				/* The shortcuts over blocks agree with the steps for one host, to the last bit. */
+				Assert(winner.preference == DecisionPreference(decision, slot));
+				Assert(winner.score == DoubleToBits(DecisionScore(decision, slot)));
 				*best = (Candidate){slot, winner.preference, BitsToDouble(winner.score), verdict.fits};
 				return true;
 			}
@@ -352,6 +357,11 @@ RankingBest(Ranking *ranking, Candidate *best)
 		}
 		CHECK_FOR_INTERRUPTS();
 		PlayBlock(ranking, BlockOf(slot));
+
+		/* No host beats the bound with which its block entered. */
+		Assert(ranking->blocks.preferences[BlockOf(slot)] < winner.preference ||
+		       (ranking->blocks.preferences[BlockOf(slot)] == winner.preference &&
+		        ranking->blocks.scores[BlockOf(slot)] <= winner.score));
 	}
 }
 

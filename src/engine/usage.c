@@ -140,8 +140,9 @@ RemoveHolder(Usage *usage, const Key *key, int slot)
 	int i = holders->count - 1;
 
 	/* From the end, where undoing a trial finds its slot at once. */
-	while (holders->slots[i] != slot)
+	while (i >= 0 && holders->slots[i] != slot)
 		i--;
+	Assert(i >= 0);
 	holders->slots[i] = holders->slots[--holders->count];
 }
 
@@ -186,6 +187,9 @@ FleetSetTally(Fleet *fleet, int slot, const Tally *tally)
 {
 	Tally *kept = NULL;
 
+	/* Undoing a trial would put the older tally back. */
+	Assert(fleet->usage->trials == NIL);
+
 	if (tally && (tally->instances != 0 || tally->count > 0))
 		kept = memcpy(MemoryContextAlloc(fleet->usage->context, TallySize(tally->count)), tally,
 		              TallySize(tally->count));
@@ -203,6 +207,8 @@ FleetTry(Fleet *fleet, int slot, const Tally *change, int sign)
 	Trial *trial = palloc(sizeof(Trial));
 	Tally *after = TallyCombine(usage->tallies[slot], change, sign);
 
+	Assert(sign == 1 || sign == -1);
+
 	*trial = (Trial){slot, usage->tallies[slot]};
 	usage->trials = lappend(usage->trials, trial);
 	Replace(usage, slot, after);
@@ -212,6 +218,8 @@ void
 FleetUndo(Fleet *fleet, int mark)
 {
 	Usage *usage = fleet->usage;
+
+	Assert(mark <= list_length(usage->trials));
 
 	while (list_length(usage->trials) > mark)
 	{

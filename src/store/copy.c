@@ -139,6 +139,10 @@ Refresh(Snapshot snapshot)
 	Position swapped = positions[0];
 	ListCell *cell;
 
+	/* No decision is reading the copy, and an exact one has nothing on trial. */
+	Assert(!outermost);
+	Assert(!kept_is_exact || kept->fleet->usage->trials == NIL);
+
 	kept_is_exact = false;
 	positions[0] = positions[1];
 	positions[1] = swapped;
@@ -201,6 +205,9 @@ AcquireAtActiveSnapshot(void)
 	Snapshot snapshot = GetActiveSnapshot();
 	Copy *copy;
 
+	/* A position describes only a snapshot of this kind. */
+	Assert(IsMVCCSnapshot(snapshot));
+
 	if (IsolationIsSerializable() && !depends_on_log)
 	{
 		LogDependOn(snapshot);
@@ -249,6 +256,9 @@ void
 CopyRelease(Fleet *fleet)
 {
 	Copy *copy = fleet->store;
+
+	Assert(CopyIsInUse());
+	Assert(GetActiveSnapshot() == copy->snapshot);
 
 	FleetUndo(fleet, 0);
 	PopActiveSnapshot();

@@ -107,6 +107,8 @@ Lock(Table *table, ItemPointer tid, LockTupleMode mode, LockWaitPolicy policy, R
 	TM_Result result =
 	    heap_lock_tuple(relation, &tuple, GetCurrentCommandId(true), mode, policy, false, &buffer, &failure);
 
+	/* Whoever was willing to wait is never told that the row is busy. */
+	Assert(result != TM_WouldBlock || policy == LockWaitSkip);
 	if (result == TM_Ok && row)
 		RowFromTuple(row, table, relation, heap_copytuple(&tuple));
 	ReleaseBuffer(buffer);
@@ -165,6 +167,7 @@ WaitOneTurn(void *arg)
 	SetConfigOption("lock_timeout", CppAsString2(LONGEST_PAUSE_MS), PGC_SUSET, PGC_S_SESSION);
 	if (turn->seeks_deadlock)
 		SetConfigOption("deadlock_timeout", "1", PGC_SUSET, PGC_S_SESSION);
+	Assert(!TransactionIdIsCurrentTransactionId(turn->holder));
 	XactLockTableWait(turn->holder, NULL, NULL, XLTW_None);
 
 	/* The time may have run out just as the lock was granted. */
@@ -264,6 +267,8 @@ AwaitInTurns(Table *table, ItemPointer tids, int count, TransactionId *holders)
 void
 RowsAwaitAny(Table *table, ItemPointer tids, int count)
 {
+	Assert(count > 0);
+
 	TransactionId *holders = palloc(sizeof(TransactionId) * count);
 	RowState state = PeekAll(table, tids, count, holders);
 	TransactionId only = state == ROW_BUSY ? OnlyHolder(holders, count) : InvalidTransactionId;
@@ -327,6 +332,8 @@ RowsGather(Table *table, const List *names, int patience)
 	foreach (cell, names)
 	{
 		CHECK_FOR_INTERRUPTS();
+		/* Hosts are locked in the order of their names. */
+		Assert(cell == list_head(names) || strcmp(lfirst(cell - 1), lfirst(cell)) <= 0);
 		for (; !RowLockByName(table, lfirst(cell), false, NULL) && patience > 0; patience--)
 			Pause(1);
 	}
@@ -369,7 +376,9 @@ NameUnlock(Table *table, const char *name, LOCKMODE mode)
 {
 	LOCKTAG tag = TagOfName(table, name);
 
-	LockRelease(&tag, mode, false);
+	bool was_held PG_USED_FOR_ASSERTS_ONLY = LockRelease(&tag, mode, false);
+
+	Assert(was_held);
 }
 
 bool

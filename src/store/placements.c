@@ -227,6 +227,8 @@ PlacementStore(Placement *placement)
 	bool is_new = placement->id == 0;
 	Row row;
 
+	Assert(is_new || ItemPointerIsValid(&placement->row));
+
 	if (is_new)
 		placement->id = NextId();
 	RowClear(&row);
@@ -259,5 +261,7 @@ PlacementStore(Placement *placement)
 void
 PlacementRemove(Placement *placement)
 {
+	Assert(ItemPointerIsValid(&placement->row));
+
 	RowDelete(&placements_table, &placement->row);
 }

@@ -88,6 +88,8 @@ TotalsFromRow(Fleet *keys, const Row *row)
 static void
 Install(Fleet *fleet, int slot, const Totals *totals)
 {
+	Assert(BitIsSet(fleet->present, slot));
+
 	fleet->hosts[slot].version = totals->version;
 	fleet->hosts[slot].row = totals->row;
 	FleetSetTally(fleet, slot, totals->tally);
@@ -207,6 +209,10 @@ void
 TotalsReplace(Totals *totals, const Tally *tally)
 {
 	StringInfoData details;
+
+	/* The guard is replaced, and never made anew: that is what a rival's lock on the planned version meets.
+	 */
+	Assert(ItemPointerIsValid(&totals->row));
 
 	totals->tally = tally;
 	Write(totals);
