@@ -8,7 +8,7 @@ SUITES := pgtap isolation tap docs
 OLD_CLUSTER = $(if $(OLD_PG_CONFIG),PG_CONFIG=$(OLD_PG_CONFIG) SCHEDPG_BUILD=build/old $(TOOLS)/cluster \
 	env PG_CONFIG=$$(command -v $(PG_CONFIG)) SCHEDPG_BUILD=$(SCHEDPG_BUILD))
 
-.PHONY: demo bench test $(SUITES:%=test-%) test-clients test-packages accept-docs accept-isolation
+.PHONY: demo bench test $(SUITES:%=test-%) test-clients test-packages accept-docs accept-isolation freeze
 
 demo:
 	@$(TOOLS)/install-packages build
@@ -38,6 +38,10 @@ test-packages:
 
 accept-docs accept-isolation: accept-%:
 	@$(TOOLS)/cluster $(TOOLS)/run-tests --accept --only='$(T)' $*
+
+freeze:
+	@$(TOOLS)/install-packages test
+	@$(TOOLS)/cluster $(TOOLS)/freeze
 
 include $(TOOLS)/lint.mk
 include $(TOOLS)/package.mk

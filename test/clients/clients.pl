@@ -1,4 +1,4 @@
-# The programs in examples/, directly and through PgBouncer in transaction mode.
+# The programs in examples/, today's and each release's, directly and through PgBouncer in transaction mode.
 use strict;
 use warnings FATAL => 'all';
 
@@ -41,6 +41,11 @@ for (1 .. 600) { -e "$host/.s.PGSQL.$pool_port" ? last : usleep(100_000) }
 
 # The system's Python is the one that has the system's psycopg.
 my %programs = (psycopg => [ '/usr/bin/python3', 'examples/python/submit.py' ], 'node-postgres' => [ 'node', 'examples/node/submit.js' ]);
+for my $clients (glob 'test/released/*/clients')
+{
+	$programs{"psycopg of $clients"} = [ '/usr/bin/python3', "$clients/submit.py" ];
+	$programs{"node-postgres of $clients"} = [ 'NODE_PATH=examples/node/node_modules', 'node', "$clients/submit.js" ];
+}
 my %ports = (direct => $port, pooled => $pool_port);
 
 # Returns a function that waits for the program, and gives all that it printed.

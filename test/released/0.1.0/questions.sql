@@ -1,0 +1,30 @@
+-- What the database of fill.sql answers. Nothing here changes it.
+SELECT * FROM sched_check() WHERE problem NOT LIKE '%worker%';
+SELECT * FROM sched_jobs ORDER BY name;
+SELECT * FROM sched_placements ORDER BY id;
+SELECT * FROM sched_host_usage ORDER BY host;
+SELECT * FROM sched_device_usage ORDER BY host, device;
+SELECT * FROM sched_queue_usage ORDER BY path;
+SELECT * FROM sched_attachments ORDER BY prefix;
+SELECT * FROM sched_plugins WHERE NOT builtin ORDER BY name;
+SELECT * FROM sched_providers WHERE NOT builtin;
+SELECT * FROM sched_reservations ORDER BY host;
+SELECT * FROM sched_events ORDER BY id;
+SELECT * FROM sched_cycles ORDER BY id;
+SELECT * FROM sched_overview;
+SELECT sched_dump_queues();
+SELECT queue, rule FROM sched_route('eve');
+SELECT * FROM sched_place('cpu=1', provider => 'picky');
+SELECT * FROM sched_place('cpu=1, gpu=0.5', provider => 'gpu');
+SELECT * FROM sched_place('cpu=1', attributes => '{"project": "shop"}', placement_groups => '{close}');
+SELECT host, ok, predicate FROM sched_explain('tape=1') ORDER BY host;
+SELECT host, ok, predicate FROM sched_explain_job('huge') ORDER BY host;
+
+SELECT * FROM spending ORDER BY owner;
+SELECT * FROM roomy;
+SELECT job, instance, host, free FROM whereabouts ORDER BY id;
+SELECT name, state FROM waiting_jobs() ORDER BY name;
+SELECT name, placed FROM jobs_of('ann') ORDER BY name;
+SELECT team, amounts, amounts::jsonb FROM budgets ORDER BY amounts, team;
+SELECT team, sched_resources_send(amounts), sched_resources_hash(amounts) FROM budgets ORDER BY team;
+SELECT tableoid::regclass, * FROM sizes WHERE amounts IN ('cpu=3', 'cpu=4') ORDER BY amounts;
