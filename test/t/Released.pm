@@ -20,10 +20,13 @@ sub releases
 
 sub levels { return qw(none read submit operate admin) }
 
+# The roles that a frozen database names. From here on the test connects as its owner.
 sub create_roles
 {
 	my ($node) = @_;
 	$node->safe_psql('postgres', join '', map { "CREATE ROLE level_$_;" } levels());
+	$node->safe_psql('postgres', 'CREATE ROLE postgres SUPERUSER LOGIN') if $node->safe_psql('postgres', 'SELECT user') ne 'postgres';
+	$ENV{PGUSER} = 'postgres';
 	return;
 }
 

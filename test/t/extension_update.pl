@@ -4,6 +4,7 @@ use warnings FATAL => 'all';
 
 use Inventory;
 use PostgreSQL::Test::Utils;
+use Released;
 use Test::More;
 
 my $node = new_server('main');
@@ -40,15 +41,15 @@ sub differences_from
 	  (map { "extra: $_" } grep { !$fresh{$_} } sort keys %updated);
 }
 
-for my $file (glob 'test/released/schedpg--*.sql')
+for my $version (releases())
 {
-	my ($version) = $file =~ /--(.*)\.sql$/;
+	my $file = "test/released/schedpg--$version.sql";
 	if ($version eq $current)
 	{
 		ok(slurp_file($file) eq slurp_file("$scripts--$current.sql"), "$version is released, and has not changed");
 		next;
 	}
-	write_script($version, slurp_file($file));
+	offer_script($node, $version);
 	is(differences_from($version), '', "$version updates to a fresh $current");
 }
 

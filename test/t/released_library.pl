@@ -43,7 +43,7 @@ SQL
 sub outcomes
 {
 	my ($database, @statements) = @_;
-	my @outcomes = split /\n/, $node->safe_psql($database, $outcome . join '', map { "SELECT pg_temp.outcome(\$call\$$_\$call\$);" } @statements);
+	my @outcomes = split /\n/, $node->safe_psql($database, $outcome . join '', map { "BEGIN; SELECT pg_temp.outcome(\$call\$$_\$call\$); ROLLBACK;" } @statements);
 	return @outcomes == @statements ? @outcomes : die 'a statement has no outcome';
 }
 
@@ -65,7 +65,8 @@ for my $version (releases())
 	$node->safe_psql('updated', 'ALTER EXTENSION schedpg UPDATE');
 
 	my @calls = grep { !/^--/ } split /\n/, slurp_file("test/released/$version/calls.sql");
-	my @functions = slurp_file("test/released/$version/interface.out") =~ /^(sched_\w+)\(/mg;
+	# The functions of the type read no table.
+	my @functions = slurp_file("test/released/$version/interface.out") =~ /^(?!sched_resources_)(sched_\w+)\(/mg;
 	is(join(' ', grep { "@calls" !~ /\b$_\(/ } @functions), '', "$version: calls.sql has every function");
 
 	my @statements = (@calls, split /\n/, $node->safe_psql('outdated', $uses_of_relations));
