@@ -61,6 +61,9 @@ for my $version (releases())
 {
 	local $ENV{PGOPTIONS} = slurp_file("test/released/$version/options");
 	restore_in_place($node, 'outdated', $version);
+
+	# While a worker is wanted, even a sched_start_worker that is rolled back starts one, which would change the answers.
+	$node->safe_psql('outdated', 'DELETE FROM sched_worker_rows');
 	$node->safe_psql('postgres', 'CREATE DATABASE updated TEMPLATE outdated');
 	$node->safe_psql('updated', 'ALTER EXTENSION schedpg UPDATE');
 
@@ -82,7 +85,7 @@ for my $version (releases())
 
 	# Whatever is let through and committed leaves sound books for the update.
 	$node->psql('outdated', slurp_file("test/released/$version/work.sql") =~ s/^-- A release gives back.*//msr, on_error_stop => 0, stderr => \my $refusals);
-	$node->safe_psql('outdated', 'ALTER EXTENSION schedpg UPDATE; SELECT sched_stop_worker()');
+	$node->safe_psql('outdated', 'ALTER EXTENSION schedpg UPDATE');
 	is_sound($node, 'outdated', "$version, updated after further work");
 
 	$node->safe_psql('postgres', "DROP DATABASE $_ WITH (FORCE)") for 'outdated', 'updated';
