@@ -52,10 +52,13 @@ FindNested(List *found, const Doc *doc)
 	if (doc->kind == DOC_MAP && (NameEquals(doc->key, HELM_KEY) || NameEquals(doc->key, "data")))
 	{
 		const Doc *group = DocGet(doc, "service.policyGroup");
-		const Doc *held = DocGet(doc, group ? psprintf("%s.yaml", DocText(group)) : CONFIG_MAP_KEY);
+		const char *file = group ? psprintf("%s.yaml", DocText(group)) : CONFIG_MAP_KEY;
+		const Doc *held = DocGet(doc, file);
 
 		if (held)
 			return lappend(found, unconstify(Doc *, held));
+		if (NameEquals(doc->key, HELM_KEY))
+			DocRefuse(doc, "these Helm values hold no \"%s\"", Excerpt(file));
 	}
 	foreach (cell, doc->items)
 		found = FindNested(found, lfirst(cell));

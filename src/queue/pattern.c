@@ -2,8 +2,8 @@
  * pattern.c
  *	  Regular expressions that are written for RE2, respelt for PostgreSQL's engine.
  *
- * PostgreSQL takes flags only at the very start of a pattern. Where case is ignored in just a part, each
- * letter of that part is therefore written in both cases.
+ * PostgreSQL takes flags only at the very start of a pattern, and RE2 anywhere. So where case is ignored,
+ *each letter is written in both cases.
  */
 #include "postgres.h"
 
@@ -44,24 +44,29 @@ Replace(Speller *speller, size_t length, const char *replacement)
 	speller->next += length;
 }
 
-/* Reads "\x41" or "\x{41}". PostgreSQL's "\x" has no braces, and takes every digit that follows. */
+/*
+ * Reads "\x41", "\x{41}", or PostgreSQL's own "\u0041" and "\U00000041". Its "\x" has no braces, and takes
+ * every digit that follows.
+ */
 static int
 ReadHexEscape(Speller *speller)
 {
-	bool braced = speller->next[2] == '{';
+	char letter = speller->next[1];
+	bool braced = letter == 'x' && speller->next[2] == '{';
 	const char *digits = speller->next + (braced ? 3 : 2);
-	size_t count = strspn(digits, HEX_DIGITS);
+	size_t present = strspn(digits, HEX_DIGITS);
+	size_t count = braced ? Min(present, 6) : letter == 'x' ? 2 : letter == 'u' ? 4 : 8;
 
-	if (braced ? count == 0 || count > 6 || digits[count] != '}' : count < 2)
+	if (present == 0 || present < count || (braced && digits[count] != '}'))
 	{
 		Copy(speller, 2);
 		return SOME_CHARACTER;
 	}
 
-	int code = (int) strtol(pnstrdup(digits, braced ? count : 2), NULL, 16);
+	unsigned long code = strtoul(pnstrdup(digits, count), NULL, 16);
 
-	Replace(speller, braced ? count + 4 : 4, psprintf("\\U%08X", code));
-	return code;
+	Replace(speller, count + (braced ? 4 : 2), psprintf("\\U%08lX", code));
+	return (int) Min(code, PG_INT32_MAX);
 }
 
 /* Respells one character or escape, and returns the code of the character that it stands for. */
@@ -75,7 +80,7 @@ ReadCharacter(Speller *speller)
 		Copy(speller, pg_mblen(start));
 		return (unsigned char) *start;
 	}
-	if (start[1] == 'x')
+	if (strchr("xuU", start[1]))
 		return ReadHexEscape(speller);
 	if (strchr("bBz", start[1]))
 		Replace(speller, 2, start[1] == 'b' ? "\\y" : start[1] == 'B' ? "\\Y" : "\\Z");
@@ -225,10 +230,6 @@ PatternRespell(const Doc *doc)
 	Speller speller = {.next = doc->text};
 
 	initStringInfo(&speller.out);
-
-	/* The engine can ignore case by itself if nothing turns that off again. */
-	if (LooksAt(&speller, "(?i)") && !strchr(doc->text, '-'))
-		Copy(&speller, strlen("(?i)"));
 	while (*speller.next != '\0')
 	{
 		const char *p = speller.next;

@@ -37,7 +37,9 @@ FROM unnest('{1.5Gi, 100m, 1K, -1, +1, 1e3, 1GB, Gi, ""}'::text[]) AS amount;
 SELECT matches(pg_temp.load(E'kind: ConfigMap\ndata:\n  queues.yaml: |\n    partitions:\n    - queue: []\n'),
 	'at line 5, key "queue"', 'a line in a ConfigMap counts from the top of the file');
 SELECT matches(pg_temp.load(E'kind: ConfigMap\ndata: {}'), '^22023 .*no ConfigMap has "queues.yaml"', 'a ConfigMap without queues');
-SELECT matches(pg_temp.load('yunikornDefaults: {log.level: INFO}'), '^22023 .*no Helm values have it', 'Helm values without queues');
+SELECT matches(pg_temp.load('yunikornDefaults: {log.level: INFO}'), '^22023 .*hold no "queues.yaml"', 'Helm values without queues');
+SELECT matches(pg_temp.load('yunikorn: {yunikornDefaults: {service.policyGroup: lab, queues.yaml: x}}'),
+	'^22023 .*hold no "lab.yaml"', 'or without those of their policy group');
 SELECT matches(pg_temp.load(E'yunikornDefaults:\n  queues.yaml: |\n    partitions:\n    - queue: []\n'),
 	'at line 4, key "queue"', 'a line in Helm values counts from the top of the file');
 SELECT matches(pg_temp.load(E'partitions: []\n---\npartitions: []'), 'line 3: a second configuration', 'two documents');
@@ -108,7 +110,7 @@ FROM (VALUES
 	('(?i:svc)', 'my-SvC', 'sv'), ('^(?i:svc)-a$', 'SVC-a', 'SVC-A'), ('^a(?i)b|^c', 'C', 'AB'),
 	('^(a(?i)b)c', 'aBc', 'aBC'), ('(?i)^a(?-i:b)c', 'AbC', 'ABC'), ('(?i)^ann$', 'ANN', 'ANNA'),
 	('^(?i:[b-d]+)$', 'bCD', 'bE'), ('^(?i:[^b-d])$', 'E', 'C'), ('^(?i:[[:upper:]]\d\x41)', 'b1a', 'bda'),
-	('(?sU)^a.+$', 'ab', 'a'), ('^\Qa.b\E$', 'a.b', 'axb'), ('^\x{61}\x62c$', 'abc', 'ab')
+	('(?i)^\u004A$', 'j', 'k'), ('(?sU)^a.+$', 'ab', 'a'), ('^\Qa.b\E$', 'a.b', 'axb'), ('^\x{61}\x62c$', 'abc', 'ab')
 ) AS t (pattern, matching, other);
 
 SELECT throws_like(format($$SELECT pg_temp.admits('*', %L, 'a')$$, pattern), '%is not a valid regular expression%', pattern)
