@@ -167,6 +167,24 @@ ReadAtom(Speller *speller)
 	}
 }
 
+static bool
+IsRepeatedAnchor(const char *p)
+{
+	bool escaped = *p == '\\';
+
+	p += escaped;
+	return *p != '\0' && strchr(escaped ? "AbBz" : "^$", *p) && p[1] != '\0' && strchr("*+?{", p[1]);
+}
+
+/* RE2 lets an anchor be repeated, as in "^*_test". PostgreSQL does if it is in a group. */
+static void
+ReadAnchor(Speller *speller)
+{
+	appendStringInfoString(&speller->out, "(?:");
+	ReadCharacter(speller);
+	appendStringInfoChar(&speller->out, ')');
+}
+
 /* Between "\Q" and "\E", every character stands for itself. */
 static void
 ReadQuoted(Speller *speller)
@@ -245,6 +263,8 @@ PatternRespell(const Doc *doc)
 			ReadGroupEnd(&speller);
 		else if (LooksAt(&speller, "\\Q"))
 			ReadQuoted(&speller);
+		else if (IsRepeatedAnchor(p))
+			ReadAnchor(&speller);
 		else
 			ReadAtom(&speller);
 	}

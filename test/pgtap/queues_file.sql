@@ -110,7 +110,8 @@ FROM (VALUES
 	('(?i:svc)', 'my-SvC', 'sv'), ('^(?i:svc)-a$', 'SVC-a', 'SVC-A'), ('^a(?i)b|^c', 'C', 'AB'),
 	('^(a(?i)b)c', 'aBc', 'aBC'), ('(?i)^a(?-i:b)c', 'AbC', 'ABC'), ('(?i)^ann$', 'ANN', 'ANNA'),
 	('^(?i:[b-d]+)$', 'bCD', 'bE'), ('^(?i:[^b-d])$', 'E', 'C'), ('^(?i:[[:upper:]]\d\x41)', 'b1a', 'bda'),
-	('(?i)^\u004A$', 'j', 'k'), ('(?sU)^a.+$', 'ab', 'a'), ('^\Qa.b\E$', 'a.b', 'axb'), ('^\x{61}\x62c$', 'abc', 'ab')
+	('(?i)^\u004A$', 'j', 'k'), ('^*_test$', 'a_test', 'a_tests'),
+	('(?sU)^a.+$', 'ab', 'a'), ('^\Qa.b\E$', 'a.b', 'axb'), ('^\x{61}\x62c$', 'abc', 'ab')
 ) AS t (pattern, matching, other);
 
 SELECT throws_like(format($$SELECT pg_temp.admits('*', %L, 'a')$$, pattern), '%is not a valid regular expression%', pattern)
