@@ -103,12 +103,16 @@ CREATE FUNCTION sched_stop_worker() RETURNS boolean AS 'MODULE_PATHNAME' LANGUAG
 COMMENT ON FUNCTION sched_stop_worker IS 'stops the worker at commit, and tells whether there was one';
 
 CREATE VIEW sched_overview AS
-	WITH fleet AS (
-		SELECT sum(allocatable) FILTER (WHERE enabled) AS offered, sum(used) FILTER (WHERE enabled) AS used
-		FROM sched_host_usage
+	-- Name by name, since the fleet may have more of them than one value can.
+	WITH alike AS (
+		SELECT is_use, map, pg_catalog.count(*)::numeric AS hosts
+		FROM sched_host_usage, LATERAL (VALUES (false, allocatable), (true, used)) AS maps (is_use, map)
+		WHERE enabled GROUP BY is_use, map
 	), amounts AS (
-		SELECT name COLLATE "C", offered -> name AS offered, used -> name AS used
-		FROM fleet, pg_catalog.jsonb_object_keys(offered::jsonb) AS name
+		SELECT name COLLATE "C", pg_catalog.sum(hosts * (map -> name)) FILTER (WHERE NOT is_use) AS offered,
+		       coalesce(pg_catalog.sum(hosts * (map -> name)) FILTER (WHERE is_use), 0.0) AS used
+		FROM alike, pg_catalog.jsonb_object_keys(map::jsonb) AS name
+		GROUP BY name
 	)
 	SELECT item,
 	       pg_catalog.rpad(pg_catalog.repeat('#', CASE WHEN share > 1.0 THEN 20 ELSE share * 20.0 END::integer), 20, '.') AS bar,

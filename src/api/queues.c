@@ -87,7 +87,7 @@ sched_usage_of_queues(PG_FUNCTION_ARGS)
 
 	Fleet *fleet = CopyAcquire(GetActiveSnapshot());
 	QueueTree *tree = QueuesOf(fleet);
-	const Resources *capacity = tree ? FleetCapacity(fleet) : NULL;
+	const ResourceSum *capacity = tree ? FleetCapacity(fleet) : NULL;
 	ListCell *cell;
 	Row row;
 
@@ -98,13 +98,13 @@ sched_usage_of_queues(PG_FUNCTION_ARGS)
 		int column = 0;
 
 		RowSetText(&row, column++, queue->path);
-		RowSetVarlena(&row, column++, usage->placed.resources);
-		RowSetVarlena(&row, column++, usage->pending.resources);
+		RowSetVarlena(&row, column++, ResourceSumShow(usage->placed, queue->own.max, queue->own.guaranteed));
+		RowSetVarlena(&row, column++, ResourceSumShow(usage->pending, queue->own.max, queue->own.guaranteed));
 		RowSetVarlena(&row, column++, queue->own.guaranteed);
 		RowSetVarlena(&row, column++, queue->own.max);
-		RowSet(&row, column++, Float8GetDatum(QueueShare(queue, usage->placed.resources, capacity)));
-		RowSet(&row, column++, Int32GetDatum((int32) usage->placed.jobs));
-		RowSet(&row, column++, Int32GetDatum((int32) usage->pending.jobs));
+		RowSet(&row, column++, Float8GetDatum(QueueShare(queue, usage->placed, capacity)));
+		RowSet(&row, column++, Int32GetDatum((int32) usage->placed_jobs));
+		RowSet(&row, column++, Int32GetDatum((int32) usage->pending_jobs));
 		ResultsAdd(fcinfo, &row);
 	}
 	CopyRelease(fleet);

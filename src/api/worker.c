@@ -4,6 +4,9 @@
  *
  * A row of sched_worker_rows says that a worker is wanted, so starting and stopping commit or roll back as
  * any other change does. A worker that finds no row exits.
+ *
+ * The server starts a worker again after a crash, and after it exits with any status but 0. So a worker exits
+ * with 0 only when it should stay away.
  */
 #include "postgres.h"
 
@@ -11,6 +14,7 @@
 #include "api/worker.h"
 #include "commands/async.h"
 #include "commands/trigger.h"
+#include "common/hashfn.h"
 #include "miscadmin.h"
 #include "ops/cycle.h"
 #include "pgstat.h"
@@ -18,7 +22,9 @@
 #include "postmaster/interrupt.h"
 #include "storage/ipc.h"
 #include "storage/latch.h"
-#include "store/cycle.h"
+#include "store/worker.h"
+#include "base/user_code.h"
+#include "store/locks.h"
 #include "store/placements.h"
 #include "store/queues.h"
 #include "store/wake.h"
@@ -49,7 +55,10 @@ typedef struct Worker
 	int64 placed;
 	const char *policy;
 	int64 pending;
+	uint32 last_error; /* a hash of its message, or 0 after a cycle that worked */
 } Worker;
+
+static bool database_refuses;
 
 static void
 Begin(void)
@@ -73,7 +82,7 @@ LeaveUnlessWanted(void)
 	Begin();
 	WorkerSettingLock();
 
-	bool leaves = WorkerSettingRead() == POLICY_NONE;
+	bool leaves = WorkerPolicy() == POLICY_NONE;
 
 	if (leaves)
 		WorkerWithdraw();
@@ -144,7 +153,7 @@ RunOnce(Worker *worker)
 {
 	Begin();
 
-	Policy policy = WorkerSettingRead();
+	Policy policy = WorkerPolicy();
 
 	if (policy == POLICY_NONE)
 	{
@@ -163,6 +172,21 @@ RunOnce(Worker *worker)
 	}
 }
 
+/* Inside PG_CATCH. An error that lasts comes again every second, and is logged only the first time. */
+static void
+LogIfNew(Worker *worker)
+{
+	MemoryContextSwitchTo(TopMemoryContext);
+
+	ErrorData *error = CopyErrorData();
+	uint32 hash = string_hash(error->message, strlen(error->message) + 1);
+
+	if (hash != worker->last_error)
+		EmitErrorReport();
+	worker->last_error = hash;
+	FreeErrorData(error);
+}
+
 /* An error that no single job can be blamed for costs one cycle. */
 static void
 RunSurvivingErrors(Worker *worker)
@@ -172,13 +196,14 @@ RunSurvivingErrors(Worker *worker)
 	PG_TRY();
 	{
 		RunOnce(worker);
+		worker->last_error = 0;
 		snprintf(activity, sizeof(activity), "schedpg: %s has placed %lld, and %lld are pending",
 		         worker->policy, (long long) worker->placed, (long long) worker->pending);
 	}
 	PG_CATCH();
 	{
 		HOLD_INTERRUPTS();
-		EmitErrorReport();
+		LogIfNew(worker);
 		AbortOutOfAnyTransaction();
 		FlushErrorState();
 		RESUME_INTERRUPTS();
@@ -197,19 +222,56 @@ WithdrawAtExit(int code, Datum arg)
 	WorkerWithdraw();
 }
 
-/* The database's owner can set defaults for every session, and this one is a superuser's. */
+/* Called for each message while connecting. It notes a database that is gone or takes no connections. */
 static void
-OverrideDefaults(void)
+NoteRefusal(void *arg)
 {
-	static const char *const settings[][2] = {{"application_name", "schedpg"},
-	                                          {"search_path", "pg_catalog, pg_temp"},
-	                                          {"default_transaction_isolation", "read committed"},
-	                                          {"default_transaction_read_only", "off"},
-	                                          {"role", "none"}};
+	database_refuses |= geterrcode() == ERRCODE_UNDEFINED_DATABASE ||
+	                    geterrcode() == ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE;
+}
+
+/* A failure to connect cannot be caught, and its exit status would have the server try again for ever. */
+static void
+StayAwayIfRefused(int code, Datum arg)
+{
+	if (database_refuses && code != 0)
+		proc_exit(0);
+}
+
+static void
+OverrideSetting(const char *name, const char *value)
+{
+	/* Not every version has every setting. */
+	if (GetConfigOption(name, true, false))
+		SetConfigOption(name, value, PGC_SUSET, PGC_S_OVERRIDE);
+}
+
+/*
+ * The database's owner can set defaults for every session, and this one is a superuser's. Time-outs are
+ * overridden first, since they could end the very transaction that connects.
+ */
+static void
+Connect(Oid database)
+{
+	ErrorContextCallback callback = {error_context_stack, NoteRefusal};
+
+	OverrideSetting("transaction_timeout", "0");
+	OverrideSetting("statement_timeout", "0");
+	OverrideSetting("lock_timeout", "0");
+	OverrideSetting("exit_on_error", "off");
+
+	on_proc_exit(StayAwayIfRefused, 0);
+	error_context_stack = &callback;
+	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
+	error_context_stack = callback.previous;
+	database_refuses = false;
 
 	Begin();
-	for (int i = 0; i < (int) lengthof(settings); i++)
-		SetConfigOption(settings[i][0], settings[i][1], PGC_SUSET, PGC_S_OVERRIDE);
+	OverrideSetting("application_name", "schedpg");
+	OverrideSetting("search_path", "pg_catalog, pg_temp");
+	OverrideSetting("default_transaction_isolation", "read committed");
+	OverrideSetting("default_transaction_read_only", "off");
+	OverrideSetting("role", "none");
 	Commit();
 }
 
@@ -223,8 +285,8 @@ WorkerMain(Datum database)
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
-	BackgroundWorkerInitializeConnectionByOid(DatumGetObjectId(database), InvalidOid, 0);
-	OverrideDefaults();
+	Connect(DatumGetObjectId(database));
+	UserCodeLimitTime();
 	before_shmem_exit(WithdrawAtExit, 0);
 	if (!WorkerEnlist())
 		return;

@@ -1,6 +1,6 @@
 /*
  * worker_start.c
- *	  Starting and stopping workers: from SQL, and after a restart.
+ *	  Starting and stopping workers: from SQL, after a restart, and when one is found missing.
  */
 #include "postgres.h"
 
@@ -16,11 +16,17 @@
 #include "store/cycle.h"
 #include "store/rights.h"
 #include "store/wake.h"
+#include "store/worker.h"
+#include "store/restore.h"
+#include "base/user_code.h"
+#include "utils/timestamp.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/wait_event.h"
 
+#define WORKER_RESTART_SECONDS 2 /* long enough to drop its database after terminating it */
+#define MISSING_CHECK_MS 1000
 #define LAUNCHER_RESTART_SECONDS 5
 #define LAUNCHER_PATIENCE 500 /* tries, before it warns and slows down */
 #define LAUNCH_POLL_MS 2
@@ -47,11 +53,11 @@ Nap(int events, long milliseconds)
 	CHECK_FOR_INTERRUPTS();
 }
 
-/* The server does not restart a worker itself: it would go on trying after the database was dropped. */
+/* NULL if no slot is free. */
 static BackgroundWorkerHandle *
 Register(Oid database)
 {
-	BackgroundWorker worker = Describe("schedpg worker", "WorkerMain", BGW_NEVER_RESTART);
+	BackgroundWorker worker = Describe("schedpg worker", "WorkerMain", WORKER_RESTART_SECONDS);
 	BackgroundWorkerHandle *handle;
 
 	worker.bgw_main_arg = ObjectIdGetDatum(database);
@@ -78,9 +84,13 @@ Launch(void)
 		        errhint("Raise max_worker_processes."));
 	while ((pid = WorkerPid(MyDatabaseId)) == 0)
 	{
-		if (HasStopped(handle))
+		/* It also stops if one that the server was restarting got there first. */
+		if (HasStopped(handle) && WorkerPid(MyDatabaseId) == 0)
+		{
+			TerminateBackgroundWorker(handle);
 			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			        errmsg("could not start the worker"), errhint("The server's log has the cause."));
+		}
 		Nap(WL_TIMEOUT, LAUNCH_POLL_MS);
 	}
 	return pid;
@@ -95,6 +105,12 @@ sched_start_worker(PG_FUNCTION_ARGS)
 
 	VerbBegin("sched_start_worker()");
 	CallerNeeds(LEVEL_OPERATE, "start the worker");
+
+	const char *obstacle = WorkerObstacle();
+
+	if (obstacle)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg("a worker cannot run here"),
+		        errdetail("%s", obstacle));
 	if (PolicySwitches(policy))
 	{
 		Ring ring = RingRead(GetActiveSnapshot());
@@ -178,6 +194,24 @@ LauncherMain(Datum arg)
 		Nap(0, -1);
 }
 
+/*
+ * A database can come to want a worker while the launcher sleeps: it is restored or copied, or stops being a
+ * subscriber. Nothing tells when a restore has ended, so the worker is started by the first ordinary
+ * transaction that would have woken it.
+ */
+static void
+StartIfMissing(XactEvent event, void *arg)
+{
+	static TimestampTz checked_at;
+
+	if (event != XACT_EVENT_PRE_COMMIT || !WorkerWakeIsDue() || IsRestoring() ||
+	    !TimestampDifferenceExceeds(checked_at, GetCurrentTransactionStartTimestamp(), MISSING_CHECK_MS))
+		return;
+	checked_at = GetCurrentTransactionStartTimestamp();
+	if (WorkerIsMissing())
+		Register(MyDatabaseId);
+}
+
 static void
 DefineSettings(void)
 {
@@ -192,6 +226,11 @@ DefineSettings(void)
 	                         "Sets the share of the enabled hosts that may be reserved.",
 	                         "One host may always be.", &reservation_max_share, reservation_max_share, 0, 1,
 	                         PGC_USERSET, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable(
+	    "schedpg.worker_call_timeout",
+	    "Sets how long the worker lets one call of a plugin, or one write to an attached row, take.",
+	    "0 means no limit.", &user_code_timeout, user_code_timeout, 0, INT_MAX, PGC_SUSET, GUC_UNIT_MS, NULL,
+	    NULL, NULL);
 	DefineCustomIntVariable("schedpg.event_history", "Sets how many rows sched_events keeps.", NULL,
 	                        &event_history, event_history, 1, INT_MAX, PGC_SUSET, 0, NULL, NULL, NULL);
 }
@@ -200,10 +239,11 @@ void
 WorkerInit(void)
 {
 	DefineSettings();
-	if (process_shared_preload_libraries_in_progress)
+	if (process_shared_preload_libraries_in_progress && !WorkerObstacle())
 	{
 		BackgroundWorker launcher = Describe("schedpg launcher", "LauncherMain", LAUNCHER_RESTART_SECONDS);
 
 		RegisterBackgroundWorker(&launcher);
+		RegisterXactCallback(StartIfMissing, NULL);
 	}
 }

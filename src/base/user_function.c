@@ -9,6 +9,7 @@
 
 #include "access/htup_details.h"
 #include "base/names.h"
+#include "base/user_code.h"
 #include "base/user_function.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_collation.h"
@@ -167,6 +168,20 @@ UserFunctionExists(const char *name, const UserSignature *signature)
 	return OidIsValid(LookUp(name, signature, true));
 }
 
+typedef struct Invocation
+{
+	FunctionCallInfo call;
+	Datum result;
+} Invocation;
+
+static void
+Invoke(void *arg)
+{
+	Invocation *invocation = arg;
+
+	invocation->result = FunctionCallInvoke(invocation->call);
+}
+
 NullableDatum
 UserFunctionCall(UserFunction *function, Datum first, Datum second)
 {
@@ -177,7 +192,8 @@ UserFunctionCall(UserFunction *function, Datum first, Datum second)
 	call->args[0] = (NullableDatum){first, false};
 	call->args[1] = (NullableDatum){second, false};
 
-	Datum result = FunctionCallInvoke(call);
+	Invocation invocation = {call};
 
-	return (NullableDatum){result, call->isnull};
+	UserCodeRun(Invoke, &invocation);
+	return (NullableDatum){invocation.result, call->isnull};
 }

@@ -17,13 +17,13 @@ typedef struct Sized
 } Sized;
 
 static double
-GreatestShare(const Resources *need, const Resources *capacity)
+GreatestShare(const Resources *need, const ResourceSum *capacity)
 {
 	double greatest = 0;
 
 	for (int i = 0; i < need->count; i++)
 		greatest = Max(greatest, (double) ResourceAmount(need, i) /
-		                             (double) Max(ResourcesGet(capacity, ResourceName(need, i)), 1));
+		                             (double) Max(ResourceSumGet(capacity, ResourceName(need, i)), 1));
 	return greatest;
 }
 
@@ -39,7 +39,7 @@ CompareSizes(const void *left, const void *right)
 }
 
 void
-GangSort(Gang *gang, const Resources *capacity)
+GangSort(Gang *gang, const ResourceSum *capacity)
 {
 	Sized *sized = palloc(sizeof(Sized) * gang->size);
 

@@ -5,6 +5,7 @@
 #ifndef SCHEDPG_GANG_H
 #define SCHEDPG_GANG_H
 
+#include "base/resource_sum.h"
 #include "engine/plan.h"
 
 typedef struct GangMember
@@ -34,7 +35,7 @@ typedef struct Steering
 } Steering;
 
 /* Largest is by the greatest share of "capacity" that one instance needs. Equals keep their order. */
-extern void GangSort(Gang *gang, const Resources *capacity);
+extern void GangSort(Gang *gang, const ResourceSum *capacity);
 
 /* Leaves every member's instances on trial, or returns false and leaves none. */
 extern bool GangPlan(Fleet *fleet, Gang *gang, Steering steering);

@@ -5,6 +5,8 @@
 #include "postgres.h"
 
 #include "base/names.h"
+#include "commands/dbcommands.h"
+#include "utils/lsyscache.h"
 #include "engine/registry.h"
 #include "miscadmin.h"
 #include "ops/audit.h"
@@ -16,6 +18,7 @@
 #include "store/placements.h"
 #include "store/totals.h"
 #include "store/triggers.h"
+#include "store/worker.h"
 #include "utils/memutils.h"
 
 static char *
@@ -162,6 +165,9 @@ AuditAll(Audit *audit)
 	CheckEachRow(audit, &jobs_table, CheckJob, scratch);
 	CheckEachRow(audit, &placements_table, CheckPlacement, scratch);
 	CheckPlugins(audit);
+	if (WorkerIsMissing())
+		AuditReport(audit, "worker", get_database_name(MyDatabaseId),
+		            "is wanted and not running; sched_start_worker starts it");
 	QuotasAudit(audit);
 	TriggersAudit(audit->report, audit->arg);
 	DevicesAudit(audit->fleet, audit->report, audit->arg);

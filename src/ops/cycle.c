@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "base/user_code.h"
 #include "miscadmin.h"
 #include "ops/cycle_pass.h"
 #include "ops/queues.h"
@@ -35,11 +36,12 @@ typedef struct Passes
 typedef struct Expiry
 {
 	const char *job;
+	bool is_row;
 	List *ended;
 } Expiry;
 
-static bool
-EndHolds(void *arg)
+static void
+EndHoldsOfJob(void *arg)
 {
 	Expiry *expiry = arg;
 	Job *job = JobLockWithRow(expiry->job, false);
@@ -47,16 +49,28 @@ EndHolds(void *arg)
 	Row row;
 
 	if (!job)
-		return false;
+		return;
 
 	/* Giving room back would wait for a busy quota or host. */
 	foreach (cell, JobAllowances(job))
 		if (!AccountLock(lfirst(cell), false))
-			return false;
+			return;
 	foreach (cell, LapsedAmong(PlacementsOfJob(expiry->job, 0, GetActiveSnapshot()), GetCurrentTimestamp()))
 		if (!RowLockByName(&totals_table, ((Placement *) lfirst(cell))->host, false, &row))
-			return false;
+			return;
 	expiry->ended = EndLapsedHolds(expiry->job, false);
+}
+
+/* Ending the hold of an attached row writes to its table. */
+static bool
+EndHolds(void *arg)
+{
+	Expiry *expiry = arg;
+
+	if (expiry->is_row)
+		UserCodeRun(EndHoldsOfJob, expiry);
+	else
+		EndHoldsOfJob(expiry);
 	return expiry->ended != NIL;
 }
 
@@ -68,14 +82,15 @@ Expire(CycleResult *result)
 
 	foreach (job, JobsWithLapsedHolds(GetCurrentTimestamp(), SnapshotPushFresh()))
 	{
-		Expiry expiry = {lfirst(job)};
-		const char *error = ErrorOf(EndHolds, &expiry);
+		const Job *holder = JobRead(lfirst(job), GetActiveSnapshot());
+		Expiry expiry = {lfirst(job), holder && holder->attachment};
+		const char *error = holder ? ErrorOfJob(holder, CULPRIT_TABLE, EndHolds, &expiry) : "";
 
-		if (error)
+		if (error && error[0])
 			ereport(WARNING, errmsg("could not end the lapsed hold of job \"%s\"", expiry.job),
 			        errdetail("%s", error + strlen(ERROR_REASON_PREFIX)));
 		result->met_locks |= !error && expiry.ended == NIL;
-		foreach (cell, expiry.ended)
+		foreach (cell, error ? NIL : expiry.ended)
 		{
 			const Placement *placement = lfirst(cell);
 
@@ -164,10 +179,21 @@ typedef struct WriteBack
 {
 	List *jobs;
 	MemoryContext scratch;
+	Job *in_hand;
 	bool met_lock;
 } WriteBack;
 
 /* A row comes before its job in the order of locks, so it can only be tried. */
+static void
+ShowHost(void *arg)
+{
+	WriteBack *work = arg;
+
+	work->met_lock = !AttachedRowLock(work->in_hand, false);
+	if (!work->met_lock)
+		JobShowHost(work->in_hand);
+}
+
 static bool
 ShowHosts(void *arg)
 {
@@ -177,10 +203,10 @@ ShowHosts(void *arg)
 
 	foreach (cell, work->jobs)
 	{
-		work->met_lock = !AttachedRowLock(lfirst(cell), false);
+		work->in_hand = lfirst(cell);
+		UserCodeRun(ShowHost, work);
 		if (work->met_lock)
 			break;
-		JobShowHost(lfirst(cell));
 		MemoryContextReset(work->scratch);
 	}
 	MemoryContextSwitchTo(caller);
@@ -194,12 +220,15 @@ FillInRows(Passes *passes, List *jobs)
 	WriteBack all = {jobs, passes->last->scratch};
 	ListCell *cell;
 
-	if (jobs == NIL || (!ErrorOf(ShowHosts, &all) && !all.met_lock))
+	const char *first_error = jobs ? ErrorOf(ShowHosts, &all) : NULL;
+
+	if (!first_error && !all.met_lock)
 		return true;
+	BackOffIfTimedOut(all.in_hand, CULPRIT_TABLE, first_error);
 	foreach (cell, jobs)
 	{
 		WriteBack one = {list_make1(lfirst(cell)), all.scratch};
-		const char *error = ErrorOf(ShowHosts, &one);
+		const char *error = ErrorOfJob(lfirst(cell), CULPRIT_TABLE, ShowHosts, &one);
 
 		if (error || one.met_lock)
 			NameMapEnter(passes->refusing_rows, ((Job *) lfirst(cell))->name)->value =
@@ -337,6 +366,7 @@ CycleRun(CycleOptions options)
 	if (!options.places_only && !result.ended_reservation)
 		ReservationAdvance(pass->waiting, &result);
 	result.unfinished |= result.ended_reservation && result.pending > 0;
+	result.met_locks |= CulpritsForget();
 	Record(options, started_at, &result);
 	return result;
 }

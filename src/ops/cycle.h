@@ -58,6 +58,9 @@ extern double reservation_max_share;
 extern bool JoinsWaitingGang(const Job *job);
 extern List *SubmitToGang(Job *job); /* returns its placements; may store it */
 
+/* The reason of a new job that is left to the cycle. */
+extern const char *ReasonToAwaitCycle(void);
+
 /* Why it must leave the room to a pending job that comes before it, or NULL. */
 extern const char *ReasonToYield(Job *job);
 

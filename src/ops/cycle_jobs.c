@@ -1,6 +1,6 @@
 /*
  * cycle_jobs.c
- *	  The jobs of a pass: their gangs, their order, and keeping one job's error from the others.
+ *	  The jobs of a pass: their gangs, their order, and running their planning.
  */
 #include "postgres.h"
 
@@ -81,7 +81,7 @@ PassEmptiedFor(Pass *pass, const Gang *step)
 	return emptied;
 }
 
-const Resources *
+const ResourceSum *
 PassCapacity(Pass *pass)
 {
 	MemoryContext caller = MemoryContextSwitchTo(pass->context);
@@ -203,14 +203,15 @@ Hinder(Waiting *waiting, Hindrance hindrance, const char *reason)
 	}
 }
 
-static const Resources *
+/* What the pass has planned for a job. */
+static ResourceSum *
 PlannedResources(const Waiting *waiting)
 {
-	const Resources *sum = ResourcesCopy(ResourcesEmpty());
+	ResourceSum *sum = ResourceSumCreate();
 	ListCell *cell;
 
 	foreach (cell, waiting->planned)
-		ResourcesAccumulate(&sum, ((Placement *) lfirst(cell))->resources);
+		ResourceSumAdd(sum, ((Placement *) lfirst(cell))->resources);
 	return sum;
 }
 
@@ -230,14 +231,13 @@ AddQueueUse(Pass *pass, QueueOrder *order, const List *jobs)
 		several |= queue && strcmp(queue, first) != 0;
 	}
 	foreach (cell, several ? QueueUsageOfJobs(pass->queues, GetActiveSnapshot()) : NIL)
-		QueueOrderAddUsed(order, ((QueueUsage *) lfirst(cell))->queue,
-		                  ((QueueUsage *) lfirst(cell))->placed.resources);
+		QueueOrderAddUsed(order, ((QueueUsage *) lfirst(cell))->queue, ((QueueUsage *) lfirst(cell))->placed);
 }
 
 QueueOrder *
 OrderJobs(Pass *pass, const List *jobs)
 {
-	QueueOrder *order = QueueOrderCreate(pass->queues ? PassCapacity(pass) : ResourcesEmpty());
+	QueueOrder *order = QueueOrderCreate(pass->queues ? PassCapacity(pass) : NULL);
 	ListCell *cell;
 
 	if (pass->queues)
@@ -256,34 +256,11 @@ OrderJobs(Pass *pass, const List *jobs)
 			entry.pending = ResourcesTimes(waiting->request->resources, WaitingLeft(waiting));
 			QueueOrderAddUsed(order, entry.queue, entry.used);
 			if (job->placed > 0 && entry.queue->sorts_fairly)
-				ResourcesAccumulate(&entry.used,
-				                    PlacementsCharge(PlacementsOfJob(job->name, 0, GetActiveSnapshot())));
+				PlacementsAddUp(entry.used, PlacementsOfJob(job->name, 0, GetActiveSnapshot()));
 		}
 		waiting->ordered = WaitingIsOpen(waiting) ? QueueOrderAdd(order, entry) : NULL;
 	}
 	return order;
-}
-
-char *
-ErrorOf(bool (*work)(void *arg), void *arg)
-{
-	MemoryContext context = CurrentMemoryContext;
-	char *volatile message = NULL;
-
-	PG_TRY();
-	{
-		AllOrNothing(work, arg);
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(context);
-		if (ErrorIsCircumstantial(geterrcode()))
-			PG_RE_THROW();
-		message = psprintf(ERROR_REASON_PREFIX "%s", CopyErrorData()->message);
-		FlushErrorState();
-	}
-	PG_END_TRY();
-	return message;
 }
 
 static bool
@@ -304,13 +281,13 @@ TryPlanner(Pass *pass, Waiting *waiting, Gang *step, Planner planner, void *arg)
 	MemoryContextReset(pass->scratch);
 
 	MemoryContext caller = MemoryContextSwitchTo(pass->scratch);
-	const char *error = ErrorOf(CallPlanner, &call);
+	const char *error = ErrorOfJob(waiting->job, CULPRIT_PROVIDER, CallPlanner, &call);
 
 	FleetUndo(pass->fleet, mark);
 	if (pass->emptied)
 		FleetUndo(pass->emptied, 0);
 	MemoryContextSwitchTo(caller);
 	if (error)
-		Hinder(waiting, HELD_BY_ERROR, error);
+		Hinder(waiting, error[0] ? HELD_BY_ERROR : HELD_BY_LOCK, error[0] ? error : NULL);
 	return call.result;
 }

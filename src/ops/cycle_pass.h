@@ -10,12 +10,11 @@
 #define SCHEDPG_CYCLE_PASS_H
 
 #include "batch/gang.h"
+#include "ops/blame.h"
 #include "ops/claim.h"
 #include "ops/cycle.h"
 #include "queue/order.h"
 #include "store/copy.h"
-
-#define ERROR_REASON_PREFIX "error: "
 
 /* From HELD_BY_GANG on, the job is not tried again in the pass. */
 typedef enum Hindrance
@@ -86,7 +85,7 @@ typedef struct Pass
 	Fleet *fleet;
 	Fleet *emptied;
 	QueueTree *queues;
-	const Resources *capacity;
+	const ResourceSum *capacity;
 	List *waiting; /* in order of arrival */
 	QueueOrder *order;
 	ByteMap *likenesses;
@@ -129,18 +128,12 @@ extern Pass *PassCreate(CycleOptions options, Fleet *fleet);
 extern Fleet *AcquireFleetAndQueues(void);
 extern Fleet *PassEmptied(Pass *pass);
 extern Fleet *PassEmptiedFor(Pass *pass, const Gang *step); /* within TryPlanner */
-extern const Resources *PassCapacity(Pass *pass);
+extern const ResourceSum *PassCapacity(Pass *pass);
 extern void PassAddJobs(Pass *pass, const List *jobs); /* with all the pending jobs of any gang among them */
 extern char *ReasonOfShortGang(const char *gang, int jobs, int size);
 extern Gang NextStep(Waiting *waiting);
 extern void Hinder(Waiting *waiting, Hindrance hindrance, const char *reason); /* and its gang */
 extern QueueOrder *OrderJobs(Pass *pass, const List *jobs);
-
-/*
- * Runs the work so that its error does not end the cycle, and returns the message, or NULL if there was
- * none.
- */
-extern char *ErrorOf(bool (*work)(void *arg), void *arg);
 
 /*
  * Runs a step's planning in the scratch context, which it first empties, and undoes what that leaves on

@@ -116,9 +116,11 @@ Charge(Pass *pass, Waiting *waiting, QuotaUse more)
 	{
 		Budget *budget = lfirst(cell);
 		QuotaUse before = UseOf(budget);
+		const Resources *max = budget->allowance->max;
 
-		budget->on_trial =
-		    (QuotaUse){ResourcesAdd(before.resources, more.resources), before.jobs + more.jobs};
+		budget->on_trial = (QuotaUse){
+		    ResourcesAdd(ResourcesLimitedBy(before.resources, max), ResourcesLimitedBy(more.resources, max)),
+		    before.jobs + more.jobs};
 		if (!budget->tried)
 		{
 			MemoryContext caller = MemoryContextSwitchTo(pass->context);

@@ -114,7 +114,11 @@ ReservationNoteStart(Pass *pass, const Waiting *waiting)
 void
 ReservationEndStarted(void)
 {
-	ReservationRemove(InForce(ReadFresh()));
+	StoredReservation *stored = InForce(ReadFresh());
+
+	/* Someone may have deleted the row since the pass read it. */
+	if (stored)
+		ReservationRemove(stored);
 }
 
 static List *

@@ -16,6 +16,7 @@
 #include "store/locks.h"
 #include "store/placements.h"
 #include "store/totals.h"
+#include "store/worker.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
@@ -30,6 +31,12 @@ typedef struct Wish
 	const Resources *most_free; /* on any of them */
 	ByteMap *gangs_seen;
 } Wish;
+
+const char *
+ReasonToAwaitCycle(void)
+{
+	return WorkerIsMissing() ? NEXT_CYCLE_REASON ", but the worker is not running" : NEXT_CYCLE_REASON;
+}
 
 static GangCensus
 CountGang(const Job *job)
@@ -292,13 +299,13 @@ ReasonToStore(Job *job)
 	GangCensus census = CountGang(job);
 
 	if (job->mode == MODE_BATCH && census.jobs == MOST_COUNTED_IN_BATCH)
-		return NEXT_CYCLE_REASON;
+		return ReasonToAwaitCycle();
 	if (census.jobs + 1 < job->gang_size)
 		return ReasonOfShortGang(job->gang, census.jobs + 1, job->gang_size);
 
 	/* This may be inside a statement on an attached table, whose rows cannot then be written to. */
 	if (job->mode == MODE_BATCH || job->attachment || census.has_rows)
-		return NEXT_CYCLE_REASON;
+		return ReasonToAwaitCycle();
 	return job->mode == MODE_WAIT ? ReasonForAllToYield(GangWith(job)) : NULL;
 }
 

@@ -234,9 +234,11 @@ Post(const List *accounts, const Resources *before, const Resources *after, int 
 	foreach (cell, accounts)
 	{
 		Account *account = lfirst(cell);
+		const Resources *max = account->allowance->max;
+		const Resources *sum =
+		    ResourcesAdd(ResourcesLimitedBy(account->used.resources, max), ResourcesLimitedBy(after, max));
 
-		account->used.resources =
-		    ResourcesWithoutZeros(ResourcesSubtract(ResourcesAdd(account->used.resources, after), before));
+		account->used.resources = ResourcesLimitedBy(ResourcesSubtract(sum, before), max);
 		account->used.jobs += jobs;
 		AccountStore(account);
 	}
@@ -312,11 +314,13 @@ QuotasAudit(Audit *audit)
 	{
 		const Account *actual = lfirst(cell);
 		ByteMapEntry *entry = NameMapEnter(unmatched, actual->allowance->key);
+		QuotaUse charged = entry->value ? ((Account *) entry->value)->used : QuotaUseNone();
 
+		/* An account that version 0.1.0 wrote also has the resources that are not limited. */
+		charged.resources = ResourcesLimitedBy(charged.resources, actual->allowance->max);
 		AuditLimit(audit, actual);
 		if (comparable)
-			AuditAccount(audit, actual->allowance->key,
-			             entry->value ? ((Account *) entry->value)->used : QuotaUseNone(), actual->used);
+			AuditAccount(audit, actual->allowance->key, charged, actual->used);
 		entry->value = NULL;
 	}
 	foreach (cell, stored)

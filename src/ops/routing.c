@@ -137,6 +137,7 @@ JobRoute(Job *job)
 
 	List *dynamic = QueuesToStore(queue, resettled != NULL);
 	bool has_limit = QueueHasLimit(queue);
+	const Resources *max = resettled && queue->own.max ? ResourcesCopy(queue->own.max) : NULL;
 
 	CopyRelease(fleet);
 	if (!resettled)
@@ -145,6 +146,6 @@ JobRoute(Job *job)
 	/* New limits are a change of configuration, which must be in force before the job is held to them. */
 	QueuesLockToChange(true);
 	QueuesStoreDynamic(dynamic);
-	AccountsRebuildQueue(job->queue, has_limit);
+	AccountsRebuildQueue(job->queue, has_limit, max);
 	return NIL;
 }

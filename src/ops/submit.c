@@ -115,7 +115,7 @@ SubmitNew(Job *job)
 	bool joins_gang = JoinsWaitingGang(job);
 
 	if (!joins_gang && !job->forced)
-		job->reason = job->mode == MODE_BATCH  ? NEXT_CYCLE_REASON
+		job->reason = job->mode == MODE_BATCH  ? ReasonToAwaitCycle()
 		              : job->mode == MODE_WAIT ? ReasonToYield(job)
 		                                       : NULL;
 	if (joins_gang || job->reason)

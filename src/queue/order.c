@@ -27,7 +27,7 @@ typedef struct Branch
 	Member member;
 	const Queue *queue; /* NULL for the top, which holds the root and the jobs without a queue */
 	int depth;
-	const Resources *used;
+	ResourceSum *used;
 	double share;
 	pairingheap *jobs; /* a parent has some if it was a leaf when they came */
 	pairingheap *children;
@@ -45,7 +45,7 @@ typedef struct Entry
 struct QueueOrder
 {
 	MemoryContext context;
-	const Resources *capacity;
+	const ResourceSum *capacity;
 	ByteMap *branches;
 	Branch *top;
 };
@@ -128,7 +128,7 @@ NewBranch(const Queue *queue, Branch *parent)
 	branch->member.parent = parent;
 	branch->queue = queue;
 	branch->depth = parent ? parent->depth + 1 : 0;
-	branch->used = ResourcesCopy(ResourcesEmpty());
+	branch->used = ResourceSumCreate();
 	branch->jobs = pairingheap_allocate(CompareJobs, branch);
 	branch->children = pairingheap_allocate(CompareBranches, branch);
 	branch->priorities = pairingheap_allocate(ComparePriorities, NULL);
@@ -152,7 +152,7 @@ BranchFor(QueueOrder *order, const Queue *queue)
 }
 
 QueueOrder *
-QueueOrderCreate(const Resources *capacity)
+QueueOrderCreate(const ResourceSum *capacity)
 {
 	QueueOrder *order = palloc(sizeof(QueueOrder));
 
@@ -189,19 +189,29 @@ BranchPriority(const Branch *branch)
 	return (int32) Min(Max(priority, PG_INT32_MIN), PG_INT32_MAX);
 }
 
-/* Brings a branch and those above it up to date. "used" may be NULL. */
+/* Counts use for a branch and those above it. Use only grows, so no other resource needs a look. */
 static void
-Propagate(const QueueOrder *order, Branch *branch, const Resources *used, Amount pending)
+AddUse(const QueueOrder *order, Branch *branch, const char *resource, Amount amount)
+{
+	for (; branch->queue && amount > 0; branch = branch->member.parent)
+	{
+		double share = QueueShareOf(branch->queue, resource,
+		                            ResourceSumAddOne(branch->used, resource, amount), order->capacity);
+
+		/* It leaves the heap before its key changes, and Propagate puts it back. */
+		Unlist(&branch->member, branch->member.parent->children);
+		branch->share = Max(branch->share, share);
+	}
+}
+
+/* Brings a branch and those above it up to date. */
+static void
+Propagate(Branch *branch, Amount pending)
 {
 	for (; branch->queue; branch = branch->member.parent)
 	{
 		Unlist(&branch->member, branch->member.parent->children);
 		branch->member.pending += pending;
-		if (used)
-		{
-			ResourcesAccumulate(&branch->used, used);
-			branch->share = QueueShare(branch->queue, branch->used, order->capacity);
-		}
 		if (!pairingheap_is_empty(branch->priorities))
 		{
 			branch->member.priority = BranchPriority(branch);
@@ -230,7 +240,7 @@ LargestFirst(const void *a, const void *b)
 static void
 ComputeShares(Entry *entry)
 {
-	const Resources *used = entry->job.used;
+	const ResourceSum *used = entry->job.used;
 
 	if (!used || !SortsFairly(entry->member.parent))
 		return;
@@ -239,26 +249,31 @@ ComputeShares(Entry *entry)
 
 	if (entry->shares)
 		pfree(entry->shares);
-	entry->shares = palloc(sizeof(double) * used->count);
-	entry->share_count = used->count;
-	for (int i = 0; i < used->count; i++)
+	entry->shares = palloc(sizeof(double) * list_length(used->items));
+	entry->share_count = list_length(used->items);
+	for (int i = 0; i < list_length(used->items); i++)
 	{
-		const char *name = ResourceName(used, i);
+		const ResourceItem *item = list_nth(used->items, i);
+		const char *name = item->name;
 		Amount whole = guaranteed ? ResourcesGet(guaranteed, name) : 0;
 
 		if (whole == 0)
 			whole = strcmp(name, "cpu") == 0 ? 1 : AMOUNT_UNIT;
-		entry->shares[i] = (double) ResourceAmount(used, i) / (double) whole;
+		entry->shares[i] = (double) item->amount / (double) whole;
 	}
-	qsort(entry->shares, used->count, sizeof(double), LargestFirst);
+	qsort(entry->shares, list_length(used->items), sizeof(double), LargestFirst);
 }
 
 void
-QueueOrderAddUsed(QueueOrder *order, const Queue *queue, const Resources *used)
+QueueOrderAddUsed(QueueOrder *order, const Queue *queue, const ResourceSum *used)
 {
 	MemoryContext caller = MemoryContextSwitchTo(order->context);
+	Branch *branch = BranchFor(order, queue);
+	ListCell *cell;
 
-	Propagate(order, BranchFor(order, queue), used, 0);
+	foreach (cell, used->items)
+		AddUse(order, branch, ((ResourceItem *) lfirst(cell))->name, ((ResourceItem *) lfirst(cell))->amount);
+	Propagate(branch, 0);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -273,7 +288,7 @@ QueueOrderAdd(QueueOrder *order, OrderedJob job)
 	entry->member = (Member){.parent = branch, .priority = job.priority, .pending = Total(job.pending)};
 	ComputeShares(entry);
 	Enlist(&entry->member, branch->jobs);
-	Propagate(order, branch, NULL, entry->member.pending);
+	Propagate(branch, entry->member.pending);
 	MemoryContextSwitchTo(caller);
 	return &entry->job;
 }
@@ -304,11 +319,13 @@ QueueOrderCharge(QueueOrder *order, OrderedJob *job, const Resources *placed)
 	if (entry->member.listed && SortsFairly(branch))
 	{
 		Unlist(&entry->member, branch->jobs);
-		job->used = ResourcesAdd(job->used ? job->used : ResourcesEmpty(), placed);
+		ResourceSumAdd(job->used, placed);
 		ComputeShares(entry);
 		Enlist(&entry->member, branch->jobs);
 	}
-	Propagate(order, branch, placed, -served);
+	for (int i = 0; i < placed->count; i++)
+		AddUse(order, branch, ResourceName(placed, i), ResourceAmount(placed, i));
+	Propagate(branch, -served);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -318,7 +335,7 @@ QueueOrderDrop(QueueOrder *order, OrderedJob *job)
 	Member *member = &((Entry *) job)->member;
 
 	Unlist(member, member->parent->jobs);
-	Propagate(order, member->parent, NULL, -member->pending);
+	Propagate(member->parent, -member->pending);
 	member->pending = 0;
 }
 

@@ -8,6 +8,7 @@
 #ifndef SCHEDPG_QUEUE_ORDER_H
 #define SCHEDPG_QUEUE_ORDER_H
 
+#include "base/resource_sum.h"
 #include "datatype/timestamp.h"
 #include "queue/tree.h"
 
@@ -19,16 +20,17 @@ typedef struct OrderedJob
 	int32 priority;
 	TimestampTz submitted_at;
 	int64 arrival;            /* settles ties */
-	const Resources *used;    /* by its placed instances; NULL for nothing */
+	ResourceSum *used;        /* by its placed instances, and added to; NULL without a queue */
 	const Resources *pending; /* by all that are not; NULL for nothing */
 	void *payload;
 } OrderedJob;
 
-/* "capacity" is the whole fleet's. Everything is allocated in the current memory context. */
-extern QueueOrder *QueueOrderCreate(const Resources *capacity);
+/* "capacity" is the whole fleet's, or NULL without queues. Everything is allocated in the current memory
+ * context. */
+extern QueueOrder *QueueOrderCreate(const ResourceSum *capacity);
 
 /* Counts what is placed in a queue, for it and its ancestors. That includes OrderedJob.used. */
-extern void QueueOrderAddUsed(QueueOrder *order, const Queue *queue, const Resources *used);
+extern void QueueOrderAddUsed(QueueOrder *order, const Queue *queue, const ResourceSum *used);
 
 /* Returns the order's own copy, which the other calls take. */
 extern OrderedJob *QueueOrderAdd(QueueOrder *order, OrderedJob job);

@@ -9,13 +9,13 @@
 #include "utils/memutils.h"
 
 const Resources *
-ResourcesWithoutZeros(const Resources *map)
+ResourcesLimitedBy(const Resources *map, const Resources *max)
 {
 	ResourceItem items[RESOURCES_MAX_COUNT];
 	int count = 0;
 
-	for (int i = 0; i < map->count; i++)
-		if (ResourceAmount(map, i) > 0)
+	for (int i = 0; max && i < map->count; i++)
+		if (ResourceAmount(map, i) > 0 && (max == map || ResourcesFind(max, ResourceName(map, i)) >= 0))
 			items[count++] = (ResourceItem){ResourceName(map, i), ResourceAmount(map, i)};
 	return count < map->count ? ResourcesBuild(items, count) : map;
 }
@@ -23,7 +23,7 @@ ResourcesWithoutZeros(const Resources *map)
 void
 ResourcesAccumulate(const Resources **sum, const Resources *more)
 {
-	const Resources *added = ResourcesWithoutZeros(more);
+	const Resources *added = ResourcesLimitedBy(more, more); /* without its zeros */
 	Resources *before = unconstify(Resources *, *sum);
 	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(before));
 
@@ -161,48 +161,49 @@ Listed(const Resources *map, const char *name)
 }
 
 double
-QueueShare(const Queue *queue, const Resources *used, const Resources *capacity)
+QueueShareOf(const Queue *queue, const char *resource, Amount used, const ResourceSum *capacity)
 {
-	const Resources *guaranteed = ResourcesAreZero(queue->own.guaranteed) ? NULL : queue->own.guaranteed;
-	double share = 0;
+	Amount whole = ResourcesAreZero(queue->own.guaranteed) ? -1 : Listed(queue->own.guaranteed, resource);
 
-	for (int i = 0; i < used->count; i++)
-	{
-		const char *name = ResourceName(used, i);
-		Amount whole = Listed(guaranteed, name);
+	for (const Queue *above = queue; whole < 0 && above; above = above->parent)
+		whole = Listed(above->own.max, resource);
 
-		for (const Queue *above = queue; whole < 0 && above; above = above->parent)
-			whole = Listed(above->own.max, name);
-		if (whole < 0)
-			whole = Listed(capacity, name);
-		if (whole >= 0 && ResourceAmount(used, i) > 0)
-			share = Max(share, whole > 0 ? (double) ResourceAmount(used, i) / (double) whole : 1);
-	}
-	return share;
+	const ResourceItem *offered = whole < 0 ? ResourceSumFind(capacity, resource) : NULL;
+
+	if (offered)
+		whole = offered->amount;
+	if (whole < 0 || used == 0)
+		return 0;
+	return whole > 0 ? (double) used / (double) whole : 1;
 }
 
-/* Past the most resources that one map can name, the rest take no part in shares. */
-const Resources *
+double
+QueueShare(const Queue *queue, const ResourceSum *used, const ResourceSum *capacity)
+{
+	double largest = 0;
+	ListCell *cell;
+
+	foreach (cell, used->items)
+	{
+		const ResourceItem *item = lfirst(cell);
+		double share = QueueShareOf(queue, item->name, item->amount, capacity);
+
+		largest = Max(largest, share);
+	}
+	return largest;
+}
+
+const ResourceSum *
 FleetCapacity(const Fleet *fleet)
 {
-	ResourceItem *items = palloc(sizeof(ResourceItem) * RESOURCES_MAX_COUNT);
-	int count = 0;
+	ResourceSum *sum = ResourceSumCreate();
 
 	for (int slot = 0; slot < fleet->slots; slot++)
 	{
 		const Resources *has = BitIsSet(fleet->enabled, slot) ? fleet->hosts[slot].allocatable : NULL;
 
 		for (int i = 0; has && i < has->count; i++)
-		{
-			int j = 0;
-
-			while (j < count && strcmp(items[j].name, ResourceName(has, i)) != 0)
-				j++;
-			if (j == count && count < RESOURCES_MAX_COUNT)
-				items[count++] = (ResourceItem){ResourceName(has, i), 0};
-			if (j < count)
-				items[j].amount += ResourceAmount(has, i);
-		}
+			ResourceSumAddOne(sum, ResourceName(has, i), ResourceAmount(has, i));
 	}
-	return ResourcesBuild(items, count);
+	return sum;
 }

@@ -5,6 +5,7 @@
 #ifndef SCHEDPG_QUEUE_QUOTA_H
 #define SCHEDPG_QUEUE_QUOTA_H
 
+#include "base/resource_sum.h"
 #include "engine/fleet.h"
 #include "queue/tree.h"
 
@@ -27,8 +28,11 @@ typedef struct QuotaUse
 
 #define QuotaUseNone() ((QuotaUse){ResourcesEmpty(), 0})
 
-/* Sums leave zeros out, or the names that jobs have ever mentioned would fill them. */
-extern const Resources *ResourcesWithoutZeros(const Resources *map);
+/*
+ * The part of a map that counts against a max, which may be NULL. An account keeps only that, so it stays
+ * small however many other resources its jobs use.
+ */
+extern const Resources *ResourcesLimitedBy(const Resources *map, const Resources *max);
 
 /* Adds to a sum that has an allocation of its own, and keeps it in the memory context that it is in. */
 extern void ResourcesAccumulate(const Resources **sum, const Resources *more);
@@ -46,10 +50,14 @@ extern int AllowanceRoom(const Allowance *allowance, QuotaUse used, const Resour
 extern char *AllowanceRefusal(const Allowance *allowance, QuotaUse used, QuotaUse more);
 extern char *AllowanceName(const Allowance *allowance);
 
-/* The largest fraction that the queue uses of its guarantee, or else of its nearest max or of the fleet. */
-extern double QueueShare(const Queue *queue, const Resources *used, const Resources *capacity);
+/* The fraction that an amount is of the queue's guarantee, or else of its nearest max or of the fleet. */
+extern double QueueShareOf(const Queue *queue, const char *resource, Amount used,
+                           const ResourceSum *capacity);
+
+/* The largest of those fractions. */
+extern double QueueShare(const Queue *queue, const ResourceSum *used, const ResourceSum *capacity);
 
 /* What the enabled hosts can give in all. */
-extern const Resources *FleetCapacity(const Fleet *fleet);
+extern const ResourceSum *FleetCapacity(const Fleet *fleet);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * cycle.c
- *	  What is stored about how cycles run: the ring of policies, and whether a worker is wanted.
+ *	  The stored ring of policies that cycles switch among.
  */
 #include "postgres.h"
 
@@ -8,7 +8,6 @@
 
 #include "access/htup_details.h"
 #include "access/xact.h"
-#include "catalog/pg_extension.h"
 #include "storage/lmgr.h"
 #include "store/cycle.h"
 #include "store/locks.h"
@@ -22,11 +21,7 @@ enum
 	RING_CURRENT
 };
 
-/* No extension has the invalid oid, so this lock is nobody else's, and exists before our tables do. */
-#define WORKER_LOCK_NUMBER 0x5350
-
 static Table ring_table = {"sched_policies", "tffb", {"sched_policies_pkey"}};
-static Table worker_table = {"sched_worker_rows", "t", {"sched_worker_rows_pkey"}};
 
 Ring
 RingRead(Snapshot snapshot)
@@ -114,40 +109,4 @@ RingFollowRow(Relation relation, HeapTuple tuple)
 	    RowLockByName(&ring_table, RowText(&row, RING_NAME), true, &row) &&
 	    DatumGetBool(row.values[RING_CURRENT]))
 		RingSetCurrent(RingPolicyParse(RowText(&row, RING_NAME)));
-}
-
-void
-WorkerSettingLock(void)
-{
-	LockDatabaseObject(ExtensionRelationId, InvalidOid, WORKER_LOCK_NUMBER, ExclusiveLock);
-}
-
-Policy
-WorkerSettingRead(void)
-{
-	Policy policy = POLICY_NONE;
-	RowScan scan;
-
-	if (!OidIsValid(ExtensionSchema()))
-		return policy;
-	for (ScanAll(&scan, &worker_table, SnapshotPushFresh()); ScanNext(&scan);)
-		policy = PolicyParse(RowText(&scan.row, 0));
-	PopActiveSnapshot();
-	return policy;
-}
-
-void
-WorkerSettingWrite(Policy policy)
-{
-	RowScan scan;
-	Row row;
-
-	CommandCounterIncrement();
-	for (ScanAll(&scan, &worker_table, SnapshotSelf); ScanNext(&scan);)
-		RowDelete(&worker_table, &scan.row.tid);
-	if (policy == POLICY_NONE)
-		return;
-	RowClear(&row);
-	RowSetText(&row, 0, policy_names[policy]);
-	RowInsert(&worker_table, &row);
 }

@@ -103,8 +103,18 @@ AccountsCheckSnapshot(void)
 		RetryOrFail();
 }
 
+/* Counts a job that has placements. */
 static void
-AddJob(const Job *job, QuotaUse use, void *arg)
+Charge(Account *account, const ResourceSum *held)
+{
+	const Resources *max = account->allowance->max;
+
+	ResourcesAccumulate(&account->used.resources, ResourcesLimitedBy(ResourceSumShow(held, max, NULL), max));
+	account->used.jobs++;
+}
+
+static void
+AddJob(const Job *job, const List *placements, void *arg)
 {
 	Sums *sums = arg;
 	Identity who = IdentityOf(job->owner, job->owner_groups);
@@ -113,7 +123,11 @@ AddJob(const Job *job, QuotaUse use, void *arg)
 	ListCell *cell;
 
 	MemoryContextSwitchTo(scratch);
-	foreach (cell, use.jobs > 0 ? QueueAllowances(queue, &who) : NIL)
+
+	ResourceSum *held = ResourceSumCreate();
+
+	PlacementsAddUp(held, placements);
+	foreach (cell, placements ? QueueAllowances(queue, &who) : NIL)
 	{
 		const Allowance *allowance = lfirst(cell);
 		ByteMapEntry *entry = NameMapEnter(sums->by_key, allowance->key);
@@ -126,9 +140,8 @@ AddJob(const Job *job, QuotaUse use, void *arg)
 			*account = (Account){AllowanceCopy(allowance), {ResourcesCopy(ResourcesEmpty())}};
 			sums->accounts = lappend(sums->accounts, account);
 		}
-		ResourcesAccumulate(&account->used.resources, use.resources);
-		account->used.jobs++;
 		MemoryContextSwitchTo(scratch);
+		Charge(account, held);
 	}
 }
 
@@ -210,12 +223,13 @@ Reseal(void)
 }
 
 static void
-AddToUse(const Job *job, QuotaUse use, void *arg)
+AddToUse(const Job *job, const List *placements, void *account)
 {
-	Account *account = arg;
+	ResourceSum *held = ResourceSumCreate();
 
-	ResourcesAccumulate(&account->used.resources, use.resources);
-	account->used.jobs += use.jobs;
+	PlacementsAddUp(held, placements);
+	if (placements)
+		Charge(account, held);
 }
 
 void
@@ -235,9 +249,9 @@ AccountsForgetQueues(const List *paths)
 }
 
 void
-AccountsRebuildQueue(const char *path, bool has_limit)
+AccountsRebuildQueue(const char *path, bool has_limit, const Resources *max)
 {
-	Account account = {.used.resources = ResourcesCopy(ResourcesEmpty())};
+	Account account = {&(Allowance){.max = max}, {ResourcesCopy(ResourcesEmpty())}};
 
 	if (!Exists(SEAL, SnapshotSelf))
 	{

@@ -32,8 +32,9 @@ extern void AccountsCheckSnapshot(void);
 
 /* These four follow a change of limits, under QueuesLockToChange. */
 extern void AccountsRebuild(void);
-extern void AccountsRebuildQueue(const char *path, bool has_limit); /* of a dynamic leaf */
-extern void AccountsForgetQueues(const List *paths);                /* that are empty and have gone */
+extern void AccountsRebuildQueue(const char *path, bool has_limit,
+                                 const Resources *max); /* of a dynamic leaf */
+extern void AccountsForgetQueues(const List *paths);    /* that are empty and have gone */
 extern void AccountsPostpone(void); /* jobs may still be arriving: the first claim rebuilds */
 
 /* What the jobs add up to, for the allowances that have any. A list of Account, without rows. */

@@ -18,11 +18,9 @@ typedef struct Usages
 	List *list;
 } Usages;
 
-const Resources *
-PlacementsCharge(const List *placements)
+void
+PlacementsAddUp(ResourceSum *sum, const List *placements)
 {
-	const Resources *sum = ResourcesCopy(ResourcesEmpty());
-
 	for (int i = 0; i < list_length(placements); i++)
 	{
 		const Placement *placement = list_nth(placements, i);
@@ -31,9 +29,18 @@ PlacementsCharge(const List *placements)
 		CHECK_FOR_INTERRUPTS();
 		if (placement->state == PLACEMENT_LEAVING && i + 1 < list_length(placements))
 			amounts = ResourcesMax(amounts, ((const Placement *) list_nth(placements, ++i))->resources);
-		ResourcesAccumulate(&sum, amounts);
+		ResourceSumAdd(sum, amounts);
 	}
-	return sum;
+}
+
+const Resources *
+PlacementsCharge(const List *placements)
+{
+	ResourceSum *sum = ResourceSumCreate();
+
+	PlacementsAddUp(sum, placements);
+	ResourcesCheckCount(list_length(sum->items));
+	return ResourceSumShow(sum, NULL, NULL);
 }
 
 void
@@ -49,7 +56,7 @@ QueuedJobsVisit(const char *path, Snapshot snapshot, QueuedJobVisitor visit, voi
 		const Job *job = JobFromRow(&scan.row);
 		const List *placements = job->placed > 0 ? PlacementsOfJob(job->name, 0, snapshot) : NIL;
 
-		visit(job, (QuotaUse){PlacementsCharge(placements), placements != NIL}, arg);
+		visit(job, placements, arg);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 	}
@@ -72,9 +79,7 @@ UsageOf(Usages *usages, const char *path)
 		MemoryContext caller = MemoryContextSwitchTo(usages->context);
 		QueueUsage *usage = entry->value = palloc(sizeof(QueueUsage));
 
-		*usage = (QueueUsage){QueueReach(usages->tree, path),
-		                      {ResourcesCopy(ResourcesEmpty())},
-		                      {ResourcesCopy(ResourcesEmpty())}};
+		*usage = (QueueUsage){QueueReach(usages->tree, path), ResourceSumCreate(), ResourceSumCreate()};
 		usages->list = lappend(usages->list, usage);
 		MemoryContextSwitchTo(caller);
 	}
@@ -82,35 +87,16 @@ UsageOf(Usages *usages, const char *path)
 }
 
 static void
-Add(QuotaUse *sum, QuotaUse more)
-{
-	ResourcesAccumulate(&sum->resources, more.resources);
-	sum->jobs += more.jobs;
-}
-
-/* Pending jobs may name any resources at all. Once a sum is full, it follows only those that it has. */
-static void
-AddPending(QuotaUse *sum, QuotaUse more)
-{
-	ResourceItem items[RESOURCES_MAX_COUNT];
-	int room = RESOURCES_MAX_COUNT - sum->resources->count;
-	int count = 0;
-
-	for (int i = 0; i < more.resources->count; i++)
-		if (ResourcesFind(sum->resources, ResourceName(more.resources, i)) >= 0 || room-- > 0)
-			items[count++] =
-			    (ResourceItem){ResourceName(more.resources, i), ResourceAmount(more.resources, i)};
-	Add(sum, (QuotaUse){ResourcesBuild(items, count), more.jobs});
-}
-
-static void
-AddJob(const Job *job, QuotaUse use, void *arg)
+AddJob(const Job *job, const List *placements, void *arg)
 {
 	QueueUsage *usage = UsageOf(arg, job->queue);
 
-	Add(&usage->placed, use);
-	if (JobPending(job) > 0)
-		AddPending(&usage->pending, (QuotaUse){ResourcesTimes(JobResources(job), JobPending(job)), 1});
+	PlacementsAddUp(usage->placed, placements);
+	usage->placed_jobs += placements != NIL;
+	if (JobPending(job) == 0)
+		return;
+	ResourceSumAdd(usage->pending, ResourcesTimes(JobResources(job), JobPending(job)));
+	usage->pending_jobs++;
 }
 
 List *
@@ -148,8 +134,10 @@ QueueUsageOfTree(QueueTree *overlay, Snapshot snapshot)
 		{
 			QueueUsage *usage = UsageOf(&usages, queue->path);
 
-			Add(&usage->placed, own->placed);
-			AddPending(&usage->pending, own->pending);
+			ResourceSumMerge(usage->placed, own->placed);
+			ResourceSumMerge(usage->pending, own->pending);
+			usage->placed_jobs += own->placed_jobs;
+			usage->pending_jobs += own->pending_jobs;
 		}
 	}
 	list_sort(usages.list, ComparePaths);

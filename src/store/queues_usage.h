@@ -12,15 +12,18 @@
 typedef struct QueueUsage
 {
 	const Queue *queue;
-	QuotaUse placed;
-	QuotaUse pending;
+	ResourceSum *placed;
+	ResourceSum *pending;
+	int64 placed_jobs;
+	int64 pending_jobs;
 } QueueUsage;
 
 /* What placements in order of instance count for. An instance that is moving counts as its larger end. */
+extern void PlacementsAddUp(ResourceSum *sum, const List *placements);
 extern const Resources *PlacementsCharge(const List *placements);
 
 /* Visits the jobs of one queue, or for NULL of all, in a memory context that is reset after each. */
-typedef void (*QueuedJobVisitor)(const Job *job, QuotaUse use, void *arg);
+typedef void (*QueuedJobVisitor)(const Job *job, const List *placements, void *arg);
 
 extern void QueuedJobsVisit(const char *path, Snapshot snapshot, QueuedJobVisitor visit, void *arg);
 

@@ -175,6 +175,12 @@ WorkerWakeAtCommit(void)
 	wake_at_commit = true;
 }
 
+bool
+WorkerWakeIsDue(void)
+{
+	return wake_at_commit;
+}
+
 void
 WorkerTellAtCommit(bool wanted)
 {

@@ -11,6 +11,9 @@ extern void WorkerWakeAtCommit(void);
 /* The same. If the worker is no longer wanted, the commit gives it a moment to exit. */
 extern void WorkerTellAtCommit(bool wanted);
 
+/* Whether this transaction will wake the worker when it commits. */
+extern bool WorkerWakeIsDue(void);
+
 /* 0 if the database has no worker. */
 extern int WorkerPid(Oid database);
 

@@ -11,6 +11,16 @@ SELECT pg_temp.queue('sound', 'cpu=1');
 SELECT is(pg_temp.run(), 'sound@h1', 'a plugin that lacks a file holds up only its job');
 SELECT matches(pg_temp.reason('unlucky'), '^error: could not open file');
 
+SELECT pg_temp.fleet('cpu=8');
+CREATE FUNCTION raises(host jsonb, server jsonb) RETURNS boolean STABLE LANGUAGE plpgsql AS
+	$$ BEGIN RAISE 'no' USING errcode = substring(server::text FROM 'code-(.....)'); END $$;
+SELECT sched_register_predicate('raises', 'raises'), sched_register_provider('raises', '{raises}', '{}');
+SELECT FROM unnest('{22012, 40001, 40P01, 53200, 55P03, 57014, 57P01, 58030, XX000}'::text[]) code,
+	sched_submit(code, 'cpu=1', attributes => jsonb_build_object('raise', 'code-' || code), provider => 'raises', mode => 'batch');
+SELECT pg_temp.queue('sound', 'cpu=1');
+SELECT is(pg_temp.run(), 'sound@h1', 'nor does a plugin stop the cycle by the SQLSTATE that it raises');
+SELECT is(count(*), 9::bigint, 'each job has the error as its reason') FROM sched_jobs WHERE reason = 'error: no';
+
 SELECT throws_ok($$SELECT pg_temp.queue('endless', 'cpu=1', duration => '292000 years')$$, '22008', NULL,
 	'a duration that could overflow while its job waits is refused');
 

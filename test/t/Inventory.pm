@@ -116,7 +116,7 @@ sub further_work
 	});
 }
 
-# The second query trusts neither sched_check nor the stored totals.
+# fill() leaves the worker missing on purpose. The second query trusts neither sched_check nor the stored totals.
 sub is_sound
 {
 	my ($node, $database, $name) = @_;
@@ -124,7 +124,7 @@ sub is_sound
 	return is(
 		$node->safe_psql(
 			$database, q{
-			SELECT * FROM sched_check();
+			SELECT * FROM sched_check() WHERE problem <> 'worker';
 			SELECT * FROM sched_host_usage
 			FULL JOIN (SELECT host, sum(resources), count(*) FROM sched_placements GROUP BY 1) p USING (host)
 			WHERE (used = coalesce(sum, '') AND instances = coalesce(count, 0) AND used <@ allocatable) IS NOT TRUE}),
