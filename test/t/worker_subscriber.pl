@@ -16,7 +16,7 @@ sub publish { return $publisher->safe_psql('postgres', shift); }
 sub sql { return $subscriber->safe_psql('postgres', shift); }
 
 my $workers = q{SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'schedpg worker' AND datname = current_database()};
-my $source = $publisher->connstr('postgres');
+my $source = $publisher->connstr . ' dbname=postgres';
 
 sub is_refused
 {
