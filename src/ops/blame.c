@@ -45,7 +45,7 @@ IsNobodysFault(const ErrorData *error)
 		return true;
 
 	/* A client must hear that its transaction is to be retried. */
-	return category == ERRCODE_TRANSACTION_ROLLBACK && !IsBackgroundWorker;
+	return category == ERRCODE_TRANSACTION_ROLLBACK && MyBackendType != B_BG_WORKER;
 }
 
 const char *
