@@ -27,14 +27,14 @@ $other->query_safe('COMMIT');
 
 # Timeouts of rising length strike at different points of a catch-up (100 hosts) and of a reload (all).
 $other->query_safe(
-	"INSERT INTO sched_hosts (name, capacity) SELECT 'many' || n, 'disk=1' FROM generate_series(1, 10000) n");
+	"INSERT INTO sched_hosts (name, capacity) SELECT 'many' || n, 'disk=1Gi' FROM generate_series(1, 10000) n");
 my ($cpus, $interrupted) = (2, 0);
 for my $changed ('many1__', 'many%')
 {
 	for my $milliseconds (1, 2, 4, 8)
 	{
 		$other->query_safe(
-			"UPDATE sched_hosts SET capacity = capacity + 'disk=1' WHERE name LIKE '$changed';" . grow('a'));
+			"UPDATE sched_hosts SET capacity = capacity + 'disk=1Gi' WHERE name LIKE '$changed';" . grow('a'));
 		$cpus++;
 		$reader->query("SET statement_timeout = $milliseconds; SELECT answer()");
 		$interrupted++ if $reader->{stderr} =~ /statement timeout/;
