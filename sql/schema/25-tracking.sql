@@ -8,6 +8,8 @@ CREATE TABLE sched_change_log (
 	PRIMARY KEY (xid, part)
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000);
 ALTER TABLE sched_change_log ALTER changes SET STORAGE PLAIN;
+-- So that a publisher sends no deletes for what it prunes. The subscriber discarded those rows, and would log conflicts.
+ALTER TABLE sched_change_log REPLICA IDENTITY NOTHING;
 COMMENT ON TABLE sched_change_log IS 'internal: what recent transactions changed, for the fleet copies';
 
 CREATE FUNCTION sched_statement_trigger() RETURNS trigger AS 'MODULE_PATHNAME' LANGUAGE C;

@@ -1,9 +1,27 @@
 
 -- Scheduling on insert
 
+-- A regclass whose binary form is the table's name. An oid would mean nothing to a subscriber.
+CREATE TYPE sched_relation;
+CREATE FUNCTION sched_relation_in(cstring) RETURNS sched_relation AS 'regclassin' LANGUAGE internal STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION sched_relation_in IS 'internal: text input';
+CREATE FUNCTION sched_relation_out(sched_relation) RETURNS cstring AS 'regclassout' LANGUAGE internal STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION sched_relation_out IS 'internal: text output';
+CREATE FUNCTION sched_relation_recv(internal) RETURNS sched_relation AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION sched_relation_recv IS 'internal: binary input';
+CREATE FUNCTION sched_relation_send(sched_relation) RETURNS bytea AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION sched_relation_send IS 'internal: binary output';
+CREATE TYPE sched_relation (INPUT = sched_relation_in, OUTPUT = sched_relation_out, RECEIVE = sched_relation_recv,
+                            SEND = sched_relation_send, LIKE = regclass);
+COMMENT ON TYPE sched_relation IS 'internal: a table, which keeps its identity in a dump and on a subscriber';
+CREATE CAST (sched_relation AS regclass) WITHOUT FUNCTION AS IMPLICIT;
+COMMENT ON CAST (sched_relation AS regclass) IS 'internal: the same oid';
+CREATE CAST (regclass AS sched_relation) WITHOUT FUNCTION AS ASSIGNMENT;
+COMMENT ON CAST (regclass AS sched_relation) IS 'internal: the same oid';
+
 CREATE TABLE sched_attachment_rows (
 	prefix text COLLATE "C" PRIMARY KEY,
-	relation regclass NOT NULL,
+	relation sched_relation NOT NULL,
 	mode text NOT NULL,
 	search_path text NOT NULL,
 	request text,
@@ -13,7 +31,7 @@ COMMENT ON TABLE sched_attachment_rows IS 'internal: attached tables; see sched_
 SELECT pg_catalog.pg_extension_config_dump('sched_attachment_rows', '');
 
 CREATE VIEW sched_attachments AS
-	SELECT relation, prefix, request, mode FROM sched_attachment_rows, (SELECT) AS read_only;
+	SELECT relation::regclass, prefix, request, mode FROM sched_attachment_rows, (SELECT) AS read_only;
 COMMENT ON VIEW sched_attachments IS 'the tables whose rows are jobs';
 
 CREATE FUNCTION sched_attach(relation regclass, host_column name DEFAULT 'host', request text DEFAULT NULL,

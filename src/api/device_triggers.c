@@ -9,6 +9,7 @@
 #include "api/calls.h"
 #include "store/devices.h"
 #include "store/hosts.h"
+#include "store/restore.h"
 #include "store/shapes.h"
 #include "store/statements.h"
 #include "utils/builtins.h"
@@ -77,7 +78,7 @@ DeviceOfWork(const RowWork *work)
 static void
 GuardHost(const RowWork *work)
 {
-	DevicesChanged(work->host);
+	DevicesChanged(work->host, work->replayed);
 }
 
 static void
@@ -105,16 +106,19 @@ sched_devices_trigger(PG_FUNCTION_ARGS)
 {
 	TriggerData *trigger = TriggerCall(fcinfo);
 	HeapTuple tuples[] = {TriggerOldRow(trigger), TriggerNewRow(trigger)};
+	bool replayed = WriteIsReplayed(trigger->tg_event);
 	Row rows[lengthof(tuples)];
 
 	for (int i = 0; i < (int) lengthof(tuples); i++)
 		if (tuples[i])
 		{
 			RowFromTuple(&rows[i], &devices_table, trigger->tg_relation, tuples[i]);
-			if (IsFirstInStatement(fcinfo, RowText(&rows[i], DEVICE_HOST), ""))
-				StatementPostpone((RowWork){GuardHost, RowText(&rows[i], DEVICE_HOST)});
+
+			/* An upsert may both insert, unchecked, and update the devices of one host. */
+			if (IsFirstInStatement(fcinfo, RowText(&rows[i], DEVICE_HOST), replayed ? " " : ""))
+				StatementPostpone((RowWork){GuardHost, RowText(&rows[i], DEVICE_HOST), .replayed = replayed});
 		}
-	if (tuples[0] && tuples[1] && IsSameDevice(&rows[0], &rows[1]))
+	if (replayed || (tuples[0] && tuples[1] && IsSameDevice(&rows[0], &rows[1])))
 		return PointerGetDatum(NULL);
 	if (tuples[0])
 		StatementPostpone((RowWork){tuples[1] ? CheckRenamed : CheckDeleted, .tuple = tuples[0]});
@@ -140,7 +144,7 @@ HostIn(const TriggerData *trigger, HeapTuple tuple)
 static void
 FollowHost(const RowWork *work)
 {
-	DevicesFollowHost(work->host, work->new_name);
+	DevicesFollowHost(work->host, work->new_name, work->replayed);
 }
 
 PG_FUNCTION_INFO_V1(sched_host_devices_trigger);
@@ -153,7 +157,8 @@ sched_host_devices_trigger(PG_FUNCTION_ARGS)
 		DevicesRemoveAll();
 	else
 		StatementPostpone((RowWork){FollowHost, HostIn(trigger, TriggerOldRow(trigger)),
-		                            HostIn(trigger, TriggerNewRow(trigger))});
+		                            HostIn(trigger, TriggerNewRow(trigger)),
+		                            .replayed = WriteIsReplayed(trigger->tg_event)});
 	return PointerGetDatum(NULL);
 }
 

@@ -17,6 +17,7 @@
 #include "store/restore.h"
 #include "store/rights.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/rel.h"
 
 PG_FUNCTION_INFO_V1(sched_load_queues);
@@ -129,7 +130,7 @@ sched_queues_trigger(PG_FUNCTION_ARGS)
 
 	if (!before)
 	{
-		if (!IsRestoring())
+		if (!WriteIsReplayed(trigger->tg_event))
 			QueueCheckRemoval(values.path);
 		return PointerGetDatum(NULL);
 	}
@@ -162,6 +163,25 @@ sched_queue_rules_trigger(PG_FUNCTION_ARGS)
 	return PointerGetDatum(NULL);
 }
 
+/*
+ * With check_function_bodies off, a script may insert a queue before its parent, as it may create a function
+ * before its tables. The tree is checked when the last parent has come.
+ */
+static bool
+AwaitsParent(const TriggerData *trigger)
+{
+	if (check_function_bodies || !TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
+		return false;
+
+	const Queue *orphan = QueueTreeOrphan(QueuesRead(SnapshotPushLatest()));
+
+	PopActiveSnapshot();
+	if (orphan)
+		ereport(WARNING, errmsg("queue \"%s\" has no parent yet", orphan->path),
+		        errhint("Insert \"%s\" too. Until then the queues are not checked.", orphan->parent->path));
+	return orphan != NULL;
+}
+
 /* Changes take turns and are checked against the latest rows, so that two cannot add up to a bad tree. */
 PG_FUNCTION_INFO_V1(sched_queue_tree_trigger);
 Datum
@@ -171,7 +191,7 @@ sched_queue_tree_trigger(PG_FUNCTION_ARGS)
 
 	if (TRIGGER_FIRED_BEFORE(trigger->tg_event))
 		QueuesLockToChange(true);
-	else if (IsRestoring())
+	else if (WriteIsReplayed(trigger->tg_event) || AwaitsParent(trigger))
 		AccountsPostpone();
 	else
 	{

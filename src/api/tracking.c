@@ -7,6 +7,7 @@
 #include "api/calls.h"
 #include "catalog/namespace.h"
 #include "commands/event_trigger.h"
+#include "store/additions.h"
 #include "store/config.h"
 #include "store/copy.h"
 #include "store/hosts.h"
@@ -166,15 +167,28 @@ EnablesTriggers(const AlterTableStmt *statement)
 	return false;
 }
 
-PG_FUNCTION_INFO_V1(sched_enable_trigger);
-Datum
-sched_enable_trigger(PG_FUNCTION_ARGS)
+static const Node *
+StatementOfEvent(FunctionCallInfo fcinfo)
 {
 	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
 		ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
 		        errmsg("this function can only be called as an event trigger"));
+	return ((EventTriggerData *) fcinfo->context)->parsetree;
+}
 
-	const AlterTableStmt *statement = (AlterTableStmt *) ((EventTriggerData *) fcinfo->context)->parsetree;
+PG_FUNCTION_INFO_V1(sched_addition_trigger);
+Datum
+sched_addition_trigger(PG_FUNCTION_ARGS)
+{
+	AdditionsWarn(StatementOfEvent(fcinfo));
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(sched_enable_trigger);
+Datum
+sched_enable_trigger(PG_FUNCTION_ARGS)
+{
+	const AlterTableStmt *statement = (const AlterTableStmt *) StatementOfEvent(fcinfo);
 
 	if (IsA(statement, AlterTableStmt) && EnablesTriggers(statement))
 		TriggersRestoreFiring(RangeVarGetRelid(statement->relation, NoLock, true));

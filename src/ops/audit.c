@@ -12,6 +12,7 @@
 #include "ops/audit.h"
 #include "ops/queues.h"
 #include "ops/verbs.h"
+#include "store/additions.h"
 #include "store/attachments.h"
 #include "store/devices.h"
 #include "store/groups.h"
@@ -170,6 +171,7 @@ AuditAll(Audit *audit)
 		            "is wanted and not running; sched_start_worker starts it");
 	QuotasAudit(audit);
 	TriggersAudit(audit->report, audit->arg);
+	AdditionsAudit(audit->report, audit->arg);
 	DevicesAudit(audit->fleet, audit->report, audit->arg);
 	GroupsAudit(audit->fleet, audit->report, audit->arg);
 }

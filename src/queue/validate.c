@@ -22,14 +22,19 @@ typedef struct StaticPath
 	bool hidden; /* the next queue on the path is there, but written with capitals */
 } StaticPath;
 
-static void
-CheckParentExists(const Queue *queue)
+const Queue *
+QueueTreeOrphan(const QueueTree *tree)
 {
-	const Queue *parent = queue->parent;
+	ListCell *cell;
 
-	if (parent && !queue->unstored && parent->unstored && parent->parent)
-		DocRefuse(QueuePlace(queue, NULL, NULL, NULL), "its parent \"%s\" is not a configured queue",
-		          parent->path);
+	foreach (cell, tree->queues)
+	{
+		const Queue *queue = lfirst(cell);
+
+		if (queue->parent && !queue->unstored && queue->parent->unstored && queue->parent->parent)
+			return queue;
+	}
+	return NULL;
 }
 
 static void
@@ -291,8 +296,11 @@ QueueTreeValidate(const QueueTree *tree)
 		return;
 
 	/* Even a draining queue has its jobs under the limits of its ancestors. */
-	foreach (cell, tree->queues)
-		CheckParentExists(lfirst(cell));
+	const Queue *orphan = QueueTreeOrphan(tree);
+
+	if (orphan)
+		DocRefuse(QueuePlace(orphan, NULL, NULL, NULL), "its parent \"%s\" is not a configured queue",
+		          orphan->parent->path);
 	CheckSubtree(tree->root);
 
 	const List *targets = QueueTreeFixedTargets(tree);

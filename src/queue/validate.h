@@ -12,6 +12,9 @@
  */
 extern void QueueTreeValidate(const QueueTree *tree);
 
+/* The first configured queue whose parent is not one, or NULL. */
+extern const Queue *QueueTreeOrphan(const QueueTree *tree);
+
 /* Warns of what is valid and does not do what it seems to. */
 extern void QueueWarn(const Queue *queue);
 

@@ -89,6 +89,24 @@ AttachmentOfRelation(Oid relation)
 	return NULL;
 }
 
+/* For an sql_drop event trigger. */
+static bool
+CommandDropped(Oid relation)
+{
+	SPI_connect();
+	SPI_execute_with_args("SELECT FROM pg_catalog.pg_event_trigger_dropped_objects() "
+	                      "WHERE classid OPERATOR(pg_catalog.=) $1 AND objid OPERATOR(pg_catalog.=) $2",
+	                      2, (Oid[]){OIDOID, OIDOID},
+	                      (Datum[]){ObjectIdGetDatum(RelationRelationId), ObjectIdGetDatum(relation)}, NULL,
+	                      true, 1);
+
+	bool dropped = SPI_processed > 0;
+
+	SPI_finish();
+	return dropped;
+}
+
+/* An oid that names no table is not enough: it may be a publisher's, and the table alive under another. */
 List *
 AttachmentsOfDroppedTables(void)
 {
@@ -96,8 +114,12 @@ AttachmentsOfDroppedTables(void)
 	ListCell *cell;
 
 	foreach (cell, ReadAttachments())
-		if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(((Attachment *) lfirst(cell))->relation)))
+	{
+		Oid relation = ((Attachment *) lfirst(cell))->relation;
+
+		if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relation)) && CommandDropped(relation))
 			dropped = lappend(dropped, lfirst(cell));
+	}
 	return dropped;
 }
 

@@ -9,7 +9,6 @@
 
 #include "access/xact.h"
 #include "base/names.h"
-#include "commands/trigger.h"
 #include "miscadmin.h"
 #include "store/devices.h"
 #include "store/hosts.h"
@@ -143,13 +142,13 @@ CheckAgainstHost(const char *name)
 }
 
 void
-DevicesChanged(const char *host)
+DevicesChanged(const char *host, bool replayed)
 {
 	if (HasRow(&hosts_table, host))
 		TotalsTouch(host);
 	else
 		ChangeNote(CHANGE_HOST, host, NULL);
-	if (!IsRestoring())
+	if (!replayed)
 		CheckAgainstHost(host);
 }
 
@@ -176,7 +175,7 @@ DeviceCheckDeparture(const Row *row, bool was_deleted)
 {
 	const char *host = RowText(row, DEVICE_HOST);
 
-	if (IsRestoring() || !HasRow(&hosts_table, host))
+	if (!HasRow(&hosts_table, host))
 		return;
 
 	Fleet *keys = FleetCreate(CurrentMemoryContext);
@@ -201,9 +200,6 @@ DeviceCheckDeparture(const Row *row, bool was_deleted)
 void
 DeviceCheckArrival(const Row *row)
 {
-	if (IsRestoring())
-		return;
-
 	const char *host = RowText(row, DEVICE_HOST);
 	Fleet *keys = FleetCreate(CurrentMemoryContext);
 	const Key *resource = DeviceFromRow(keys, row)->resource;
@@ -231,7 +227,7 @@ DevicesCheckTruncate(void)
 	RowScan scan;
 	ListCell *cell;
 
-	if (IsRestoring())
+	if (SessionIsReplica())
 		return;
 	for (ScanIndex(&scan, &devices_table, 0, SnapshotSelf, 0, NULL); ScanNext(&scan);)
 	{
@@ -283,16 +279,16 @@ HandOver(const char *old_name, const char *new_name)
 }
 
 void
-DevicesFollowHost(const char *old_name, const char *new_name)
+DevicesFollowHost(const char *old_name, const char *new_name, bool replayed)
 {
 	/* A publisher sends what it did to its devices as well. */
-	if (SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA)
+	if (SessionIsReplica())
 		return;
 
 	/* The statement that deletes a host may have put another of that name in its place. */
 	if (old_name && (new_name ? strcmp(old_name, new_name) != 0 : !HasRow(&hosts_table, old_name)))
 		HandOver(old_name, new_name);
-	if (new_name && !IsRestoring() && HasRow(&devices_table, new_name))
+	if (new_name && !replayed && HasRow(&devices_table, new_name))
 		CheckAgainstHost(new_name);
 }
 
@@ -301,7 +297,7 @@ DevicesRemoveAll(void)
 {
 	RowScan scan;
 
-	if (SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA)
+	if (SessionIsReplica())
 		return;
 	CommandCounterIncrement();
 	for (ScanAll(&scan, &devices_table, SnapshotSelf); ScanNext(&scan);)

@@ -31,7 +31,7 @@ extern List *DevicesOfHost(Fleet *keys, const char *host, Snapshot snapshot);
 extern const char *DeviceCheck(const Row *row);
 
 /* After a statement has written devices of the host: guards it against claims, and checks them against it. */
-extern void DevicesChanged(const char *host);
+extern void DevicesChanged(const char *host, bool replayed);
 
 /* After a device has left a host or a resource, or has come to one. */
 extern void DeviceCheckDeparture(const Row *row, bool was_deleted);
@@ -39,7 +39,7 @@ extern void DeviceCheckArrival(const Row *row);
 extern void DevicesCheckTruncate(void);
 
 /* After a host has been written. Either name is NULL where the statement has no such row. */
-extern void DevicesFollowHost(const char *old_name, const char *new_name);
+extern void DevicesFollowHost(const char *old_name, const char *new_name, bool replayed);
 extern void DevicesRemoveAll(void);
 
 extern void DevicesAudit(Fleet *fleet, FindingReporter report, void *arg);

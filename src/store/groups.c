@@ -246,7 +246,7 @@ ReleaseLatest(Fleet *fleet)
 void
 GroupCheckChange(const PlacementGroup *before, const PlacementGroup *after)
 {
-	if (IsRestoring())
+	if (SessionIsReplica())
 		return;
 
 	Fleet *fleet = AcquireLatest();
@@ -294,7 +294,7 @@ VisitToRemove(Fleet *fleet, const PlacementGroup *group, void *arg)
 void
 GroupsCheckTruncate(void)
 {
-	if (IsRestoring())
+	if (SessionIsReplica())
 		return;
 
 	Fleet *fleet = AcquireLatest();

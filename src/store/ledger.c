@@ -6,14 +6,13 @@
 
 #include "access/xact.h"
 #include "base/names.h"
-#include "commands/trigger.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "store/hosts.h"
 #include "store/ledger.h"
 #include "store/placements.h"
+#include "store/restore.h"
 #include "store/totals.h"
-#include "utils/guc.h"
 #include "utils/memutils.h"
 
 typedef struct Locking
@@ -190,7 +189,7 @@ LockIdle(const char *host)
 {
 	Totals totals = TotalsLock(FleetCreate(CurrentMemoryContext), host);
 
-	if (totals.tally->instances != 0 && SessionReplicationRole != SESSION_REPLICATION_ROLE_REPLICA)
+	if (totals.tally->instances != 0 && !SessionIsReplica())
 		RefuseToRemove(host, totals.tally->instances);
 	return totals;
 }
@@ -241,7 +240,7 @@ LedgerRemoveAllHosts(void)
 		const char *host = PlacementFromRow(&scan.row)->host;
 
 		ScanEnd(&scan);
-		if (SessionReplicationRole != SESSION_REPLICATION_ROLE_REPLICA)
+		if (!SessionIsReplica())
 			RefuseToRemove(host, list_length(PlacementsOnHost(host, SnapshotSelf)));
 		return;
 	}
@@ -277,6 +276,6 @@ LedgerRebuild(void)
 void
 LedgerTakeTurnToRestore(void)
 {
-	if (!check_function_bodies)
+	if (SessionRunsDump())
 		NameLock(&placements_table, "restore", ExclusiveLock, true);
 }

@@ -221,9 +221,19 @@ Prune(uint64 xid, StringInfo stream)
 	if (!NameLock(&log_table, "prune", ExclusiveLock, false))
 		return;
 	KeyBigint(&key, LOG_XID, BTLessStrategyNumber, (int64) horizon);
+
+	Relation relation = TableOpen(&log_table, RowExclusiveLock);
+
+	/*
+	 * The log has no replica identity, so that these deletes are not published, and the executor would refuse
+	 * them for that. If pg_repack misses them, the rows are only pruned again.
+	 */
+	PushActiveSnapshot(GetLatestSnapshot());
 	ScanIndex(&scan, &log_table, 0, SnapshotSelf, 1, &key);
 	for (; ScanNext(&scan); pruned = true)
-		RowDelete(&log_table, &scan.row.tid);
+		simple_heap_delete(relation, &scan.row.tid);
+	PopActiveSnapshot();
+	table_close(relation, NoLock);
 	if (!pruned)
 		return;
 	initStringInfo(&details);

@@ -68,8 +68,9 @@ StatementPostpone(RowWork work)
 	MemoryContext caller = MemoryContextSwitchTo(postponed_context);
 	Postponed *entry = palloc(sizeof(Postponed));
 
-	entry->work = (RowWork){work.run, work.host ? pstrdup(work.host) : NULL,
-	                        work.new_name ? pstrdup(work.new_name) : NULL, heap_copytuple(work.tuple)};
+	entry->work =
+	    (RowWork){work.run, work.host ? pstrdup(work.host) : NULL,
+	              work.new_name ? pstrdup(work.new_name) : NULL, heap_copytuple(work.tuple), work.replayed};
 	entry->subtransaction = GetCurrentSubTransactionId();
 	postponed = lappend(postponed, entry);
 	MemoryContextSwitchTo(caller);

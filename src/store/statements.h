@@ -8,13 +8,14 @@
 
 #include "store/tables.h"
 
-/* Any member but the first may be NULL. */
+/* Any pointer but the first may be NULL. */
 typedef struct RowWork
 {
 	void (*run)(const struct RowWork *work);
 	const char *host; /* whose guard the work will wait for */
 	const char *new_name;
 	HeapTuple tuple;
+	bool replayed; /* see WriteIsReplayed */
 } RowWork;
 
 extern void StatementsInit(void);

@@ -13,6 +13,7 @@
 #include "commands/trigger.h"
 #include "common/hashfn.h"
 #include "executor/spi.h"
+#include "parser/parse_coerce.h"
 #include "storage/lmgr.h"
 #include "store/tables.h"
 #include "store/triggers.h"
@@ -150,6 +151,14 @@ TypeOfLetter(char letter)
 	return letter == 'R' ? ResourcesType() : types[strchr(letters, letter) - letters];
 }
 
+/* A table is named by a sched_relation, or by a regclass in a database of version 0.1.0. */
+static bool
+HasType(Form_pg_attribute column, char letter)
+{
+	return column->atttypid == TypeOfLetter(letter) ||
+	       (letter == 'c' && !column->attisdropped && IsBinaryCoercible(column->atttypid, REGCLASSOID));
+}
+
 static void
 CheckShape(Table *table, Relation relation)
 {
@@ -157,8 +166,7 @@ CheckShape(Table *table, Relation relation)
 	bool intact = relation->rd_tableam == GetHeapamTableAmRoutine() && descriptor->natts <= TABLE_MAX_COLUMNS;
 
 	for (int i = 0; intact && table->columns[i]; i++)
-		intact = i < descriptor->natts &&
-		         TupleDescAttr(descriptor, i)->atttypid == TypeOfLetter(table->columns[i]);
+		intact = i < descriptor->natts && HasType(TupleDescAttr(descriptor, i), table->columns[i]);
 	for (int i = 0; intact && i < TABLE_MAX_ADDED && table->added[i].name; i++)
 	{
 		int number = SPI_fnumber(descriptor, table->added[i].name);

@@ -24,8 +24,8 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-static bool
-IsOurs(Oid catalog, Oid object)
+bool
+IsExtensionMember(Oid catalog, Oid object)
 {
 	Oid extension = getExtensionOfObject(catalog, object);
 
@@ -35,7 +35,7 @@ IsOurs(Oid catalog, Oid object)
 char
 TriggerProperFiring(Relation relation, const char *name, Oid function)
 {
-	if (!IsOurs(ProcedureRelationId, function))
+	if (!IsExtensionMember(ProcedureRelationId, function))
 		return '\0';
 	if (strcmp(name, "sched_discard") == 0)
 		return TRIGGER_FIRES_ON_REPLICA;
@@ -63,7 +63,7 @@ Remedy(Relation relation, const Trigger *trigger)
 void
 TriggersRestoreFiring(Oid table)
 {
-	if (!IsOurs(RelationRelationId, table))
+	if (!IsExtensionMember(RelationRelationId, table))
 		return;
 
 	Relation relation = table_open(table, AccessShareLock);

@@ -8,6 +8,8 @@
 #include "store/findings.h"
 #include "utils/relcache.h"
 
+extern bool IsExtensionMember(Oid catalog, Oid object);
+
 /* What tgenabled should be for a trigger on one of our tables, or '\0' if the trigger is a user's. */
 extern char TriggerProperFiring(Relation relation, const char *name, Oid function);
 

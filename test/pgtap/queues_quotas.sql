@@ -119,9 +119,9 @@ SELECT is(pg_temp.problems(), 'total: is charged {cpu=1} for 2 jobs, and holds {
 SELECT sched_rebuild() \gset
 SELECT is(pg_temp.problems(), NULL, 'and mended');
 
-SET LOCAL check_function_bodies = off;
+SET LOCAL session_replication_role = replica;
 UPDATE sched_queues SET max_jobs = NULL;
-RESET check_function_bodies;
+RESET session_replication_role;
 SELECT matches(pg_temp.attempt($$SELECT sched_submit('h', 'cpu=2', queue => 'free')$$), 'uses 5 and needs 2',
 	'after a restore, the first claim sums the accounts');
 

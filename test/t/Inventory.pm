@@ -143,11 +143,11 @@ sub is_faithful
 	return;
 }
 
-# The pgsql block of a page of the manual that starts with a given comment.
+# The pgsql or sh block of a page of the manual that starts with a given comment.
 sub manual_example
 {
 	my ($page, $comment) = @_;
-	slurp_file("docs/$page") =~ /^```pgsql\n(-- \Q$comment\E.*?)^```/ms or die "$page has no example \"$comment\"";
+	slurp_file("docs/$page") =~ /^```(?:pgsql|sh)\n((?:--|#) \Q$comment\E.*?)^```/ms or die "$page has no example \"$comment\"";
 	return $1;
 }
 

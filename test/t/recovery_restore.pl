@@ -32,6 +32,7 @@ my $dump = $node->basedir . '/dump';
 my $state = state_of($node, 'original');
 $node->command_checks_all([ 'pg_dump', '--no-sync', '--format=directory', '--jobs=2', "--file=$dump", 'original' ],
 	0, [qr/^$/], [qr/^$/], 'pg_dump has nothing to say');
+$node->safe_psql('postgres', 'CREATE DATABASE untouched TEMPLATE original');
 my $work = further_work($node, 'original');
 like($work, qr/^\Q$_\E\|0$/m, "the original refuses work that is $_") for 'over a limit', 'over a quota';
 like($work, qr/^5\|fpga=1\|h7$/m, 'and gives a waiting row its host');
@@ -47,6 +48,29 @@ for my $way (sort keys %restores)
 {
 	create_database($way);
 	$node->command_ok([ 'pg_restore', '--exit-on-error', "--dbname=$way", $restores{$way}, $dump ], "$way restore");
+	is_faithful($node, $way, $state, $work, $way);
+}
+
+# Scripts, with each setting that varies in what they begin with. People edit out the one that empties search_path.
+my %scripts = (copy => [], inserts => ['--inserts'], secured => ['--enable-row-security'], edited => []);
+for my $way (sort keys %scripts)
+{
+	my ($script) = run_command([ 'pg_dump', @{ $scripts{$way} }, $node->connstr('untouched') ]);
+	$script =~ s/^SELECT pg_catalog.set_config\('search_path'.*//m or die 'search_path is not set' if $way eq 'edited';
+	create_database($way);
+	$node->safe_psql($way, $script);
+	is_faithful($node, $way, $state, $work, "script $way");
+}
+
+# Only the rows, into a database that has the schema. With the triggers off, nothing makes the totals.
+for my $way ('rows', 'untriggered')
+{
+	my @restore = ('pg_restore', '--exit-on-error', "--dbname=$way", $dump);
+	create_database($way);
+	$node->command_ok([ @restore, '--section=pre-data' ], "$way: the tables");
+	$node->command_ok([ @restore, '--data-only', $way eq 'rows' ? () : '--disable-triggers' ], "$way: the rows");
+	$node->command_ok([ @restore, '--section=post-data' ], "$way: the rest");
+	$node->safe_psql($way, 'SELECT sched_rebuild()') if $way eq 'untriggered';
 	is_faithful($node, $way, $state, $work, $way);
 }
 
