@@ -14,7 +14,9 @@ ResourcesLimitedBy(const Resources *map, const Resources *max)
 	ResourceItem items[RESOURCES_MAX_COUNT];
 	int count = 0;
 
-	for (int i = 0; max && i < map->count; i++)
+	if (!max)
+		return ResourcesEmpty();
+	for (int i = 0; i < map->count; i++)
 		if (ResourceAmount(map, i) > 0 && (max == map || ResourcesFind(max, ResourceName(map, i)) >= 0))
 			items[count++] = (ResourceItem){ResourceName(map, i), ResourceAmount(map, i)};
 	return count < map->count ? ResourcesBuild(items, count) : map;
