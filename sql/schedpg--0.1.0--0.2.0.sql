@@ -142,3 +142,56 @@ BEGIN
 		EXECUTE format('GRANT USAGE ON SCHEMA %s TO %s', extension.extnamespace::regnamespace, role);
 	END IF;
 END $$;
+
+-- So that a publisher sends no deletes for what it prunes. The subscriber discarded those rows, and would log conflicts.
+ALTER TABLE sched_change_log REPLICA IDENTITY NOTHING;
+
+-- A regclass whose binary form is the table's name. An oid would mean nothing to a subscriber.
+CREATE TYPE sched_relation;
+CREATE FUNCTION sched_relation_in(cstring) RETURNS sched_relation AS 'regclassin' LANGUAGE internal STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION sched_relation_in IS 'internal: text input';
+CREATE FUNCTION sched_relation_out(sched_relation) RETURNS cstring AS 'regclassout' LANGUAGE internal STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION sched_relation_out IS 'internal: text output';
+CREATE FUNCTION sched_relation_recv(internal) RETURNS sched_relation AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION sched_relation_recv IS 'internal: binary input';
+CREATE FUNCTION sched_relation_send(sched_relation) RETURNS bytea AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION sched_relation_send IS 'internal: binary output';
+CREATE TYPE sched_relation (INPUT = sched_relation_in, OUTPUT = sched_relation_out, RECEIVE = sched_relation_recv,
+                            SEND = sched_relation_send, LIKE = regclass);
+COMMENT ON TYPE sched_relation IS 'internal: a table, which keeps its identity in a dump and on a subscriber';
+CREATE CAST (sched_relation AS regclass) WITHOUT FUNCTION AS IMPLICIT;
+COMMENT ON CAST (sched_relation AS regclass) IS 'internal: the same oid';
+CREATE CAST (regclass AS sched_relation) WITHOUT FUNCTION AS ASSIGNMENT;
+COMMENT ON CAST (regclass AS sched_relation) IS 'internal: the same oid';
+
+-- The view lets go of the column while its type changes. Users' views may depend on it, so it is not dropped.
+CREATE OR REPLACE VIEW sched_attachments AS
+	SELECT NULL::regclass AS relation, prefix, request, mode FROM sched_attachment_rows;
+ALTER TABLE sched_attachment_rows ALTER relation TYPE sched_relation;
+CREATE OR REPLACE VIEW sched_attachments AS
+	SELECT relation::regclass, prefix, request, mode FROM sched_attachment_rows, (SELECT) AS read_only;
+
+CREATE FUNCTION sched_addition_trigger() RETURNS event_trigger AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON FUNCTION sched_addition_trigger() IS 'internal: warns of an addition to one of our tables';
+CREATE EVENT TRIGGER sched_addition ON ddl_command_end
+	WHEN TAG IN ('ALTER TABLE', 'CREATE INDEX', 'CREATE TRIGGER', 'CREATE POLICY', 'CREATE RULE')
+	EXECUTE FUNCTION sched_addition_trigger();
+COMMENT ON EVENT TRIGGER sched_addition IS 'warns that a dump leaves out what is added to a table of schedpg';
+
+-- These functions are the owner's alone, whatever ALTER DEFAULT PRIVILEGES says.
+DO $$
+DECLARE
+	guarded record;
+BEGIN
+	FOR guarded IN
+		SELECT oid::regprocedure AS object,
+		       ARRAY(SELECT DISTINCT grantee::regrole::text FROM pg_catalog.aclexplode(proacl)
+		             WHERE grantee <> 0::oid AND grantee <> proowner) AS roles
+		FROM pg_proc
+		WHERE oid = ANY ('{sched_relation_in(cstring), sched_relation_out(sched_relation), sched_relation_recv(internal),
+		                   sched_relation_send(sched_relation), sched_addition_trigger()}'::regprocedure[]::oid[])
+	LOOP
+		EXECUTE pg_catalog.format('REVOKE ALL ON FUNCTION %s FROM %s', guarded.object,
+		                          pg_catalog.array_to_string(pg_catalog.array_append(guarded.roles, 'PUBLIC'), ', '));
+	END LOOP;
+END $$;
