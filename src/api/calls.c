@@ -15,6 +15,7 @@ VerbBegin(const char *verb)
 {
 	PreventCommandIfReadOnly(verb);
 	PreventCommandIfParallelMode(verb);
+	PreventInsideRowWrite("execute", verb);
 
 	/* The plan that called the plugin would go on with a fleet that is no longer true. */
 	if (CopyIsInUse())

@@ -5,6 +5,35 @@
 #include "postgres.h"
 
 #include "base/compat.h"
+#include "executor/executor.h"
+#include "parser/parse_relation.h"
+#include "utils/rel.h"
+
+void
+ExecInitRangeTableCompat(EState *state, Relation relation, Bitmapset *updated)
+{
+	RangeTblEntry *entry = makeNode(RangeTblEntry);
+
+	entry->rtekind = RTE_RELATION;
+	entry->relid = RelationGetRelid(relation);
+	entry->relkind = relation->rd_rel->relkind;
+	entry->rellockmode = RowExclusiveLock;
+#if PG_VERSION_NUM >= 160000
+	List *permissions = NIL;
+
+	addRTEPermissionInfo(&permissions, entry)->updatedCols = updated;
+#else
+	entry->updatedCols = updated;
+#endif
+
+#if PG_VERSION_NUM >= 180000
+	ExecInitRangeTable(state, list_make1(entry), permissions, bms_make_singleton(1));
+#elif PG_VERSION_NUM >= 160000
+	ExecInitRangeTable(state, list_make1(entry), permissions);
+#else
+	ExecInitRangeTable(state, list_make1(entry));
+#endif
+}
 
 #if PG_VERSION_NUM >= 160000
 #include "nodes/miscnodes.h"

@@ -42,6 +42,13 @@
 	extern int no_such_variable
 #endif
 
+/* Makes the relation the executor's only one. "updated" is as in a parsed UPDATE. */
+struct EState;
+struct RelationData;
+struct Bitmapset;
+extern void ExecInitRangeTableCompat(struct EState *state, struct RelationData *relation,
+                                     struct Bitmapset *updated);
+
 /* Calls a type's parser. From version 16 on, a caller may ask to have bad input reported and not raised. */
 extern Datum CallInputParser(PGFunction parse, FunctionCallInfo fcinfo);
 

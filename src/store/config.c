@@ -259,7 +259,6 @@ PluginStore(PluginKind kind, const UserPlugin *plugin)
 {
 	Row row;
 
-	PluginRemove(kind, plugin->name);
 	RowClear(&row);
 	RowSetText(&row, PLUGIN_NAME, plugin->name);
 	RowSetText(&row, PLUGIN_KIND, plugin_kind_names[kind]);
@@ -270,7 +269,8 @@ PluginStore(PluginKind kind, const UserPlugin *plugin)
 	RowSetText(&row, PLUGIN_REDUCE, plugin->reduce);
 	for (int i = 0; i < (int) lengthof(plugin->search_paths); i++)
 		RowSetText(&row, PLUGIN_SEARCH_PATHS + i, plugin->search_paths[i]);
-	RowInsert(&plugins_table, &row);
+	RowUpsert(&plugins_table, &row);
+	SectionChanged(&config_section);
 }
 
 void
@@ -278,13 +278,13 @@ ProviderStore(const Provider *provider)
 {
 	Row row;
 
-	ProviderRemove(provider->name);
 	RowClear(&row);
 	RowSetText(&row, PROVIDER_NAME, provider->name);
 	for (int kind = PLUGIN_PREDICATE; kind <= PLUGIN_PRIORITY; kind++)
 		RowSet(&row, PROVIDER_PLUGINS + kind, NamesToArray(provider->plugins[kind]));
 	RowSetVarlena(&row, PROVIDER_WEIGHTS, provider->weights);
-	RowInsert(&providers_table, &row);
+	RowUpsert(&providers_table, &row);
+	SectionChanged(&config_section);
 }
 
 char *

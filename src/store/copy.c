@@ -275,6 +275,7 @@ CopyIsInUse(void)
 void
 CopyCheckWrite(Relation relation)
 {
+	PreventInsideRowWrite("change", RelationGetRelationName(relation));
 	if (CopyIsInUse())
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 		        errmsg("cannot change \"%s\" inside a plugin", RelationGetRelationName(relation)),

@@ -49,7 +49,15 @@ RingReplace(const Ring *ring)
 	LockRelationOid(TableOid(&ring_table), ExclusiveLock);
 	CommandCounterIncrement();
 	for (ScanAll(&scan, &ring_table, SnapshotSelf); ScanNext(&scan);)
-		RowDelete(&ring_table, &scan.row.tid);
+	{
+		Policy stored = RingPolicyParse(RowText(&scan.row, RING_NAME));
+		bool stays = false;
+
+		for (int i = 0; i < ring->count; i++)
+			stays |= ring->entries[i].policy == stored;
+		if (!stays)
+			RowDelete(&ring_table, &scan.row.tid);
+	}
 	for (int i = 0; i < ring->count; i++)
 	{
 		const RingEntry *entry = &ring->entries[i];
@@ -60,7 +68,7 @@ RingReplace(const Ring *ring)
 		if (entry->has_var_cpu_share)
 			RowSet(&row, RING_VAR_CPU_SHARE, Float8GetDatum(entry->var_cpu_share));
 		RowSet(&row, RING_CURRENT, BoolGetDatum(false));
-		RowInsert(&ring_table, &row);
+		RowUpsert(&ring_table, &row);
 	}
 }
 

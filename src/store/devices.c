@@ -270,9 +270,10 @@ HandOver(const char *old_name, const char *new_name)
 		if (new_name)
 		{
 			RowSetText(&row, DEVICE_HOST, new_name);
-			RowInsert(&devices_table, &row);
+			RowRename(&devices_table, &row);
 		}
-		RowDelete(&devices_table, &scan.row.tid);
+		else
+			RowDelete(&devices_table, &scan.row.tid);
 	}
 	if (new_name)
 		ChangeNote(CHANGE_HOST, new_name, NULL);

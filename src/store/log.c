@@ -6,6 +6,7 @@
 
 #include "access/heapam.h"
 #include "access/xact.h"
+#include "commands/trigger.h"
 #include "libpq/pqformat.h"
 #include "storage/predicate.h"
 #include "store/changes.h"
@@ -273,4 +274,9 @@ LogWrite(StringInfo stream)
 		              cstring_to_text_with_len(stream->data + start, Min(stream->len - start, PART_BYTES)));
 		RowInsert(&log_table, &row);
 	}
+
+	/* The commit has already checked deferred constraints, and would drop any that these rows have to meet.
+	 */
+	if (log_table.customized)
+		AfterTriggerFireDeferred();
 }

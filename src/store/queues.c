@@ -175,7 +175,6 @@ SnapshotPushLatest(void)
 	return GetActiveSnapshot();
 }
 
-/* Leaves any columns that the user has added as they are. */
 static void
 FillRow(Row *row, const Queue *queue)
 {
@@ -268,15 +267,20 @@ QueuesStoreDynamic(const List *rows)
 		StoreDynamic(lfirst(cell));
 }
 
+/* A rule is known by its position, so the row at a position that stays is updated. */
 static void
 ReplaceRules(const List *rules, Snapshot snapshot)
 {
+	List *positions = NIL;
 	RowScan scan;
 	ListCell *cell;
 	Row row;
 
+	foreach (cell, rules)
+		positions = lappend_int(positions, QueueRuleToRow(lfirst(cell)).position);
 	for (ScanAll(&scan, &queue_rules_table, snapshot); ScanNext(&scan);)
-		RowDelete(&queue_rules_table, &scan.row.tid);
+		if (!list_member_int(positions, DatumGetInt32(scan.row.values[RULES_POSITION])))
+			RowDelete(&queue_rules_table, &scan.row.tid);
 	foreach (cell, rules)
 	{
 		QueueRuleRow values = QueueRuleToRow(lfirst(cell));
@@ -288,7 +292,7 @@ ReplaceRules(const List *rules, Snapshot snapshot)
 		RowSet(&row, RULES_CREATE_QUEUE, BoolGetDatum(values.create_queue));
 		RowSetVarlena(&row, RULES_FILTER, values.filter);
 		RowSetVarlena(&row, RULES_PARENT, values.parent);
-		RowInsert(&queue_rules_table, &row);
+		RowUpsert(&queue_rules_table, &row);
 	}
 }
 
@@ -410,30 +414,64 @@ KeepParents(const List *configured)
 	PopActiveSnapshot();
 }
 
+/*
+ * Deletes a queue's row, unless a user's foreign key or trigger keeps it. A queue that was not dynamic is
+ * added to "configured".
+ */
+static bool
+Remove(char *path, bool wait, List **configured)
+{
+	RowScan scan;
+
+	CommandCounterIncrement();
+	ScanName(&scan, &queues_table, 0, QUEUES_PATH, SnapshotSelf, path);
+	if (!ScanNext(&scan))
+		return true;
+
+	ItemPointerData tid = scan.row.tid;
+	bool dynamic = RowFlag(&scan.row, QUEUES_DYNAMIC);
+
+	ScanEnd(&scan);
+
+	const ErrorData *error = RowTryDelete(&queues_table, &tid, wait);
+
+	/* The worker, which does not wait, would repeat the warning at every sweep. */
+	if (error)
+		ereport(wait ? WARNING : DEBUG1, errcode(error->sqlerrcode),
+		        errmsg("queue \"%s\" is not removed: %s", path, error->message),
+		        errhint("It stays until a later sweep can remove it."));
+	else if (!dynamic)
+		*configured = lappend(*configured, path);
+	return !error;
+}
+
 int
 QueuesSweep(bool wait)
 {
 	if (FindSweepable() == NIL || !QueuesLockToChange(wait))
 		return 0;
 
-	List *paths = FindSweepable();
+	List *paths = NamesSort(FindSweepable());
+	ByteMap *kept = ByteMapCreate(CurrentMemoryContext);
+	List *removed = NIL;
 	List *configured = NIL;
-	Snapshot snapshot = SnapshotPushLatest();
-	RowScan scan;
-	ListCell *cell;
 
-	foreach (cell, paths)
-		for (ScanName(&scan, &queues_table, 0, QUEUES_PATH, snapshot, lfirst(cell)); ScanNext(&scan);)
-		{
-			if (!RowFlag(&scan.row, QUEUES_DYNAMIC))
-				configured = lappend(configured, lfirst(cell));
-			RowDelete(&queues_table, &scan.row.tid);
-		}
-	PopActiveSnapshot();
+	/* Children go first, since one that has to stay keeps its ancestors. */
+	for (int i = list_length(paths) - 1; i >= 0; i--)
+	{
+		char *path = list_nth(paths, i);
+
+		if (!NameMapGet(kept, path) && Remove(path, wait, &configured))
+			removed = lappend(removed, path);
+		else
+			KeepWithAncestors(kept, path);
+	}
+	if (removed == NIL)
+		return 0;
 	KeepParents(configured);
 	SectionChanged(&queues_section);
-	AccountsForgetQueues(paths);
-	return list_length(paths);
+	AccountsForgetQueues(removed);
+	return list_length(removed);
 }
 
 static void

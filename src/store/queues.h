@@ -45,6 +45,7 @@ extern void QueuesStoreDynamic(const List *rows);
 
 /*
  * Removes dynamic and draining queues that are empty, and counts them. Without "wait", 0 if they are in use.
+ * A queue that a user's foreign key or trigger keeps is passed over.
  */
 extern int QueuesSweep(bool wait);
 

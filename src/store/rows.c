@@ -1,15 +1,12 @@
 /*
  * rows.c
- *	  Scanning, inserting, replacing and deleting rows of the extension's tables.
+ *	  Scanning the extension's tables, and reading and filling in their rows.
  */
 #include "postgres.h"
 
 #include "access/heapam.h"
 #include "access/xact.h"
 #include "base/names.h"
-#include "catalog/index.h"
-#include "catalog/pg_collation.h"
-#include "executor/executor.h"
 #include "miscadmin.h"
 #include "store/tables.h"
 #include "utils/builtins.h"
@@ -166,120 +163,6 @@ RowFromTuple(Row *row, Table *table, Relation relation, HeapTuple tuple)
 		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
 		        errmsg("this trigger function is only for table \"%s\"", table->name));
 	Deform(row, relation, tuple);
-}
-
-/* Whether an index has only columns and, if it is partial, is one of ours. */
-static bool
-IsSimple(const Table *table, Relation index, bool partial)
-{
-	bool simple = !partial;
-
-	for (int i = 0; !simple && i < TABLE_MAX_INDEXES && table->indexes[i]; i++)
-		simple = strcmp(RelationGetRelationName(index), table->indexes[i]) == 0;
-	return simple && heap_attisnull(index->rd_indextuple, Anum_pg_index_indexprs, NULL);
-}
-
-/* Its expressions run as the table's owner, as they do when the index is built. */
-static void
-AddToComputedIndex(Relation relation, Relation index, HeapTuple tuple, IndexUniqueCheck check)
-{
-	Sandbox sandbox = ExtensionSandboxEnter(relation->rd_rel->relowner);
-	EState *state = CreateExecutorState();
-	MemoryContext caller = MemoryContextSwitchTo(state->es_query_cxt);
-	ExprContext *context = GetPerTupleExprContext(state);
-	TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(relation), &TTSOpsHeapTuple);
-	Datum values[INDEX_MAX_KEYS];
-	bool nulls[INDEX_MAX_KEYS];
-
-	PushActiveSnapshot(GetTransactionSnapshot());
-
-	IndexInfo *info = BuildIndexInfo(index);
-
-	context->ecxt_scantuple = ExecStoreHeapTuple(tuple, slot, false);
-	if (ExecQual(ExecPrepareQual(info->ii_Predicate, state), context))
-	{
-		FormIndexDatum(info, slot, state, values, nulls);
-		index_insert(index, values, nulls, &tuple->t_self, relation, check, false, info);
-	}
-	PopActiveSnapshot();
-	ExecDropSingleTupleTableSlot(slot);
-	MemoryContextSwitchTo(caller);
-	FreeExecutorState(state);
-	SandboxLeave(sandbox);
-}
-
-static void
-AddToSimpleIndex(Relation relation, Relation index, Row *row, bool partial, bool is_new)
-{
-	const FormData_pg_index *form = index->rd_index;
-	Datum values[INDEX_MAX_KEYS];
-	bool nulls[INDEX_MAX_KEYS];
-
-	for (int i = 0; i < form->indnatts; i++)
-	{
-		values[i] = row->values[form->indkey.values[i] - 1];
-		nulls[i] = row->nulls[form->indkey.values[i] - 1];
-	}
-
-	/* Checking a key that has not changed would walk every version of a much-updated row. */
-	if (!(partial && form->indnatts > 0 && nulls[0]))
-		index_insert(index, values, nulls, &row->tid, relation,
-		             form->indisunique && is_new ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO, !is_new,
-		             &(IndexInfo){.type = T_IndexInfo, .ii_Context = CurrentMemoryContext});
-}
-
-static void
-AddToIndex(Table *table, Relation relation, Oid oid, Row *row, HeapTuple tuple, bool is_new)
-{
-	Relation index = index_open(oid, RowExclusiveLock);
-	const FormData_pg_index *form = index->rd_index;
-	bool partial = !heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL);
-
-	if (form->indisready && IsSimple(table, index, partial))
-		AddToSimpleIndex(relation, index, row, partial, is_new);
-	else if (form->indisready)
-		AddToComputedIndex(relation, index, tuple, form->indisunique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO);
-	index_close(index, NoLock);
-}
-
-static void
-Write(Table *table, Row *row, bool is_new)
-{
-	Relation relation = TableOpen(table, RowExclusiveLock);
-	HeapTuple tuple = heap_form_tuple(RelationGetDescr(relation), row->values, row->nulls);
-	ListCell *cell;
-
-	if (is_new)
-		simple_heap_insert(relation, tuple);
-	else
-		HeapUpdateCompat(relation, &row->tid, tuple);
-	row->tid = tuple->t_self;
-	if (!HeapTupleIsHeapOnly(tuple))
-		foreach (cell, RelationGetIndexList(relation))
-			AddToIndex(table, relation, lfirst_oid(cell), row, tuple, is_new);
-	heap_freetuple(tuple);
-	table_close(relation, NoLock);
-}
-
-void
-RowInsert(Table *table, Row *row)
-{
-	Write(table, row, true);
-}
-
-void
-RowReplace(Table *table, Row *row)
-{
-	Write(table, row, false);
-}
-
-void
-RowDelete(Table *table, ItemPointer tid)
-{
-	Relation relation = TableOpen(table, RowExclusiveLock);
-
-	simple_heap_delete(relation, tid);
-	table_close(relation, NoLock);
 }
 
 Snapshot

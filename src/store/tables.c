@@ -270,6 +270,7 @@ TableOid(Table *table)
 		MemoryContextSwitchTo(caller);
 		table->oid = RelationGetRelid(relation);
 		memset(table->index_oids, 0, sizeof(table->index_oids));
+		table->inspected = false;
 		CheckShape(table, relation);
 
 		/* Set first, so that an invalidation that arrives meanwhile sends us round again. */

@@ -1,8 +1,8 @@
 /*
  * tables.h
- *	  Reading and writing the extension's own tables, without the executor.
+ *	  Reading and writing the extension's own tables, without SQL.
  *
- * Nothing here checks rights, fires triggers or evaluates defaults and constraints other than unique indexes.
+ * Nothing here checks rights or fires the extension's own triggers. Writes honour what users have added.
  */
 #ifndef SCHEDPG_TABLES_H
 #define SCHEDPG_TABLES_H
@@ -20,7 +20,7 @@
 
 /*
  * Each module declares its tables with the first three members. "columns" has a letter for the type of each
- * leading column, which is checked before any is read:
+ * column that the extension made, which is checked before any is read:
  *
  *	b boolean	i integer	l bigint	L bigint[]	f float8	n numeric	z timestamptz	v interval
  *	t text		T text[]	y bytea		j jsonb		c regclass	R sched_resources
@@ -49,6 +49,10 @@ typedef struct Table
 	uint64 identity; /* of its file and its triggers */
 	List *alterations;
 	bool triggers_off; /* or not firing in the sessions that they should */
+
+	bool inspected;     /* whether the next two are known */
+	bool customized;    /* it has something that only the executor can honour */
+	List *own_triggers; /* their oids */
 } Table;
 
 /* tables.c */
@@ -115,14 +119,34 @@ extern void RowSetNames(Row *row, int column, const List *names);
 
 extern void RowFromTuple(Row *row, Table *table, Relation relation, HeapTuple tuple);
 
-/* Replacing keeps the primary key. It and deleting need the row locked, or some lock that stands for it. */
-extern void RowInsert(Table *table, Row *row);
-extern void RowReplace(Table *table, Row *row);
-extern void RowDelete(Table *table, ItemPointer tid);
-
 /*
  * A snapshot that sees our writes so far and, at READ COMMITTED, all that has committed. The caller pops it.
  */
 extern Snapshot SnapshotPushFresh(void);
+
+/*
+ * writes.c. The caller gives the extension's columns. Those that users have added get their defaults in a new
+ * row, and keep their values in a replaced one. Users' triggers may advance the command counter.
+ *
+ * Replacing keeps the primary key. It and deleting need the row locked, or some lock that stands for it.
+ */
+extern void RowInsert(Table *table, Row *row);
+extern void RowReplace(Table *table, Row *row);
+extern void RowDelete(Table *table, ItemPointer tid);
+
+/* Replaces a row by one with another primary key. */
+extern void RowRename(Table *table, Row *row);
+
+/* Replaces the latest row that has the same primary key, or inserts. The caller keeps other writers out. */
+extern void RowUpsert(Table *table, Row *row);
+
+/*
+ * Deletes the row and returns NULL, or returns the error with which a user's foreign key or trigger keeps it.
+ * Without "wait", a lock on the row keeps it too. Such triggers may call verbs, so no plan may be under way.
+ */
+extern ErrorData *RowTryDelete(Table *table, ItemPointer tid, bool wait);
+
+/* executor.c. Raises 0A000 in users' code that one of those writes has set off, other than RowTryDelete. */
+extern void PreventInsideRowWrite(const char *verb, const char *object);
 
 #endif
