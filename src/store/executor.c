@@ -28,7 +28,6 @@ typedef struct Execution
 {
 	const RowWrite *write;
 	Relation relation;
-	int own_columns; /* the rest are users' */
 	EState *state;
 	ResultRelInfo *target;
 	TupleTableSlot *old_row;
@@ -47,6 +46,15 @@ PreventInsideRowWrite(const char *verb, const char *object)
 		    errmsg("cannot %s %s while extension \"schedpg\" is writing to \"%s\"", verb, object,
 		           being_written->name),
 		    errdetail("A trigger or foreign key on that table led here, in the middle of another change."));
+}
+
+bool
+IsOwnColumn(const Table *table, int column)
+{
+	for (int i = 0; i < TABLE_MAX_ADDED && table->added[i].name; i++)
+		if (table->added[i].column == column)
+			return true;
+	return column < (int) strlen(table->columns);
 }
 
 /* Raises the error for a trigger that has made the write into something else. */
@@ -95,8 +103,10 @@ UpdatedColumns(const Execution *execution)
 {
 	Bitmapset *columns = NULL;
 
-	for (int i = 0; execution->write->command == CMD_UPDATE && i < execution->own_columns; i++)
-		if (Differs(execution->write->row, execution->old_row, i))
+	for (int i = 0;
+	     execution->write->command == CMD_UPDATE && i < RelationGetNumberOfAttributes(execution->relation);
+	     i++)
+		if (IsOwnColumn(execution->write->table, i) && Differs(execution->write->row, execution->old_row, i))
 			columns = bms_add_member(columns, i + 1 - FirstLowInvalidHeapAttributeNumber);
 	return columns;
 }
@@ -127,12 +137,16 @@ FillNewRow(const Execution *execution)
 {
 	TupleTableSlot *slot = execution->new_row;
 
-	memcpy(slot->tts_values, execution->write->row->values, sizeof(Datum) * execution->own_columns);
-	memcpy(slot->tts_isnull, execution->write->row->nulls, sizeof(bool) * execution->own_columns);
-	for (int i = execution->own_columns; i < slot->tts_tupleDescriptor->natts; i++)
-		slot->tts_values[i] = execution->write->command == CMD_INSERT
-		                          ? DefaultValue(execution, i, &slot->tts_isnull[i])
-		                          : slot_getattr(execution->old_row, i + 1, &slot->tts_isnull[i]);
+	for (int i = 0; i < slot->tts_tupleDescriptor->natts; i++)
+		if (IsOwnColumn(execution->write->table, i))
+		{
+			slot->tts_values[i] = execution->write->row->values[i];
+			slot->tts_isnull[i] = execution->write->row->nulls[i];
+		}
+		else if (execution->write->command == CMD_INSERT)
+			slot->tts_values[i] = DefaultValue(execution, i, &slot->tts_isnull[i]);
+		else
+			slot->tts_values[i] = slot_getattr(execution->old_row, i + 1, &slot->tts_isnull[i]);
 	ExecMaterializeSlot(ExecStoreVirtualTuple(slot));
 }
 
@@ -176,8 +190,8 @@ CheckWritten(const Execution *execution)
 
 	if (write->row ? !ItemPointerIsValid(&execution->new_row->tts_tid) : IsLatest(execution, write->tid))
 		RefuseInterference(execution, "It skipped the row.");
-	for (int i = 0; write->row && i < execution->own_columns; i++)
-		if (Differs(write->row, execution->new_row, i))
+	for (int i = 0; write->row && i < RelationGetNumberOfAttributes(execution->relation); i++)
+		if (IsOwnColumn(write->table, i) && Differs(write->row, execution->new_row, i))
 			RefuseInterference(
 			    execution,
 			    psprintf("It changed column \"%s\".",
@@ -261,7 +275,6 @@ Execute(const RowWrite *write, Relation relation)
 	Sandbox sandbox = ExtensionSandboxEnter(relation->rd_rel->relowner);
 	Execution execution = {.write = write,
 	                       .relation = relation,
-	                       .own_columns = (int) strlen(write->table->columns),
 	                       .state = state,
 	                       .target = makeNode(ResultRelInfo),
 	                       .old_row = table_slot_create(relation, &state->es_tupleTable),

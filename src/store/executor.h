@@ -18,6 +18,9 @@ typedef struct RowWrite
 	bool nowait;     /* raise 55P03 if the row is locked */
 } RowWrite;
 
+/* Whether the extension made the column. The table is open. */
+extern bool IsOwnColumn(const Table *table, int column);
+
 /* The table is open and has been inspected. */
 extern void ExecuteRowWrite(const RowWrite *write, Relation relation);
 

@@ -50,8 +50,8 @@ Inspect(Table *table, Relation relation)
 	List *own_triggers = NIL;
 	ListCell *cell;
 
-	for (int i = (int) strlen(table->columns); i < descriptor->natts; i++)
-		customized |= !TupleDescAttr(descriptor, i)->attisdropped;
+	for (int i = 0; i < descriptor->natts; i++)
+		customized |= !IsOwnColumn(table, i) && !TupleDescAttr(descriptor, i)->attisdropped;
 	for (int i = 0; triggers && i < triggers->numtriggers; i++)
 	{
 		const Trigger *trigger = &triggers->triggers[i];

@@ -74,18 +74,18 @@ ALTER TABLE sched_policies ADD note text DEFAULT 'new';
 ALTER TABLE sched_plugin_rows ADD note text DEFAULT 'new';
 ALTER TABLE sched_provider_rows ADD note text DEFAULT 'new';
 CALL given($$sched_load_policies('{"first-fit": {"taskDist": 1}, "max-min": {"taskDist": 2}}')$$,
-           $$sched_register_predicate('p', 'fits')$$, $$sched_register_provider('v', '{}', '{}')$$);
+           $$sched_register_predicate('pp', 'fits')$$, $$sched_register_provider('vv', '{}', '{}')$$);
 UPDATE sched_policies SET note = 'mine';
 UPDATE sched_plugin_rows SET note = 'mine';
 UPDATE sched_provider_rows SET note = 'mine';
 CALL given($$sched_load_policies('{"first-fit": {"taskDist": 3}, "bin-packing": {"taskDist": 4}}')$$,
-           $$sched_register_predicate('p', 'fits')$$, $$sched_register_provider('v', '{p}', '{}')$$);
+           $$sched_register_predicate('pp', 'fits')$$, $$sched_register_provider('vv', '{pp}', '{}')$$);
 SELECT is(answer($$SELECT task_dist || note FROM sched_policies ORDER BY task_dist$$), '3mine 4new', 'policies that stay keep their values');
 SELECT is(answer('SELECT note FROM sched_plugin_rows'), 'mine', 'so does a plugin that is registered again');
-SELECT is(answer('SELECT predicates::text || note FROM sched_provider_rows'), '{p}mine', 'and a provider');
+SELECT is(answer('SELECT predicates::text || note FROM sched_provider_rows'), '{pp}mine', 'and a provider');
 CREATE TABLE flavors (provider text REFERENCES sched_provider_rows);
-INSERT INTO flavors VALUES ('v');
-SELECT is(outcome($$SELECT sched_unregister('provider', 'v')$$), '23503', 'which a foreign key keeps');
+INSERT INTO flavors VALUES ('vv');
+SELECT is(outcome($$SELECT sched_unregister('provider', 'vv')$$), '23503', 'which a foreign key keeps');
 
 ALTER TABLE sched_job_rows ADD note text DEFAULT 'new';
 CALL given($$sched_submit('j', 'cpu=1')$$);
@@ -148,7 +148,7 @@ CREATE TRIGGER f AFTER DELETE ON sched_job_rows REFERENCING OLD TABLE changed EX
 CALL given($$sched_submit('j', 'cpu=1')$$, $$sched_resize('j', count => 2)$$, $$sched_release('j')$$);
 SELECT notes() AS fired \gset
 ROLLBACK TO triggers;
-SELECT is(:'fired', 'a INSERT, b INSERT, c INSERT, d j1, a UPDATE, b UPDATE, c UPDATE, e j2, a DELETE, b DELETE, c DELETE, f j2',
+SELECT is(:'fired'::text, 'a INSERT, b INSERT, c INSERT, d j1, a UPDATE, b UPDATE, c UPDATE, e j2, a DELETE, b DELETE, c DELETE, f j2',
           'triggers of every kind fire once, in order');
 
 INSERT INTO sched_placement_groups (name, policy) VALUES ('g', 'apart');

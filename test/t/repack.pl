@@ -37,7 +37,7 @@ for my $table (qw(sched_host_totals sched_job_rows sched_placement_rows sched_qu
 		SELECT sched_release(name) FROM sched_jobs;
 		SELECT sched_submit('before', 'cpu=1', queue => 'root.q');
 	});
-	my $repack = IPC::Run::start([ 'pg_repack', '--no-order', '--table', $table, '--dbname', $node->connstr('postgres') ],
+	my $repack = IPC::Run::start([ 'pg_repack', '--no-order', '--table', $table, '--host', $node->host, '--port', $node->port, 'postgres' ],
 		'>&', \my $output);
 	$node->poll_query_until('postgres', q{SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'})
 	  or die "pg_repack did not get to the indexes of $table";
