@@ -181,6 +181,7 @@ SELECT is(outcome($$SELECT sched_submit('grouped', 'cpu=1', placement_groups => 
 
 -- Whose code it is
 
+CALL fleet(8, 8);
 CREATE ROLE writes_owner;
 CREATE ROLE writes_caller;
 CALL given($$sched_grant('writes_caller', 'submit')$$);
