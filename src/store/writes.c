@@ -141,7 +141,7 @@ static void
 WriteDirectly(const RowWrite *write, Relation relation)
 {
 	CheckCmdReplicaIdentity(relation, write->command);
-	if (write->command == CMD_DELETE)
+	if (!write->row)
 	{
 		simple_heap_delete(relation, write->tid);
 		return;
