@@ -3,7 +3,7 @@
  *	  Regular expressions that are written for RE2, respelt for PostgreSQL's engine.
  *
  * PostgreSQL takes flags only at the very start of a pattern, and RE2 anywhere. So where case is ignored,
- *each letter is written in both cases.
+ * each letter is written in both cases.
  */
 #include "postgres.h"
 

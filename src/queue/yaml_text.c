@@ -33,6 +33,8 @@ typedef struct Reader
 	yaml_parser_t parser;
 	yaml_event_t event;
 	const char *input;
+	const char *unread;
+	bool interrupted;
 	int first_line;
 	const Doc *last_key;
 	ByteMap *anchors;
@@ -98,7 +100,11 @@ NextEvent(Reader *reader)
 	CHECK_FOR_INTERRUPTS();
 	yaml_event_delete(&reader->event);
 	if (!yaml_parser_parse(&reader->parser, &reader->event))
+	{
+		if (reader->interrupted)
+			PG_RE_THROW();
 		RaiseSyntax(reader);
+	}
 	return reader->event.type;
 }
 
@@ -262,20 +268,28 @@ ReadStream(Reader *reader)
 }
 
 /*
- * libyaml compares each %TAG directive with all those before it, within one call that cannot be cancelled. A
- * directive starts a line, and YAML has line ends outside ASCII too.
+ * Hands libyaml the next piece of the text. One of its calls can take minutes, as it compares each %TAG
+ * directive with all those before it, so interrupts are taken here too. An error must not jump over libyaml,
+ * which would leak what it is building. It waits until NextEvent() throws it again.
  */
-static void
-CheckDirectives(const char *input)
+static int
+SupplyInput(void *arg, unsigned char *buffer, size_t size, size_t *supplied)
 {
-	int count = 0;
+	Reader *reader = arg;
 
-	for (const char *p = input; (p = strstr(p, "%TAG")) != NULL; p++)
-		count += p == input || p[-1] == '\n' || p[-1] == '\r' || IS_HIGHBIT_SET(p[-1]);
-	if (count > YAML_MAX_TAG_DIRECTIVES)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-		        errmsg("queue configuration has too many %%TAG directives"),
-		        errdetail("It has %d, and the limit is %d.", count, YAML_MAX_TAG_DIRECTIVES));
+	PG_TRY();
+	{
+		CHECK_FOR_INTERRUPTS();
+	}
+	PG_CATCH();
+	{
+		reader->interrupted = true;
+	}
+	PG_END_TRY();
+	*supplied = strnlen(reader->unread, size);
+	memcpy(buffer, reader->unread, *supplied);
+	reader->unread += *supplied;
+	return !reader->interrupted;
 }
 
 List *
@@ -288,15 +302,14 @@ YamlParse(const char *text, int first_line)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("queue configuration is too large"),
 		        errdetail("It has %zu bytes, and the limit is %d.", length, YAML_MAX_BYTES));
 	reader->input = pg_server_to_any(text, (int) length, PG_UTF8);
-	CheckDirectives(reader->input);
+	reader->unread = reader->input;
 	reader->first_line = first_line;
 	reader->anchors = ByteMapCreate(CurrentMemoryContext);
 	if (!yaml_parser_initialize(&reader->parser))
 		RaiseOutOfMemory();
 	PG_TRY();
 	{
-		yaml_parser_set_input_string(&reader->parser, (const unsigned char *) reader->input,
-		                             strlen(reader->input));
+		yaml_parser_set_input(&reader->parser, SupplyInput, reader);
 		ReadStream(reader);
 	}
 	PG_FINALLY();

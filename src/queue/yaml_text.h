@@ -8,7 +8,6 @@
 #include "queue/document.h"
 
 #define YAML_MAX_BYTES (8 * 1024 * 1024)
-#define YAML_MAX_TAG_DIRECTIVES 1000
 
 /* With every alias written out. */
 #define YAML_MAX_VALUES 1000000

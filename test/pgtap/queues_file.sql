@@ -177,9 +177,8 @@ SELECT matches(sched_dump_queues(), 'vcore: 1500m\s+memory: 1536Mi', 'the others
 
 -- Limits
 SELECT matches(pg_temp.load(repeat(' ', 8 * 1024 * 1024 + 1)), '^54000 queue configuration is too large', 'size');
-SELECT matches(pg_temp.load((SELECT string_agg(format('%%TAG !t%s! tag:x', i), line_end) || E'\n---\npartitions: []'
-	FROM generate_series(1, directives) i)), outcome, directives || ' directives')
-FROM (VALUES (1000, E'\n', '^ok'), (50000, E'\n', '^54000 .*too many %TAG'), (1001, E'\r', '^54000')) AS t (directives, line_end, outcome);
+SELECT matches(pg_temp.load((SELECT string_agg(format('%%TAG !t%s! tag:x', i), E'\n') || E'\n---\npartitions: []'
+	FROM generate_series(1, 3000) i)), '^ok', 'directives have no limit of their own');
 SELECT matches(pg_temp.load(repeat('[', 1000000)), '^54000 .*nested more than 100 deep', 'depth of values');
 SELECT matches(pg_temp.load((SELECT E'a0: &a0 [x, x]\n' || string_agg(format('a%s: &a%1$s [*a%s, *a%2$s]', i, i - 1), E'\n')
 	FROM generate_series(1, 60) i)), '^54000 .*aliases written out', 'aliases that multiply');

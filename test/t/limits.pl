@@ -169,6 +169,11 @@ gives($_->[1], 'ok', $_->[0]) for @loops;
 cmp_ok((attempt(q{SELECT md5(repeat(repeat('x', 10000), 10000))}))[1], '>', 0, 'the probe notices deafness');
 is((attempt("SELECT " . join ', ', map { "repeat(repeat('$_', 60000), 10000) IS NULL" } 1 .. 6))[0], '53200', 'the cap on memory holds');
 
+gives(
+	q{CREATE TEMP TABLE file AS SELECT string_agg(format('%%TAG !t%s! tag:x', i), E'\n') || E'\n---\npartitions: []' AS config
+		FROM generate_series(1, 200000) i;
+	SET LOCAL statement_timeout = 200; SELECT sched_load_queues(config) FROM file},
+	'57014', 'a cancelled file of directives, which would take minutes');
 gives("SET LOCAL statement_timeout = 50; SELECT sched_submit('j', 'memory=1', count => 1000000)", '57014', 'a cancelled claim');
 is($node->safe_psql('postgres', 'TABLE sched_jobs; SELECT * FROM sched_check()'), '', 'nothing is left of it');
 
