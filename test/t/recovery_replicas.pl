@@ -97,8 +97,9 @@ $open->quit;
 
 for my $database (sort keys %subscriptions)
 {
-	$subscriber->safe_psql($database, "DROP SUBSCRIPTION $subscriptions{$database}");
+	$subscriber->safe_psql($database, "ALTER SUBSCRIPTION $subscriptions{$database} DISABLE");
 	$subscriber->safe_psql($database, manual_example('operations.md', 'On the subscriber'));
+	$subscriber->safe_psql($database, "DROP SUBSCRIPTION $subscriptions{$database}");
 }
 
 my $work = further_work($primary, 'postgres');

@@ -62,7 +62,8 @@ restart_subscriber();
 is(sql($workers), '0', 'nor does one stay while the subscription is disabled');
 is_refused('disabled');
 
-sql(q{DROP SUBSCRIPTION copy; SELECT setval('sched_ids', 1000000)});
+sql(manual_example('operations.md', 'On the subscriber'));
+sql('ALTER SUBSCRIPTION copy SET (slot_name = NONE); DROP SUBSCRIPTION copy');
 is(sql('SELECT problem FROM sched_check()'), 'worker', 'without the subscription, the worker is missed');
 sql(q{SELECT sched_release('second'), sched_submit('third', 'cpu=1', mode => 'batch')});
 ok($subscriber->poll_query_until('postgres', q{SELECT state = 'placed' FROM sched_jobs WHERE name = 'third'}),
