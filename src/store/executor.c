@@ -4,8 +4,8 @@
  *
  * The write acts as a statement of one row by the table's owner, with three differences. The extension's own
  * triggers do not fire, since the caller does their work. Users' triggers may not skip the write or change
- *our columns, since the caller goes on as if it had been made. And their constraint triggers are not
- *deferred, since at commit they would run under the caller's search_path.
+ * our columns, since the caller goes on as if it had been made. And their constraint triggers are not
+ * deferred, since at commit they would run under the caller's search_path.
  */
 #include "postgres.h"
 

@@ -275,8 +275,7 @@ LogWrite(StringInfo stream)
 		RowInsert(&log_table, &row);
 	}
 
-	/* The commit has already checked deferred constraints, and would drop any that these rows have to meet.
-	 */
+	/* The commit has already checked deferred constraints, and would drop those of these rows. */
 	if (log_table.customized)
 		AfterTriggerFireDeferred();
 }

@@ -3,8 +3,8 @@
  *	  Inserting, replacing and deleting rows of the extension's tables.
  *
  * Setting up the executor costs more than writing a row, and a claim writes several. So a table that is as
- *the extension made it is written with the heap and index functions, as PostgreSQL writes its catalogs. A
- *table with anything more goes through the executor (executor.c).
+ * the extension made it is written with the heap and index functions, as PostgreSQL writes its catalogs. A
+ * table with anything more goes through the executor (executor.c).
  */
 #include "postgres.h"
 
