@@ -32,7 +32,7 @@ step b_serializable { BEGIN ISOLATION LEVEL SERIALIZABLE; SELECT count(*) FROM s
 step b_whole        { SELECT devices FROM sched_submit('b', 'gpu=1', mode => 'try'); }
 step b_half         { SELECT devices FROM sched_submit('b', 'gpu=0.5', mode => 'try'); }
 step b_delete       { DELETE FROM sched_devices WHERE name = 'g1'; }
-step b_list_disk    { UPDATE sched_hosts SET capacity = 'cpu=8, disk=100'; }
+step b_list_disk    { UPDATE sched_hosts SET capacity = 'cpu=8, disk=100Gi'; }
 step b_commit       { COMMIT; }
 step usage          { SELECT device, used FROM sched_device_usage ORDER BY device; SELECT * FROM sched_check(); }
 
