@@ -2,7 +2,7 @@ EXTENSION = schedpg
 EXTVERSION = 0.2.0
 
 ROOT := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
-SOURCES := $(sort $(wildcard $(ROOT)/src/*/*.c)) $(TEST_SOURCES:%=$(ROOT)/%)
+SOURCES := $(sort $(wildcard $(ROOT)/src/*/*.c $(ROOT)/src/*/*/*.c)) $(TEST_SOURCES:%=$(ROOT)/%)
 
 MODULE_big = schedpg
 OBJS = $(SOURCES:$(ROOT)/%.c=%.o)

@@ -1,6 +1,6 @@
 # `make lint` and `make format`. A C file is checked again only when it or one of its headers has changed.
 
-C_FILES := $(SOURCES) $(wildcard $(ROOT)/src/*/*.h $(ROOT)/test/*/*.c)
+C_FILES := $(SOURCES) $(wildcard $(ROOT)/src/*/*.h $(ROOT)/src/*/*/*.h $(ROOT)/test/*/*.c)
 SHELL_FILES = $(shell grep -rlE '^.!/usr/bin/env bash' $(TOOLS) $(ROOT)/test $(ROOT)/.ci)
 PYTHON_FILES = $(shell find $(TOOLS) $(ROOT)/test $(ROOT)/examples/python -name '*.py' -not -path '*/released/*')
 LINT_STAMPS := $(SOURCES:$(ROOT)/%.c=build/lint/%.ok)

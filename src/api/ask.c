@@ -7,7 +7,7 @@
 #include "api/calls.h"
 #include "base/names.h"
 #include "engine/explain.h"
-#include "store/copy.h"
+#include "store/copy/copy.h"
 #include "store/hosts.h"
 #include "store/jobs.h"
 #include "store/rights.h"

@@ -8,7 +8,7 @@
 #include "api/calls.h"
 #include "base/names.h"
 #include "miscadmin.h"
-#include "ops/attached.h"
+#include "attach/attached.h"
 #include "store/rights.h"
 #include "utils/acl.h"
 

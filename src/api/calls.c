@@ -6,7 +6,7 @@
 
 #include "api/calls.h"
 #include "funcapi.h"
-#include "store/copy.h"
+#include "store/copy/copy.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 

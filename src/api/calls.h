@@ -6,7 +6,7 @@
 #define SCHEDPG_CALLS_H
 
 #include "commands/trigger.h"
-#include "store/tables.h"
+#include "store/access/tables.h"
 
 /* Every function that writes starts with this. "verb" names it in messages. */
 extern void VerbBegin(const char *verb);

@@ -6,10 +6,10 @@
 
 #include "api/calls.h"
 #include "base/names.h"
-#include "batch/files.h"
+#include "strategy/files.h"
 #include "miscadmin.h"
 #include "ops/cycle.h"
-#include "ops/verbs.h"
+#include "verbs/verbs.h"
 #include "store/cycle.h"
 #include "store/rights.h"
 #include "utils/builtins.h"

@@ -9,9 +9,9 @@
 #include "api/calls.h"
 #include "store/devices.h"
 #include "store/hosts.h"
-#include "store/restore.h"
+#include "store/access/restore.h"
 #include "store/shapes.h"
-#include "store/statements.h"
+#include "store/access/statements.h"
 #include "utils/builtins.h"
 #include "utils/rel.h"
 

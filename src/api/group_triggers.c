@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "api/calls.h"
-#include "store/copy.h"
+#include "store/copy/copy.h"
 #include "store/groups.h"
 
 static const PlacementGroup *

@@ -5,11 +5,11 @@
 #include "postgres.h"
 
 #include "api/worker.h"
-#include "ops/attached.h"
-#include "store/changes.h"
-#include "store/copy.h"
-#include "store/own_rows.h"
-#include "store/statements.h"
+#include "attach/attached.h"
+#include "store/copy/changes.h"
+#include "store/copy/copy.h"
+#include "store/access/own_rows.h"
+#include "store/access/statements.h"
 #include "utils/guc.h"
 
 PG_MODULE_MAGIC;

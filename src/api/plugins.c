@@ -7,7 +7,7 @@
 #include "api/calls.h"
 #include "base/json.h"
 #include "base/names.h"
-#include "engine/registry.h"
+#include "engine/rules/registry.h"
 #include "store/config.h"
 #include "store/jobs.h"
 #include "utils/fmgrprotos.h"

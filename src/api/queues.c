@@ -14,7 +14,7 @@
 #include "store/queues.h"
 #include "store/queues_accounts.h"
 #include "store/queues_usage.h"
-#include "store/restore.h"
+#include "store/access/restore.h"
 #include "store/rights.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"

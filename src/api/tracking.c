@@ -7,17 +7,17 @@
 #include "api/calls.h"
 #include "catalog/namespace.h"
 #include "commands/event_trigger.h"
-#include "store/additions.h"
+#include "store/access/additions.h"
 #include "store/config.h"
-#include "store/copy.h"
+#include "store/copy/copy.h"
 #include "store/hosts.h"
 #include "store/ledger.h"
 #include "store/placements.h"
 #include "store/queues.h"
 #include "store/queues_accounts.h"
-#include "store/statements.h"
+#include "store/access/statements.h"
 #include "store/totals.h"
-#include "store/triggers.h"
+#include "store/access/triggers.h"
 
 PG_FUNCTION_INFO_V1(sched_statement_trigger);
 Datum

@@ -8,9 +8,9 @@
 #include "base/mistakes.h"
 #include "base/names.h"
 #include "miscadmin.h"
-#include "ops/audit.h"
-#include "ops/verbs.h"
-#include "store/copy.h"
+#include "verbs/audit.h"
+#include "verbs/verbs.h"
+#include "store/copy/copy.h"
 #include "store/rights.h"
 
 static Datum

@@ -24,7 +24,7 @@
 #include "storage/latch.h"
 #include "store/worker.h"
 #include "base/user_code.h"
-#include "store/locks.h"
+#include "store/access/locks.h"
 #include "store/placements.h"
 #include "store/queues.h"
 #include "store/wake.h"

@@ -17,7 +17,7 @@
 #include "store/rights.h"
 #include "store/wake.h"
 #include "store/worker.h"
-#include "store/restore.h"
+#include "store/access/restore.h"
 #include "base/user_code.h"
 #include "utils/timestamp.h"
 #include "tcop/tcopprot.h"

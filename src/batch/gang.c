@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "batch/gang.h"
-#include "engine/groups.h"
+#include "engine/rules/groups.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 

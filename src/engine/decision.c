@@ -6,8 +6,8 @@
 
 #include "base/json.h"
 #include "base/names.h"
-#include "engine/groups.h"
-#include "engine/registry.h"
+#include "engine/rules/groups.h"
+#include "engine/rules/registry.h"
 #include "utils/fmgrprotos.h"
 
 #define MOST_BUILTINS 16

@@ -7,7 +7,7 @@
 #ifndef SCHEDPG_DECISION_H
 #define SCHEDPG_DECISION_H
 
-#include "engine/tags.h"
+#include "engine/rules/tags.h"
 
 #define UNBOUNDED PG_INT64_MAX
 #define TOP_SCORE 100.0

@@ -4,10 +4,10 @@
  */
 #include "postgres.h"
 
-#include "engine/census.h"
-#include "engine/groups.h"
+#include "engine/rules/census.h"
+#include "engine/rules/groups.h"
 #include "engine/plan.h"
-#include "engine/shapes.h"
+#include "engine/rules/shapes.h"
 #include "miscadmin.h"
 
 const char *const placement_state_names[] = {"active", "held", "leaving", "arriving", NULL};

@@ -6,7 +6,7 @@
 #define SCHEDPG_PLAN_H
 
 #include "datatype/timestamp.h"
-#include "engine/devices.h"
+#include "engine/rules/devices.h"
 
 #define NEVER DT_NOEND
 

@@ -5,7 +5,7 @@
 #ifndef SCHEDPG_CYCLE_H
 #define SCHEDPG_CYCLE_H
 
-#include "batch/policies.h"
+#include "strategy/policies.h"
 #include "store/events.h"
 #include "store/jobs.h"
 

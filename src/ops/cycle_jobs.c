@@ -6,7 +6,7 @@
 
 #include "miscadmin.h"
 #include "ops/cycle_pass.h"
-#include "store/locks.h"
+#include "store/access/locks.h"
 #include "store/placements.h"
 #include "store/queues.h"
 #include "store/queues_accounts.h"

@@ -10,11 +10,11 @@
 #define SCHEDPG_CYCLE_PASS_H
 
 #include "batch/gang.h"
-#include "ops/blame.h"
+#include "cycle/blame.h"
 #include "ops/claim.h"
 #include "ops/cycle.h"
 #include "queue/order.h"
-#include "store/copy.h"
+#include "store/copy/copy.h"
 
 /* From HELD_BY_GANG on, the job is not tried again in the pass. */
 typedef enum Hindrance

@@ -5,8 +5,8 @@
  */
 #include "postgres.h"
 
-#include "engine/registry.h"
-#include "engine/reserved.h"
+#include "engine/rules/registry.h"
+#include "engine/rules/reserved.h"
 #include "ops/cycle_pass.h"
 #include "utils/memutils.h"
 

@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "base/names.h"
-#include "batch/reservation.h"
+#include "strategy/backfill.h"
 #include "miscadmin.h"
 #include "ops/cycle_pass.h"
 #include "store/placements.h"

@@ -5,7 +5,7 @@
 #ifndef SCHEDPG_OPS_QUEUES_H
 #define SCHEDPG_OPS_QUEUES_H
 
-#include "ops/audit.h"
+#include "verbs/audit.h"
 #include "ops/claim.h"
 #include "store/queues_accounts.h"
 

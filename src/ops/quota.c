@@ -8,7 +8,7 @@
 #include "base/names.h"
 #include "miscadmin.h"
 #include "ops/queues.h"
-#include "ops/verbs.h"
+#include "verbs/verbs.h"
 #include "store/placements.h"
 #include "store/queues.h"
 #include "store/queues_usage.h"

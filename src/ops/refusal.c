@@ -7,7 +7,7 @@
 #include "base/errors.h"
 #include "base/names.h"
 #include "miscadmin.h"
-#include "ops/verbs.h"
+#include "verbs/verbs.h"
 
 /* Counts each host once, under the first predicate that refuses it, and gives one reason in full for each. */
 static void

@@ -6,7 +6,7 @@
 #define SCHEDPG_QUEUE_QUOTA_H
 
 #include "base/resource_sum.h"
-#include "engine/fleet.h"
+#include "engine/fleet/fleet.h"
 #include "queue/tree.h"
 
 /* One limit on what the jobs below a queue hold: all of them, one user's, or one group's. */

@@ -6,9 +6,9 @@
 
 #include "access/xact.h"
 #include "base/names.h"
-#include "engine/registry.h"
+#include "engine/rules/registry.h"
 #include "store/config.h"
-#include "store/locks.h"
+#include "store/access/locks.h"
 #include "utils/rel.h"
 
 enum

@@ -6,7 +6,7 @@
 #define SCHEDPG_STORE_CONFIG_H
 
 #include "engine/config.h"
-#include "store/copy.h"
+#include "store/copy/copy.h"
 
 /* Its value is the fleet's Config. */
 extern const Section config_section;

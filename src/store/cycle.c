@@ -10,7 +10,7 @@
 #include "access/xact.h"
 #include "storage/lmgr.h"
 #include "store/cycle.h"
-#include "store/locks.h"
+#include "store/access/locks.h"
 #include "utils/rel.h"
 
 enum

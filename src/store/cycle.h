@@ -5,8 +5,8 @@
 #ifndef SCHEDPG_STORE_CYCLE_H
 #define SCHEDPG_STORE_CYCLE_H
 
-#include "batch/switching.h"
-#include "store/tables.h"
+#include "strategy/switching.h"
+#include "store/access/tables.h"
 
 extern Ring RingRead(Snapshot snapshot);
 extern void RingReplace(const Ring *ring);

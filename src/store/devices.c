@@ -12,7 +12,7 @@
 #include "miscadmin.h"
 #include "store/devices.h"
 #include "store/hosts.h"
-#include "store/restore.h"
+#include "store/access/restore.h"
 #include "store/totals.h"
 #include "utils/memutils.h"
 

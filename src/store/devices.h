@@ -5,9 +5,9 @@
 #ifndef SCHEDPG_STORE_DEVICES_H
 #define SCHEDPG_STORE_DEVICES_H
 
-#include "engine/devices.h"
+#include "engine/rules/devices.h"
 #include "store/findings.h"
-#include "store/tables.h"
+#include "store/access/tables.h"
 
 enum
 {

@@ -9,7 +9,7 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "store/events.h"
-#include "store/locks.h"
+#include "store/access/locks.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"

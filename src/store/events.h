@@ -6,7 +6,7 @@
 #define SCHEDPG_EVENTS_H
 
 #include "datatype/timestamp.h"
-#include "store/tables.h"
+#include "store/access/tables.h"
 
 typedef enum Action
 {

@@ -6,12 +6,12 @@
 
 #include "access/xact.h"
 #include "base/names.h"
-#include "store/copy.h"
+#include "store/copy/copy.h"
 #include "store/groups.h"
 #include "store/jobs.h"
-#include "store/locks.h"
+#include "store/access/locks.h"
 #include "store/placements.h"
-#include "store/restore.h"
+#include "store/access/restore.h"
 #include "utils/memutils.h"
 
 enum

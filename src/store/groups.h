@@ -6,9 +6,9 @@
 #ifndef SCHEDPG_STORE_GROUPS_H
 #define SCHEDPG_STORE_GROUPS_H
 
-#include "engine/groups.h"
+#include "engine/rules/groups.h"
 #include "store/findings.h"
-#include "store/tables.h"
+#include "store/access/tables.h"
 
 extern Table groups_table;
 

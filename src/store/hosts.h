@@ -5,8 +5,8 @@
 #ifndef SCHEDPG_HOSTS_H
 #define SCHEDPG_HOSTS_H
 
-#include "engine/fleet.h"
-#include "store/tables.h"
+#include "engine/fleet/fleet.h"
+#include "store/access/tables.h"
 
 enum
 {

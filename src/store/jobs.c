@@ -8,7 +8,7 @@
 #include "base/names.h"
 #include "common/hashfn.h"
 #include "store/jobs.h"
-#include "store/locks.h"
+#include "store/access/locks.h"
 #include "store/placements.h"
 #include "store/reservations.h"
 #include "store/wake.h"

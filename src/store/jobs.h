@@ -7,7 +7,7 @@
 
 #include "datatype/timestamp.h"
 #include "engine/request.h"
-#include "store/tables.h"
+#include "store/access/tables.h"
 
 #define JOB_MAX_INSTANCES 1000000
 

@@ -11,7 +11,7 @@
 #include "store/hosts.h"
 #include "store/ledger.h"
 #include "store/placements.h"
-#include "store/restore.h"
+#include "store/access/restore.h"
 #include "store/totals.h"
 #include "utils/memutils.h"
 

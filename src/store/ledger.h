@@ -6,7 +6,7 @@
 #define SCHEDPG_LEDGER_H
 
 #include "engine/plan.h"
-#include "store/locks.h"
+#include "store/access/locks.h"
 
 /* Whether the host is still as the fleet has it, and nobody is changing it. */
 extern RowState LedgerPeek(const Fleet *fleet, int slot);

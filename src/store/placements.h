@@ -6,7 +6,7 @@
 #define SCHEDPG_PLACEMENTS_H
 
 #include "engine/plan.h"
-#include "store/tables.h"
+#include "store/access/tables.h"
 
 extern Table placements_table;
 

@@ -8,7 +8,7 @@
 #include "base/names.h"
 #include "queue/validate.h"
 #include "store/jobs.h"
-#include "store/locks.h"
+#include "store/access/locks.h"
 #include "store/queues.h"
 #include "store/queues_accounts.h"
 #include "utils/builtins.h"

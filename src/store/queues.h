@@ -6,7 +6,7 @@
 #define SCHEDPG_STORE_QUEUES_H
 
 #include "queue/tree.h"
-#include "store/copy.h"
+#include "store/copy/copy.h"
 
 extern Table queues_table;
 extern Table queue_rules_table;

@@ -9,8 +9,8 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "store/locks.h"
-#include "store/own_rows.h"
+#include "store/access/locks.h"
+#include "store/access/own_rows.h"
 #include "store/queues.h"
 #include "store/queues_accounts.h"
 #include "store/queues_usage.h"

@@ -8,7 +8,7 @@
 #define SCHEDPG_STORE_QUEUES_ACCOUNTS_H
 
 #include "queue/quota.h"
-#include "store/tables.h"
+#include "store/access/tables.h"
 
 typedef struct Account
 {

@@ -8,7 +8,7 @@
 #include "base/names.h"
 #include "engine/plan.h"
 #include "store/jobs.h"
-#include "store/locks.h"
+#include "store/access/locks.h"
 #include "store/reservations.h"
 #include "utils/timestamp.h"
 

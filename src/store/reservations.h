@@ -7,8 +7,8 @@
 #ifndef SCHEDPG_RESERVATIONS_H
 #define SCHEDPG_RESERVATIONS_H
 
-#include "engine/reserved.h"
-#include "store/copy.h"
+#include "engine/rules/reserved.h"
+#include "store/copy/copy.h"
 
 typedef struct StoredReservation
 {

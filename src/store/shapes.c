@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "base/names.h"
-#include "store/copy.h"
+#include "store/copy/copy.h"
 #include "store/shapes.h"
 
 #define SHAPE_MAX_WEIGHT 1e15

@@ -5,8 +5,8 @@
 #ifndef SCHEDPG_STORE_SHAPES_H
 #define SCHEDPG_STORE_SHAPES_H
 
-#include "engine/shapes.h"
-#include "store/tables.h"
+#include "engine/rules/shapes.h"
+#include "store/access/tables.h"
 
 extern Table shapes_table;
 

@@ -6,8 +6,8 @@
 #ifndef SCHEDPG_TOTALS_H
 #define SCHEDPG_TOTALS_H
 
-#include "engine/fleet.h"
-#include "store/changes.h"
+#include "engine/fleet/fleet.h"
+#include "store/copy/changes.h"
 
 extern Table totals_table;
 

@@ -5,7 +5,7 @@
 #ifndef SCHEDPG_STORE_WORKER_H
 #define SCHEDPG_STORE_WORKER_H
 
-#include "batch/policies.h"
+#include "strategy/policies.h"
 
 /* Held to the end of the transaction by whoever changes the setting, and by a worker about to leave. */
 extern void WorkerSettingLock(void);

@@ -1,0 +1,361 @@
+/*
+ * attached.c
+ *	  What happens before and after the rows and statements of an attached table.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "base/names.h"
+#include "miscadmin.h"
+#include "attach/attached.h"
+#include "utils/fmgrprotos.h"
+#include "utils/memutils.h"
+
+typedef struct NotedRow
+{
+	Oid relation;
+	SubTransactionId subtransaction;
+	int depth;
+	char *key;
+	char *host;
+} NotedRow;
+
+/*
+ * Both are in TopTransactionContext. A table has at most one provisional claim, which its next row verifies.
+ * The unsettled rows are those that differ from their jobs.
+ */
+static List *provisional;
+static List *unsettled;
+
+static int
+TriggerDepth(void)
+{
+	return DatumGetInt32(DirectFunctionCall1(pg_trigger_depth, 0));
+}
+
+static void
+Note(List **rows, const AttachedTable *table, const char *key, const char *host)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	NotedRow *row = palloc(sizeof(NotedRow));
+
+	*row = (NotedRow){table->attachment->relation, GetCurrentSubTransactionId(), TriggerDepth(), pstrdup(key),
+	                  host ? pstrdup(host) : NULL};
+	*rows = lappend(*rows, row);
+	MemoryContextSwitchTo(caller);
+}
+
+/* A statement that a trigger runs, perhaps as another role, leaves the rows of the outer one alone. */
+static List *
+Take(List **rows, const AttachedTable *table)
+{
+	List *taken = NIL;
+	int depth = TriggerDepth();
+	int left = 0;
+	ListCell *cell;
+
+	foreach (cell, *rows)
+		if (((NotedRow *) lfirst(cell))->relation == table->attachment->relation &&
+		    ((NotedRow *) lfirst(cell))->depth >= depth)
+			taken = lappend(taken, lfirst(cell));
+		else
+			lfirst(list_nth_cell(*rows, left++)) = lfirst(cell);
+	if (left == 0)
+		list_free(*rows);
+	*rows = left > 0 ? list_truncate(*rows, left) : NIL;
+	return taken;
+}
+
+static void
+Forget(NotedRow *row)
+{
+	if (row->host)
+		pfree(row->host);
+	pfree(row->key);
+	pfree(row);
+}
+
+static void
+AtTransactionEvent(XactEvent event, void *arg)
+{
+	provisional = unsettled = NIL;
+}
+
+static void
+AtSubtransactionEvent(SubXactEvent event, SubTransactionId subtransaction, SubTransactionId parent, void *arg)
+{
+	List **lists[] = {&provisional, &unsettled};
+
+	for (int i = 0; event == SUBXACT_EVENT_ABORT_SUB && i < (int) lengthof(lists); i++)
+		while (*lists[i] && ((NotedRow *) llast(*lists[i]))->subtransaction >= subtransaction)
+			*lists[i] = list_delete_last(*lists[i]);
+}
+
+void
+AttachedInit(void)
+{
+	RegisterXactCallback(AtTransactionEvent, NULL);
+	RegisterSubXactCallback(AtSubtransactionEvent, NULL);
+}
+
+static const NullableDatum *
+StoredRequest(AttachedTable *table, HeapTuple stored)
+{
+	return stored ? RowRequest(table, RowCompleted(table, stored, true)) : NULL;
+}
+
+static bool
+IsPhantom(AttachedTable *table, const NotedRow *claim)
+{
+	HeapTuple stored = AttachedFetch(table, claim->key, SnapshotSelf);
+
+	if (!stored)
+		return true;
+	if (claim->host && NameEquals(AttachedHost(table, stored), claim->host))
+		return false;
+	return !StoredRequest(table, stored) || (claim->host && !AttachedHost(table, stored));
+}
+
+static void
+VerifyProvisional(AttachedTable *table)
+{
+	ListCell *cell;
+
+	foreach (cell, Take(&provisional, table))
+	{
+		NotedRow *claim = lfirst(cell);
+
+		if (IsPhantom(table, claim))
+			RowJobsRelease(table->attachment, list_make1(RowJobName(table->attachment, claim->key)));
+		Forget(claim);
+	}
+}
+
+/* A refusal waits for the row to be stored, unless the row could not be stored without a host. */
+static const char *
+ClaimProvisionally(AttachedTable *table, const char *key, const NullableDatum *arguments, const char *given)
+{
+	Job *job = RowJob(table, arguments, NULL);
+	Job *existing = JobLockOrReserve(job->name);
+	bool defers = job->mode == MODE_NOW && (given || !AttachedHostIsRequired(table));
+
+	if (existing)
+		return given || !existing->attachment ? given : RowJobHost(existing);
+	if (defers)
+		job->mode = MODE_TRY;
+
+	const char *host = RowJobSubmit(job, arguments, given);
+
+	if (JobIsStored(job))
+		Note(&provisional, table, key, host);
+	return host || !defers ? host : given;
+}
+
+static void
+CheckKeyIsKept(const AttachedTable *table, HeapTuple old, const char *key)
+{
+	if (old && !NameEquals(AttachedKey(table, old), key))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+		        errmsg("cannot change the key of a row in attached table \"%s\"",
+		               RelationGetRelationName(table->relation)),
+		        errdetail("The key names the job \"%s\".",
+		                  RowJobName(table->attachment, AttachedKey(table, old))));
+}
+
+static Job *
+JobOfKey(const AttachedTable *table, const char *key)
+{
+	return JobRead(RowJobName(table->attachment, key), SnapshotSelf);
+}
+
+/* A row whose job has been released stays without one until it asks for something else. */
+static bool
+AsksAsBefore(AttachedTable *table, HeapTuple old, const char *host, const NullableDatum *request)
+{
+	return old && NameEquals(AttachedHost(table, old), host) &&
+	       RowRequestsEqual(StoredRequest(table, old), request);
+}
+
+static const char *
+HostToStore(AttachedTable *table, HeapTuple old, HeapTuple new, const char *key, const char *given)
+{
+	/* DO UPDATE SET host = excluded.host must find the host that the conflicting row has. */
+	HeapTuple conflicting = old ? NULL : AttachedFetch(table, key, SnapshotSelf);
+
+	if (conflicting)
+		return given ? given : AttachedHost(table, conflicting);
+
+	const NullableDatum *request = RowRequest(table, new);
+	const Job *job = old ? JobOfKey(table, key) : NULL;
+
+	if (!request)
+		return job && NameEquals(AttachedHost(table, old), given) && !AttachedHostIsRequired(table) ? NULL
+		                                                                                            : given;
+	if (job)
+		return given ? given : RowJobHost(job);
+	return AsksAsBefore(table, old, given, request) ? given : ClaimProvisionally(table, key, request, given);
+}
+
+HeapTuple
+AttachedBeforeRow(AttachedTable *table, HeapTuple old, HeapTuple new)
+{
+	HeapTuple completed = RowCompleted(table, new, false);
+	const char *key = AttachedKey(table, completed);
+	const char *given = AttachedHost(table, new);
+
+	/* Without a key the row fails its constraint next. */
+	if (!key || (old && AttachedIsWritingHost(table, key)))
+		return new;
+	CheckKeyIsKept(table, old, key);
+	VerifyProvisional(table);
+
+	const char *host = HostToStore(table, old, completed, key, given);
+
+	return NameEquals(host, given) ? new : AttachedWithHost(table, new, host);
+}
+
+/* It goes by the job and not by the old row, whose request may depend on tables that have changed since. */
+static bool
+IsSettled(AttachedTable *table, HeapTuple old, HeapTuple new, const char *key)
+{
+	const NullableDatum *request = StoredRequest(table, new);
+	const char *host = AttachedHost(table, new);
+
+	if (old && AttachedIsWritingHost(table, key))
+		return RowRequestsEqual(StoredRequest(table, old), request);
+
+	const Job *job = JobOfKey(table, key);
+
+	if (!job)
+		return !request || AsksAsBefore(table, old, host, request) ||
+		       (!host && RowJob(table, request, NULL)->mode == MODE_TRY);
+	return request && RowJobIsAsWanted(job, RowJob(table, request, job)) &&
+	       (NameEquals(RowJobHost(job), host) ||
+	        (job->placed == 0 && old && NameEquals(AttachedHost(table, old), host)));
+}
+
+void
+AttachedAfterRow(AttachedTable *table, HeapTuple old, HeapTuple new)
+{
+	const char *key = AttachedKey(table, new ? new : old);
+
+	if (new)
+		CheckKeyIsKept(table, old, key);
+	if (!new || !IsSettled(table, old, new, key))
+		Note(&unsettled, table, key, NULL);
+}
+
+/* Goes by the row that is stored now, which later changes may have replaced. */
+static void
+SettleRow(AttachedTable *table, const char *key, bool adopts)
+{
+	HeapTuple stored = AttachedFetch(table, key, SnapshotSelf);
+	const NullableDatum *arguments = StoredRequest(table, stored);
+
+	if (!arguments)
+		return;
+
+	const char *given = AttachedHost(table, stored);
+	Job *job = JobLockOrReserve(RowJobName(table->attachment, key));
+	const char *host;
+
+	if (job && !NameEquals(job->attachment, table->attachment->prefix))
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT), errmsg("job \"%s\" already exists", job->name),
+		        errdetail("It was not made for this row."));
+	if (job)
+		host = RowJobChange(table, job, arguments, given);
+	else
+	{
+		job = RowJob(table, arguments, NULL);
+		job->forced |= adopts;
+		host = RowJobSubmit(job, arguments, given);
+	}
+	if (!NameEquals(host, given))
+		AttachedWriteHost(table, key, host);
+}
+
+static void
+SettleRows(AttachedTable *table, const List *keys, bool adopts)
+{
+	if (keys == NIL)
+		return;
+
+	MemoryContext scratch =
+	    AllocSetContextCreate(CurrentMemoryContext, "schedpg row", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	ListCell *cell;
+
+	foreach (cell, keys)
+	{
+		SettleRow(table, lfirst(cell), adopts);
+		MemoryContextReset(scratch);
+		CHECK_FOR_INTERRUPTS();
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+}
+
+/* In the order in which rows are settled, so that room is given back before it is asked for. */
+typedef enum Turn
+{
+	TURN_RELEASE,
+	TURN_SHRINK,
+	TURN_CHANGE,
+	TURN_CLAIM,
+	TURNS
+} Turn;
+
+static Turn
+TurnOf(AttachedTable *table, const char *key)
+{
+	const NullableDatum *request = StoredRequest(table, AttachedFetch(table, key, SnapshotSelf));
+	const Job *job = request ? JobOfKey(table, key) : NULL;
+
+	if (!job)
+		return request ? TURN_CLAIM : TURN_RELEASE;
+	return ResourcesFitIn(JobResources(RowJob(table, request, job)), JobResources(job)) ? TURN_SHRINK
+	                                                                                    : TURN_CHANGE;
+}
+
+void
+AttachedAfterStatement(AttachedTable *table)
+{
+	VerifyProvisional(table);
+
+	List *rows = Take(&unsettled, table);
+	List *turns[TURNS] = {NIL};
+	ListCell *cell;
+
+	if (rows == NIL)
+		return;
+
+	MemoryContext scratch =
+	    AllocSetContextCreate(CurrentMemoryContext, "schedpg row", ALLOCSET_DEFAULT_SIZES);
+
+	foreach (cell, rows)
+	{
+		const char *key = ((NotedRow *) lfirst(cell))->key;
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+		Turn turn = TurnOf(table, key);
+
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+		turns[turn] =
+		    lappend(turns[turn], turn == TURN_RELEASE ? RowJobName(table->attachment, key) : pstrdup(key));
+		Forget(lfirst(cell));
+		CHECK_FOR_INTERRUPTS();
+	}
+	RowJobsRelease(table->attachment, NamesSort(turns[TURN_RELEASE]));
+	for (int turn = TURN_SHRINK; turn < TURNS; turn++)
+		SettleRows(table, turns[turn], false);
+}
+
+/* Rows that already run come first, so that the others are placed around them. */
+void
+AttachedAdoptRows(AttachedTable *table)
+{
+	List *homeless = AttachedKeys(table, false);
+
+	SettleRows(table, AttachedKeys(table, true), true);
+	SettleRows(table, homeless, false);
+}

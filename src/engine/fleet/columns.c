@@ -1,0 +1,227 @@
+/*
+ * columns.c
+ *	  The derived columns that come straight from a host's fields: amounts, tags and attributes.
+ */
+#include "postgres.h"
+
+#include "base/json.h"
+#include "base/names.h"
+#include "engine/rules/devices.h"
+#include "utils/memutils.h"
+
+/* Until a host has devices for the resource, an instance can get all that is free. */
+static void
+StartReach(ResourceColumn *column, const Fleet *fleet)
+{
+	MemoryContext context = GetMemoryChunkContext(column);
+	Size hosts_size = sizeof(double) * fleet->capacity;
+	Size blocks_size = sizeof(double) * BlockOf(fleet->capacity);
+
+	column->most_reach = memcpy(MemoryContextAlloc(context, blocks_size), column->most_free, blocks_size);
+	column->reach = memcpy(MemoryContextAlloc(context, hosts_size), column->free, hosts_size);
+}
+
+static void
+UpdateAmounts(Derived *derived, Fleet *fleet, int slot)
+{
+	ResourceColumn *column = (ResourceColumn *) derived;
+	const Resources *map = fleet->hosts[slot].allocatable;
+	DevicePool pool;
+	bool pooled = fleet->hosts[slot].devices && PoolLoad(&pool, fleet, slot, column->key);
+
+	if (map != column->last_map)
+	{
+		column->last_amount = map ? (int64) ResourcesGet(map, column->key->name) : 0;
+		column->last_map = map;
+	}
+	column->free[slot] =
+	    (double) (pooled ? pool.free : HostFree(fleet, slot, column->key, column->last_amount));
+	column->allocatable[slot] = (double) Max(column->last_amount, 1);
+	if (pooled && !column->reach)
+		StartReach(column, fleet);
+	if (column->reach)
+		column->reach[slot] = pooled ? (double) PoolReach(&pool) : column->free[slot];
+}
+
+/* A host with nothing free takes no request for the resource, so it need not widen the range. */
+VECTORIZED static void
+Range(const double *restrict values, const double *restrict free, double *least, double *most)
+{
+	int64 low = DoubleToBits((double) AMOUNT_HOST_MAX);
+	int64 high = 0;
+
+	for (int i = 0; i < BLOCK_HOSTS; i++)
+	{
+		int64 counts = -(int64) (DoubleToBits(free[i]) != 0);
+		int64 for_high = DoubleToBits(values[i]) & counts;
+		int64 for_low = for_high | (~counts & PG_INT64_MAX);
+
+		low = Min(low, for_low);
+		high = Max(high, for_high);
+	}
+	*least = BitsToDouble(low);
+	*most = BitsToDouble(high);
+}
+
+void
+RangeWhereFree(const double *values, const double *free, double *least, double *most)
+{
+	Range(values, free, least, most);
+}
+
+static void
+UpdateAmountRanges(Derived *derived, Fleet *fleet, int block)
+{
+	ResourceColumn *column = (ResourceColumn *) derived;
+	Size first = (Size) block * BLOCK_HOSTS;
+	const double *free = column->free + first;
+
+	RangeWhereFree(free, free, &column->least_free[block], &column->most_free[block]);
+	RangeWhereFree(column->allocatable + first, free, &column->least_allocatable[block],
+	               &column->most_allocatable[block]);
+	column->most_allocatable[block] = Max(column->most_allocatable[block], 1);
+	if (column->reach)
+		RangeWhereFree(column->reach + first, free, &(double){0}, &column->most_reach[block]);
+}
+
+static Derived *
+MakeResourceColumn(Fleet *fleet, const void *resource)
+{
+	static const DerivedKind kind = {.update_host = UpdateAmounts, .update_block = UpdateAmountRanges};
+	ResourceColumn *column = palloc0(sizeof(ResourceColumn));
+	Size blocks = BlockOf(fleet->capacity);
+
+	column->derived.kind = &kind;
+	column->key = FleetKey(fleet, KEY_RESOURCE, resource);
+	column->free = palloc0(sizeof(double) * fleet->capacity);
+	column->allocatable = palloc0(sizeof(double) * fleet->capacity);
+	column->most_free = palloc0(sizeof(double) * blocks);
+	column->least_free = palloc(sizeof(double) * blocks);
+	column->most_allocatable = palloc(sizeof(double) * blocks);
+	column->least_allocatable = palloc(sizeof(double) * blocks);
+	return &column->derived;
+}
+
+ResourceColumn *
+ResourceColumnGet(Fleet *fleet, const char *resource)
+{
+	StringInfo key = DerivedKeyStart('r');
+
+	DerivedKeyAdd(key, resource);
+	return DerivedGet(fleet, key, true, MakeResourceColumn, resource);
+}
+
+/* Doubles round monotonically, so they never lose a host that the integers would admit. */
+VECTORIZED static void
+KeepBlocks(uint64 *restrict hosts, const double *restrict most_free, double need, int blocks)
+{
+	for (int i = 0; i < blocks; i++)
+		hosts[i] &= -(uint64) (DoubleToBits(most_free[i]) >= DoubleToBits(need));
+}
+
+VECTORIZED static uint64
+HostsReaching(const double *restrict free, double need)
+{
+	uint64 word = 0;
+
+	for (uint64 i = 0; i < BLOCK_HOSTS; i++)
+		word |= (uint64) (DoubleToBits(free[i]) >= DoubleToBits(need)) << i;
+	return word;
+}
+
+void
+KeepBlocksWithRoom(uint64 *hosts, const double *most_free, double need, int blocks)
+{
+	/* Doubles are compared by their bits, which orders only those that are not negative. */
+	Assert(DoubleToBits(need) >= 0);
+
+	KeepBlocks(hosts, most_free, need, blocks);
+}
+
+uint64
+HostsWithRoom(const double *free, double need)
+{
+	Assert(DoubleToBits(need) >= 0);
+
+	return HostsReaching(free, need);
+}
+
+void
+BitmapInit(Bitmap *bitmap, const DerivedKind *kind, const Fleet *fleet)
+{
+	bitmap->derived.kind = kind;
+	bitmap->words = palloc0(sizeof(uint64) * BlockOf(fleet->capacity));
+}
+
+/* The hosts that have a tag or, where there is a value, whose attribute does not contradict it. */
+typedef struct FieldBitmap
+{
+	Bitmap bitmap;
+	const char *name;
+	const char *value;
+	const void *last_field; /* neighbours are mostly alike */
+	bool last_result;
+} FieldBitmap;
+
+static bool
+AttributeAgrees(const Jsonb *attributes, const char *name, const char *wanted)
+{
+	JsonbValue value;
+
+	if (!JsonGet(attributes, name, &value))
+		return true;
+
+	char *text = JsonToText(&value);
+	bool agrees = strcmp(text, wanted) == 0;
+
+	pfree(text);
+	return agrees;
+}
+
+static void
+UpdateFieldBit(Derived *derived, Fleet *fleet, int slot)
+{
+	FieldBitmap *column = (FieldBitmap *) derived;
+	const Host *host = &fleet->hosts[slot];
+	const void *field = column->value ? (const void *) host->attributes : (const void *) host->tags;
+
+	if (field != column->last_field)
+	{
+		column->last_result = field && (column->value ? AttributeAgrees(field, column->name, column->value)
+		                                              : ArrayHasName(field, column->name));
+		column->last_field = field;
+	}
+	BitAssign(column->bitmap.words, slot, column->last_result);
+}
+
+static Derived *
+MakeFieldBitmap(Fleet *fleet, const void *arg)
+{
+	static const DerivedKind kind = {.update_host = UpdateFieldBit};
+	const FieldBitmap *wanted = arg;
+	FieldBitmap *column = palloc0(sizeof(FieldBitmap));
+
+	BitmapInit(&column->bitmap, &kind, fleet);
+	column->name = pstrdup(wanted->name);
+	column->value = wanted->value ? pstrdup(wanted->value) : NULL;
+	return &column->bitmap.derived;
+}
+
+Bitmap *
+StaticTagBitmap(Fleet *fleet, const char *tag)
+{
+	StringInfo key = DerivedKeyStart('t');
+
+	DerivedKeyAdd(key, tag);
+	return DerivedGet(fleet, key, false, MakeFieldBitmap, &(FieldBitmap){.name = tag});
+}
+
+Bitmap *
+AttributeAgreesBitmap(Fleet *fleet, const char *attribute, const char *value)
+{
+	StringInfo key = DerivedKeyStart('a');
+
+	DerivedKeyAdd(key, attribute);
+	DerivedKeyAdd(key, value);
+	return DerivedGet(fleet, key, false, MakeFieldBitmap, &(FieldBitmap){.name = attribute, .value = value});
+}

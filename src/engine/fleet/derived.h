@@ -1,0 +1,81 @@
+/*
+ * derived.h
+ *	  Columns that are computed from the fleet when a request first needs them, and then kept.
+ *
+ * A column is found by a key that spells out all that it depends on besides the hosts. It follows a journal,
+ * so after a change only the changed hosts are computed again.
+ */
+#ifndef SCHEDPG_DERIVED_H
+#define SCHEDPG_DERIVED_H
+
+#include "engine/fleet/fleet.h"
+#include "lib/stringinfo.h"
+
+typedef struct Derived Derived;
+
+/* Every step is optional, and may be repeated after an error. */
+typedef struct DerivedKind
+{
+	void (*sync_inputs)(Derived *derived, Fleet *fleet);
+	void (*update_host)(Derived *derived, Fleet *fleet, int slot);
+	void (*update_block)(Derived *derived, Fleet *fleet, int block);
+} DerivedKind;
+
+/* The first member of every column. */
+struct Derived
+{
+	const DerivedKind *kind;
+	bool follows_usage;
+	bool built;
+	uint64 seen;
+};
+
+/* Makes a column in the current memory context. */
+typedef Derived *(*DerivedConstructor)(Fleet *fleet, const void *arg);
+
+/* Finds or makes the column, and brings it up to date. */
+extern void *DerivedGet(Fleet *fleet, const StringInfoData *key, bool follows_usage,
+                        DerivedConstructor construct, const void *arg);
+extern void DerivedSync(Fleet *fleet, Derived *derived);
+
+/* Starts a key in a buffer that the next call reuses. */
+extern StringInfo DerivedKeyStart(char kind);
+extern void DerivedKeyAdd(StringInfo key, const char *name);
+
+/* Between requests: forgets all columns if they have outgrown their allowance. */
+extern void DerivedTrim(Fleet *fleet);
+
+/* Each is the extreme of its block, over the hosts that have the resource. */
+typedef struct ResourceColumn
+{
+	Derived derived;
+	const Key *key;
+	double *free;
+	double *allocatable; /* 1 in place of 0, to divide by */
+	double *most_free;
+	double *least_free;
+	double *most_allocatable;
+	double *least_allocatable;
+	double *reach; /* the most that one instance can get; both NULL until some host has devices for it */
+	double *most_reach;
+	const Resources *last_map; /* neighbours are mostly alike */
+	int64 last_amount;
+} ResourceColumn;
+
+typedef struct Bitmap
+{
+	Derived derived;
+	uint64 *words;
+} Bitmap;
+
+/* columns.c */
+extern void BitmapInit(Bitmap *bitmap, const DerivedKind *kind, const Fleet *fleet);
+extern ResourceColumn *ResourceColumnGet(Fleet *fleet, const char *resource);
+extern void KeepBlocksWithRoom(uint64 *hosts, const double *most_free, double need, int blocks);
+extern void RangeWhereFree(const double *values, const double *free, double *least, double *most);
+extern uint64 HostsWithRoom(const double *free, double need); /* of one block */
+extern Bitmap *StaticTagBitmap(Fleet *fleet, const char *tag);
+extern Bitmap *AttributeAgreesBitmap(Fleet *fleet, const char *attribute,
+                                     const char *value); /* or is absent */
+
+#endif

@@ -1,0 +1,187 @@
+/*
+ * census.c
+ *	  How many members of a placement group each domain has, at most and at least.
+ */
+#include "postgres.h"
+
+#include "engine/rules/census.h"
+
+/* The length makes the group's part a prefix of no other group's. */
+char *
+MoveName(const char *group, const char *from)
+{
+	return psprintf("%zu:%s%s", strlen(group), group, from);
+}
+
+Census *
+CensusCreate(Fleet *fleet, const PlacementGroup *group)
+{
+	Census *census = palloc0(sizeof(Census));
+
+	census->group = group;
+	census->key = FleetKey(fleet, KEY_GROUP, group->name);
+	census->topology = TopologyGet(fleet, group->topology);
+	census->leaving = NO_SLOT;
+	return census;
+}
+
+static void
+Clear(Census *census)
+{
+	if (!census->members)
+	{
+		census->members = palloc0(sizeof(int32) * census->topology->count);
+		census->staying = palloc0(sizeof(int32) * census->topology->count);
+		census->occupied = palloc(sizeof(int32) * census->topology->count);
+	}
+	while (census->occupied_count > 0)
+	{
+		int domain = census->occupied[--census->occupied_count];
+
+		census->members[domain] = census->staying[domain] = 0;
+	}
+	census->total = 0;
+	census->has_open_moves = false;
+}
+
+static void
+Doubt(Census *census, int domain, int32 count)
+{
+	if (domain != NO_DOMAIN)
+		census->staying[domain] = Max(census->staying[domain] - count, 0);
+}
+
+static void
+NoteMoves(Census *census, int from, int to, int32 count)
+{
+	Doubt(census, from, count);
+	if (from == NO_DOMAIN)
+		return;
+	if (from == to)
+	{
+		/* Both ends are one member, which stays. */
+		count = Min(count, census->members[to] - 1);
+		census->members[to] -= count;
+		census->total -= count;
+	}
+	else if (DomainIsLive(census->topology, from))
+	{
+		Doubt(census, to, count);
+		census->has_open_moves = true;
+	}
+}
+
+static void
+FollowMoves(Census *census, const Fleet *fleet)
+{
+	const Holders *holders = FleetHolders(fleet, census->key);
+	char *prefix = MoveName(census->group->name, "");
+	Size length = strlen(prefix);
+
+	for (int i = 0; i < holders->count; i++)
+	{
+		const Tally *tally = fleet->usage->tallies[holders->slots[i]];
+
+		for (const TallyEntry *entry = tally->entries; entry < tally->entries + tally->count; entry++)
+		{
+			if (entry->key->kind != KEY_MOVE || strncmp(entry->key->name, prefix, length) != 0)
+				continue;
+
+			int from = FleetFind(fleet, entry->key->name + length);
+
+			if (from != NO_SLOT)
+				NoteMoves(census, DomainOf(census->topology, from),
+				          DomainOf(census->topology, holders->slots[i]), (int32) entry->amount);
+		}
+	}
+	pfree(prefix);
+}
+
+static void
+NoteLiveDomain(Census *census, int32 members, int32 staying)
+{
+	census->next_fewest = Min(census->next_fewest, Max(census->fewest, staying));
+	census->fewest = Min(census->fewest, staying);
+	census->most_live = Max(census->most_live, members);
+}
+
+static void
+FindExtremes(Census *census)
+{
+	int empty = census->topology->live_count;
+
+	census->most = census->most_live = 0;
+	census->fewest = census->next_fewest = PG_INT32_MAX;
+	for (int i = 0; i < census->occupied_count; i++)
+	{
+		int domain = census->occupied[i];
+
+		census->most = Max(census->most, census->members[domain]);
+		if (DomainIsLive(census->topology, domain))
+		{
+			NoteLiveDomain(census, census->members[domain], census->staying[domain]);
+			empty--;
+		}
+	}
+	for (int i = 0; i < Min(empty, 2); i++)
+		NoteLiveDomain(census, 0, 0);
+}
+
+/* The origin may be too far behind the fullest other domain only if a third is as far behind already. */
+static int32
+OriginFallsBehind(const Census *census)
+{
+	int origin = census->origin;
+	int empty = census->topology->live_count - 1;
+	int32 most = 0;
+	int32 staying_in_fullest = 0;
+	int as_few = 0;
+
+	if (origin == NO_DOMAIN || !DomainIsLive(census->topology, origin))
+		return 0;
+	for (int i = 0; i < census->occupied_count; i++)
+	{
+		int domain = census->occupied[i];
+
+		if (domain == origin || !DomainIsLive(census->topology, domain))
+			continue;
+		empty--;
+		as_few += census->staying[domain] <= census->staying[origin];
+		if (census->members[domain] > most ||
+		    (census->members[domain] == most && census->staying[domain] > staying_in_fullest))
+		{
+			most = census->members[domain];
+			staying_in_fullest = census->staying[domain];
+		}
+	}
+	as_few += empty - (staying_in_fullest <= census->staying[origin]);
+	return as_few == 0 && most - census->staying[origin] > census->group->max_skew ? most : 0;
+}
+
+void
+CensusCount(Census *census, const Fleet *fleet)
+{
+	const Holders *holders = FleetHolders(fleet, census->key);
+
+	Clear(census);
+	census->origin = census->leaving == NO_SLOT ? NO_DOMAIN : DomainOf(census->topology, census->leaving);
+	for (int i = 0; i < holders->count; i++)
+	{
+		int slot = holders->slots[i];
+		int domain = DomainOf(census->topology, slot);
+		int32 members = (int32) HostUsed(fleet, slot, census->key) - (slot == census->leaving);
+
+		if (domain == NO_DOMAIN || members <= 0)
+			continue;
+		if (census->members[domain] == 0)
+			census->occupied[census->occupied_count++] = domain;
+		census->members[domain] += members;
+		census->staying[domain] += members;
+		census->total += members;
+	}
+	if (census->follows_moves && fleet->usage->moves > 0)
+		FollowMoves(census, fleet);
+	FindExtremes(census);
+	census->origin_falls_behind = OriginFallsBehind(census);
+	census->seen = fleet->usage->changes.length;
+}

@@ -1,0 +1,443 @@
+/*
+ * groups.c
+ *	  Placement groups: keeping instances together, apart or balanced over domains.
+ */
+#include "postgres.h"
+
+#include "base/names.h"
+#include "engine/rules/census.h"
+#include "engine/rules/groups.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+
+const char *const group_policy_names[] = {"together", "apart", "balanced", NULL};
+
+void
+GroupRaiseUnknown(const char *name)
+{
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("placement group \"%s\" does not exist", name),
+	        errhint("Add it to sched_placement_groups."));
+}
+
+static inline Census *
+Current(Census *census, const Decision *decision)
+{
+	if (census->seen != decision->fleet->usage->changes.length)
+		CensusCount(census, decision->fleet);
+	return census;
+}
+
+/* Such a group needs no census to judge a host, and placing on one host changes nothing for the others. */
+static bool
+LimitsEachHost(const PlacementGroup *group)
+{
+	return group->policy == GROUP_APART && group->strict && !group->topology;
+}
+
+static List *
+PrepareCensuses(Decision *decision, bool strict)
+{
+	const char *leaving = decision->request->leaving;
+	List *censuses = NIL;
+	ListCell *cell;
+
+	foreach (cell, decision->groups)
+	{
+		const PlacementGroup *group = lfirst(cell);
+
+		if (group->strict != strict)
+			continue;
+
+		Census *census = CensusCreate(decision->fleet, group);
+
+		census->leaving = leaving ? FleetFind(decision->fleet, leaving) : NO_SLOT;
+		census->follows_moves = true;
+		if (!LimitsEachHost(group))
+			CensusCount(census, decision->fleet);
+		censuses = lappend(censuses, census);
+		decision->affects_others |= !LimitsEachHost(group);
+	}
+	return censuses;
+}
+
+void *
+GroupsPrepareStrict(Decision *decision)
+{
+	decision->strict_groups = PrepareCensuses(decision, true);
+	return decision->strict_groups;
+}
+
+void *
+GroupsPrepareSoft(Decision *decision)
+{
+	return PrepareCensuses(decision, false);
+}
+
+/* How many more a domain with that many members, of which "staying" are sure to stay, may take. */
+static int64
+RoomBeside(const Census *census, int32 members, int32 staying)
+{
+	const PlacementGroup *group = census->group;
+
+	if (group->policy == GROUP_APART)
+		return group->max_per_domain - members;
+	if (group->policy == GROUP_TOGETHER)
+	{
+		/* A move may also bring a stray back to some of the others. */
+		return members == census->total || (members > 0 && census->origin != NO_DOMAIN) ? UNBOUNDED : 0;
+	}
+	if (census->origin_falls_behind > 0)
+		return 0;
+
+	int32 fewest = CensusFewestBeside(census, staying);
+
+	return fewest == PG_INT32_MAX ? UNBOUNDED : (int64) fewest + group->max_skew - members;
+}
+
+static int64
+RoomIn(const Census *census, int domain)
+{
+	int64 room = RoomBeside(census, census->members[domain], census->staying[domain]);
+
+	/* A move within a domain changes nothing that the group cares about. */
+	return domain == census->origin ? Max(room, 1) : room;
+}
+
+static const char *
+Plural(int64 count)
+{
+	return count == 1 ? "" : "s";
+}
+
+static bool
+RejectDomain(const Fleet *fleet, const Census *census, int domain, int32 members, Verdict *verdict)
+{
+	const PlacementGroup *group = census->group;
+	const Topology *topology = census->topology;
+
+	if (group->policy == GROUP_APART)
+		return Reject(verdict, "group \"%s\" allows %d member%s per %s, and %s has %d", group->name,
+		              group->max_per_domain, Plural(group->max_per_domain),
+		              group->topology ? group->topology : "host", DomainDescribe(topology, fleet, domain),
+		              members);
+	if (group->policy == GROUP_TOGETHER)
+		return Reject(verdict, "group \"%s\" stays together, and %s has %d of its %d member%s", group->name,
+		              DomainDescribe(topology, fleet, domain), members, census->total, Plural(census->total));
+
+	const char *proviso = census->has_open_moves ? ", depending on how its moves end" : "";
+
+	if (census->origin_falls_behind > 0)
+		return Reject(verdict, "group \"%s\" allows a skew of %d, and the move would leave %d against %d%s",
+		              group->name, group->max_skew, census->staying[census->origin],
+		              census->origin_falls_behind, proviso);
+	return Reject(verdict, "group \"%s\" allows a skew of %d, and %s would have %d against %d%s", group->name,
+	              group->max_skew, DomainDescribe(topology, fleet, domain), members + 1,
+	              CensusFewestBeside(census, census->staying[domain]), proviso);
+}
+
+static bool
+AdmitsOne(Decision *decision, Census *census, int slot, Verdict *verdict)
+{
+	int domain = DomainOf(census->topology, slot);
+
+	if (domain == NO_DOMAIN)
+		return Reject(verdict, "lacks the attribute \"%s\" that group \"%s\" goes by",
+		              census->group->topology, census->group->name);
+
+	bool alone = LimitsEachHost(census->group);
+	int32 members = alone ? (int32) HostUsed(decision->fleet, slot, census->key)
+	                      : Current(census, decision)->members[domain];
+	int64 room = alone ? RoomBeside(census, members, members) : RoomIn(census, domain);
+
+	if (room <= 0)
+		return RejectDomain(decision->fleet, census, domain, members, verdict);
+	verdict->fits = Min(verdict->fits, room);
+	return true;
+}
+
+bool
+GroupsAdmit(Decision *decision, void *state, int slot, Verdict *verdict)
+{
+	ListCell *cell;
+
+	foreach (cell, (List *) state)
+		if (!AdmitsOne(decision, lfirst(cell), slot, verdict))
+			return false;
+	return true;
+}
+
+static void
+AssignDomain(uint64 *hosts, const Topology *topology, int domain, bool value)
+{
+	for (int i = 0; i < DomainPatchCount(topology, domain); i++)
+	{
+		Patch patch = DomainPatch(topology, domain, i);
+
+		hosts[patch.block] = value ? hosts[patch.block] | patch.hosts : hosts[patch.block] & ~patch.hosts;
+	}
+}
+
+/* All the domains without members fare alike, so only the others are visited. */
+static void
+MarkOpenDomains(const Census *census, uint64 *open, int blocks)
+{
+	bool empty_is_open = RoomBeside(census, 0, 0) > 0;
+
+	if (empty_is_open)
+		memcpy(open, census->topology->within, sizeof(uint64) * blocks);
+	else
+		memset(open, 0, sizeof(uint64) * blocks);
+	for (int i = 0; i < census->occupied_count; i++)
+		if ((RoomIn(census, census->occupied[i]) > 0) != empty_is_open)
+			AssignDomain(open, census->topology, census->occupied[i], !empty_is_open);
+	if (census->origin != NO_DOMAIN)
+		AssignDomain(open, census->topology, census->origin, true);
+}
+
+void
+GroupsNarrowFleet(Decision *decision, void *state, uint64 *hosts)
+{
+	int blocks = FleetBlocks(decision->fleet);
+	uint64 *open = palloc(sizeof(uint64) * blocks);
+	ListCell *cell;
+
+	foreach (cell, (List *) state)
+	{
+		Census *census = lfirst(cell);
+		const Holders *holders = FleetHolders(decision->fleet, census->key);
+
+		if (LimitsEachHost(census->group))
+		{
+			for (int i = 0; i < holders->count; i++)
+				if (census->group->max_per_domain == 1 ||
+				    HostUsed(decision->fleet, holders->slots[i], census->key) >=
+				        census->group->max_per_domain)
+					BitAssign(hosts, holders->slots[i], false);
+			continue;
+		}
+		MarkOpenDomains(Current(census, decision), open, blocks);
+		for (int block = 0; block < blocks; block++)
+			hosts[block] &= open[block];
+	}
+	pfree(open);
+}
+
+static bool
+AwaitsDomain(Census *census, const Decision *decision)
+{
+	return census->group->policy == GROUP_TOGETHER && Current(census, decision)->total == 0;
+}
+
+bool
+GroupsAwaitDomain(Decision *decision)
+{
+	ListCell *cell;
+
+	foreach (cell, decision->strict_groups)
+		if (AwaitsDomain(lfirst(cell), decision))
+			return true;
+	return false;
+}
+
+void
+GroupsDropDomain(Decision *decision, int slot, uint64 *hosts)
+{
+	int blocks = FleetBlocks(decision->fleet);
+	uint64 *common = memset(palloc(sizeof(uint64) * blocks), 0xff, sizeof(uint64) * blocks);
+	uint64 *domain = palloc(sizeof(uint64) * blocks);
+	ListCell *cell;
+
+	foreach (cell, decision->strict_groups)
+	{
+		Census *census = lfirst(cell);
+
+		if (!AwaitsDomain(census, decision))
+			continue;
+		memset(domain, 0, sizeof(uint64) * blocks);
+		AssignDomain(domain, census->topology, DomainOf(census->topology, slot), true);
+		for (int block = 0; block < blocks; block++)
+			common[block] &= domain[block];
+	}
+	for (int block = 0; block < blocks; block++)
+		hosts[block] &= ~common[block];
+	pfree(domain);
+	pfree(common);
+}
+
+/* The most instances that a host could come to hold. Groups are not asked, as a balanced one may open up. */
+static int64
+MostOnHost(Decision *decision, int slot)
+{
+	Verdict verdict = {.fits = UNBOUNDED};
+
+	for (int i = 0; i < decision->builtin_predicate_count; i++)
+	{
+		const ActivePredicate *active = &decision->predicates[i];
+
+		if (active->predicate->admits != GroupsAdmit &&
+		    !active->predicate->admits(decision, active->state, slot, &verdict))
+			return 0;
+	}
+	return verdict.fits;
+}
+
+void
+GroupsDropSmallDomains(Decision *decision, int64 instances, uint64 *hosts)
+{
+	ListCell *cell;
+
+	foreach (cell, decision->strict_groups)
+	{
+		Census *census = lfirst(cell);
+		const Topology *topology = census->topology;
+
+		for (int domain = 0; AwaitsDomain(census, decision) && domain < topology->count; domain++)
+		{
+			int64 missing = instances;
+
+			CHECK_FOR_INTERRUPTS();
+			for (int i = 0; missing > 0 && i < DomainPatchCount(topology, domain); i++)
+			{
+				Patch patch = DomainPatch(topology, domain, i);
+
+				foreach_bit (bit, patch.hosts & hosts[patch.block])
+					if (missing > 0)
+						missing -= MostOnHost(decision, patch.block * BLOCK_HOSTS + bit);
+			}
+			if (missing > 0)
+				AssignDomain(hosts, topology, domain, false);
+		}
+	}
+}
+
+/*
+ * The top score where the rule would hold or no domain does better, and less the further it is overstepped.
+ */
+static double
+ScoreBeside(const Census *census, int32 members)
+{
+	const PlacementGroup *group = census->group;
+
+	if (group->policy == GROUP_TOGETHER)
+		return census->most == 0 ? TOP_SCORE : TOP_SCORE * members / census->most;
+
+	int64 limit = group->policy == GROUP_APART ? Max(group->max_per_domain, (int64) census->fewest + 1)
+	                                           : (int64) census->fewest + group->max_skew;
+
+	return TOP_SCORE / (double) (1 + Max(members + 1 - limit, 0));
+}
+
+double
+GroupsScore(Decision *decision, void *state, int slot)
+{
+	double sum = 0;
+	ListCell *cell;
+
+	foreach (cell, (List *) state)
+	{
+		const Census *census = Current(lfirst(cell), decision);
+		int domain = DomainOf(census->topology, slot);
+
+		sum += domain == NO_DOMAIN ? 0 : ScoreBeside(census, census->members[domain]);
+	}
+	return sum / list_length(state);
+}
+
+/*
+ * Only "together" has few good domains; under the other policies most blocks have a host with the top score.
+ */
+bool
+GroupsBoundBlocks(Decision *decision, void *state, double *bounds)
+{
+	int blocks = FleetBlocks(decision->fleet);
+	double *best = palloc(sizeof(double) * blocks);
+	ListCell *cell;
+
+	memset(bounds, 0, sizeof(double) * blocks);
+	foreach (cell, (List *) state)
+	{
+		const Census *census = Current(lfirst(cell), decision);
+		double when_empty = ScoreBeside(census, 0);
+
+		for (int block = 0; block < blocks; block++)
+			best[block] = census->topology->within[block] ? when_empty : 0;
+		for (int i = 0; when_empty < TOP_SCORE && i < census->occupied_count; i++)
+		{
+			int domain = census->occupied[i];
+			double score = ScoreBeside(census, census->members[domain]);
+
+			for (int j = 0; j < DomainPatchCount(census->topology, domain); j++)
+			{
+				int block = DomainPatch(census->topology, domain, j).block;
+
+				best[block] = Max(best[block], score);
+			}
+		}
+		for (int block = 0; block < blocks; block++)
+			bounds[block] += best[block];
+	}
+	for (int block = 0; block < blocks; block++)
+		bounds[block] /= list_length(state);
+	pfree(best);
+	return true;
+}
+
+char *
+GroupStanding(Fleet *fleet, const PlacementGroup *group, int slot)
+{
+	const Topology *topology = TopologyGet(fleet, group->topology);
+	int domain = DomainOf(topology, slot);
+
+	if (domain == NO_DOMAIN)
+		return NULL;
+
+	char *standing = psprintf("%s of %s", DomainDescribe(topology, fleet, domain), group->name);
+
+	standing[pg_mbcliplen(standing, (int) strlen(standing), NAME_MAX_BYTES)] = '\0';
+	return standing;
+}
+
+List *
+GroupsBalancedIn(Decision *decision, int slot)
+{
+	List *standings = NIL;
+	ListCell *cell;
+
+	foreach (cell, decision->strict_groups)
+	{
+		Census *census = lfirst(cell);
+
+		if (census->group->policy == GROUP_BALANCED && AdmitsOne(decision, census, slot, &(Verdict){0}))
+			standings = lappend(standings, GroupStanding(decision->fleet, census->group, slot));
+	}
+	return standings;
+}
+
+List *
+GroupBreaches(Fleet *fleet, const PlacementGroup *group)
+{
+	Census *census = CensusCreate(fleet, group);
+	const Holders *holders = FleetHolders(fleet, census->key);
+	List *breaches = NIL;
+
+	CensusCount(census, fleet);
+	for (int i = 0; i < holders->count; i++)
+		if (DomainOf(census->topology, holders->slots[i]) == NO_DOMAIN)
+			breaches = lappend(breaches, psprintf("host \"%s\" has members and lacks the attribute \"%s\"",
+			                                      fleet->hosts[holders->slots[i]].name, group->topology));
+	for (int i = 0; group->policy == GROUP_APART && i < census->occupied_count; i++)
+	{
+		int domain = census->occupied[i];
+
+		if (census->members[domain] > group->max_per_domain)
+			breaches = lappend(breaches, psprintf("%s has %d members, and at most %d may be there",
+			                                      DomainDescribe(census->topology, fleet, domain),
+			                                      census->members[domain], group->max_per_domain));
+	}
+	if (group->policy == GROUP_TOGETHER && census->occupied_count > 1)
+		breaches = lappend(breaches, psprintf("its members are in %d domains", census->occupied_count));
+	if (group->policy == GROUP_BALANCED && census->most_live - census->fewest > group->max_skew)
+		breaches = lappend(breaches, psprintf("its domains have from %d to %d members, and may differ by %d",
+		                                      census->fewest, census->most_live, group->max_skew));
+	return NamesSort(breaches);
+}
