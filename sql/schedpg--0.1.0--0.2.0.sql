@@ -6,6 +6,17 @@
 -- it out. So none may touch an object on which a role has a level.
 
 ALTER TABLE sched_job_rows ADD confirmed integer;
+CREATE TRIGGER sched_begin BEFORE INSERT OR UPDATE OR DELETE ON sched_job_rows
+	FOR EACH STATEMENT EXECUTE FUNCTION sched_statement_trigger();
+CREATE TRIGGER sched_end AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE ON sched_job_rows
+	FOR EACH STATEMENT EXECUTE FUNCTION sched_statement_trigger();
+CREATE TRIGGER sched_change AFTER INSERT OR UPDATE OR DELETE ON sched_job_rows
+	FOR EACH ROW EXECUTE FUNCTION sched_section_trigger('jobs');
+ALTER TABLE sched_job_rows
+	ENABLE ALWAYS TRIGGER sched_begin, ENABLE ALWAYS TRIGGER sched_end, ENABLE ALWAYS TRIGGER sched_change;
+
+ALTER TABLE sched_placement_rows ADD convoy bigint, ADD has_arrived boolean;
+CREATE INDEX sched_placement_rows_convoy ON sched_placement_rows (convoy) WHERE convoy IS NOT NULL;
 
 ALTER FUNCTION sched_place(sched_resources, text[], text[], text[], text[], text, jsonb, text[], text[], text[], text, jsonb,
                            integer) PARALLEL UNSAFE;

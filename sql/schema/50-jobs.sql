@@ -21,13 +21,13 @@ CREATE TABLE sched_job_rows (
 	reason text,
 	submitted_at timestamptz NOT NULL,
 	arrival bigint NOT NULL,
-	waiting bigint, -- while instances are pending: a hash of what one needs
+	waiting bigint, -- not NULL while instances are pending
 
 	forced boolean NOT NULL, skips_default_tags boolean NOT NULL,
 	first_host text COLLATE "C", attachment text COLLATE "C",
 	asked_queue text, asked_resources sched_resources, asked_count integer NOT NULL, asked_min_count integer NOT NULL,
 	default_provider text,
-	waiting_kind bigint, -- and one of all else that decides whether it can start
+	waiting_kind bigint, -- then a hash of all that decides whether it can start
 	confirmed integer -- pending instances that were confirmed before they lost their hosts
 );
 CREATE INDEX sched_job_rows_waiting ON sched_job_rows (waiting, waiting_kind, arrival) WHERE waiting IS NOT NULL;
@@ -35,6 +35,7 @@ CREATE INDEX sched_job_rows_queue ON sched_job_rows (queue) WHERE queue IS NOT N
 CREATE INDEX sched_job_rows_gang ON sched_job_rows (gang) WHERE gang IS NOT NULL;
 COMMENT ON TABLE sched_job_rows IS 'internal: jobs; see sched_jobs';
 SELECT pg_catalog.pg_extension_config_dump('sched_job_rows', '');
+CALL pg_temp.sched_track('sched_job_rows', 'jobs');
 
 CREATE TABLE sched_placement_rows (
 	id bigint,
@@ -54,10 +55,13 @@ CREATE TABLE sched_placement_rows (
 	condition text, -- of an instance on devices, for its shape
 	from_host text COLLATE "C", -- of an arriving instance
 	balanced_in text[], -- the domains in which it kept the balance of a group when it was placed
+	convoy bigint, -- the same for the instances that move as a whole
+	has_arrived boolean, -- such an instance is confirmed, and waits for the others
 	PRIMARY KEY (job, instance, id)
 );
 CREATE INDEX sched_placement_rows_host ON sched_placement_rows (host);
 CREATE INDEX sched_placement_rows_held ON sched_placement_rows (held_until) WHERE held_until IS NOT NULL;
+CREATE INDEX sched_placement_rows_convoy ON sched_placement_rows (convoy) WHERE convoy IS NOT NULL;
 COMMENT ON TABLE sched_placement_rows IS 'internal: placements; see sched_placements';
 SELECT pg_catalog.pg_extension_config_dump('sched_placement_rows', '');
 

@@ -7,10 +7,13 @@
 #include "api/calls.h"
 #include "base/names.h"
 #include "engine/explain.h"
+#include "engine/rules/groups.h"
 #include "store/copy/copy.h"
+#include "store/groups.h"
 #include "store/hosts.h"
 #include "store/jobs.h"
 #include "store/rights.h"
+#include "verbs/verbs.h"
 
 #define DEFAULT_TOP 10
 
@@ -24,8 +27,9 @@ AcquireToRead(void)
 static Request *
 RequestOfCall(FunctionCallInfo fcinfo)
 {
-	Request *request = RequestFromArguments(fcinfo->args);
+	Request *request = palloc(sizeof(Request));
 
+	RequestParse(request, fcinfo->args);
 	RequestWarn(request, NULL);
 	request->skips_default_tags = request->only_named_hosts && CallerHas(LEVEL_OPERATE);
 	return request;
@@ -44,7 +48,11 @@ sched_place(PG_FUNCTION_ARGS)
 	ResultsBegin(fcinfo);
 
 	Fleet *fleet = AcquireToRead();
-	Candidate *best = RankingTop(DecisionCreate(fleet, request), top, &count);
+
+	request->groups = GroupsRead(request->group_names, FleetSnapshot(fleet));
+
+	Decision *decision = DecisionCreate(fleet, request);
+	Candidate *best = RankingTop(decision, top, &count);
 
 	RowClear(&row);
 	for (int i = 0; i < count; i++)
@@ -53,7 +61,7 @@ sched_place(PG_FUNCTION_ARGS)
 		RowSetText(&row, 1, fleet->hosts[best[i].slot].name);
 		RowSet(&row, 2, Int32GetDatum(best[i].preference));
 		RowSet(&row, 3, Float8GetDatum(best[i].score));
-		RowSet(&row, 4, Int64GetDatum(best[i].fits));
+		RowSet(&row, 4, Int64GetDatum(GroupsAllot(decision, best[i].slot, best[i].fits)));
 		row.nulls[4] = best[i].fits == UNBOUNDED;
 		RowSetVarlena(&row, 5, HostFreeResources(fleet, best[i].slot));
 		ResultsAdd(fcinfo, &row);
@@ -87,22 +95,17 @@ AddExplanation(const Explanation *explanation, void *fcinfo)
 	ResultsAdd(fcinfo, &row);
 }
 
-static Datum
-Explain(FunctionCallInfo fcinfo, const Request *request)
-{
-	Fleet *fleet = AcquireToRead();
-
-	ResultsBegin(fcinfo);
-	ExplainHosts(DecisionCreate(fleet, request), AddExplanation, fcinfo);
-	CopyRelease(fleet);
-	return 0;
-}
-
 PG_FUNCTION_INFO_V1(sched_explain);
 Datum
 sched_explain(PG_FUNCTION_ARGS)
 {
-	return Explain(fcinfo, RequestOfCall(fcinfo));
+	Request *request = RequestOfCall(fcinfo);
+	View *view = ViewOpen(AcquireToRead());
+
+	ResultsBegin(fcinfo);
+	ExplainHosts(DecisionCreate(view->fleet, ViewResolve(view, request)), AddExplanation, fcinfo);
+	ViewClose(view);
+	return 0;
 }
 
 PG_FUNCTION_INFO_V1(sched_explain_job);
@@ -110,9 +113,12 @@ Datum
 sched_explain_job(PG_FUNCTION_ARGS)
 {
 	const char *name = RequiredText(fcinfo, 0, "job");
+	View *view = ViewOpen(AcquireToRead());
 
-	CallerNeeds(LEVEL_READ, "read the fleet");
-	return Explain(fcinfo, JobRequest(JobRequire(JobRead(name, GetActiveSnapshot()), name)));
+	ResultsBegin(fcinfo);
+	ExplainJob(view, JobRequire(JobRead(name, GetActiveSnapshot()), name), AddExplanation, fcinfo);
+	ViewClose(view);
+	return 0;
 }
 
 static Datum

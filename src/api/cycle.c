@@ -8,7 +8,7 @@
 #include "base/names.h"
 #include "strategy/files.h"
 #include "miscadmin.h"
-#include "ops/cycle.h"
+#include "cycle/cycle.h"
 #include "verbs/verbs.h"
 #include "store/cycle.h"
 #include "store/rights.h"
@@ -61,7 +61,8 @@ sched_next_policy(PG_FUNCTION_ARGS)
 
 	CallerNeeds(LEVEL_READ, "read the queue");
 
-	PolicyChoice choice = CycleNextPolicy(criterion, OptionalCount(fcinfo, 1, "window_size"));
+	PolicyChoice choice =
+	    CycleNextPolicy(criterion, OptionalCount(fcinfo, 1, "window_size"), GetActiveSnapshot());
 
 	RowClear(&row);
 	RowSetText(&row, 0, policy_names[choice.policy]);
@@ -109,21 +110,17 @@ static void
 SubmitTask(WorkloadEntry *task)
 {
 	ErrorContextCallback context = {error_context_stack, AddTaskContext, task};
-	NullableDatum arguments[SUBMIT_ARGUMENTS];
-	NullableDatum *request = &arguments[SUBMIT_REQUEST];
+	NullableDatum *arguments = ArgumentsCreate(task->name);
 
 	error_context_stack = &context;
-	for (int i = 0; i < SUBMIT_ARGUMENTS; i++)
-		arguments[i] = (NullableDatum){0, true};
-	arguments[SUBMIT_JOB] = (NullableDatum){CStringGetTextDatum(task->name)};
-	arguments[SUBMIT_COUNT] = (NullableDatum){Int32GetDatum(task->instances)};
-	arguments[SUBMIT_MIN_COUNT] = (NullableDatum){Int32GetDatum(1)};
-	arguments[SUBMIT_MODE] = (NullableDatum){CStringGetTextDatum(mode_names[MODE_BATCH])};
-	request[ARG_RESOURCES] = (NullableDatum){PointerGetDatum(task->resources)};
-	request[ARG_ATTRIBUTES] = (NullableDatum){PointerGetDatum(task->attributes)};
-	request[ARG_OPTIONS] = (NullableDatum){PointerGetDatum(task->options), !task->options};
+	arguments[ARG_COUNT] = (NullableDatum){Int32GetDatum(task->instances)};
+	arguments[ARG_MIN_COUNT] = (NullableDatum){Int32GetDatum(1)};
+	arguments[ARG_MODE] = (NullableDatum){CStringGetTextDatum(mode_names[MODE_BATCH])};
+	arguments[ARG_RESOURCES] = (NullableDatum){PointerGetDatum(task->resources)};
+	arguments[ARG_ATTRIBUTES] = (NullableDatum){PointerGetDatum(task->attributes)};
+	arguments[ARG_OPTIONS] = (NullableDatum){PointerGetDatum(task->options), !task->options};
 	if (task->host)
-		request[ARG_HOSTS] = (NullableDatum){NamesToArray(list_make1(unconstify(char *, task->host)))};
+		arguments[ARG_HOSTS] = (NullableDatum){NamesToArray(list_make1(unconstify(char *, task->host)))};
 	CheckRightToSubmit(arguments);
 	Submit(JobFromArguments(arguments));
 	error_context_stack = context.previous;

@@ -88,7 +88,6 @@ sched_usage_of_queues(PG_FUNCTION_ARGS)
 
 	Fleet *fleet = CopyAcquire(GetActiveSnapshot());
 	QueueTree *tree = QueuesOf(fleet);
-	const ResourceSum *capacity = tree ? FleetCapacity(fleet) : NULL;
 	ListCell *cell;
 	Row row;
 
@@ -103,7 +102,7 @@ sched_usage_of_queues(PG_FUNCTION_ARGS)
 		RowSetVarlena(&row, column++, ResourceSumShow(usage->pending, queue->own.max, queue->own.guaranteed));
 		RowSetVarlena(&row, column++, queue->own.guaranteed);
 		RowSetVarlena(&row, column++, queue->own.max);
-		RowSet(&row, column++, Float8GetDatum(QueueShare(queue, usage->placed, capacity)));
+		RowSet(&row, column++, Float8GetDatum(QueueShare(queue, usage->placed, fleet)));
 		RowSet(&row, column++, Int32GetDatum((int32) usage->placed_jobs));
 		RowSet(&row, column++, Int32GetDatum((int32) usage->pending_jobs));
 		ResultsAdd(fcinfo, &row);

@@ -18,6 +18,7 @@
 #include "store/access/statements.h"
 #include "store/totals.h"
 #include "store/access/triggers.h"
+#include "store/copy/backlog.h"
 
 PG_FUNCTION_INFO_V1(sched_statement_trigger);
 Datum
@@ -128,7 +129,7 @@ sched_placements_trigger(PG_FUNCTION_ARGS)
 {
 	TriggerData *trigger = TriggerCall(fcinfo);
 	HeapTuple tuples[] = {TriggerOldRow(trigger), TriggerNewRow(trigger)};
-	List *placements[] = {NIL, NIL};
+	const Placement *placements[] = {NULL, NULL};
 	Row row;
 
 	CopyCheckWrite(trigger->tg_relation);
@@ -139,8 +140,9 @@ sched_placements_trigger(PG_FUNCTION_ARGS)
 		if (tuples[i])
 		{
 			RowFromTuple(&row, &placements_table, trigger->tg_relation, tuples[i]);
-			placements[i] = list_make1(PlacementFromRow(&row));
+			placements[i] = PlacementFromRow(&row);
 		}
+	ChangeNote(CHANGE_SECTION, JOBS_SECTION, NULL);
 	LedgerFollow(placements[0], placements[1]);
 	return PointerGetDatum(NULL);
 }

@@ -11,6 +11,8 @@
 #include "verbs/audit.h"
 #include "verbs/verbs.h"
 #include "store/copy/copy.h"
+#include "store/jobs.h"
+#include "store/placements.h"
 #include "store/rights.h"
 
 static Datum
@@ -41,9 +43,13 @@ PG_FUNCTION_INFO_V1(sched_submit);
 Datum
 sched_submit(PG_FUNCTION_ARGS)
 {
+	NullableDatum arguments[JOB_ARGUMENTS];
+
+	memcpy(arguments, &fcinfo->args[1], sizeof(NullableDatum) * ARG_JOB);
+	arguments[ARG_JOB] = fcinfo->args[0];
 	VerbBegin("sched_submit()");
-	CheckRightToSubmit(fcinfo->args);
-	return ReturnPlacements(fcinfo, Submit(JobFromArguments(fcinfo->args)));
+	CheckRightToSubmit(arguments);
+	return ReturnPlacements(fcinfo, Submit(JobFromArguments(arguments)));
 }
 
 /* NULL if there is no such job. */
@@ -53,7 +59,7 @@ LockOwnJob(const char *name, const char *verb)
 	VerbBegin(verb);
 	CallerNeeds(LEVEL_SUBMIT, "change a job");
 
-	Job *job = JobLockWithRow(name, true);
+	Job *job = LockJob(name);
 
 	if (job)
 		CheckRightToChange(job);
@@ -92,22 +98,8 @@ sched_release(PG_FUNCTION_ARGS)
 {
 	int32 instance = InstanceArgument(fcinfo, 0);
 	Job *job = LockOwnJob(RequiredText(fcinfo, 0, "job"), "sched_release()");
-	int count = 0;
 
-	if (!job)
-		PG_RETURN_INT32(0);
-	if (instance == 0)
-		count = ReleaseJob(job);
-	else
-	{
-		List *placements = JobPlacements(job, instance);
-
-		count = InstanceCount(placements);
-		if (count > 0)
-			ReleaseInstances(job, placements, false);
-	}
-	JobShowHost(job);
-	PG_RETURN_INT32(count);
+	PG_RETURN_INT32(job ? Release(job, instance) : 0);
 }
 
 PG_FUNCTION_INFO_V1(sched_resize);
@@ -130,7 +122,7 @@ sched_move(PG_FUNCTION_ARGS)
 {
 	Move move = {InstanceArgument(fcinfo, 1), OptionalText(fcinfo, 2),
 	             PG_ARGISNULL(3) ? NIL : NamesFromArray(PG_GETARG_DATUM(3), "host"),
-	             PG_ARGISNULL(4) ? NULL : PG_GETARG_RESOURCES(4), .stays_open = true};
+	             PG_ARGISNULL(4) ? NULL : PG_GETARG_RESOURCES(4)};
 	Job *job = RequireOwnJob(fcinfo, "sched_move()");
 
 	if (move.resources)
@@ -138,8 +130,7 @@ sched_move(PG_FUNCTION_ARGS)
 		CheckNotAttached(job);
 		WarnOfFewBytes(move.resources, FEW_BYTES_FOR_INSTANCE, (Subject){"job", job->name});
 	}
-	if (!MoveStart(job, &move))
-		RefusalRaise(&move.refusal);
+	MoveStart(job, move);
 	return ReturnPlacements(fcinfo, JobPlacements(job, 0));
 }
 
@@ -150,7 +141,6 @@ sched_confirm(PG_FUNCTION_ARGS)
 	Job *job = RequireOwnJob(fcinfo, "sched_confirm()");
 
 	Confirm(job, InstanceArgument(fcinfo, 0));
-	JobShowHost(job);
 	return ReturnPlacements(fcinfo, JobPlacements(job, 0));
 }
 
@@ -161,21 +151,7 @@ sched_revert(PG_FUNCTION_ARGS)
 	Job *job = RequireOwnJob(fcinfo, "sched_revert()");
 
 	Revert(job, InstanceArgument(fcinfo, 0));
-	JobShowHost(job);
 	return ReturnPlacements(fcinfo, JobPlacements(job, 0));
-}
-
-static void
-AddDrained(const char *job, int32 instance, const char *to_host, const char *reason, void *fcinfo)
-{
-	Row row;
-
-	RowClear(&row);
-	RowSetText(&row, 0, job);
-	RowSet(&row, 1, Int32GetDatum(instance));
-	RowSetText(&row, 2, to_host);
-	RowSetText(&row, 3, reason);
-	ResultsAdd(fcinfo, &row);
 }
 
 PG_FUNCTION_INFO_V1(sched_drain);
@@ -185,7 +161,17 @@ sched_drain(PG_FUNCTION_ARGS)
 	VerbBegin("sched_drain()");
 	CallerNeeds(LEVEL_OPERATE, "drain a host");
 	ResultsBegin(fcinfo);
-	Drain(RequiredText(fcinfo, 0, "host"), OptionalFlag(fcinfo, 1), AddDrained, fcinfo);
+	foreach_ptr (Drained, drained, Drain(RequiredText(fcinfo, 0, "host"), OptionalFlag(fcinfo, 1)))
+	{
+		Row row;
+
+		RowClear(&row);
+		RowSetText(&row, 0, drained->job);
+		RowSet(&row, 1, Int32GetDatum(drained->instance));
+		RowSetText(&row, 2, drained->to_host);
+		RowSetText(&row, 3, drained->reason);
+		ResultsAdd(fcinfo, &row);
+	}
 	return 0;
 }
 

@@ -10,7 +10,7 @@
 #include "api/worker.h"
 #include "catalog/pg_database.h"
 #include "miscadmin.h"
-#include "ops/cycle.h"
+#include "cycle/cycle.h"
 #include "postmaster/bgworker.h"
 #include "storage/latch.h"
 #include "store/cycle.h"

@@ -8,8 +8,10 @@
 #include "base/names.h"
 #include "miscadmin.h"
 #include "attach/attached.h"
+#include "store/jobs.h"
 #include "utils/fmgrprotos.h"
 #include "utils/memutils.h"
+#include "verbs/verbs.h"
 
 typedef struct NotedRow
 {
@@ -136,7 +138,7 @@ static const char *
 ClaimProvisionally(AttachedTable *table, const char *key, const NullableDatum *arguments, const char *given)
 {
 	Job *job = RowJob(table, arguments, NULL);
-	Job *existing = JobLockOrReserve(job->name);
+	Job *existing = LockJobOrName(job->name);
 	bool defers = job->mode == MODE_NOW && (given || !AttachedHostIsRequired(table));
 
 	if (existing)
@@ -256,7 +258,7 @@ SettleRow(AttachedTable *table, const char *key, bool adopts)
 		return;
 
 	const char *given = AttachedHost(table, stored);
-	Job *job = JobLockOrReserve(RowJobName(table->attachment, key));
+	Job *job = LockJobOrName(RowJobName(table->attachment, key));
 	const char *host;
 
 	if (job && !NameEquals(job->attachment, table->attachment->prefix))

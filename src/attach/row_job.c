@@ -9,12 +9,15 @@
 #include "base/names.h"
 #include "miscadmin.h"
 #include "attach/attached.h"
-#include "ops/queues.h"
 #include "store/copy/copy.h"
 #include "store/ledger.h"
 #include "store/placements.h"
 #include "store/rights.h"
 #include "utils/memutils.h"
+#include "verbs/verbs.h"
+
+/* Bounds the memory of a plan. */
+#define MOST_RELEASED_AT_ONCE 10000
 
 char *
 RowJobName(const Attachment *attachment, const char *key)
@@ -28,7 +31,8 @@ RowJob(const AttachedTable *table, const NullableDatum *arguments, const Job *ex
 	Job *job = JobFromArguments(arguments);
 
 	job->attachment = table->attachment->prefix;
-	if (existing && arguments[SUBMIT_OWNER].isnull)
+	job->row_is_changing = true;
+	if (existing && arguments[ARG_OWNER].isnull)
 	{
 		job->owner = existing->owner;
 		job->owner_groups = existing->owner_groups;
@@ -39,15 +43,13 @@ RowJob(const AttachedTable *table, const NullableDatum *arguments, const Job *ex
 const char *
 RowJobHost(const Job *job)
 {
-	List *placements = job->placed > 0 ? PlacementsOfJob(job->name, 0, SnapshotSelf) : NIL;
-
-	return placements ? ((Placement *) linitial(placements))->host : NULL;
+	return job->placed > 0 ? PlacementsHost(PlacementsOfJob(job->name, 0, SnapshotSelf)) : NULL;
 }
 
 bool
 RowJobIsAsWanted(const Job *job, const Job *wanted)
 {
-	return JobsAgree(job, wanted) && ResourcesCompare(JobResources(job), JobResources(wanted)) == 0;
+	return (JobsCompare(job, wanted) & ~ROLE_SUBMISSION) == 0;
 }
 
 const char *
@@ -56,29 +58,10 @@ RowJobSubmit(Job *job, const NullableDatum *arguments, const char *host)
 	CheckRightToSubmit(arguments);
 	job->first_host = host;
 	job->skips_default_tags |= host && CallerHas(LEVEL_OPERATE);
-
-	List *placements = SubmitNew(job);
-
-	return placements ? ((Placement *) linitial(placements))->host : NULL;
+	return PlacementsHost(SubmitNew(job));
 }
 
-/* Whether the change is to what the job is charged to, is a member of, or takes beside its amounts. */
-static bool
-NeedsNewClaim(const Job *job, const Job *wanted)
-{
-	const Request *before = RequestFromArguments(job->arguments);
-	const Request *after = RequestFromArguments(wanted->arguments);
-
-	return !NameEquals(job->asked_queue, wanted->asked_queue) || !NameEquals(job->owner, wanted->owner) ||
-	       !NameEquals(job->gang, wanted->gang) || job->gang_size != wanted->gang_size ||
-	       !RequestsAgree(&(Request){.group_names = before->group_names,
-	                                 .provider = before->provider,
-	                                 .options = before->options},
-	                      &(Request){.group_names = after->group_names,
-	                                 .provider = after->provider,
-	                                 .options = after->options});
-}
-
+/* For a change to what the job is charged to, is a member of, or takes beside its amounts. */
 static const char *
 ClaimAnew(Job *job, Job *wanted, const NullableDatum *arguments, const char *host)
 {
@@ -94,8 +77,8 @@ ClaimAnew(Job *job, Job *wanted, const NullableDatum *arguments, const char *hos
 	    placements ? ((Placement *) linitial(placements))->held_until == NEVER : job->confirmed;
 	if (host)
 		wanted->mode = MODE_NOW;
-	ReleaseJob(job);
-	JobLockOrReserve(wanted->name);
+	Release(job, 0);
+	LockJobOrName(wanted->name);
 	return RowJobSubmit(wanted, arguments, host);
 }
 
@@ -105,83 +88,83 @@ FilterAgainst(Fleet *fleet, const Job *job, Placement *placement)
 	Request *request = JobRequest(job);
 
 	request->group_names = NIL;
-	return PlanFilterObjection(fleet, request, placement);
+	return PlacementObjection(fleet, request, placement);
 }
 
 /* A host that has come to refuse the job for reasons of its own is no reason to refuse the change. */
 static void
 CheckNewFilters(const Job *before, const Job *after, const List *placements)
 {
-	Fleet *fleet = CopyAcquireFresh();
-	Request *unstored = JobRequest(after);
-	ListCell *cell;
+	View *view = ViewOpen(CopyAcquireFresh());
+	Request *unstored = ViewResolve(view, JobRequest(after));
 
 	unstored->stored = NamesEqual(unstored->hosts, JobRequest(before)->hosts) &&
-	                   NamesEqual(unstored->exclude_hosts, JobRequest(before)->exclude_hosts);
-	DecisionCheck(fleet, unstored);
-	foreach (cell, placements)
+	                   NamesEqual(unstored->exclude_hosts, before->request.exclude_hosts);
+	DecisionCheck(view->fleet, unstored);
+	foreach_ptr (Placement, placement, placements)
 	{
-		Placement *placement = lfirst(cell);
-		Objection objection = FilterAgainst(fleet, after, placement);
+		Objection objection = FilterAgainst(view->fleet, after, placement);
 
-		if (objection.predicate && !FilterAgainst(fleet, before, placement).predicate)
-			RefusalRaise(&(Refusal){ERRCODE_SCHED_FITS_NOWHERE,
-			                        psprintf("new request of job \"%s\" does not allow its host \"%s\"",
-			                                 after->name, placement->host),
-			                        psprintf("Predicate %s: %s.", objection.predicate, objection.reason),
-			                        "Give the row another host in the same update."});
+		if (objection.predicate && !FilterAgainst(view->fleet, before, placement).predicate)
+			RefusalRaise(
+			    &(Refusal){.code = ERRCODE_SCHED_FITS_NOWHERE,
+			               .predicate = objection.predicate,
+			               .message = psprintf("new request of job \"%s\" does not allow its host \"%s\"",
+			                                   after->name, placement->host),
+			               .detail = psprintf("Predicate %s: %s.", objection.predicate, objection.reason),
+			               .hint = "Give the row another host in the same update."});
 	}
-	CopyRelease(fleet);
+	ViewClose(view);
 }
 
+/* A placement counts toward its project on its host. */
 static void
-ChangeProject(const Job *job, const List *placements)
+PlanProject(SchedPlan *plan, Job *job, const List *placements, const char *project)
 {
-	const char *project = RequestAttribute(JobRequest(job), "project");
 	List *changed = NIL;
-	ListCell *cell;
 
 	if (placements == NIL || NameEquals(((Placement *) linitial(placements))->project, project))
 		return;
-	foreach (cell, placements)
+	foreach_ptr (Placement, placement, placements)
 	{
-		changed = lappend(changed, memcpy(palloc(sizeof(Placement)), lfirst(cell), sizeof(Placement)));
+		changed = lappend(changed, PlacementInState(placement, placement->state));
 		((Placement *) llast(changed))->project = project;
 	}
-	LedgerChange(NIL, placements, changed);
+	PlanChange(plan, job, placements, changed);
 }
 
 /* The placement keeps its id and its state, and needs no room. */
 static void
-ChangeInPlace(Job *job, const Job *wanted, bool stays)
+ChangeTerms(Job *job, const Job *wanted, bool stays)
 {
-	Job before = *job;
+	SchedPlan *plan = PlanCreate();
+	Job *changed = &PlanJob(plan, job)->job;
 	List *placements = JobPlacements(job, 0);
 
-	memcpy(job->arguments, wanted->arguments, sizeof(job->arguments));
-	JobSetResources(job, JobResources(&before));
-	job->priority = wanted->priority;
-	job->duration = wanted->duration;
-	job->hold = wanted->hold;
-	CheckNewFilters(&before, job, stays ? placements : NIL);
-	ChangeProject(job, placements);
-	JobStore(job);
-	CommandCounterIncrement();
+	JobSetRequest(changed, wanted->arguments);
+	JobSetResources(changed, JobResources(job));
+	changed->priority = wanted->priority;
+	changed->duration = wanted->duration;
+	changed->hold = wanted->hold;
+	CheckNewFilters(job, changed, stays ? placements : NIL);
+	PlanProject(plan, job, placements, RequestAttribute(&changed->request, "project"));
+	PlanCommit(plan);
 }
 
+/* Naming the target of an open move confirms it. Any other host replaces that move. */
 static void
 MoveRow(Job *job, const char *host, const Resources *resources)
 {
 	List *placements = JobPlacements(job, 0);
-	Move move = {1, host, NIL, resources};
 
-	if (strcmp(((Placement *) llast(placements))->host, host) != 0 || resources)
+	if (strcmp(((Placement *) llast(placements))->host, host) == 0 && !resources)
 	{
-		MoveFinish(job, 1, PLACEMENT_LEAVING);
-		if (!MoveStart(job, &move))
-			RefusalRaise(&move.refusal);
+		MoveFinish(job, 1, PLACEMENT_ARRIVING);
+		return;
 	}
-	MoveFinish(job, 1, PLACEMENT_ARRIVING);
+	MoveFinish(job, 1, PLACEMENT_LEAVING);
+	if (strcmp(((Placement *) linitial(placements))->host, host) != 0 || resources)
+		MoveStart(job, (Move){.instance = 1, .host = host, .resources = resources, .finishes = true});
 }
 
 const char *
@@ -189,96 +172,46 @@ RowJobChange(const AttachedTable *table, Job *job, const NullableDatum *argument
 {
 	Job *wanted = RowJob(table, arguments, job);
 	const char *current = RowJobHost(job);
+	int changes = JobsCompare(job, wanted);
 	bool moves = host && !NameEquals(host, current);
-	bool resizes = ResourcesCompare(JobResources(job), JobResources(wanted)) != 0;
 
-	if (NeedsNewClaim(job, wanted) || (moves && !current))
+	job->row_is_changing = true;
+	if ((changes & ROLE_CLAIM) || (moves && !current))
 		return ClaimAnew(job, wanted, arguments, host ? host : current);
-	if (!JobsAgree(job, wanted))
+	if (changes & ROLE_TERMS)
 	{
 		CheckRightToSubmit(arguments);
-		ChangeInPlace(job, wanted, !moves);
+		ChangeTerms(job, wanted, !moves);
 	}
-	if (moves || resizes)
+	if (moves || (changes & ROLE_SIZE))
 		CallerNeeds(LEVEL_SUBMIT, "change a job");
 	if (moves)
-		MoveRow(job, host, resizes ? JobResources(wanted) : NULL);
-	else if (resizes)
+		MoveRow(job, host, changes & ROLE_SIZE ? JobResources(wanted) : NULL);
+	else if (changes & ROLE_SIZE)
 		Resize(job, JobResources(wanted), 0);
 	return moves ? host : current;
 }
 
-typedef struct Leaver
-{
-	const char *name;
-	const char *queue; /* empty for none, as is the host */
-	const char *host;
-} Leaver;
-
-static int
-CompareQueues(const ListCell *a, const ListCell *b)
-{
-	return strcmp(((Leaver *) lfirst(a))->queue, ((Leaver *) lfirst(b))->queue);
-}
-
-static int
-CompareHosts(const ListCell *a, const ListCell *b)
-{
-	return strcmp(((Leaver *) lfirst(a))->host, ((Leaver *) lfirst(b))->host);
-}
-
-/* A kept snapshot may not see the job of a row that it has removed all the same. */
-static Job *
-LockLatest(const char *name)
-{
-	Job *job = JobLock(name, true);
-
-	if (!job && IsolationUsesXactSnapshot() && JobRead(name, SnapshotSelf))
-		RetryOrFail();
-	return job;
-}
-
-/* In the lock order, so that two statements that delete different rows cannot deadlock. */
+/* One plan takes its guards in order, so two statements that delete different rows cannot deadlock. */
 void
 RowJobsRelease(const Attachment *attachment, const List *names)
 {
 	MemoryContext scratch =
 	    AllocSetContextCreate(CurrentMemoryContext, "schedpg row", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	List *leavers = NIL;
-	ListCell *cell;
 
-	foreach (cell, names)
+	for (int first = 0; first < list_length(names); first += MOST_RELEASED_AT_ONCE)
 	{
-		const Job *job = LockLatest(lfirst(cell));
+		SchedPlan *plan = PlanCreate();
 
-		if (job && NameEquals(job->attachment, attachment->prefix))
+		for (int i = first; i < Min(first + MOST_RELEASED_AT_ONCE, list_length(names)); i++)
 		{
-			const char *host = RowJobHost(job);
+			Job *job = LockJobOfRow(list_nth(names, i));
 
-			MemoryContextSwitchTo(caller);
-			leavers = lappend(leavers, palloc(sizeof(Leaver)));
-			*(Leaver *) llast(leavers) =
-			    (Leaver){lfirst(cell), job->queue ? pstrdup(job->queue) : "", host ? pstrdup(host) : ""};
-			MemoryContextSwitchTo(scratch);
+			if (job && NameEquals(job->attachment, attachment->prefix))
+				PlanEnd(plan, job, JobPlacements(job, 0));
 		}
-		MemoryContextReset(scratch);
-	}
-
-	list_sort(leavers, CompareQueues);
-	foreach (cell, leavers)
-	{
-		if (*((Leaver *) lfirst(cell))->queue)
-			AccountsLock(JobAllowances(JobLock(((Leaver *) lfirst(cell))->name, true)));
-		MemoryContextReset(scratch);
-	}
-	list_sort(leavers, CompareHosts);
-	foreach (cell, leavers)
-	{
-		Job *job = JobLock(((Leaver *) lfirst(cell))->name, true);
-
-		if (job)
-			ReleaseJob(job);
+		ReleaseCommit(plan);
 		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(caller);

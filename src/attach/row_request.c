@@ -62,7 +62,7 @@ static bool
 ReadColumn(AttachedTable *table, HeapTuple tuple, NullableDatum *arguments)
 {
 	TupleDesc descriptor = RelationGetDescr(table->relation);
-	NullableDatum *resources = &arguments[SUBMIT_REQUEST + ARG_RESOURCES];
+	NullableDatum *resources = &arguments[ARG_RESOURCES];
 
 	resources->value = heap_getattr(tuple, table->resources_column, descriptor, &resources->isnull);
 	if (resources->isnull)
@@ -105,8 +105,8 @@ CallFunction(AttachedTable *table, HeapTuple tuple, NullableDatum *arguments)
 	if (JsonOf(object).type == jbvNull)
 		return false;
 	JsonCheckObject(object, "request");
-	SubmitArgumentsFromJson(object, arguments);
-	if (!arguments[SUBMIT_COUNT].isnull && DatumGetInt32(arguments[SUBMIT_COUNT].value) != 1)
+	ArgumentsFromJson(object, arguments);
+	if (!arguments[ARG_COUNT].isnull && DatumGetInt32(arguments[ARG_COUNT].value) != 1)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 		        errmsg("a row is one instance, so its \"count\" must be 1"));
 	return true;
@@ -115,13 +115,9 @@ CallFunction(AttachedTable *table, HeapTuple tuple, NullableDatum *arguments)
 NullableDatum *
 RowRequest(AttachedTable *table, HeapTuple tuple)
 {
-	NullableDatum *arguments = palloc(sizeof(NullableDatum) * SUBMIT_ARGUMENTS);
+	NullableDatum *arguments = ArgumentsCreate(RowJobName(table->attachment, AttachedKey(table, tuple)));
 
-	for (int i = 0; i < SUBMIT_ARGUMENTS; i++)
-		arguments[i] = (NullableDatum){0, true};
-	arguments[SUBMIT_JOB] =
-	    (NullableDatum){CStringGetTextDatum(RowJobName(table->attachment, AttachedKey(table, tuple)))};
-	arguments[SUBMIT_MODE] = (NullableDatum){CStringGetTextDatum(mode_names[table->attachment->mode])};
+	arguments[ARG_MODE] = (NullableDatum){CStringGetTextDatum(mode_names[table->attachment->mode])};
 	return (table->attachment->request ? CallFunction : ReadColumn)(table, tuple, arguments) ? arguments
 	                                                                                         : NULL;
 }

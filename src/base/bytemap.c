@@ -59,3 +59,9 @@ ByteMapEnter(ByteMap *map, const void *key, Size length)
 	entry->value = NULL;
 	return entry;
 }
+
+uint64
+HashPair(uint64 a, uint64 b)
+{
+	return hash_bytes_extended((const unsigned char *) (uint64[]){a, b}, 2 * sizeof(uint64), 0);
+}

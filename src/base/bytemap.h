@@ -30,6 +30,9 @@ extern void *ByteMapGet(ByteMap *map, const void *key, Size length);
  */
 extern ByteMapEntry *ByteMapEnter(ByteMap *map, const void *key, Size length);
 
+/* A hash of two numbers. Sums of such hashes identify a set, whatever its order. */
+extern uint64 HashPair(uint64 a, uint64 b);
+
 #define NameMapGet(map, name) ByteMapGet(map, name, strlen(name))
 #define NameMapEnter(map, name) ByteMapEnter(map, name, strlen(name))
 

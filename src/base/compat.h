@@ -49,6 +49,18 @@ struct Bitmapset;
 extern void ExecInitRangeTableCompat(struct EState *state, struct RelationData *relation,
                                      struct Bitmapset *updated);
 
+#if PG_VERSION_NUM < 170000
+/* Declares "var", and runs the body for each pointer or integer of the list. */
+#define foreach_ptr(type, var, list) foreach_of(type, *, var, list, lfirst)
+#define foreach_int(var, list) foreach_of(int, , var, list, lfirst_int)
+#define foreach_of(type, star, var, list, fetch)                                                             \
+	for (type star var = 0, star var##__once = (type star) 1; var##__once; var##__once = 0)                  \
+		for (ForEachState var##__state = {(list), 0};                                                        \
+		     var##__state.i < list_length(var##__state.l) &&                                                 \
+		     (var = fetch(&var##__state.l->elements[var##__state.i]), true);                                 \
+		     var##__state.i++)
+#endif
+
 /* Calls a type's parser. From version 16 on, a caller may ask to have bad input reported and not raised. */
 extern Datum CallInputParser(PGFunction parse, FunctionCallInfo fcinfo);
 

@@ -108,17 +108,23 @@ SharesCulprit(const Job *job)
 }
 
 const char *
-ErrorOfJob(const Job *job, Culprit culprit, bool (*work)(void *arg), void *arg)
+BackedOffError(const Job *job)
 {
 	const Backoff *backoff = backoffs ? ByteMapGet(backoffs, &job->arrival, sizeof(job->arrival)) : NULL;
 
 	if (backoff && GetCurrentTimestamp() < backoff->until)
 		return backoff->error;
-	if (SharesCulprit(job))
-		return "";
+	return SharesCulprit(job) ? "" : NULL;
+}
 
-	const char *error = ErrorOf(work, arg);
+const char *
+ErrorOfJob(const Job *job, Culprit culprit, bool (*work)(void *arg), void *arg)
+{
+	const char *error = BackedOffError(job);
 
+	if (error)
+		return error;
+	error = ErrorOf(work, arg);
 	BackOffIfTimedOut(job, culprit, error);
 	return error;
 }

@@ -29,6 +29,9 @@ extern const char *ErrorOf(bool (*work)(void *arg), void *arg);
  */
 extern const char *ErrorOfJob(const Job *job, Culprit culprit, bool (*work)(void *arg), void *arg);
 
+/* What ErrorOfJob would return without running the work, or NULL if it would run it. */
+extern const char *BackedOffError(const Job *job);
+
 /* Backs the job off if the error that ErrorOf has just returned is a time-out. */
 extern void BackOffIfTimedOut(const Job *job, Culprit culprit, const char *error);
 

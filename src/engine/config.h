@@ -8,6 +8,7 @@
 #include "base/bytemap.h"
 #include "base/resources.h"
 #include "condition/condition.h"
+#include "storage/itemptr.h"
 
 typedef enum Strategy
 {
@@ -93,6 +94,7 @@ typedef struct PlacementGroup
 	bool strict;
 	int32 max_per_domain;
 	int32 max_skew;
+	ItemPointerData guard; /* the version of its row that this was read from */
 } PlacementGroup;
 
 /* A typical request. Shapes with the same condition share their rule. */

@@ -57,15 +57,34 @@ DecisionDemand(const Decision *decision, int slot)
 	return demand;
 }
 
+static void
+AddPredicate(Decision *decision, const Predicate *predicate, const char *name, void *state)
+{
+	if (!state)
+		return;
+
+	int depends =
+	    predicate->depends | (predicate->reads_use && predicate->reads_use(decision, state) ? ON_USE : 0);
+
+	decision->predicates[decision->predicate_count++] = (ActivePredicate){predicate, name, state, depends};
+	decision->depends |= depends;
+}
+
+static bool
+IsInForce(const Decision *decision, const Predicate *predicate)
+{
+	return predicate->always || NamesContain(decision->provider->plugins[PLUGIN_PREDICATE], predicate->name);
+}
+
 static Decision *
-PrepareBuiltinPredicates(Fleet *fleet, const Request *request, List *groups)
+PrepareBuiltinPredicates(Fleet *fleet, const Request *request)
 {
 	Decision *decision = palloc0(sizeof(Decision));
 	ListCell *cell;
 
 	decision->fleet = fleet;
 	decision->request = request;
-	decision->groups = groups;
+	Assert(list_length(request->groups) == list_length(request->group_names));
 	decision->provider =
 	    ProviderRequire(fleet->config, request->provider ? request->provider : DEFAULT_PROVIDER);
 	decision->selection = SelectionGet(fleet, request);
@@ -86,14 +105,8 @@ PrepareBuiltinPredicates(Fleet *fleet, const Request *request, List *groups)
 
 	decision->predicates = palloc(sizeof(ActivePredicate) * (MOST_BUILTINS + list_length(names)));
 	for (const Predicate *predicate = builtin_predicates; predicate->name; predicate++)
-	{
-		void *state =
-		    predicate->always || NamesContain(names, predicate->name) ? predicate->prepare(decision) : NULL;
-
-		if (state)
-			decision->predicates[decision->predicate_count++] =
-			    (ActivePredicate){predicate, predicate->name, state};
-	}
+		if (IsInForce(decision, predicate))
+			AddPredicate(decision, predicate, predicate->name, predicate->prepare(decision));
 	decision->builtin_predicate_count = decision->predicate_count;
 	return decision;
 }
@@ -101,22 +114,12 @@ PrepareBuiltinPredicates(Fleet *fleet, const Request *request, List *groups)
 static void
 PrepareUserPredicates(Decision *decision)
 {
-	ListCell *cell;
-
-	foreach (cell, decision->provider->plugins[PLUGIN_PREDICATE])
-	{
-		const char *name = lfirst(cell);
-
-		if (IsBuiltinPlugin(PLUGIN_PREDICATE, name))
-			continue;
-
-		void *state = UserPluginPrepare(decision, PLUGIN_PREDICATE,
-		                                UserPluginRequire(decision->fleet->config, PLUGIN_PREDICATE, name));
-
-		if (state)
-			decision->predicates[decision->predicate_count++] =
-			    (ActivePredicate){&user_predicate, name, state};
-	}
+	foreach_ptr (char, name, decision->provider->plugins[PLUGIN_PREDICATE])
+		if (!IsBuiltinPlugin(PLUGIN_PREDICATE, name))
+			AddPredicate(
+			    decision, &user_predicate, name,
+			    UserPluginPrepare(decision, PLUGIN_PREDICATE,
+			                      UserPluginRequire(decision->fleet->config, PLUGIN_PREDICATE, name)));
 }
 
 static double
@@ -159,34 +162,20 @@ PreparePriorities(Decision *decision)
 		}
 }
 
-static List *
-FindGroups(const Fleet *fleet, const Request *request)
+Decision *
+DecisionCreateUnranked(Fleet *fleet, const Request *request)
 {
-	List *groups = NIL;
-	ListCell *cell;
+	Decision *decision = PrepareBuiltinPredicates(fleet, request);
 
-	if (list_length(request->group_names) > GROUPS_MAX_COUNT)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-		        errmsg("request names too many placement groups"),
-		        errdetail("It names %d, and the limit is %d.", list_length(request->group_names),
-		                  GROUPS_MAX_COUNT));
-	foreach (cell, request->group_names)
-	{
-		PlacementGroup *group = fleet->read_group(lfirst(cell));
-
-		if (!group)
-			GroupRaiseUnknown(lfirst(cell));
-		groups = lappend(groups, group);
-	}
-	return groups;
+	PrepareUserPredicates(decision);
+	return decision;
 }
 
 Decision *
 DecisionCreate(Fleet *fleet, const Request *request)
 {
-	Decision *decision = PrepareBuiltinPredicates(fleet, request, FindGroups(fleet, request));
+	Decision *decision = DecisionCreateUnranked(fleet, request);
 
-	PrepareUserPredicates(decision);
 	PreparePriorities(decision);
 	return decision;
 }
@@ -194,7 +183,21 @@ DecisionCreate(Fleet *fleet, const Request *request)
 void
 DecisionCheck(Fleet *fleet, const Request *request)
 {
-	PrepareBuiltinPredicates(fleet, request, FindGroups(fleet, request));
+	PrepareBuiltinPredicates(fleet, request);
+}
+
+bool
+RequestFitsNoHost(Fleet *fleet, const Request *request)
+{
+	Decision *decision = PrepareBuiltinPredicates(fleet, request);
+	Size size = sizeof(uint64) * FleetBlocks(fleet);
+	uint64 *hosts = memcpy(palloc(size), fleet->present, size);
+
+	DecisionNarrow(decision, ON_MONOTONE, hosts);
+	for (int block = 0; block < FleetBlocks(fleet); block++)
+		if (DecisionNarrowBlock(decision, ON_MONOTONE, block, hosts[block]))
+			return false;
+	return true;
 }
 
 Decision *
@@ -202,22 +205,79 @@ DecisionWhenEmpty(Decision *decision)
 {
 	if (!decision->when_empty)
 		decision->when_empty =
-		    PrepareBuiltinPredicates(FleetEmptied(decision->fleet), decision->request, decision->groups);
+		    PrepareBuiltinPredicates(FleetEmptied(decision->fleet, false), decision->request);
 	return decision->when_empty;
 }
 
 const ActivePredicate *
-DecisionRefuser(Decision *decision, int slot, Verdict *verdict)
+DecisionRefuserWithin(Decision *decision, int depends, int slot, Verdict *verdict)
 {
 	verdict->fits = UNBOUNDED;
 	for (int i = 0; i < decision->predicate_count; i++)
 	{
 		const ActivePredicate *active = &decision->predicates[i];
 
-		if (!active->predicate->admits(decision, active->state, slot, verdict))
+		if ((active->depends & ~depends) == 0 &&
+		    !active->predicate->admits(decision, active->state, slot, verdict))
 			return active;
 	}
 	return NULL;
+}
+
+const ActivePredicate *
+DecisionRefuser(Decision *decision, int slot, Verdict *verdict)
+{
+	return DecisionRefuserWithin(decision, ON_ANYTHING, slot, verdict);
+}
+
+void
+DecisionNarrow(Decision *decision, int depends, uint64 *hosts)
+{
+	for (int i = 0; i < decision->predicate_count; i++)
+	{
+		const ActivePredicate *active = &decision->predicates[i];
+
+		if ((active->depends & ~depends) == 0 && active->predicate->narrow_fleet)
+			active->predicate->narrow_fleet(decision, active->state, hosts);
+	}
+}
+
+uint64
+DecisionNarrowBlock(Decision *decision, int depends, int block, uint64 hosts)
+{
+	for (int i = 0; hosts && i < decision->predicate_count; i++)
+	{
+		const ActivePredicate *active = &decision->predicates[i];
+
+		if ((active->depends & ~depends) == 0 && active->predicate->narrow_block)
+			hosts = active->predicate->narrow_block(decision, active->state, block, hosts);
+	}
+	return hosts;
+}
+
+uint64 *
+DecisionEligibleHosts(const Decision *decision, bool only_named)
+{
+	Size size = sizeof(uint64) * FleetBlocks(decision->fleet);
+	uint64 *hosts = memcpy(palloc(size), decision->fleet->present, size);
+	Request whole = *decision->request;
+	Decision fixed = {.fleet = decision->fleet, .request = &whole, .selection = decision->selection};
+
+	/* Naming the host of one placement must not make the other domains count for nothing. */
+	whole.target = NULL;
+	whole.avoided = NIL;
+	whole.only_named_hosts &= only_named;
+	for (const Predicate *predicate = builtin_predicates; predicate->name; predicate++)
+	{
+		if ((predicate->depends & ~(ON_HOST | ON_SERVICE)) || !IsInForce(decision, predicate))
+			continue;
+
+		void *state = predicate->prepare(&fixed);
+
+		if (state && !(predicate->reads_use && predicate->reads_use(&fixed, state)))
+			predicate->narrow_fleet(&fixed, state, hosts);
+	}
+	return hosts;
 }
 
 bool
@@ -228,16 +288,17 @@ DecisionAdmits(Decision *decision, int slot)
 	return DecisionRefuser(decision, slot, &verdict) == NULL;
 }
 
-/* Whether freeing capacity cannot help: the same question, put to the same host with nothing on it. */
-bool
-DecisionRefusesForGood(Decision *decision, int slot, const ActivePredicate *refuser)
+/* Nothing can help a host that would also refuse with nothing on it. */
+Cure
+DecisionCure(Decision *decision, int slot, const ActivePredicate *refuser)
 {
-	Decision *when_empty = DecisionWhenEmpty(decision);
-
-	if (!DecisionAdmits(when_empty, slot))
-		return true;
-	return refuser->predicate == &user_predicate &&
-	       !UserPredicateAdmitsWhenEmpty(decision, refuser->state, slot);
+	if (!DecisionAdmits(DecisionWhenEmpty(decision), slot) ||
+	    (refuser->predicate == &user_predicate &&
+	     !UserPredicateAdmitsWhenEmpty(decision, refuser->state, slot)))
+		return CURE_NONE;
+	return refuser->depends & ON_PEERS  ? CURE_MOVE_PEERS
+	       : refuser->depends & ON_TIME ? CURE_WAIT
+	                                    : CURE_FREE_ROOM;
 }
 
 void

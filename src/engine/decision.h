@@ -14,11 +14,37 @@
 
 typedef struct Decision Decision;
 
+/* What a predicate's verdict on a host can depend on, beside the request. */
+typedef enum Dependence
+{
+	ON_HOST = 1 << 0,    /* what the host is: its name, tags and attributes */
+	ON_SERVICE = 1 << 1, /* whether it is enabled */
+	ON_ROOM = 1 << 2,    /* what is on it, where more can only hurt */
+	ON_USE = 1 << 3,     /* what is on it, in any way at all */
+	ON_PEERS = 1 << 4,   /* what is on other hosts */
+	ON_TIME = 1 << 5,
+	ON_MONOTONE = ON_HOST | ON_SERVICE | ON_ROOM | ON_TIME,
+	ON_ANYTHING = ON_MONOTONE | ON_USE | ON_PEERS
+} Dependence;
+
+/* Whether a host that refuses goes on refusing, however much more is placed anywhere. */
+#define IsMonotone(depends) (((depends) & ~ON_MONOTONE) == 0)
+
+/* What could turn a refusal into a placement. */
+typedef enum Cure
+{
+	CURE_NONE,
+	CURE_FREE_ROOM,
+	CURE_MOVE_PEERS,
+	CURE_WAIT
+} Cure;
+
 typedef struct Verdict
 {
 	bool wants_reason;
 	const char *reason;
-	int64 fits; /* lowered by each predicate that can bound it */
+	const char *resource; /* that is short, if one is */
+	int64 fits;           /* lowered by each predicate that can bound it */
 } Verdict;
 
 /* For a predicate to return. The reason is only put into words if somebody will read it. */
@@ -33,8 +59,10 @@ typedef struct Predicate
 {
 	const char *name;
 	const char *description;
-	bool always;                          /* under every provider */
-	void *(*prepare)(Decision *decision); /* returns the state, or NULL to opt out */
+	bool always;                                        /* under every provider */
+	int depends;                                        /* Dependence */
+	void *(*prepare)(Decision *decision);               /* returns the state, or NULL to opt out */
+	bool (*reads_use)(Decision *decision, void *state); /* optional: whether this request adds ON_USE */
 	void (*narrow_fleet)(Decision *decision, void *state, uint64 *hosts);
 	uint64 (*narrow_block)(Decision *decision, void *state, int block, uint64 hosts);
 	bool (*admits)(Decision *decision, void *state, int slot, Verdict *verdict);
@@ -64,6 +92,7 @@ typedef struct ActivePredicate
 	const Predicate *predicate;
 	const char *name;
 	void *state;
+	int depends;
 } ActivePredicate;
 
 typedef struct ActivePriority
@@ -98,8 +127,8 @@ struct Decision
 	int demand_count; /* the last is the request's own */
 	Demand *demands;
 	List *columns;       /* Derived, to sync after a change on trial */
-	List *groups;        /* PlacementGroup, in order of name */
-	List *strict_groups; /* their state in groups.c */
+	List *strict_groups; /* the Census of each */
+	int depends;         /* all that its predicates depend on */
 
 	/*
 	 * Set by a priority that picks devices: a place in the pool for one of the host's needs, or -1 for any.
@@ -113,8 +142,13 @@ struct Decision
 	int priority_count;
 	ActivePriority *priorities;
 
-	bool exclusive;       /* an instance takes its host for itself */
-	bool affects_others;  /* placing on one host changes the verdict or score of others */
+	bool exclusive;      /* an instance takes its host for itself */
+	bool affects_others; /* placing on one host changes the verdict or score of others */
+
+	/* For the search, which judges several instances as a whole. */
+	int32 to_come;     /* instances that may follow this one, and restore a balance that it upsets */
+	List *tied_groups; /* names of the "together" groups that the search keeps together by itself */
+
 	Decision *when_empty; /* made on demand */
 };
 
@@ -128,8 +162,13 @@ typedef struct Candidate
 
 /* decision.c */
 extern Decision *DecisionCreate(Fleet *fleet, const Request *request);
-extern void DecisionCheck(Fleet *fleet,
-                          const Request *request);      /* raises as that would, but runs no plugin */
+extern Decision *DecisionCreateUnranked(Fleet *fleet, const Request *request); /* predicates only */
+
+/* Whether every host refuses it for a reason that placing more could not change. It runs no plugin. */
+extern bool RequestFitsNoHost(Fleet *fleet, const Request *request);
+
+/* Raises as those would, but runs no plugin. */
+extern void DecisionCheck(Fleet *fleet, const Request *request);
 extern Decision *DecisionWhenEmpty(Decision *decision); /* built-in predicates only */
 extern void DecisionFollow(Decision *decision, Derived *column);
 extern void DecisionSync(Decision *decision);
@@ -138,7 +177,20 @@ extern const Demand *DecisionDemand(const Decision *decision, int slot);
 /* The first predicate that refuses the host, or NULL. */
 extern const ActivePredicate *DecisionRefuser(Decision *decision, int slot, Verdict *verdict);
 extern bool DecisionAdmits(Decision *decision, int slot);
-extern bool DecisionRefusesForGood(Decision *decision, int slot, const ActivePredicate *refuser);
+
+/* The same, asking only the predicates that depend on nothing outside "depends". */
+extern const ActivePredicate *DecisionRefuserWithin(Decision *decision, int depends, int slot,
+                                                    Verdict *verdict);
+
+extern Cure DecisionCure(Decision *decision, int slot, const ActivePredicate *refuser);
+
+/* Clears the hosts that the shortcuts of the predicates within "depends" rule out. */
+extern void DecisionNarrow(Decision *decision, int depends, uint64 *hosts);
+extern uint64 DecisionNarrowBlock(Decision *decision, int depends, int block, uint64 hosts);
+
+/* The enabled hosts that pass the request's fixed filters, whatever runs on them. */
+extern uint64 *DecisionEligibleHosts(const Decision *decision, bool only_named);
+
 extern void DecisionSurvey(Decision *decision);
 extern double DecisionScore(Decision *decision, int slot);
 

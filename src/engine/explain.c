@@ -91,7 +91,7 @@ static Explanation
 ExplainHost(Decision *decision, int slot, const List *warnings)
 {
 	Fleet *fleet = decision->fleet;
-	Explanation result = {.host = fleet->hosts[slot].name, .warnings = list_copy(warnings)};
+	Explanation result = {.slot = slot, .host = fleet->hosts[slot].name, .warnings = list_copy(warnings)};
 	Verdict verdict = {.wants_reason = true};
 	const ActivePredicate *refuser = DecisionRefuser(decision, slot, &verdict);
 	ListCell *cell;
@@ -100,7 +100,7 @@ ExplainHost(Decision *decision, int slot, const List *warnings)
 	{
 		result.predicate = refuser->name;
 		result.reason = verdict.reason;
-		result.permanent = DecisionRefusesForGood(decision, slot, refuser);
+		result.permanent = DecisionCure(decision, slot, refuser) == CURE_NONE;
 	}
 	else
 	{

@@ -9,6 +9,7 @@
 
 typedef struct Explanation
 {
+	int slot;
 	const char *host;
 	const char *predicate; /* the first that failed, or NULL */
 	const char *reason;

@@ -182,15 +182,8 @@ PlayBlock(Ranking *ranking, int block)
 {
 	Decision *decision = ranking->decision;
 	Heat *heat = &ranking->heats[block % KEPT_HEATS];
-	uint64 hosts = ranking->hosts[block];
+	uint64 hosts = DecisionNarrowBlock(decision, ON_ANYTHING, block, ranking->hosts[block]);
 
-	for (int i = 0; hosts && i < decision->predicate_count; i++)
-	{
-		const ActivePredicate *active = &decision->predicates[i];
-
-		if (active->predicate->narrow_block)
-			hosts = active->predicate->narrow_block(decision, active->state, block, hosts);
-	}
 	*heat = (Heat){block};
 	if (decision->selection && decision->selection->preferences)
 		memcpy(heat->preferences, decision->selection->preferences + (Size) block * BLOCK_HOSTS,
@@ -221,10 +214,7 @@ Start(Ranking *ranking)
 	int blocks = FleetBlocks(decision->fleet);
 
 	memcpy(ranking->hosts, ranking->allowed, sizeof(uint64) * blocks);
-	for (int i = 0; i < decision->predicate_count; i++)
-		if (decision->predicates[i].predicate->narrow_fleet)
-			decision->predicates[i].predicate->narrow_fleet(decision, decision->predicates[i].state,
-			                                                ranking->hosts);
+	DecisionNarrow(decision, ON_ANYTHING, ranking->hosts);
 
 	if (decision->selection && decision->selection->preferences)
 		memcpy(round->preferences, decision->selection->block_preferences, sizeof(int32) * blocks);

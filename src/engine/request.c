@@ -12,6 +12,10 @@
 
 const char *const builtin_attributes[] = {"hypervisor", "project", "resource_type", NULL};
 
+#define REQUEST_FIELD(identifier, name, type, member, role) {type, offsetof(Request, member), role},
+
+static const Field request_fields[REQUEST_ARGUMENTS] = {REQUEST_FIELDS(REQUEST_FIELD)};
+
 static List *
 NamesArgument(const NullableDatum *argument, const char *what)
 {
@@ -90,11 +94,10 @@ ParseOptions(Request *request)
 	}
 }
 
-Request *
-RequestFromArguments(const NullableDatum *arguments)
+void
+RequestParse(Request *request, const NullableDatum *arguments)
 {
-	Request *request = palloc0(sizeof(Request));
-
+	*request = (Request){0};
 	request->resources = arguments[ARG_RESOURCES].isnull ? ResourcesEmpty()
 	                                                     : DatumGetResources(arguments[ARG_RESOURCES].value);
 	ResourcesCheckHostRange(request->resources, "a request");
@@ -120,7 +123,6 @@ RequestFromArguments(const NullableDatum *arguments)
 	request->options = ObjectArgument(&arguments[ARG_OPTIONS], "options");
 	if (request->options)
 		ParseOptions(request);
-	return request;
 }
 
 void
@@ -149,32 +151,19 @@ RequestAttribute(const Request *request, const char *name)
 	return text[0] ? text : NULL;
 }
 
+int
+RequestsCompare(const Request *a, const Request *b)
+{
+	/* An empty list of hosts allows none, and a missing one all. */
+	return FieldsCompare(request_fields, REQUEST_ARGUMENTS, a, b) |
+	       (a->only_named_hosts != b->only_named_hosts ? ROLE_TERMS : 0);
+}
+
 void
-RequestKeepToHost(Request *request, const char *host)
+RequestAddToKey(StringInfo key, const Request *request)
 {
-	bool allowed = !request->only_named_hosts || NamesContain(request->hosts, host);
-
-	request->hosts = allowed ? list_make1(unconstify(char *, host)) : NIL;
-	request->only_named_hosts = true;
-}
-
-static bool
-ObjectsEqual(const Jsonb *a, const Jsonb *b)
-{
-	if (!a || !b)
-		return a == b;
-	return compareJsonbContainers(unconstify(JsonbContainer *, &a->root),
-	                              unconstify(JsonbContainer *, &b->root)) == 0;
-}
-
-bool
-RequestsAgree(const Request *a, const Request *b)
-{
-	for (int strategy = 0; strategy < STRATEGY_COUNT; strategy++)
-		if (!NamesEqual(a->tags[strategy], b->tags[strategy]))
-			return false;
-	return NameEquals(a->condition, b->condition) && ObjectsEqual(a->attributes, b->attributes) &&
-	       a->only_named_hosts == b->only_named_hosts && NamesEqual(a->hosts, b->hosts) &&
-	       NamesEqual(a->exclude_hosts, b->exclude_hosts) && NamesEqual(a->group_names, b->group_names) &&
-	       NameEquals(a->provider, b->provider) && ObjectsEqual(a->options, b->options);
+	for (int i = 0; i < REQUEST_ARGUMENTS; i++)
+		if (i != ARG_ATTRIBUTES)
+			FieldAddToKey(key, &request_fields[i], request);
+	appendStringInfoCharMacro(key, request->only_named_hosts);
 }

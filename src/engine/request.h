@@ -8,24 +8,7 @@
 #include "base/resources.h"
 #include "datatype/timestamp.h"
 #include "engine/config.h"
-
-/* In the order of the SQL arguments. */
-typedef enum RequestArgument
-{
-	ARG_RESOURCES,
-	ARG_REQUIRE_TAGS,
-	ARG_EXCLUDE_TAGS,
-	ARG_PREFER_TAGS,
-	ARG_AVOID_TAGS,
-	ARG_CONDITION,
-	ARG_ATTRIBUTES,
-	ARG_HOSTS,
-	ARG_EXCLUDE_HOSTS,
-	ARG_PLACEMENT_GROUPS,
-	ARG_PROVIDER,
-	ARG_OPTIONS,
-	REQUEST_ARGUMENTS
-} RequestArgument;
+#include "engine/fields.h"
 
 typedef struct Override
 {
@@ -54,23 +37,30 @@ typedef struct Request
 	const char *queue;
 	const char *gang;
 	const Interval *duration;
-	const char *leaving; /* for a move: the host that the instance is on, and still counted on */
 	bool skips_default_tags;
 	bool stored; /* hosts that it names may have gone since */
 	bool held;   /* its instances are placed as holds */
+
+	/* These bind one placement, and do not change which hosts the job as such may use. */
+	const char *target;  /* the only host that will do */
+	List *avoided;       /* hosts that will not */
+	const char *leaving; /* for a move: the host that the instance is on, and still counted on */
+
+	/* The PlacementGroup of each of group_names. The store looks them up, under the fleet's snapshot. */
+	List *groups;
 } Request;
 
 /* Checks all that can be checked without the fleet. */
-extern Request *RequestFromArguments(const NullableDatum *arguments);
+extern void RequestParse(Request *request, const NullableDatum *arguments);
 
 /* Warns of likely mistakes in a request that a user has just made. "job" may be NULL. */
 extern void RequestWarn(const Request *request, const char *job);
 
-/* Allows that host alone, and none if the request did not allow it. */
-extern void RequestKeepToHost(Request *request, const char *host);
+/* The roles (FieldRole) of the arguments in which two requests differ. */
+extern int RequestsCompare(const Request *a, const Request *b);
 
-/* Whether two requests have the same arguments, leaving their resources aside. */
-extern bool RequestsAgree(const Request *a, const Request *b);
+/* Spells out the arguments, except the attributes: what reads those adds the ones that it reads. */
+extern void RequestAddToKey(StringInfo key, const Request *request);
 
 /* All that built-in plugins read. The cycle takes jobs that differ only in others to be alike. */
 extern const char *const builtin_attributes[];

@@ -26,7 +26,6 @@ typedef struct Branch
 {
 	Member member;
 	const Queue *queue; /* NULL for the top, which holds the root and the jobs without a queue */
-	int depth;
 	ResourceSum *used;
 	double share;
 	pairingheap *jobs; /* a parent has some if it was a leaf when they came */
@@ -45,7 +44,7 @@ typedef struct Entry
 struct QueueOrder
 {
 	MemoryContext context;
-	const ResourceSum *capacity;
+	Fleet *fleet;
 	ByteMap *branches;
 	Branch *top;
 };
@@ -127,7 +126,6 @@ NewBranch(const Queue *queue, Branch *parent)
 
 	branch->member.parent = parent;
 	branch->queue = queue;
-	branch->depth = parent ? parent->depth + 1 : 0;
 	branch->used = ResourceSumCreate();
 	branch->jobs = pairingheap_allocate(CompareJobs, branch);
 	branch->children = pairingheap_allocate(CompareBranches, branch);
@@ -152,12 +150,12 @@ BranchFor(QueueOrder *order, const Queue *queue)
 }
 
 QueueOrder *
-QueueOrderCreate(const ResourceSum *capacity)
+QueueOrderCreate(Fleet *fleet)
 {
 	QueueOrder *order = palloc(sizeof(QueueOrder));
 
-	*order = (QueueOrder){CurrentMemoryContext, capacity, ByteMapCreate(CurrentMemoryContext),
-	                      NewBranch(NULL, NULL)};
+	*order =
+	    (QueueOrder){CurrentMemoryContext, fleet, ByteMapCreate(CurrentMemoryContext), NewBranch(NULL, NULL)};
 	return order;
 }
 
@@ -196,7 +194,7 @@ AddUse(const QueueOrder *order, Branch *branch, const char *resource, Amount amo
 	for (; branch->queue && amount > 0; branch = branch->member.parent)
 	{
 		double share = QueueShareOf(branch->queue, resource,
-		                            ResourceSumAddOne(branch->used, resource, amount), order->capacity);
+		                            ResourceSumAddOne(branch->used, resource, amount), order->fleet);
 
 		/* It leaves the heap before its key changes, and Propagate puts it back. */
 		Unlist(&branch->member, branch->member.parent->children);
@@ -218,16 +216,6 @@ Propagate(Branch *branch, Amount pending)
 			Enlist(&branch->member, branch->member.parent->children);
 		}
 	}
-}
-
-static Amount
-Total(const Resources *map)
-{
-	Amount total = 0;
-
-	for (int i = 0; map && i < map->count; i++)
-		total += ResourceAmount(map, i);
-	return total;
 }
 
 static int
@@ -285,7 +273,7 @@ QueueOrderAdd(QueueOrder *order, OrderedJob job)
 	Branch *branch = BranchFor(order, job.queue);
 
 	entry->job = job;
-	entry->member = (Member){.parent = branch, .priority = job.priority, .pending = Total(job.pending)};
+	entry->member = (Member){.parent = branch, .priority = job.priority, .pending = job.pending};
 	ComputeShares(entry);
 	Enlist(&entry->member, branch->jobs);
 	Propagate(branch, entry->member.pending);
@@ -313,7 +301,7 @@ QueueOrderCharge(QueueOrder *order, OrderedJob *job, const Resources *placed)
 	MemoryContext caller = MemoryContextSwitchTo(order->context);
 	Entry *entry = (Entry *) job;
 	Branch *branch = entry->member.parent;
-	Amount served = Min(Total(placed), entry->member.pending);
+	Amount served = Min(ResourcesTotal(placed), entry->member.pending);
 
 	entry->member.pending -= served;
 	if (entry->member.listed && SortsFairly(branch))
@@ -337,26 +325,4 @@ QueueOrderDrop(QueueOrder *order, OrderedJob *job)
 	Unlist(member, member->parent->jobs);
 	Propagate(member->parent, -member->pending);
 	member->pending = 0;
-}
-
-bool
-QueueOrderPrecedes(const OrderedJob *a, const OrderedJob *b)
-{
-	const Member *first = &((const Entry *) a)->member;
-	const Member *second = &((const Entry *) b)->member;
-	const Member *above_first = first;
-	const Member *above_second = second;
-
-	while (above_first->parent != above_second->parent)
-	{
-		if (above_first->parent->depth >= above_second->parent->depth)
-			above_first = &above_first->parent->member;
-		else
-			above_second = &above_second->parent->member;
-	}
-	if (above_first == first && above_second == second)
-		return CompareJobs(&first->in_turn, &second->in_turn, first->parent) > 0;
-	if (above_first == first || above_second == second)
-		return above_first == first;
-	return CompareBranches(&above_first->in_turn, &above_second->in_turn, above_first->parent) > 0;
 }

@@ -10,6 +10,7 @@
 
 #include "base/resource_sum.h"
 #include "datatype/timestamp.h"
+#include "engine/fleet/fleet.h"
 #include "queue/tree.h"
 
 typedef struct QueueOrder QueueOrder;
@@ -19,15 +20,14 @@ typedef struct OrderedJob
 	const Queue *queue; /* NULL for none; such jobs go first, by priority and age */
 	int32 priority;
 	TimestampTz submitted_at;
-	int64 arrival;            /* settles ties */
-	ResourceSum *used;        /* by its placed instances, and added to; NULL without a queue */
-	const Resources *pending; /* by all that are not; NULL for nothing */
+	int64 arrival;     /* settles ties */
+	ResourceSum *used; /* by its placed instances, and added to; NULL without a queue */
+	Amount pending;    /* what the others need, of all resources together */
 	void *payload;
 } OrderedJob;
 
-/* "capacity" is the whole fleet's, or NULL without queues. Everything is allocated in the current memory
- * context. */
-extern QueueOrder *QueueOrderCreate(const ResourceSum *capacity);
+/* Everything is allocated in the current memory context. */
+extern QueueOrder *QueueOrderCreate(Fleet *fleet);
 
 /* Counts what is placed in a queue, for it and its ancestors. That includes OrderedJob.used. */
 extern void QueueOrderAddUsed(QueueOrder *order, const Queue *queue, const ResourceSum *used);
@@ -39,8 +39,5 @@ extern OrderedJob *QueueOrderAdd(QueueOrder *order, OrderedJob job);
 extern OrderedJob *QueueOrderNext(QueueOrder *order);
 extern void QueueOrderCharge(QueueOrder *order, OrderedJob *job, const Resources *placed);
 extern void QueueOrderDrop(QueueOrder *order, OrderedJob *job);
-
-/* Whether "a" would be tried before "b" as things stand. Neither may have been dropped. */
-extern bool QueueOrderPrecedes(const OrderedJob *a, const OrderedJob *b);
 
 #endif

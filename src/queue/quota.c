@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "base/names.h"
+#include "engine/fleet/derived.h"
 #include "queue/quota.h"
 #include "utils/memutils.h"
 
@@ -100,57 +101,12 @@ QueueAllowances(const Queue *queue, const Identity *who)
 	return allowances;
 }
 
-/* A max may have been lowered below what is used. */
-static Amount
-Headroom(const Allowance *allowance, QuotaUse used, int i)
-{
-	Amount in_use = ResourcesGet(used.resources, ResourceName(allowance->max, i));
-
-	return Max(ResourceAmount(allowance->max, i) - in_use, 0);
-}
-
-int
-AllowanceRoom(const Allowance *allowance, QuotaUse used, const Resources *each, bool starts)
-{
-	Amount room = PG_INT32_MAX;
-
-	if (starts && allowance->max_jobs > 0 && used.jobs >= allowance->max_jobs)
-		return 0;
-	for (int i = 0; allowance->max && i < allowance->max->count; i++)
-	{
-		Amount need = ResourcesGet(each, ResourceName(allowance->max, i));
-
-		if (need > 0)
-			room = Min(room, Headroom(allowance, used, i) / need);
-	}
-	return (int) room;
-}
-
 char *
 AllowanceName(const Allowance *allowance)
 {
 	if (allowance->holder)
 		return psprintf("%s in queue %s", allowance->holder, allowance->path);
 	return psprintf("queue %s", allowance->path);
-}
-
-char *
-AllowanceRefusal(const Allowance *allowance, QuotaUse used, QuotaUse more)
-{
-	for (int i = 0; allowance->max && i < allowance->max->count; i++)
-	{
-		const char *name = ResourceName(allowance->max, i);
-		Amount need = ResourcesGet(more.resources, name);
-
-		if (need > Headroom(allowance, used, i))
-			return psprintf("%s is limited to %s=%s, uses %s and needs %s more", AllowanceName(allowance),
-			                name, AmountToText(name, ResourceAmount(allowance->max, i)),
-			                AmountToText(name, ResourcesGet(used.resources, name)), AmountToText(name, need));
-	}
-	if (allowance->max_jobs > 0 && more.jobs > 0 && used.jobs + more.jobs > allowance->max_jobs)
-		return psprintf("%s is limited to %d job%s and runs " INT64_FORMAT, AllowanceName(allowance),
-		                allowance->max_jobs, allowance->max_jobs == 1 ? "" : "s", used.jobs);
-	return NULL;
 }
 
 /* Negative if the map is not set or does not list the resource. */
@@ -163,24 +119,21 @@ Listed(const Resources *map, const char *name)
 }
 
 double
-QueueShareOf(const Queue *queue, const char *resource, Amount used, const ResourceSum *capacity)
+QueueShareOf(const Queue *queue, const char *resource, Amount used, Fleet *fleet)
 {
 	Amount whole = ResourcesAreZero(queue->own.guaranteed) ? -1 : Listed(queue->own.guaranteed, resource);
 
 	for (const Queue *above = queue; whole < 0 && above; above = above->parent)
 		whole = Listed(above->own.max, resource);
-
-	const ResourceItem *offered = whole < 0 ? ResourceSumFind(capacity, resource) : NULL;
-
-	if (offered)
-		whole = offered->amount;
+	if (whole < 0)
+		whole = FleetCapacity(fleet, resource);
 	if (whole < 0 || used == 0)
 		return 0;
 	return whole > 0 ? (double) used / (double) whole : 1;
 }
 
 double
-QueueShare(const Queue *queue, const ResourceSum *used, const ResourceSum *capacity)
+QueueShare(const Queue *queue, const ResourceSum *used, Fleet *fleet)
 {
 	double largest = 0;
 	ListCell *cell;
@@ -188,24 +141,19 @@ QueueShare(const Queue *queue, const ResourceSum *used, const ResourceSum *capac
 	foreach (cell, used->items)
 	{
 		const ResourceItem *item = lfirst(cell);
-		double share = QueueShareOf(queue, item->name, item->amount, capacity);
+		double share = QueueShareOf(queue, item->name, item->amount, fleet);
 
 		largest = Max(largest, share);
 	}
 	return largest;
 }
 
-const ResourceSum *
-FleetCapacity(const Fleet *fleet)
+Amount
+ResourcesTotal(const Resources *map)
 {
-	ResourceSum *sum = ResourceSumCreate();
+	Amount total = 0;
 
-	for (int slot = 0; slot < fleet->slots; slot++)
-	{
-		const Resources *has = BitIsSet(fleet->enabled, slot) ? fleet->hosts[slot].allocatable : NULL;
-
-		for (int i = 0; has && i < has->count; i++)
-			ResourceSumAddOne(sum, ResourceName(has, i), ResourceAmount(has, i));
-	}
-	return sum;
+	for (int i = 0; map && i < map->count; i++)
+		total += ResourceAmount(map, i);
+	return total;
 }

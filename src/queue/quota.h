@@ -34,6 +34,9 @@ typedef struct QuotaUse
  */
 extern const Resources *ResourcesLimitedBy(const Resources *map, const Resources *max);
 
+/* All the amounts together. It is larger wherever each of them is, which is enough to break a tie. */
+extern Amount ResourcesTotal(const Resources *map);
+
 /* Adds to a sum that has an allocation of its own, and keeps it in the memory context that it is in. */
 extern void ResourcesAccumulate(const Resources **sum, const Resources *more);
 
@@ -43,21 +46,12 @@ extern bool QueueHasLimit(const Queue *queue); /* on all its jobs together */
 extern List *QueueAllowances(const Queue *queue, const Identity *who);
 extern Allowance *AllowanceCopy(const Allowance *allowance);
 
-/* How many more instances fit, at most PG_INT32_MAX. "starts" is for a job that has none yet. */
-extern int AllowanceRoom(const Allowance *allowance, QuotaUse used, const Resources *each, bool starts);
-
-/* Why "more" does not fit, with the queue and the figures, or NULL if it does. */
-extern char *AllowanceRefusal(const Allowance *allowance, QuotaUse used, QuotaUse more);
 extern char *AllowanceName(const Allowance *allowance);
 
 /* The fraction that an amount is of the queue's guarantee, or else of its nearest max or of the fleet. */
-extern double QueueShareOf(const Queue *queue, const char *resource, Amount used,
-                           const ResourceSum *capacity);
+extern double QueueShareOf(const Queue *queue, const char *resource, Amount used, Fleet *fleet);
 
 /* The largest of those fractions. */
-extern double QueueShare(const Queue *queue, const ResourceSum *used, const ResourceSum *capacity);
-
-/* What the enabled hosts can give in all. */
-extern const ResourceSum *FleetCapacity(const Fleet *fleet);
+extern double QueueShare(const Queue *queue, const ResourceSum *used, Fleet *fleet);
 
 #endif

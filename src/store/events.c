@@ -74,15 +74,15 @@ EventToRow(const Event *event, Row *row, int first)
 
 	RowSetText(row, first, action_names[event->action]);
 	RowSetText(row, first + 1, event->job);
-	RowSet(row, first + 2, Int32GetDatum(event->instance));
-	row->nulls[first + 2] = event->instance == 0;
+	RowSet(row, first + 2, Int32GetDatum(EventInstance(event)));
+	row->nulls[first + 2] = EventInstance(event) == 0;
 	RowSetText(row, first + 3, event->host);
 }
 
 static void
 FillEvent(const void *event, Row *row)
 {
-	RowSet(row, RECORD_TIME, TimestampTzGetDatum(GetCurrentTimestamp()));
+	RowSet(row, RECORD_TIME, TimestampTzGetDatum(ClockNow()));
 	EventToRow(event, row, EVENT_ACTION);
 }
 

@@ -6,6 +6,7 @@
 #define SCHEDPG_EVENTS_H
 
 #include "datatype/timestamp.h"
+#include "engine/placement.h"
 #include "store/access/tables.h"
 
 typedef enum Action
@@ -22,7 +23,10 @@ typedef struct Event
 	int32 instance; /* 0 for none */
 	const char *job;
 	const char *host;
+	const Placement *placement; /* if it is new, and so gets its number only when it is stored */
 } Event;
+
+#define EventInstance(event) ((event)->placement ? (event)->placement->instance : (event)->instance)
 
 typedef struct CycleRecord
 {

@@ -12,6 +12,7 @@
 #include "store/access/locks.h"
 #include "store/placements.h"
 #include "store/access/restore.h"
+#include "store/copy/backlog.h"
 #include "utils/memutils.h"
 
 enum
@@ -53,89 +54,70 @@ GroupFromRow(const Row *row)
 	group->topology = RowText(row, GROUP_TOPOLOGY);
 	if (group->topology)
 		NameCheck(group->topology, "topology");
+	group->guard = row->tid;
 	group->strict = DatumGetBool(row->values[GROUP_STRICT]);
 	group->max_per_domain = LimitOf(group, row, GROUP_MAX_PER_DOMAIN, "max_per_domain", GROUP_APART);
 	group->max_skew = LimitOf(group, row, GROUP_MAX_SKEW, "max_skew", GROUP_BALANCED);
 	return group;
 }
 
-static PlacementGroup *
-Read(const char *name, ItemPointer tid)
+List *
+GroupsRead(const List *names, Snapshot snapshot)
 {
+	List *groups = NIL;
 	RowScan scan;
 
-	ScanName(&scan, &groups_table, 0, GROUP_NAME, GetActiveSnapshot(), name);
-	if (!ScanNext(&scan))
-		return NULL;
-
-	PlacementGroup *group = GroupFromRow(&scan.row);
-
-	*tid = scan.row.tid;
-	ScanEnd(&scan);
-	return group;
+	if (list_length(names) > GROUPS_MAX_COUNT)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+		        errmsg("request names too many placement groups"),
+		        errdetail("It names %d, and the limit is %d.", list_length(names), GROUPS_MAX_COUNT));
+	foreach_ptr (char, name, names)
+	{
+		ScanName(&scan, &groups_table, 0, GROUP_NAME, snapshot, name);
+		if (!ScanNext(&scan))
+			GroupRaiseUnknown(name);
+		groups = lappend(groups, GroupFromRow(&scan.row));
+		ScanEnd(&scan);
+	}
+	return groups;
 }
 
-PlacementGroup *
-GroupRead(const char *name)
+RowState
+GroupTryGuard(const PlacementGroup *group)
 {
-	return Read(name, &(ItemPointerData){0});
-}
-
-static bool
-Guard(const char *name, bool wait)
-{
-	ItemPointerData planned;
-	const PlacementGroup *group = Read(name, &planned);
+	ItemPointerData planned = group->guard;
 	Row row;
-
-	if (!group)
-		GroupRaiseUnknown(name);
 
 	/* Once a transaction is enough, and keeps a bulk insert from piling up versions. */
 	if (RowFetchOwn(&groups_table, &planned, &row))
-		return true;
+		return ROW_AVAILABLE;
 
-	RowState state = group->strict ? RowTryLock(&groups_table, &planned) : RowPeek(&groups_table, &planned);
+	RowState state =
+	    group->strict ? RowTryLock(&groups_table, &planned, &row) : RowPeek(&groups_table, &planned);
 
-	if (state == ROW_BUSY && wait)
-		RowAwait(&groups_table, &planned);
-	else if (state == ROW_STALE && wait)
-		RetryOrFail();
 	if (state != ROW_AVAILABLE)
-		return false;
+		return state;
 	if (!group->strict)
-		return RowShareByName(&groups_table, name, &row) && ItemPointerEquals(&row.tid, &planned);
+		return RowShareByName(&groups_table, group->name, &row) && ItemPointerEquals(&row.tid, &planned)
+		           ? ROW_AVAILABLE
+		           : ROW_STALE;
 
 	/* At once, since a rival can wait for a row that is being replaced but only poll one that is locked. */
-	if (RowLockByName(&groups_table, name, true, &row))
-		RowReplace(&groups_table, &row);
-	return true;
+	RowReplace(&groups_table, &row);
+	return ROW_AVAILABLE;
 }
 
-bool
-GroupsGuard(const List *names, bool wait)
+List *
+GroupMembers(Fleet *fleet, const char *group)
 {
-	ListCell *cell;
-
-	foreach (cell, names)
-		if (!Guard(lfirst(cell), wait))
-			return false;
-	return true;
-}
-
-/* The members in some state, which is one end of a move. */
-static List *
-MembersIn(Fleet *fleet, const PlacementGroup *group, PlacementState state)
-{
-	const Holders *holders = FleetHolders(fleet, FleetKey(fleet, KEY_GROUP, group->name));
+	const Holders *holders = FleetHolders(fleet, FleetKey(fleet, KEY_GROUP, group));
 	List *members = NIL;
-	ListCell *cell;
 
 	for (int i = 0; i < holders->count; i++)
-		foreach (cell, PlacementsOnHost(fleet->hosts[holders->slots[i]].name, GetActiveSnapshot()))
-			if (((Placement *) lfirst(cell))->state == state &&
-			    NamesContain(((Placement *) lfirst(cell))->groups, group->name))
-				members = lappend(members, lfirst(cell));
+		foreach_ptr (Placement, placement,
+		             PlacementsOnHost(fleet->hosts[holders->slots[i]].name, FleetSnapshot(fleet)))
+			if (NamesContain(placement->groups, group))
+				members = lappend(members, placement);
 	return members;
 }
 
@@ -143,10 +125,10 @@ static List *
 BreachesWithout(Fleet *fleet, const PlacementGroup *group, PlacementState state)
 {
 	int mark = FleetMark(fleet);
-	ListCell *cell;
 
-	foreach (cell, MembersIn(fleet, group, state))
-		PlanTry(fleet, lfirst(cell), -1);
+	foreach_ptr (Placement, member, GroupMembers(fleet, group->name))
+		if (member->state == state)
+			PlacementTry(fleet, member, -1);
 
 	List *breaches = GroupBreaches(fleet, group);
 
@@ -167,21 +149,12 @@ Breaches(Fleet *fleet, const PlacementGroup *group)
 static bool
 HasStray(Fleet *fleet, const PlacementGroup *group)
 {
-	const Holders *holders = FleetHolders(fleet, FleetKey(fleet, KEY_GROUP, group->name));
-	ListCell *cell;
-
-	for (int i = 0; i < holders->count; i++)
+	foreach_ptr (Placement, member, GroupMembers(fleet, group->name))
 	{
-		const char *standing = GroupStanding(fleet, group, holders->slots[i]);
+		const char *standing = GroupStanding(fleet, group, FleetRequire(fleet, member->host));
 
-		foreach (cell, PlacementsOnHost(fleet->hosts[holders->slots[i]].name, GetActiveSnapshot()))
-		{
-			const Placement *placement = lfirst(cell);
-
-			if (NamesContain(placement->groups, group->name) &&
-			    (!standing || !NamesContain(placement->balanced_in, standing)))
-				return true;
-		}
+		if (!standing || !NamesContain(member->balanced_in, standing))
+			return true;
 	}
 	return false;
 }
@@ -213,18 +186,14 @@ static void
 CheckUnused(Fleet *fleet, const char *name)
 {
 	const Holders *holders = FleetHolders(fleet, FleetKey(fleet, KEY_GROUP, name));
-	ListCell *cell;
 
 	if (holders->count > 0)
 		RefuseToRemove(name, psprintf("It has members on %d of the hosts.", holders->count));
-	foreach (cell, JobsPending(GetActiveSnapshot()))
-	{
-		const Job *job = lfirst(cell);
-		const NullableDatum *groups = &job->arguments[ARG_PLACEMENT_GROUPS];
 
-		if (!groups->isnull && NamesContain(NamesFromArray(groups->value, "placement group"), name))
-			RefuseToRemove(name, psprintf("Job \"%s\" is waiting to join it.", job->name));
-	}
+	const char *job = BacklogJoiner(BacklogOf(fleet), name);
+
+	if (job)
+		RefuseToRemove(name, psprintf("Job \"%s\" is waiting to join it.", job));
 }
 
 /* The row is locked, so no member is on its way, and all that have committed count at any isolation level. */

@@ -7,24 +7,23 @@
 #define SCHEDPG_STORE_GROUPS_H
 
 #include "engine/rules/groups.h"
+#include "store/access/locks.h"
 #include "store/findings.h"
 #include "store/access/tables.h"
 
 extern Table groups_table;
 
-/* As of the active snapshot; NULL if there is no such group. */
-extern PlacementGroup *GroupRead(const char *name);
+/* The PlacementGroup of each name. Raises 42704 for one that does not exist. */
+extern List *GroupsRead(const List *names, Snapshot snapshot);
+
+/* The placements that are in the group. */
+extern List *GroupMembers(Fleet *fleet, const char *group);
 
 /* Raises unless the row makes sense. */
 extern PlacementGroup *GroupFromRow(const Row *row);
 
-/*
- * Guards the groups that a plan adds members to, before its hosts are locked. The names are sorted and
- * distinct, and the active snapshot is the plan's. False means that a group has changed or is changing, so
- * the plan is void; with "wait", the change has then ended, and one that a kept snapshot cannot see raises
- * 40001.
- */
-extern bool GroupsGuard(const List *names, bool wait);
+/* Guards the group as it was read, for a plan that adds members. It does not wait for a rival. */
+extern RowState GroupTryGuard(const PlacementGroup *group);
 
 /* After a group has been changed or, where "after" is NULL, deleted. */
 extern void GroupCheckChange(const PlacementGroup *before, const PlacementGroup *after);

@@ -12,11 +12,9 @@
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "store/devices.h"
-#include "store/groups.h"
 #include "store/hosts.h"
 #include "store/access/locks.h"
 #include "store/access/restore.h"
-#include "store/shapes.h"
 #include "store/totals.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -261,8 +259,6 @@ HostsLoad(MemoryContext context, Snapshot snapshot)
 	ByteMap *devices = DevicesOfAllHosts(reader.fleet, snapshot);
 	RowScan scan;
 
-	reader.fleet->read_group = GroupRead;
-	reader.fleet->read_shapes = ShapesRead;
 	ScanAll(&scan, &hosts_table, snapshot);
 	while (ScanNext(&scan))
 	{

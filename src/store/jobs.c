@@ -6,9 +6,9 @@
 
 #include "access/xact.h"
 #include "base/names.h"
-#include "common/hashfn.h"
 #include "store/jobs.h"
 #include "store/access/locks.h"
+#include "store/copy/changes.h"
 #include "store/placements.h"
 #include "store/reservations.h"
 #include "store/wake.h"
@@ -18,8 +18,8 @@
 enum
 {
 	JOB_NAME,
-	JOB_ARGUMENTS,
-	JOB_COUNT = JOB_ARGUMENTS + REQUEST_ARGUMENTS,
+	JOB_REQUEST,
+	JOB_COUNT = JOB_REQUEST + REQUEST_ARGUMENTS,
 	JOB_MIN_COUNT,
 	JOB_PLACED,
 	JOB_MODE,
@@ -55,13 +55,9 @@ enum
 	BY_GANG
 };
 
-const char *const mode_names[] = {"now", "try", "wait", "batch", NULL};
-
 Table jobs_table = {
     "sched_job_rows",
-    "t"
-    "RTTTTtjTTTtj"
-    "iiitittTtivvtzllbbtttRiitl",
+    "t" REQUEST_FIELDS(FIELD_TYPE) "iiitittTtivvtzllbbtttRiitl",
     {"sched_job_rows_pkey", "sched_job_rows_waiting", "sched_job_rows_queue", "sched_job_rows_gang"},
     {{"confirmed", 'i'}}};
 
@@ -97,6 +93,7 @@ JobFromRow(const Row *row)
 	    .reason = RowText(row, JOB_REASON),
 	    .submitted_at = DatumGetTimestampTz(row->values[JOB_SUBMITTED_AT]),
 	    .arrival = DatumGetInt64(row->values[JOB_ARRIVAL]),
+	    .kind = row->nulls[JOB_WAITING] ? 0 : DatumGetUInt64(row->values[JOB_WAITING_KIND]),
 	    .forced = DatumGetBool(row->values[JOB_FORCED]),
 	    .skips_default_tags = DatumGetBool(row->values[JOB_SKIPS_DEFAULT_TAGS]),
 	    .first_host = RowText(row, JOB_FIRST_HOST),
@@ -107,9 +104,13 @@ JobFromRow(const Row *row)
 	    .asked_min_count = DatumGetInt32(row->values[JOB_ASKED_MIN_COUNT]),
 	    .default_provider = RowText(row, JOB_DEFAULT_PROVIDER),
 	};
+
+	NullableDatum arguments[REQUEST_ARGUMENTS];
+
 	for (int i = 0; i < REQUEST_ARGUMENTS; i++)
-		job->arguments[i] = (NullableDatum){PointerGetDatum(RowVarlena(row, JOB_ARGUMENTS + i)),
-		                                    row->nulls[JOB_ARGUMENTS + i]};
+		arguments[i] =
+		    (NullableDatum){PointerGetDatum(RowVarlena(row, JOB_REQUEST + i)), row->nulls[JOB_REQUEST + i]};
+	JobSetRequest(job, arguments);
 	if (JOB_CONFIRMED != NO_COLUMN && !row->nulls[JOB_CONFIRMED])
 		job->confirmed = DatumGetInt32(row->values[JOB_CONFIRMED]);
 	return job;
@@ -130,12 +131,21 @@ JobRead(const char *name, Snapshot snapshot)
 	return job;
 }
 
+static Job *
+LockedJob(const Row *row)
+{
+	Job *job = JobFromRow(row);
+
+	job->is_locked = true;
+	return job;
+}
+
 Job *
 JobLock(const char *name, bool wait)
 {
 	Row row;
 
-	return RowLockByName(&jobs_table, name, wait, &row) ? JobFromRow(&row) : NULL;
+	return RowLockByName(&jobs_table, name, wait, &row) ? LockedJob(&row) : NULL;
 }
 
 Job *
@@ -151,7 +161,7 @@ JobLockOrReserve(const char *name)
 {
 	Row row;
 
-	return RowLockOrReserve(&jobs_table, name, &row) ? JobFromRow(&row) : NULL;
+	return RowLockOrReserve(&jobs_table, name, &row) ? LockedJob(&row) : NULL;
 }
 
 void
@@ -166,54 +176,19 @@ CompareArrivals(const ListCell *a, const ListCell *b)
 	return ((Job *) lfirst(a))->arrival < ((Job *) lfirst(b))->arrival ? -1 : 1;
 }
 
-List *
-JobsPending(Snapshot snapshot)
+void
+JobsScanPending(RowScan *scan, Snapshot snapshot)
 {
-	List *jobs = NIL;
-	RowScan scan;
-
-	for (ScanIndex(&scan, &jobs_table, BY_WAITING, snapshot, 0, NULL); ScanNext(&scan);)
-		jobs = lappend(jobs, JobFromRow(&scan.row));
-	list_sort(jobs, CompareArrivals);
-	return jobs;
-}
-
-static Job *
-FirstPending(PendingCursor *cursor, Snapshot snapshot, int count, ScanKey keys)
-{
-	RowScan scan;
-
-	ScanIndex(&scan, &jobs_table, BY_WAITING, snapshot, count, keys);
-	if (!ScanNext(&scan))
-		return NULL;
-
-	Job *job = JobFromRow(&scan.row);
-
-	*cursor = (PendingCursor){true, DatumGetInt64(scan.row.values[JOB_WAITING]),
-	                          DatumGetInt64(scan.row.values[JOB_WAITING_KIND])};
-	ScanEnd(&scan);
-	return job;
+	ScanIndex(scan, &jobs_table, BY_WAITING, snapshot, 0, NULL);
 }
 
 Job *
-JobsNextKind(PendingCursor *cursor, bool skips_need, Snapshot snapshot)
+JobFetch(ItemPointerData tid, Snapshot snapshot)
 {
-	ScanKeyData keys[2];
+	Row row;
 
-	if (!cursor->started)
-		return FirstPending(cursor, snapshot, 0, NULL);
-	if (!skips_need)
-	{
-		KeyBigint(&keys[0], JOB_WAITING, BTEqualStrategyNumber, cursor->need);
-		KeyBigint(&keys[1], JOB_WAITING_KIND, BTGreaterStrategyNumber, cursor->kind);
-
-		Job *job = FirstPending(cursor, snapshot, 2, keys);
-
-		if (job)
-			return job;
-	}
-	KeyBigint(&keys[0], JOB_WAITING, BTGreaterStrategyNumber, cursor->need);
-	return FirstPending(cursor, snapshot, 1, keys);
+	RowFetch(&jobs_table, &tid, snapshot, &row);
+	return JobFromRow(&row);
 }
 
 List *
@@ -284,46 +259,9 @@ JobNamesOfAttachment(const char *prefix)
 char *
 JobThatUsesProvider(const char *provider)
 {
-	List *names = NamesWhere(JOB_ARGUMENTS + ARG_PROVIDER, provider);
+	List *names = NamesWhere(JOB_REQUEST + ARG_PROVIDER, provider);
 
 	return names ? linitial(names) : NULL;
-}
-
-static uint64
-HashColumns(const Row *row, const int *columns, int count, uint64 hash)
-{
-	for (int i = 0; i < count; i++)
-	{
-		const struct varlena *value =
-		    row->nulls[columns[i]] ? NULL : PG_DETOAST_DATUM_PACKED(row->values[columns[i]]);
-
-		hash = hash_combine64(hash, value ? hash_bytes_extended((const unsigned char *) VARDATA_ANY(value),
-		                                                        (int) VARSIZE_ANY_EXHDR(value), 0)
-		                                  : 0);
-	}
-	return hash;
-}
-
-static void
-SetWaiting(Row *row, const Job *job)
-{
-	static const int need[] = {JOB_ARGUMENTS + ARG_RESOURCES, JOB_ARGUMENTS + ARG_OPTIONS};
-	static const int others[] = {JOB_QUEUE, JOB_OWNER, JOB_OWNER_GROUPS, JOB_GANG, JOB_FIRST_HOST};
-	int64 figures[] = {job->priority,
-	                   job->min_count,
-	                   job->placed,
-	                   job->forced,
-	                   job->skips_default_tags,
-	                   job->duration ? job->duration->time : -1,
-	                   job->duration ? job->duration->day : 0,
-	                   job->duration ? job->duration->month : 0};
-	uint64 kind = HashColumns(row, others, lengthof(others),
-	                          hash_bytes_extended((const unsigned char *) figures, sizeof(figures), 0));
-
-	for (int column = JOB_ARGUMENTS; column < JOB_ARGUMENTS + REQUEST_ARGUMENTS; column++)
-		kind = HashColumns(row, &column, 1, kind);
-	RowSet(row, JOB_WAITING, UInt64GetDatum(HashColumns(row, need, lengthof(need), 0)));
-	RowSet(row, JOB_WAITING_KIND, UInt64GetDatum(kind));
 }
 
 static void
@@ -334,7 +272,7 @@ FillRow(Row *row, const Job *job)
 	RowSetText(row, JOB_NAME, job->name);
 	for (int i = 0; i < REQUEST_ARGUMENTS; i++)
 		if (!job->arguments[i].isnull)
-			RowSet(row, JOB_ARGUMENTS + i, job->arguments[i].value);
+			RowSet(row, JOB_REQUEST + i, job->arguments[i].value);
 	RowSet(row, JOB_COUNT, Int32GetDatum(job->count));
 	RowSet(row, JOB_MIN_COUNT, Int32GetDatum(job->min_count));
 	RowSet(row, JOB_PLACED, Int32GetDatum(job->placed));
@@ -362,8 +300,10 @@ FillRow(Row *row, const Job *job)
 	RowSetText(row, JOB_DEFAULT_PROVIDER, job->default_provider);
 	if (job->confirmed > 0 && JOB_CONFIRMED != NO_COLUMN)
 		RowSet(row, JOB_CONFIRMED, Int32GetDatum(job->confirmed));
-	if (JobPending(job) > 0)
-		SetWaiting(row, job);
+	if (JobPending(job) == 0)
+		return;
+	RowSet(row, JOB_WAITING, Int64GetDatum(0));
+	RowSet(row, JOB_WAITING_KIND, UInt64GetDatum(job->kind));
 }
 
 void
@@ -373,6 +313,10 @@ JobStore(Job *job)
 
 	if (JobIsStored(job) || JobPending(job) > 0)
 		WorkerWakeAtCommit();
+	if (job->kind != 0 || JobPending(job) > 0)
+		ChangeNote(CHANGE_PENDING, job->name, NULL);
+	if (job->queue && (job->placed > 0 || JobIsStored(job)))
+		ChangeNote(CHANGE_CHARGED, job->name, NULL);
 	if (job->count == 0)
 	{
 		/* A job that was waiting may have had hosts reserved. */
@@ -390,35 +334,11 @@ JobStore(Job *job)
 		job->first_host = NULL;
 	if (job->arrival == 0)
 		job->arrival = NextId();
+	job->kind = JobPending(job) > 0 ? JobKind(job) | 1 : 0;
 	FillRow(&row, job);
 	if (JobIsStored(job))
 		RowReplace(&jobs_table, &row);
 	else
 		RowInsert(&jobs_table, &row);
 	job->row = row.tid;
-}
-
-Request *
-JobRequest(const Job *job)
-{
-	Request *request = RequestFromArguments(job->arguments);
-
-	request->job = job->name;
-	request->owner = job->owner;
-	request->queue = job->queue;
-	request->gang = job->gang;
-	request->duration = job->duration;
-	if (!request->provider)
-		request->provider = job->default_provider;
-	request->held = job->hold != NULL && job->confirmed == 0;
-	request->stored = JobIsStored(job);
-	request->skips_default_tags = job->skips_default_tags && (request->only_named_hosts || job->first_host);
-	if (job->forced && JobIsStored(job))
-	{
-		request->only_named_hosts = request->skips_default_tags = false;
-		request->hosts = NIL;
-	}
-	if (job->first_host)
-		RequestKeepToHost(request, job->first_host);
-	return request;
 }

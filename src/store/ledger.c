@@ -1,6 +1,6 @@
 /*
  * ledger.c
- *	  Keeping each host's totals equal to the sum of its placements.
+ *	  Keeping the totals in step with hosts and placements that are written through SQL.
  */
 #include "postgres.h"
 
@@ -15,152 +15,24 @@
 #include "store/totals.h"
 #include "utils/memutils.h"
 
-typedef struct Locking
-{
-	const Fleet *fleet;
-	const List *slots;
-	int failed;
-} Locking;
-
-/* What one host gains or loses. */
-typedef struct Entry
-{
-	const Placement *placement;
-	int sign;
-} Entry;
-
-RowState
-LedgerPeek(const Fleet *fleet, int slot)
-{
-	ItemPointerData row = fleet->hosts[slot].row;
-
-	/* Totals are missing only where hosts were loaded with the triggers off. */
-	return ItemPointerIsValid(&row) ? RowPeek(&totals_table, &row) : ROW_STALE;
-}
-
-List *
-LedgerSlots(const Fleet *fleet, const List *placements)
-{
-	List *ranks = NIL;
-	List *slots = NIL;
-	ListCell *cell;
-
-	foreach (cell, placements)
-		ranks = lappend_int(ranks, fleet->ranks[((Placement *) lfirst(cell))->slot]);
-	list_sort(ranks, list_int_cmp);
-	foreach (cell, ranks)
-		if (slots == NIL || llast_int(slots) != fleet->by_name[lfirst_int(cell)])
-			slots = lappend_int(slots, fleet->by_name[lfirst_int(cell)]);
-	return slots;
-}
-
-static bool
-TryLockEach(void *arg)
-{
-	Locking *locking = arg;
-	ListCell *cell;
-
-	foreach (cell, locking->slots)
-	{
-		ItemPointerData row = locking->fleet->hosts[lfirst_int(cell)].row;
-
-		CHECK_FOR_INTERRUPTS();
-		if (!ItemPointerIsValid(&row) || RowTryLock(&totals_table, &row) != ROW_AVAILABLE)
-		{
-			locking->failed = lfirst_int(cell);
-			return false;
-		}
-	}
-	return true;
-}
-
-int
-LedgerTryLock(const Fleet *fleet, const List *slots)
-{
-	Locking locking = {fleet, slots, NO_SLOT};
-
-	if (list_length(slots) > 1)
-		AllOrNothing(TryLockEach, &locking);
-	else
-		TryLockEach(&locking);
-	return locking.failed;
-}
-
 void
-LedgerWrite(const Fleet *fleet, const List *slots)
+LedgerFollow(const Placement *removed, const Placement *added)
 {
-	ListCell *cell;
-
-	foreach (cell, slots)
-	{
-		const Host *host = &fleet->hosts[lfirst_int(cell)];
-		const Tally *tally = fleet->usage->tallies[lfirst_int(cell)];
-
-		CHECK_FOR_INTERRUPTS();
-		TotalsReplace(&(Totals){host->name, host->version, host->row}, tally ? tally : TallyCreate(0));
-	}
-}
-
-static int
-CompareEntries(const void *left, const void *right, void *arg)
-{
-	return strcmp(((const Entry *) left)->placement->host, ((const Entry *) right)->placement->host);
-}
-
-static void
-AdjustTotals(const List *removed, const List *added)
-{
-	int count = list_length(removed) + list_length(added);
-	Entry *entries = palloc(sizeof(Entry) * count);
 	Fleet *keys = FleetCreate(CurrentMemoryContext);
+	const Placement *placements[] = {removed, added};
 
-	for (int i = 0; i < count; i++)
-		entries[i] = i < list_length(removed) ? (Entry){list_nth(removed, i), -1}
-		                                      : (Entry){list_nth(added, i - list_length(removed)), 1};
-	qsort_interruptible(entries, count, sizeof(Entry), CompareEntries, NULL);
-	for (int i = 0; i < count;)
-	{
-		Totals totals = TotalsLock(keys, entries[i].placement->host);
-		const Tally *tally = totals.tally;
-
-		for (; i < count && strcmp(entries[i].placement->host, totals.host) == 0; i++)
-		{
-			CHECK_FOR_INTERRUPTS();
-			tally = TallyCombine(tally, PlacementTally(keys, entries[i].placement), entries[i].sign);
-		}
-		TotalsReplace(&totals, tally);
-	}
-}
-
-void
-LedgerChange(const List *removed, const List *before, const List *after)
-{
-	ListCell *cell;
-
-	AdjustTotals(list_concat_copy(removed, before), after);
-	foreach (cell, removed)
-	{
-		CHECK_FOR_INTERRUPTS();
-		PlacementRemove(lfirst(cell));
-	}
-	foreach (cell, after)
-	{
-		CHECK_FOR_INTERRUPTS();
-		PlacementStore(lfirst(cell));
-	}
-}
-
-void
-LedgerFollow(const List *removed, const List *added)
-{
-	ListCell *cell;
-
-	/*
-	 * The statement has written all its rows already, so new totals must start from none and not from them.
+	/* The statement has written all its rows already, so new totals must start from none and not from them.
 	 */
-	foreach (cell, added)
-		TotalsEnsure(((Placement *) lfirst(cell))->host);
-	AdjustTotals(removed, added);
+	if (added)
+		TotalsEnsure(added->host);
+	for (int i = 0; i < (int) lengthof(placements); i++)
+		if (placements[i])
+		{
+			Totals totals = TotalsLock(keys, placements[i]->host);
+
+			TotalsReplace(&totals,
+			              TallyCombine(totals.tally, PlacementTally(keys, placements[i]), i == 0 ? -1 : 1));
+		}
 }
 
 static void

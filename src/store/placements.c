@@ -37,13 +37,18 @@ enum
 {
 	BY_JOB,
 	BY_HOST,
-	BY_HELD_UNTIL
+	BY_HELD_UNTIL,
+	BY_CONVOY
 };
 
-Table placements_table = {
-    "sched_placement_rows",
-    "ltitTRtzzzLTtbttT",
-    {"sched_placement_rows_pkey", "sched_placement_rows_host", "sched_placement_rows_held"}};
+Table placements_table = {"sched_placement_rows",
+                          "ltitTRtzzzLTtbttT",
+                          {"sched_placement_rows_pkey", "sched_placement_rows_host",
+                           "sched_placement_rows_held", "sched_placement_rows_convoy"},
+                          {{"convoy", 'l'}, {"has_arrived", 'b'}}};
+
+#define PLACEMENT_CONVOY (placements_table.added[0].column)
+#define PLACEMENT_HAS_ARRIVED (placements_table.added[1].column)
 
 int64
 NextId(void)
@@ -107,6 +112,11 @@ PlacementFromRow(const Row *row)
 	    .from = RowText(row, PLACEMENT_FROM_HOST),
 	    .balanced_in = RowNames(row, PLACEMENT_BALANCED_IN),
 	};
+	if (PLACEMENT_CONVOY != NO_COLUMN && !row->nulls[PLACEMENT_CONVOY])
+	{
+		placement->convoy = DatumGetInt64(row->values[PLACEMENT_CONVOY]);
+		placement->has_arrived = DatumGetBool(row->values[PLACEMENT_HAS_ARRIVED]);
+	}
 	ResourcesCheckHostRange(placement->resources, "a request");
 	return placement;
 }
@@ -140,6 +150,27 @@ PlacementsOnHost(const char *host, Snapshot snapshot)
 
 	ScanName(&scan, &placements_table, BY_HOST, PLACEMENT_HOST, snapshot, host);
 	return ReadAll(&scan);
+}
+
+List *
+PlacementsOfConvoy(int64 convoy, Snapshot snapshot)
+{
+	ScanKeyData key;
+	RowScan scan;
+
+	TableOid(&placements_table);
+	KeyBigint(&key, PLACEMENT_CONVOY, BTEqualStrategyNumber, convoy);
+	ScanIndex(&scan, &placements_table, BY_CONVOY, snapshot, 1, &key);
+	return ReadAll(&scan);
+}
+
+List *
+JobPlacements(const Job *job, int32 instance)
+{
+	List *placements = PlacementsOfJob(job->name, instance, SnapshotPushFresh());
+
+	PopActiveSnapshot();
+	return placements;
 }
 
 List *
@@ -251,6 +282,13 @@ PlacementStore(Placement *placement)
 	RowSetText(&row, PLACEMENT_CONDITION, placement->condition);
 	RowSetText(&row, PLACEMENT_FROM_HOST, placement->state == PLACEMENT_ARRIVING ? placement->from : NULL);
 	RowSetNames(&row, PLACEMENT_BALANCED_IN, placement->balanced_in);
+	if (placement->convoy != 0)
+	{
+		/* This refuses a database that has not been updated, and lacks the columns too. */
+		TableIndexOid(&placements_table, BY_CONVOY);
+		RowSet(&row, PLACEMENT_CONVOY, Int64GetDatum(placement->convoy));
+		RowSet(&row, PLACEMENT_HAS_ARRIVED, BoolGetDatum(placement->has_arrived));
+	}
 	if (is_new)
 		RowInsert(&placements_table, &row);
 	else

@@ -1,11 +1,12 @@
 /*
  * placements.h
- *	  The stored placements. Writing one here leaves its host's totals to the caller (ledger.h).
+ *	  The stored placements. Writing one here leaves its host's totals to the caller.
  */
 #ifndef SCHEDPG_PLACEMENTS_H
 #define SCHEDPG_PLACEMENTS_H
 
-#include "engine/plan.h"
+#include "engine/placement.h"
+#include "planner/job.h"
 #include "store/access/tables.h"
 
 extern Table placements_table;
@@ -13,6 +14,8 @@ extern Table placements_table;
 /* Lists of Placement. Those of a job are in order of instance and then of id; 0 means every instance. */
 extern List *PlacementsOfJob(const char *job, int32 instance, Snapshot snapshot);
 extern List *PlacementsOnHost(const char *host, Snapshot snapshot);
+extern List *JobPlacements(const Job *job, int32 instance); /* under a fresh snapshot */
+extern List *PlacementsOfConvoy(int64 convoy, Snapshot snapshot);
 extern List *PlacementsLapsed(TimestampTz now, Snapshot snapshot);
 extern List *JobsWithLapsedHolds(TimestampTz now, Snapshot snapshot); /* sorted names */
 extern List *PlacementsThatEnd(const char *host, Snapshot snapshot);  /* with a duration; NULL for any host */

@@ -89,18 +89,37 @@ Exists(const char *key, Snapshot snapshot)
 	return ItemPointerIsValid(&tid);
 }
 
+bool
+AccountsAreSealedAsOf(Snapshot snapshot)
+{
+	ItemPointerData seen = Find(SEAL, snapshot);
+	ItemPointerData latest = Find(SEAL, SnapshotSelf);
+
+	return memcmp(&seen, &latest, sizeof(ItemPointerData)) == 0;
+}
+
 void
 AccountsCheckSnapshot(void)
 {
 	if (!IsolationUsesXactSnapshot())
 		return;
-
-	ItemPointerData seen = Find(SEAL, SnapshotPushFresh());
-	ItemPointerData latest = Find(SEAL, SnapshotSelf);
-
-	PopActiveSnapshot();
-	if (memcmp(&seen, &latest, sizeof(ItemPointerData)) != 0)
+	if (!AccountsAreSealedAsOf(SnapshotPushFresh()))
 		RetryOrFail();
+	PopActiveSnapshot();
+}
+
+bool
+AccountRead(const char *key, Snapshot snapshot, QuotaUse *used)
+{
+	RowScan scan;
+
+	ScanName(&scan, &accounts_table, 0, ACCOUNT_KEY, snapshot, key);
+	*used = QuotaUseNone();
+	if (!ScanNext(&scan))
+		return Exists(SEAL, snapshot);
+	*used = (QuotaUse){RowVarlena(&scan.row, ACCOUNT_USED), DatumGetInt64(scan.row.values[ACCOUNT_JOBS])};
+	ScanEnd(&scan);
+	return true;
 }
 
 /* Counts a job that has placements. */
@@ -307,15 +326,4 @@ AccountLock(const Allowance *allowance, bool wait)
 	*account = (Account){
 	    allowance, {RowVarlena(&row, ACCOUNT_USED), DatumGetInt64(row.values[ACCOUNT_JOBS])}, row.tid};
 	return account;
-}
-
-List *
-AccountsLock(const List *allowances)
-{
-	List *accounts = NIL;
-	ListCell *cell;
-
-	foreach (cell, allowances)
-		accounts = lappend(accounts, AccountLock(lfirst(cell), true));
-	return accounts;
 }

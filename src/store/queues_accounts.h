@@ -22,7 +22,12 @@ typedef struct Account
  * the transaction's snapshot cannot see that state. It is good until the account is locked again.
  */
 extern Account *AccountLock(const Allowance *allowance, bool wait);
-extern List *AccountsLock(const List *allowances);
+
+/* Returns false if the accounts have yet to be computed, as after a restore. */
+extern bool AccountRead(const char *key, Snapshot snapshot, QuotaUse *used);
+
+/* Whether no limit has changed since the snapshot. */
+extern bool AccountsAreSealedAsOf(Snapshot snapshot);
 
 /* Stores account->used. */
 extern void AccountStore(Account *account);

@@ -21,26 +21,8 @@ typedef struct Usages
 void
 PlacementsAddUp(ResourceSum *sum, const List *placements)
 {
-	for (int i = 0; i < list_length(placements); i++)
-	{
-		const Placement *placement = list_nth(placements, i);
-		const Resources *amounts = placement->resources;
-
-		CHECK_FOR_INTERRUPTS();
-		if (placement->state == PLACEMENT_LEAVING && i + 1 < list_length(placements))
-			amounts = ResourcesMax(amounts, ((const Placement *) list_nth(placements, ++i))->resources);
-		ResourceSumAdd(sum, amounts);
-	}
-}
-
-const Resources *
-PlacementsCharge(const List *placements)
-{
-	ResourceSum *sum = ResourceSumCreate();
-
-	PlacementsAddUp(sum, placements);
-	ResourcesCheckCount(list_length(sum->items));
-	return ResourceSumShow(sum, NULL, NULL);
+	for (int i = 0; i < list_length(placements);)
+		ResourceSumAdd(sum, NextInstanceAmounts(placements, &i));
 }
 
 void

@@ -20,7 +20,6 @@ typedef struct QueueUsage
 
 /* What placements in order of instance count for. An instance that is moving counts as its larger end. */
 extern void PlacementsAddUp(ResourceSum *sum, const List *placements);
-extern const Resources *PlacementsCharge(const List *placements);
 
 /* Visits the jobs of one queue, or for NULL of all, in a memory context that is reset after each. */
 typedef void (*QueuedJobVisitor)(const Job *job, const List *placements, void *arg);

@@ -6,7 +6,7 @@
 
 #include "access/xact.h"
 #include "base/names.h"
-#include "engine/plan.h"
+#include "engine/placement.h"
 #include "store/jobs.h"
 #include "store/access/locks.h"
 #include "store/reservations.h"
@@ -69,13 +69,18 @@ LoadReservation(Fleet *fleet, Snapshot snapshot)
 
 const Section reservation_section = {"reservation", LoadReservation};
 
-static void
+static bool
 PrepareToWrite(StoredReservation *stored)
 {
 	CommandCounterIncrement();
 	if (ItemPointerIsValid(&stored->row) && RowPeek(&reservations_table, &stored->row) == ROW_STALE)
+	{
+		/* Someone has deleted the row since it was read, and the next cycle will elect anew. */
 		RetryOrFail();
+		return false;
+	}
 	SectionChanged(&reservation_section);
+	return true;
 }
 
 void
@@ -84,7 +89,8 @@ ReservationStore(StoredReservation *stored)
 	const Reservation *reservation = &stored->reservation;
 	Row row;
 
-	PrepareToWrite(stored);
+	if (!PrepareToWrite(stored))
+		return;
 	RowClear(&row);
 	row.tid = stored->row;
 	RowSet(&row, RESERVATION_ARRIVAL, Int64GetDatum(reservation->arrival));
@@ -105,6 +111,6 @@ ReservationStore(StoredReservation *stored)
 void
 ReservationRemove(StoredReservation *stored)
 {
-	PrepareToWrite(stored);
-	RowDelete(&reservations_table, &stored->row);
+	if (PrepareToWrite(stored))
+		RowDelete(&reservations_table, &stored->row);
 }

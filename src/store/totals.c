@@ -255,6 +255,31 @@ TotalsLock(Fleet *keys, const char *host)
 	return LockOrMake(keys, host, true, &made);
 }
 
+RowState
+TotalsTryLock(Fleet *keys, const char *host, const ItemPointerData *version, Totals *totals)
+{
+	RowState state = ROW_AVAILABLE;
+	Row row;
+
+	*totals = (Totals){.host = host};
+	if (version)
+		totals->row = *version;
+	else if (OwnRowFetch(&totals_table, host, &row))
+	{
+		*totals = TotalsFromRow(keys, &row);
+		return ROW_AVAILABLE;
+	}
+	else
+	{
+		RowFindByName(&totals_table, host, SnapshotPushFresh(), &totals->row);
+		PopActiveSnapshot();
+	}
+	state = ItemPointerIsValid(&totals->row) ? RowTryLock(&totals_table, &totals->row, &row) : ROW_STALE;
+	if (state == ROW_AVAILABLE)
+		*totals = TotalsFromRow(keys, &row);
+	return state;
+}
+
 void
 TotalsLockIfAny(const char *host)
 {

@@ -7,6 +7,7 @@
 #define SCHEDPG_TOTALS_H
 
 #include "engine/fleet/fleet.h"
+#include "store/access/locks.h"
 #include "store/copy/changes.h"
 
 extern Table totals_table;
@@ -32,6 +33,12 @@ extern Totals TotalsFromRow(Fleet *keys, const Row *row);
  * none.
  */
 extern Totals TotalsLock(Fleet *keys, const char *host);
+
+/*
+ * Locks that version, or for NULL the latest, without waiting. Where that fails, totals->row is the version
+ * that was tried, which is invalid if the host has no totals.
+ */
+extern RowState TotalsTryLock(Fleet *keys, const char *host, const ItemPointerData *version, Totals *totals);
 
 /* Only locks them, and makes none. */
 extern void TotalsLockIfAny(const char *host);

@@ -1,6 +1,6 @@
 /*
  * backfill.c
- *	  Which hosts to drain for a waiting gang, and when it can start.
+ *	  Which hosts to drain for a waiting step, and when it can start.
  *
  * The hosts are those of a plan on the empty fleet. So they are usable and enough, under every filter and
  * group.
@@ -10,7 +10,7 @@
 #include "strategy/backfill.h"
 #include "miscadmin.h"
 
-/* How promising a host is, for one instance of the gang's largest member. */
+/* How promising a host is, for one instance of the step's largest ask. */
 typedef struct Prospect
 {
 	int slot;
@@ -32,37 +32,37 @@ WordsOfSlots(const Fleet *fleet, const List *slots)
 	return words;
 }
 
-static List *
-SlotsUsed(Fleet *emptied, Gang *gang, const List *slots, bool by_score)
+/* Whether the step has a solution on those hosts, or on any for NULL. */
+static bool
+StepFits(Fleet *fleet, const Problem *step, const uint64 *allowed)
 {
-	int32 *order = palloc(sizeof(int32) * list_length(slots));
-	uint64 *used = WordsOfSlots(emptied, NIL);
-	int mark = FleetMark(emptied);
-	List *kept = NIL;
-	ListCell *cell;
+	Problem problem = ProblemRelaxed(step, fleet);
 
-	foreach (cell, slots)
-		order[foreach_current_index(cell)] = lfirst_int(cell);
-	if (!GangPlan(emptied, gang,
-	              (Steering){WordsOfSlots(emptied, slots), by_score ? NULL : order, list_length(slots)}))
-		return NIL;
-	FleetUndo(emptied, mark);
-	for (int i = 0; i < gang->size; i++)
-		foreach (cell, gang->members[i].placements)
-			BitAssign(used, ((Placement *) lfirst(cell))->slot, true);
-	foreach (cell, slots)
-		if (BitIsSet(used, lfirst_int(cell)))
-			kept = lappend_int(kept, lfirst_int(cell));
-	return kept;
+	problem.allowed = allowed;
+	return ProblemHasSolution(&problem);
 }
 
 List *
-ReservationSuffices(Fleet *emptied, Gang *gang, const List *slots)
+ReservationSuffices(Fleet *emptied, Problem *step, const List *slots)
 {
-	List *used = slots ? SlotsUsed(emptied, gang, slots, false) : NIL;
+	Problem problem = ProblemRelaxed(step, emptied);
+	int32 *order = palloc(sizeof(int32) * list_length(slots));
+	uint64 *used = WordsOfSlots(emptied, NIL);
+	List *kept = NIL;
 
-	/* Members of different sizes can fit in one order and not in another. */
-	return used || !slots || gang->size == 1 ? used : SlotsUsed(emptied, gang, slots, true);
+	foreach_int (slot, slots)
+		order[problem.order.length++] = slot;
+	problem.order.slots = order;
+	problem.allowed = WordsOfSlots(emptied, slots);
+	if (slots == NIL || !ProblemSolve(&problem))
+		return NIL;
+	for (int i = 0; i < problem.count; i++)
+		foreach_ptr (Placement, placement, problem.asks[i].placements)
+			BitAssign(used, placement->slot, true);
+	foreach_int (slot, slots)
+		if (BitIsSet(used, slot))
+			kept = lappend_int(kept, slot);
+	return kept;
 }
 
 static Prospect
@@ -125,7 +125,7 @@ Survey(Fleet *fleet, const Request *request, const List *running)
 		CHECK_FOR_INTERRUPTS();
 		if (prospect->ready_at != NEVER)
 			continue;
-		PlanTry(fleet, placement, -1);
+		PlacementTry(fleet, placement, -1);
 		DecisionSync(decision);
 		if (DecisionAdmits(decision, prospect->slot))
 			prospect->ready_at = placement->ends_at;
@@ -135,9 +135,9 @@ Survey(Fleet *fleet, const Request *request, const List *running)
 }
 
 List *
-ReservationWanted(Fleet *fleet, Fleet *emptied, Gang *gang, const List *reserved, const List *running)
+ReservationWanted(Fleet *fleet, Fleet *emptied, Problem *step, const List *reserved, const List *running)
 {
-	Prospect *prospects = Survey(fleet, gang->members[0].request, running);
+	Prospect *prospects = Survey(fleet, step->asks[0].request, running);
 	const uint64 *is_reserved = WordsOfSlots(fleet, reserved);
 	List *order = list_copy(reserved);
 
@@ -145,19 +145,19 @@ ReservationWanted(Fleet *fleet, Fleet *emptied, Gang *gang, const List *reserved
 	for (int i = 0; i < fleet->count; i++)
 		if (!BitIsSet(is_reserved, prospects[i].slot))
 			order = lappend_int(order, prospects[i].slot);
-	return ReservationSuffices(emptied, gang, order);
+	return ReservationSuffices(emptied, step, order);
 }
 
 /* Ending more work never hurts, so this halves its way to the fewest ends that are enough. */
 TimestampTz
-ReservationEarliestStart(Fleet *fleet, Gang *gang, const List *slots, const List *running)
+ReservationEarliestStart(Fleet *fleet, Problem *step, const List *slots, const List *running)
 {
 	const uint64 *allowed = slots ? WordsOfSlots(fleet, slots) : NULL;
 	int mark = FleetMark(fleet);
 	int too_few = 0; /* these stay ended on trial */
 	int enough = list_length(running) + 1;
 
-	if (GangFits(fleet, gang, allowed))
+	if (StepFits(fleet, step, allowed))
 		return DT_NOBEGIN;
 	while (too_few + 1 < enough)
 	{
@@ -166,9 +166,9 @@ ReservationEarliestStart(Fleet *fleet, Gang *gang, const List *slots, const List
 		for (int i = too_few; i < ends; i++)
 		{
 			CHECK_FOR_INTERRUPTS();
-			PlanTry(fleet, list_nth(running, i), -1);
+			PlacementTry(fleet, list_nth(running, i), -1);
 		}
-		if (GangFits(fleet, gang, allowed))
+		if (StepFits(fleet, step, allowed))
 		{
 			enough = ends;
 			FleetUndo(fleet, mark + too_few);

@@ -40,7 +40,7 @@ IntervalArgument(const NullableDatum *argument, const char *what)
 	if (argument->isnull)
 		return NULL;
 
-	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz now = ClockNow();
 	Datum end = DirectFunctionCall2(timestamptz_pl_interval, TimestampTzGetDatum(now), argument->value);
 
 	/* This refuses, now and not in some later cycle, an interval that could reach past the last timestamp. */
@@ -64,17 +64,17 @@ CheckInstanceCount(int32 count)
 static void
 ReadCounts(Job *job, const NullableDatum *arguments)
 {
-	job->count = job->asked_count = IntegerArgument(&arguments[SUBMIT_COUNT], 1);
-	job->min_count = job->asked_min_count = IntegerArgument(&arguments[SUBMIT_MIN_COUNT], job->count);
+	job->count = job->asked_count = IntegerArgument(&arguments[ARG_COUNT], 1);
+	job->min_count = job->asked_min_count = IntegerArgument(&arguments[ARG_MIN_COUNT], job->count);
 	CheckInstanceCount(job->count);
 	if (job->min_count < 1 || job->min_count > job->count)
 		ereport(
 		    ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 		    errmsg("\"min_count\" must be from 1 to the count of %d, not %d", job->count, job->min_count));
 
-	job->gang = NameArgument(&arguments[SUBMIT_GANG], "gang");
-	job->gang_size = IntegerArgument(&arguments[SUBMIT_GANG_SIZE], 0);
-	if (job->gang ? job->gang_size < 1 : !arguments[SUBMIT_GANG_SIZE].isnull)
+	job->gang = NameArgument(&arguments[ARG_GANG], "gang");
+	job->gang_size = IntegerArgument(&arguments[ARG_GANG_SIZE], 0);
+	if (job->gang ? job->gang_size < 1 : !arguments[ARG_GANG_SIZE].isnull)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 		        errmsg("\"gang\" and a \"gang_size\" of at least 1 must be given together"));
 }
@@ -84,37 +84,34 @@ JobFromArguments(const NullableDatum *arguments)
 {
 	Job *job = palloc0(sizeof(Job));
 
-	if (arguments[SUBMIT_JOB].isnull)
+	if (arguments[ARG_JOB].isnull)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("argument \"job\" cannot be null"));
-	job->name = NameArgument(&arguments[SUBMIT_JOB], "job");
-	memcpy(job->arguments, &arguments[SUBMIT_REQUEST], sizeof(job->arguments));
-	JobSetResources(job, job->arguments[ARG_RESOURCES].isnull
-	                         ? ResourcesEmpty()
-	                         : DatumGetResources(job->arguments[ARG_RESOURCES].value));
+	job->name = NameArgument(&arguments[ARG_JOB], "job");
+	JobSetRequest(job, arguments);
 	ReadCounts(job, arguments);
-	if (!arguments[SUBMIT_MODE].isnull)
-		job->mode = KeywordParse(TextDatumGetCString(arguments[SUBMIT_MODE].value), mode_names, "mode");
-	job->priority = IntegerArgument(&arguments[SUBMIT_PRIORITY], 0);
-	if (!arguments[SUBMIT_QUEUE].isnull)
-		job->asked_queue = TextDatumGetCString(arguments[SUBMIT_QUEUE].value);
+	if (!arguments[ARG_MODE].isnull)
+		job->mode = KeywordParse(TextDatumGetCString(arguments[ARG_MODE].value), mode_names, "mode");
+	job->priority = IntegerArgument(&arguments[ARG_PRIORITY], 0);
+	if (!arguments[ARG_QUEUE].isnull)
+		job->asked_queue = TextDatumGetCString(arguments[ARG_QUEUE].value);
 
 	/* An empty owner is for the queue rules to judge. */
-	if (!arguments[SUBMIT_OWNER].isnull)
-		job->owner = TextDatumGetCString(arguments[SUBMIT_OWNER].value);
+	if (!arguments[ARG_OWNER].isnull)
+		job->owner = TextDatumGetCString(arguments[ARG_OWNER].value);
 	if (job->owner && *job->owner != '\0')
 		NameCheck(job->owner, "owner");
-	if (!arguments[SUBMIT_OWNER_GROUPS].isnull)
-		job->owner_groups = NamesInOrder(arguments[SUBMIT_OWNER_GROUPS].value, "owner group");
+	if (!arguments[ARG_OWNER_GROUPS].isnull)
+		job->owner_groups = NamesInOrder(arguments[ARG_OWNER_GROUPS].value, "owner group");
 	else if (!job->owner)
 		job->owner_groups = CallerGroups();
 	if (!job->owner)
 		job->owner = GetUserNameFromId(GetUserId(), false);
 
-	job->duration = IntervalArgument(&arguments[SUBMIT_DURATION], "duration");
-	job->hold = IntervalArgument(&arguments[SUBMIT_HOLD], "hold");
-	job->forced = !arguments[SUBMIT_FORCE].isnull && DatumGetBool(arguments[SUBMIT_FORCE].value);
+	job->duration = IntervalArgument(&arguments[ARG_DURATION], "duration");
+	job->hold = IntervalArgument(&arguments[ARG_HOLD], "hold");
+	job->forced = !arguments[ARG_FORCE].isnull && DatumGetBool(arguments[ARG_FORCE].value);
 	job->skips_default_tags = !job->arguments[ARG_HOSTS].isnull && CallerHas(LEVEL_OPERATE);
-	job->submitted_at = GetCurrentTimestamp();
+	job->submitted_at = ClockNow();
 	return job;
 }
 
@@ -136,45 +133,46 @@ NamesFromJson(const JsonbValue *array)
 	return NamesToArray(names);
 }
 
-void
-SubmitArgumentsFromJson(const Jsonb *object, NullableDatum *arguments)
+NullableDatum *
+ArgumentsCreate(const char *job)
 {
-	static const char *const names[SUBMIT_ARGUMENTS] = {
-	    "resources", "require_tags", "exclude_tags", "prefer_tags",   "avoid_tags",
-	    "condition", "attributes",   "hosts",        "exclude_hosts", "placement_groups",
-	    "provider",  "options",      "count",        "min_count",     "mode",
-	    "priority",  "queue",        "owner",        "owner_groups",  "gang",
-	    "gang_size", "duration",     "hold",         "force",         NULL};
-	static const Oid types[SUBMIT_ARGUMENTS - 1] = {
-	    InvalidOid,   TEXTARRAYOID, TEXTARRAYOID, TEXTARRAYOID, TEXTARRAYOID, TEXTOID,
-	    JSONBOID,     TEXTARRAYOID, TEXTARRAYOID, TEXTARRAYOID, TEXTOID,      JSONBOID,
-	    INT4OID,      INT4OID,      TEXTOID,      INT4OID,      TEXTOID,      TEXTOID,
-	    TEXTARRAYOID, TEXTOID,      INT4OID,      INTERVALOID,  INTERVALOID,  BOOLOID};
+	NullableDatum *arguments = palloc(sizeof(NullableDatum) * JOB_ARGUMENTS);
+
+	for (int i = 0; i < JOB_ARGUMENTS; i++)
+		arguments[i] = (NullableDatum){.isnull = true};
+	arguments[ARG_JOB] = (NullableDatum){.value = CStringGetTextDatum(job)};
+	return arguments;
+}
+
+static Datum
+ValueFromJson(char type, JsonbValue *value)
+{
+	Oid input;
+	Oid parameter;
+
+	if (type == 'R')
+		return PointerGetDatum(ResourcesFromJson(value));
+	if (type == 'j')
+		return JsonbPGetDatum(JsonbValueToJsonb(value));
+	if (type == 'T' && JsonIsArray(value))
+		return NamesFromJson(value);
+	getTypeInputInfo(TypeOfLetter(type), &input, &parameter);
+	return OidInputFunctionCall(input, JsonToText(value), parameter, -1);
+}
+
+void
+ArgumentsFromJson(const Jsonb *object, NullableDatum *arguments)
+{
+	static const char *const names[] = {REQUEST_FIELDS(FIELD_NAME) JOB_FIELDS(FIELD_NAME) NULL};
+	static const char types[] = REQUEST_FIELDS(FIELD_TYPE) JOB_FIELDS(FIELD_TYPE);
 	JsonbValue whole = JsonOf(object);
-	ListCell *cell;
 
-	foreach (cell, JsonMembers(&whole))
+	foreach_ptr (JsonMember, member, JsonMembers(&whole))
 	{
-		JsonMember *member = lfirst(cell);
 		int i = KeywordParse(member->key, names, "key of a request");
-		NullableDatum *argument = &arguments[SUBMIT_REQUEST + i];
-		Oid input;
-		Oid parameter;
 
-		if (member->value.type == jbvNull)
-			continue;
-		argument->isnull = false;
-		if (i == ARG_RESOURCES)
-			argument->value = PointerGetDatum(ResourcesFromJson(&member->value));
-		else if (types[i] == JSONBOID)
-			argument->value = JsonbPGetDatum(JsonbValueToJsonb(&member->value));
-		else if (types[i] == TEXTARRAYOID && JsonIsArray(&member->value))
-			argument->value = NamesFromJson(&member->value);
-		else
-		{
-			getTypeInputInfo(types[i], &input, &parameter);
-			argument->value = OidInputFunctionCall(input, JsonToText(&member->value), parameter, -1);
-		}
+		if (member->value.type != jbvNull)
+			arguments[i] = (NullableDatum){.value = ValueFromJson(types[i], &member->value)};
 	}
 }
 
@@ -199,12 +197,12 @@ void
 CheckRightToSubmit(const NullableDatum *arguments)
 {
 	CallerNeeds(LEVEL_SUBMIT, "submit a job");
-	if (!arguments[SUBMIT_OWNER].isnull || !arguments[SUBMIT_OWNER_GROUPS].isnull)
+	if (!arguments[ARG_OWNER].isnull || !arguments[ARG_OWNER_GROUPS].isnull)
 		CallerNeeds(LEVEL_OPERATE, "give a job's owner or groups");
-	if (!arguments[SUBMIT_FORCE].isnull && DatumGetBool(arguments[SUBMIT_FORCE].value))
+	if (!arguments[ARG_FORCE].isnull && DatumGetBool(arguments[ARG_FORCE].value))
 		CallerNeeds(LEVEL_OPERATE, "force a placement");
-	if (!arguments[SUBMIT_REQUEST + ARG_ATTRIBUTES].isnull)
-		CheckRightToAttributes(DatumGetJsonbP(arguments[SUBMIT_REQUEST + ARG_ATTRIBUTES].value));
+	if (!arguments[ARG_ATTRIBUTES].isnull)
+		CheckRightToAttributes(DatumGetJsonbP(arguments[ARG_ATTRIBUTES].value));
 }
 
 void
@@ -212,21 +210,4 @@ CheckRightToChange(const Job *job)
 {
 	if (strcmp(job->owner, GetUserNameFromId(GetUserId(), false)) != 0)
 		CallerNeeds(LEVEL_OPERATE, psprintf("change job \"%s\" of another owner", job->name));
-}
-
-static bool
-IntervalsEqual(const Interval *a, const Interval *b)
-{
-	return a && b ? DatumGetBool(DirectFunctionCall2(interval_eq, PointerGetDatum(a), PointerGetDatum(b)))
-	              : a == b;
-}
-
-bool
-JobsAgree(const Job *a, const Job *b)
-{
-	return RequestsAgree(RequestFromArguments(a->arguments), RequestFromArguments(b->arguments)) &&
-	       a->priority == b->priority && NameEquals(a->asked_queue, b->asked_queue) &&
-	       NameEquals(a->owner, b->owner) && NameEquals(a->gang, b->gang) && a->gang_size == b->gang_size &&
-	       IntervalsEqual(a->duration, b->duration) && IntervalsEqual(a->hold, b->hold) &&
-	       NameEquals(a->attachment, b->attachment);
 }

@@ -10,7 +10,6 @@
 #include "engine/rules/registry.h"
 #include "miscadmin.h"
 #include "verbs/audit.h"
-#include "ops/queues.h"
 #include "verbs/verbs.h"
 #include "store/access/additions.h"
 #include "store/attachments.h"
@@ -19,6 +18,7 @@
 #include "store/placements.h"
 #include "store/totals.h"
 #include "store/access/triggers.h"
+#include "store/jobs.h"
 #include "store/worker.h"
 #include "utils/memutils.h"
 
@@ -93,7 +93,7 @@ CheckJob(Audit *audit, const Row *row)
 	if (provider && !BuiltinProviderFind(provider) && !NameMapGet(audit->fleet->config->providers, provider))
 		AuditReport(audit, "job", job->name, "names the provider \"%s\", which does not exist", provider);
 
-	const char *host = placements ? ((Placement *) linitial(placements))->host : NULL;
+	const char *host = PlacementsHost(placements);
 	const char *problem = job->attachment ? AttachedRowProblem(job, host, GetActiveSnapshot()) : NULL;
 
 	if (problem)

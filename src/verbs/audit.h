@@ -18,5 +18,6 @@ typedef struct Audit
 	(audit)->report(problem, object, psprintf(__VA_ARGS__), (audit)->arg)
 
 extern void AuditAll(Audit *audit);
+extern void QuotasAudit(Audit *audit);
 
 #endif

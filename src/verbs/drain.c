@@ -1,203 +1,168 @@
 /*
  * drain.c
- *	  Emptying a host.
+ *	  Emptying a host: locking its work, disabling it, and keeping one job's error from stopping the rest.
  */
 #include "postgres.h"
 
 #include "base/names.h"
 #include "miscadmin.h"
-#include "verbs/verbs.h"
-#include "store/hosts.h"
-#include "store/access/locks.h"
 #include "store/placements.h"
 #include "utils/memutils.h"
+#include "verbs/drain.h"
 
-typedef struct Drained
-{
-	int32 instance;
-	const char *to_host;
-	const char *reason;
-} Drained;
+/* Past these, the jobs that keep arriving are locked out of turn. */
+#define MOST_TRIES 3
 
-/* One job's part of a drain. */
-typedef struct Draining
+static int
+CompareInstances(const ListCell *left, const ListCell *right)
 {
-	const char *host;
-	bool lost;
-	const char *job;
-	const char *error; /* of an earlier try, after which no other host is sought */
-	List *results;     /* Drained */
-} Draining;
+	const Placement *a = lfirst(left);
+	const Placement *b = lfirst(right);
+	int order = strcmp(a->job, b->job);
+
+	return order != 0 ? order : a->instance - b->instance;
+}
 
 static List *
-JobsOn(const char *host)
+ReadResidents(const char *host)
 {
-	List *names = NIL;
-	ListCell *cell;
+	List *placements = PlacementsOnHost(host, SnapshotPushFresh());
 
-	foreach (cell, PlacementsOnHost(host, SnapshotPushFresh()))
-		names = lappend(names, unconstify(char *, ((Placement *) lfirst(cell))->job));
 	PopActiveSnapshot();
-	return NamesSort(names);
+	list_sort(placements, CompareInstances);
+	return placements;
 }
 
-static Drained
-DrainInstance(const Draining *draining, Job *job, const Placement *here)
+/* The names of the jobs that the drain needs and has not locked, in order. */
+static List *
+JobsToLock(const Draining *draining)
 {
-	Move move = {here->instance, .stays_open = !draining->lost};
-	bool frees_old_end = draining->lost && here->state != PLACEMENT_ARRIVING;
-	const char *reason = NULL;
+	List *names = list_copy(draining->escort_jobs);
+	List *missing = NIL;
 
-	/* An instance that was on its way here stays where it is, and looks for another host from there. */
-	if (here->state == PLACEMENT_ARRIVING)
+	foreach_ptr (Placement, placement, draining->residents)
+		names = lappend(names, unconstify(char *, placement->job));
+	foreach_ptr (char, name, NamesSort(names))
 	{
-		move.resources = here->resources;
-		MoveFinish(job, here->instance, PLACEMENT_LEAVING);
+		const Fault *fault = NameMapGet(draining->faults, name);
+
+		if (!NameMapGet(draining->jobs, name) && !(fault && fault->is_untouchable))
+			missing = lappend(missing, name);
 	}
-
-	const Placement *to = NULL;
-
-	if (here->state == PLACEMENT_LEAVING)
-		to = llast(JobPlacements(job, here->instance));
-	else if (!draining->error)
-		to = MoveStart(job, &move);
-	if (!to)
-		reason = draining->error ? draining->error : RefusalToReason(&move.refusal);
-	if (frees_old_end && to)
-		MoveFinish(job, here->instance, PLACEMENT_ARRIVING);
-	else if (frees_old_end)
-	{
-		job->reason = pstrdup(reason);
-		job->confirmed += job->hold && here->held_until == NEVER;
-		ReleaseInstances(job, JobPlacements(job, here->instance), true);
-	}
-	return (Drained){here->instance, to ? to->host : NULL, reason};
-}
-
-static const char *
-CopyOrNull(const char *text)
-{
-	return text ? pstrdup(text) : NULL;
+	return missing;
 }
 
 static void
-AddResult(Draining *draining, Drained drained)
+LockJobsAndAccounts(Draining *draining, Commit *commit)
 {
-	Drained *copy = palloc(sizeof(Drained));
+	Claim *claim = &draining->claim;
 
-	*copy = (Drained){drained.instance, CopyOrNull(drained.to_host), CopyOrNull(drained.reason)};
-	draining->results = lappend(draining->results, copy);
-}
-
-/* A claim takes memory in proportion to the fleet, so each instance gives its own back. */
-static bool
-DrainJob(void *arg)
-{
-	Draining *draining = arg;
-	MemoryContext scratch =
-	    AllocSetContextCreate(CurrentMemoryContext, "schedpg drain", ALLOCSET_DEFAULT_SIZES);
-	Job *job = JobLockWithRow(draining->job, true);
-	ListCell *cell;
-
-	draining->results = NIL;
-	foreach (cell, job ? JobPlacements(job, 0) : NIL)
+	foreach_ptr (char, name, JobsToLock(draining))
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (strcmp(((Placement *) lfirst(cell))->host, draining->host) != 0)
+		claim->in_hand = name;
+
+		Job *job = LockJob(name);
+
+		claim->in_hand = NULL;
+		if (!job)
+		{
+			draining->escort_jobs = NIL;
 			continue;
+		}
+		NameMapEnter(draining->jobs, name)->value = job;
+		claim->jobs = lappend(claim->jobs, job);
 
-		MemoryContext caller = MemoryContextSwitchTo(scratch);
-		Drained drained = DrainInstance(draining, job, lfirst(cell));
-
-		MemoryContextSwitchTo(caller);
-		AddResult(draining, drained);
-		job->reason = CopyOrNull(job->reason);
-		JobSetResources(job, ResourcesCopy(JobResources(job)));
-		job->allowances = NIL;
-		job->knows_allowances = false;
-		MemoryContextReset(scratch);
+		/* Any other move takes what it had, and has nothing to ask of its queue. */
+		if (draining->lost || job->request.overrides)
+			claim->charged = lappend(claim->charged, job);
 	}
-	if (job && draining->lost)
-		JobShowHost(job);
+	CommitSecureAccounts(commit, claim->charged);
+}
+
+/* Jobs and accounts come before hosts in the order of locks. So if work arrives meanwhile, it begins again.
+ */
+static bool
+PrepareDrain(Claim *claim, Commit *commit)
+{
+	Draining *draining = (Draining *) claim;
+
+	claim->jobs = claim->charged = NIL;
+	draining->jobs = ByteMapCreate(CurrentMemoryContext);
+	draining->residents = ReadResidents(draining->host);
+	LockJobsAndAccounts(draining, commit);
+	LockAndDisableHost(draining->host);
+	draining->residents = ReadResidents(draining->host);
+	if (JobsToLock(draining) == NIL)
+		return true;
+	if (++draining->tries < MOST_TRIES)
+		return false;
+	LockJobsAndAccounts(draining, commit);
+	draining->residents = ReadResidents(draining->host);
 	return true;
 }
 
 static bool
-LockJob(void *name)
+RunDrain(void *arg)
 {
-	JobLockWithRow(name, true);
+	Draining *draining = arg;
+
+	ClaimRun(&draining->claim);
+
+	/* A convoy turns back if it has lost a new end, and may be complete if it has lost an old one. */
+	foreach_ptr (Placement, placement, draining->lost ? draining->residents : NIL)
+		if (placement->convoy != 0)
+			ConvoyRevert(placement->convoy, NULL);
+	foreach_ptr (Drained, drained, draining->lost ? draining->results : NIL)
+		if (drained->convoy != 0)
+			ConvoyFinishIfArrived(drained->convoy, NULL);
 	return true;
-}
-
-/* The message of an error that is the job's own. Any other ends the drain. */
-static const char *
-FaultOf(bool (*work)(void *arg), void *arg)
-{
-	ErrorData *error = AllOrError(work, arg);
-
-	if (!error)
-		return NULL;
-	if (ErrorIsCircumstantial(error->sqlerrcode) || error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
-		ReThrowError(error);
-	return error->message;
 }
 
 /*
- * If a plugin or a trigger raises, the job counts as fitting nowhere. If even that cannot be written to its
- * row, it stays as it is.
+ * If a plugin or a trigger raises, its job counts as fitting nowhere. If even that cannot be written to its
+ * row, the job stays as it is. An error that is not one job's ends the drain.
  */
 static void
-DrainDespiteFaults(Draining *draining)
+Blame(Draining *draining, ErrorData *error)
 {
-	ListCell *cell;
+	const char *job = draining->claim.in_hand;
+	Fault *fault = job ? NameMapGet(draining->faults, job) : NULL;
 
-	draining->error = FaultOf(DrainJob, draining);
-	if (!draining->error || !FaultOf(DrainJob, draining))
+	if (!job || (fault && fault->is_untouchable) || ErrorIsCircumstantial(error->sqlerrcode) ||
+	    error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
+		ReThrowError(error);
+	if (fault)
+	{
+		fault->is_untouchable = true;
 		return;
-	draining->results = NIL;
-	foreach (cell, PlacementsOfJob(draining->job, 0, SnapshotPushFresh()))
-		if (strcmp(((Placement *) lfirst(cell))->host, draining->host) == 0)
-			AddResult(draining, (Drained){((Placement *) lfirst(cell))->instance, NULL, draining->error});
-	PopActiveSnapshot();
+	}
+
+	MemoryContext caller = MemoryContextSwitchTo(draining->context);
+
+	fault = NameMapEnter(draining->faults, job)->value = palloc0(sizeof(Fault));
+	fault->message = pstrdup(error->message);
+	MemoryContextSwitchTo(caller);
 }
 
-void
-Drain(const char *host, bool lost, DrainReporter report, void *arg)
+List *
+Drain(const char *host, bool lost)
 {
+	Draining draining = {.claim = {.make = MakeDrainPlan, .prepare = PrepareDrain, .explains = true},
+	                     .host = host,
+	                     .lost = lost,
+	                     .faults = ByteMapCreate(CurrentMemoryContext),
+	                     .context = CurrentMemoryContext};
 	MemoryContext scratch =
 	    AllocSetContextCreate(CurrentMemoryContext, "schedpg drain", ALLOCSET_DEFAULT_SIZES);
-	ListCell *name;
-	ListCell *cell;
 
-	/*
-	 * Jobs come before hosts in the lock order. Those that arrive meanwhile are locked out of turn. A fault
-	 * in an attached table is met again below, and reported there.
-	 */
-	foreach (name, JobsOn(host))
+	MemoryContextSwitchTo(scratch);
+	for (ErrorData *error; (error = AllOrError(RunDrain, &draining));)
 	{
-		CHECK_FOR_INTERRUPTS();
-		if (strchr(lfirst(name), '/'))
-			FaultOf(LockJob, lfirst(name));
-		else
-			LockJob(lfirst(name));
-	}
-	HostDisable(host);
-
-	List *names = JobsOn(host);
-	MemoryContext caller = MemoryContextSwitchTo(scratch);
-
-	foreach (name, names)
-	{
-		Draining draining = {host, lost, lfirst(name)};
-
-		DrainDespiteFaults(&draining);
-		foreach (cell, draining.results)
-		{
-			const Drained *drained = lfirst(cell);
-
-			report(draining.job, drained->instance, drained->to_host, drained->reason, arg);
-		}
+		Blame(&draining, error);
+		draining.claim.in_hand = NULL;
 		MemoryContextReset(scratch);
 	}
-	MemoryContextSwitchTo(caller);
+	MemoryContextSwitchTo(draining.context);
+	return draining.results;
 }

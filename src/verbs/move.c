@@ -4,17 +4,19 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "base/errors.h"
 #include "base/names.h"
 #include "miscadmin.h"
-#include "ops/queues.h"
-#include "verbs/verbs.h"
-#include "store/copy/copy.h"
-#include "store/ledger.h"
 #include "store/placements.h"
 #include "store/rights.h"
-#include "utils/timestamp.h"
+#include "verbs/verbs.h"
+
+typedef struct Moving
+{
+	Claim claim;
+	Move move;
+	List *ends; /* the one placement that the instance has */
+} Moving;
 
 static List *
 RequirePlacements(const Job *job, int32 instance)
@@ -25,16 +27,6 @@ RequirePlacements(const Job *job, int32 instance)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 		        errmsg("job \"%s\" has no placed instance %d", job->name, instance));
 	return placements;
-}
-
-static Placement *
-InState(const Placement *placement, PlacementState state)
-{
-	Placement *changed = palloc(sizeof(Placement));
-
-	*changed = *placement;
-	changed->state = state;
-	return changed;
 }
 
 /*
@@ -60,132 +52,176 @@ AmountsToMove(const Request *request, const Placement *placement)
 	return ResourcesBuild(items, count);
 }
 
-/* The job's own request may name hosts that have gone, but the caller may not. */
-static void
-CheckHostsExist(const Move *move)
-{
-	Fleet *fleet = CopyAcquireFresh();
-	ListCell *cell;
-
-	if (move->host)
-		FleetRequire(fleet, move->host);
-	foreach (cell, move->exclude_hosts)
-		FleetRequire(fleet, lfirst(cell));
-	CopyRelease(fleet);
-}
-
-static Request *
-RequestOfMove(const Job *job, const Move *move, const Placement *from)
+Request *
+MoveRequest(const Job *job, const Placement *from, const Resources *resources)
 {
 	Request *request = JobRequest(job);
 
-	if (move->host || move->exclude_hosts)
-		CheckHostsExist(move);
-	if (move->host)
-	{
-		RequestKeepToHost(request, move->host);
-		request->skips_default_tags |= CallerHas(LEVEL_OPERATE);
-	}
-	request->resources = move->resources ? move->resources : AmountsToMove(request, from);
+	request->resources = resources ? resources : AmountsToMove(request, from);
 	ResourcesCheckHostRange(request->resources, "a request");
-	request->exclude_hosts = NamesSort(
-	    lappend(list_concat(request->exclude_hosts, move->exclude_hosts), unconstify(char *, from->host)));
+	request->avoided = list_make1(unconstify(char *, from->host));
 	request->leaving = from->host;
 	request->held = false;
 	return request;
 }
 
-Placement *
-MoveStart(Job *job, Move *move)
-{
-	List *placements = RequirePlacements(job, move->instance);
-	Placement *from = linitial(placements);
-
-	if (list_length(placements) > 1)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-		        errmsg("instance %d of job \"%s\" is already moving", move->instance, job->name),
-		        errhint("Confirm or revert that move first."));
-	if (NameEquals(move->host, from->host))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-		        errmsg("instance %d of job \"%s\" is already on host \"%s\"", move->instance, job->name,
-		               from->host));
-
-	Claim claim = {job, RequestOfMove(job, move, from), 1, 1, .explains = true, .moving = from};
-
-	claim.changes_old_end = !move->stays_open || from->state == PLACEMENT_HELD;
-	if (!ClaimRun(&claim))
-	{
-		move->refusal = claim.refusal;
-		return NULL;
-	}
-
-	Placement *to = linitial(claim.placed);
-	Placement *leaving = InState(from, PLACEMENT_LEAVING);
-
-	to->instance = from->instance;
-	to->state = PLACEMENT_ARRIVING;
-	to->placed_at = GetCurrentTimestamp();
-	to->held_until = from->held_until;
-	to->ends_at = from->ends_at;
-	PlacementStore(to);
-
-	/* Only the mark of a hold makes the state matter to the totals. */
-	if (from->state == PLACEMENT_HELD)
-		LedgerChange(NIL, placements, list_make1(leaving));
-	else
-		PlacementStore(leaving);
-	JobStore(job);
-	CommandCounterIncrement();
-	return to;
-}
-
 /* A job of one instance takes on the amounts that it moved with. */
 static void
-AdoptAmounts(Job *job, const Placement *arrived)
+AdoptAmounts(JobEdit *edit, const Placement *arrived)
 {
-	if (job->count == 1)
-		JobSetResources(job, AmountsToMove(JobRequest(job), arrived));
+	if (edit->job.count == 1)
+		JobSetResources(&edit->job, AmountsToMove(&edit->job.request, arrived));
 }
 
-/* Ends every move at "kept_end", and with "ends_holds" makes what is held active. */
+static PlacementState
+StateAtRest(const Placement *placement)
+{
+	return placement->held_until == NEVER ? PLACEMENT_ACTIVE : PLACEMENT_HELD;
+}
+
+void
+PlanMove(SchedPlan *plan, Job *job, const List *ends, Placement *to, bool finishes)
+{
+	const Placement *from = linitial(ends);
+
+	to->instance = from->instance;
+	to->held_until = from->held_until;
+	to->ends_at = from->ends_at;
+	to->state = finishes ? StateAtRest(to) : PLACEMENT_ARRIVING;
+	if (finishes)
+		AdoptAmounts(PlanChange(plan, job, ends, list_make1(to)), to);
+	else
+		PlanChange(plan, job, ends, list_make2(PlacementInState(from, PLACEMENT_LEAVING), to));
+}
+
+Placement *
+PlanSettle(SchedPlan *plan, Job *job, const List *ends, PlacementState kept_end)
+{
+	const Placement *end = kept_end == PLACEMENT_LEAVING ? linitial(ends) : llast(ends);
+	Placement *kept = PlacementInState(end, StateAtRest(end));
+	JobEdit *edit = PlanChange(plan, job, ends, list_make1(kept));
+
+	if (end->state == PLACEMENT_ARRIVING)
+		AdoptAmounts(edit, kept);
+	return kept;
+}
+
+static SchedPlan *
+MakeMovePlan(Claim *claim, View *view)
+{
+	Moving *moving = (Moving *) claim;
+	const Move *move = &moving->move;
+	Job *job = linitial(claim->jobs);
+	const Placement *from = linitial(moving->ends);
+	Request *request = MoveRequest(job, from, move->resources);
+	SchedPlan *plan = PlanCreate();
+
+	/* The job's own request may name hosts that have gone, but the caller may not. */
+	if (move->host)
+	{
+		FleetRequire(view->fleet, move->host);
+		request->target = move->host;
+		request->skips_default_tags |= CallerHas(LEVEL_OPERATE);
+	}
+	foreach_ptr (char, host, move->exclude_hosts)
+		FleetRequire(view->fleet, host);
+	request->avoided = list_concat(request->avoided, move->exclude_hosts);
+
+	Ask ask = {.request = ViewResolve(view, request),
+	           .least = 1,
+	           .most = 1,
+	           .budgets = claim->charged ? ViewBudgetsOfJob(view, job) : NIL,
+	           .credit = from->resources};
+	Problem problem = ViewProblem(view, &ask, 1);
+
+	plan->shortfall = plan->is_refused = !ProblemSolve(&problem);
+	PlanNote(plan, &problem);
+	if (plan->is_refused && view->explains)
+		plan->refusal = ProblemRefusal(&problem, NIL);
+	if (plan->is_refused)
+		return plan;
+	PlanMove(plan, job, moving->ends, linitial(ask.placements), move->finishes);
+	PlanRelyOnGroups(plan, request);
+	return plan;
+}
+
+/* A move that takes no more has nothing to ask of its queue, and so does not wait for it. */
+static bool
+MayTakeMore(const Job *job, const Move *move, const Placement *from)
+{
+	return job->request.overrides || (move->resources && !ResourcesFitIn(move->resources, from->resources));
+}
+
+void
+MoveStart(Job *job, Move move)
+{
+	Moving moving = {.claim = {.make = MakeMovePlan, .jobs = list_make1(job), .explains = true},
+	                 .move = move,
+	                 .ends = RequirePlacements(job, move.instance)};
+	const Placement *from = linitial(moving.ends);
+
+	if (list_length(moving.ends) > 1 || from->convoy != 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("instance %d of job \"%s\" is already moving", move.instance, job->name),
+		        errhint("Confirm or revert that move first."));
+	if (NameEquals(move.host, from->host))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("instance %d of job \"%s\" is already on host \"%s\"", move.instance, job->name,
+		               from->host));
+	if (MayTakeMore(job, &move, from) || (move.finishes && move.resources))
+		moving.claim.charged = moving.claim.jobs;
+
+	const SchedPlan *plan = ClaimRun(&moving.claim);
+
+	if (plan->is_refused)
+		RefusalRaise(&plan->refusal);
+}
+
+/* Keeps the new end of a convoy's member, without yet freeing the old: the convoy may still turn back. */
+static void
+PlanArrival(SchedPlan *plan, Job *job, const List *ends, bool ends_hold)
+{
+	Placement *from = PlacementInState(linitial(ends), PLACEMENT_LEAVING);
+	Placement *to = PlacementInState(lsecond(ends), PLACEMENT_ARRIVING);
+
+	to->has_arrived = true;
+	if (ends_hold)
+		from->held_until = to->held_until = NEVER;
+	PlanChange(plan, job, ends, list_make2(from, to));
+}
+
+/* Ends every move among the placements at "kept_end", and with "ends_holds" makes what is held active. */
 static void
 Settle(Job *job, const List *placements, PlacementState kept_end, bool ends_holds)
 {
-	List *untouched = NIL;
-	List *removed = NIL;
-	List *before = NIL;
-	List *after = NIL;
-	ListCell *cell;
+	SchedPlan *plan = PlanCreate();
+	List *convoys = NIL;
 
-	foreach (cell, placements)
+	for (int i = 0; i < list_length(placements); i++)
 	{
-		Placement *placement = lfirst(cell);
-		bool is_moving = placement->state == PLACEMENT_LEAVING || placement->state == PLACEMENT_ARRIVING;
+		Placement *first = list_nth(placements, i);
+		bool is_moving = first->state == PLACEMENT_LEAVING && i + 1 < list_length(placements);
+		List *ends = is_moving ? list_make2(first, list_nth(placements, i + 1)) : list_make1(first);
 
 		CHECK_FOR_INTERRUPTS();
-		if (is_moving && placement->state != kept_end)
-			removed = lappend(removed, placement);
-		else if (is_moving || (ends_holds && placement->state == PLACEMENT_HELD))
+		i += is_moving;
+		convoys = ConvoysAdd(convoys, llast(ends));
+		if (is_moving && ((Placement *) llast(ends))->convoy != 0)
 		{
-			Placement *kept = InState(
-			    placement, ends_holds || placement->held_until == NEVER ? PLACEMENT_ACTIVE : PLACEMENT_HELD);
-
-			if (ends_holds)
-				kept->held_until = NEVER;
-			if (placement->state == PLACEMENT_ARRIVING)
-				AdoptAmounts(job, kept);
-			before = lappend(before, placement);
-			after = lappend(after, kept);
+			if (kept_end == PLACEMENT_ARRIVING)
+				PlanArrival(plan, job, ends, ends_holds);
 		}
-		else
-			untouched = lappend(untouched, placement);
+		else if (is_moving || (ends_holds && first->state == PLACEMENT_HELD))
+		{
+			Placement *kept = PlanSettle(plan, job, ends, kept_end);
+
+			kept->held_until = ends_holds ? NEVER : kept->held_until;
+			kept->state = StateAtRest(kept);
+		}
 	}
-	if (after == NIL)
-		return;
-	QuotaRefund(job, placements, list_concat_copy(untouched, after), false);
-	LedgerChange(removed, before, after);
-	JobStore(job);
-	CommandCounterIncrement();
+	PlanCommit(plan);
+	foreach_ptr (int64, convoy, convoys)
+		(kept_end == PLACEMENT_ARRIVING ? ConvoyFinishIfArrived : ConvoyRevert)(*convoy, job);
 }
 
 void
@@ -198,7 +234,7 @@ void
 Confirm(Job *job, int32 instance)
 {
 	List *placements = RequirePlacements(job, instance);
-	List *lapsed = LapsedAmong(placements, GetCurrentTimestamp());
+	List *lapsed = LapsedAmong(placements, ClockNow());
 
 	if (lapsed)
 		ereport(ERROR, errcode(ERRCODE_SCHED_HOLD_LAPSED),
@@ -211,16 +247,20 @@ Confirm(Job *job, int32 instance)
 void
 Revert(Job *job, int32 instance)
 {
-	List *placements = RequirePlacements(job, instance);
+	SchedPlan *plan = PlanCreate();
+	List *others = NIL;
 	List *held = NIL;
-	ListCell *cell;
 
-	foreach (cell, placements)
-		if (((Placement *) lfirst(cell))->state == PLACEMENT_HELD)
-			held = lappend(held, lfirst(cell));
-	Settle(job, placements, PLACEMENT_LEAVING, false);
-	if (held && instance == 0 && list_length(held) == job->placed)
-		job->count = job->placed + job->confirmed;
-	if (held)
-		ReleaseInstances(job, held, false);
+	foreach_ptr (Placement, placement, RequirePlacements(job, instance))
+		if (placement->state == PLACEMENT_HELD)
+			held = lappend(held, placement);
+		else
+			others = lappend(others, placement);
+	if (held && instance == 0)
+		PlanEndHolds(plan, job, held);
+	else if (held)
+		PlanRelease(plan, job, held, false);
+	PlanCommit(plan);
+	if (others)
+		Settle(job, others, PLACEMENT_LEAVING, false);
 }

@@ -4,84 +4,167 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "base/mistakes.h"
 #include "miscadmin.h"
-#include "verbs/verbs.h"
 #include "store/placements.h"
+#include "verbs/verbs.h"
 
-static List *
-PlanInPlace(Claim *claim, Decision *decision, const HostFilter *filter)
+typedef struct Resizing
 {
+	Claim claim;
+	const Resources *resources;
+	List *placements;
+
+	/* Of the plan in hand. */
+	const Request *request;
+	Objection objection;
+	const char *objecting_host;
+} Resizing;
+
+/* Returns the placements with their new amounts, on trial; or NIL, with the objection of the first that
+ * cannot grow. */
+static List *
+ResizeInPlace(Resizing *resizing, Decision *decision)
+{
+	const Job *job = linitial(resizing->claim.jobs);
 	List *resized = NIL;
-	ListCell *cell;
 
-	claim->refused = (Objection){0};
-	foreach (cell, claim->replaced)
+	foreach_ptr (Placement, before, resizing->placements)
 	{
-		Placement *before = lfirst(cell);
-
-		if (filter && !filter->allows(filter->arg, FleetRequire(decision->fleet, before->host)))
-			return NIL;
-
 		/* Work that was adopted has never had to pass its own filters. */
-		Placement *after = PlanResize(decision, before, !claim->job->forced, &claim->refused);
+		Placement *after = PlacementResize(decision, before, !job->forced, &resizing->objection);
 
-		if (!after)
-		{
-			claim->refused_host = before->host;
-			return NIL;
-		}
-		resized = lappend(resized, after);
 		CHECK_FOR_INTERRUPTS();
+		resizing->objecting_host = before->host;
+		if (!after)
+			return NIL;
+		resized = lappend(resized, after);
 	}
 	return resized;
+}
+
+static bool
+ResizesOn(Fleet *emptied, void *arg, bool *gave_up)
+{
+	Resizing resizing = *(Resizing *) arg;
+
+	return ResizeInPlace(&resizing, DecisionCreate(emptied, resizing.request)) != NIL;
+}
+
+static Refusal
+RefusalOfHost(Resizing *resizing, Fleet *fleet)
+{
+	Refusal refusal = {
+	    .predicate = resizing->objection.predicate,
+	    .resource = resizing->objection.resource,
+	    .message = psprintf("job \"%s\" cannot grow on host \"%s\"", resizing->request->job,
+	                        resizing->objecting_host),
+	    .detail = psprintf("Predicate %s: %s.", resizing->objection.predicate, resizing->objection.reason),
+	    .hint = "sched_move can give an instance other amounts on another host."};
+
+	RefusalDiagnose(&refusal, fleet, resizing->placements, ResizesOn, resizing);
+	return RefusalCopy(&refusal);
+}
+
+/* The quota is asked for the difference, over all instances together. */
+static Refusal
+RefusalOfQuota(const Resizing *resizing, View *view, Decision *decision)
+{
+	const List *budgets = ViewBudgetsOfJob(view, linitial(resizing->claim.jobs));
+	Charge charge = {
+	    .each = ResourcesCopy(ResourcesEmpty()), .credit = ResourcesCopy(ResourcesEmpty()), .instances = 1};
+
+	if (budgets == NIL)
+		return (Refusal){0};
+	foreach_ptr (Placement, placement, resizing->placements)
+	{
+		CHECK_FOR_INTERRUPTS();
+		ResourcesAccumulate(&charge.each,
+		                    DecisionDemand(decision, FleetRequire(view->fleet, placement->host))->resources);
+		ResourcesAccumulate(&charge.credit, placement->resources);
+	}
+	return QuotaRefusal(resizing->request->job, budgets, charge);
+}
+
+static SchedPlan *
+MakeResizePlan(Claim *claim, View *view)
+{
+	Resizing *resizing = (Resizing *) claim;
+	Job *job = linitial(claim->jobs);
+	Request *request = JobRequest(job);
+	Problem problem = ViewProblem(view, NULL, 0);
+	SchedPlan *plan = PlanCreate();
+
+	/* No instance changes its domain or leaves the host that it was given. */
+	request->resources = resizing->resources;
+	request->group_names = NIL;
+	request->skips_default_tags |= job->skips_default_tags;
+	resizing->request = request;
+
+	Decision *decision = DecisionCreate(view->fleet, request);
+
+	plan->shortfall = plan->is_refused = true;
+	plan->depends = decision->depends;
+	plan->refusal = RefusalOfQuota(resizing, view, decision);
+	plan->met_quota = plan->refusal.code != 0;
+	if (plan->met_quota)
+		return plan;
+
+	List *resized = ResizeInPlace(resizing, decision);
+
+	if (resized == NIL)
+	{
+		if (view->explains)
+			plan->refusal = RefusalOfHost(resizing, view->fleet);
+		return plan;
+	}
+	foreach_ptr (Placement, placement, resizing->placements)
+		if (!ProblemAllowsHost(&problem, FleetRequire(view->fleet, placement->host)))
+			return plan;
+	plan->shortfall = plan->is_refused = false;
+	JobSetResources(&PlanChange(plan, job, resizing->placements, resized)->job, resizing->resources);
+	return plan;
 }
 
 static void
 ResizeAmounts(Job *job, const Resources *resources)
 {
-	List *placements = JobPlacements(job, 0);
-	int count = list_length(placements);
-	ListCell *cell;
+	Resizing resizing = {.claim = {.make = MakeResizePlan,
+	                               .jobs = list_make1(job),
+	                               .charged = list_make1(job),
+	                               .explains = true},
+	                     .resources = resources,
+	                     .placements = JobPlacements(job, 0)};
+	SchedPlan *plan = PlanCreate();
 
-	if (InstanceCount(placements) != count)
+	if (InstanceCount(resizing.placements) != list_length(resizing.placements))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 		        errmsg("cannot resize job \"%s\" while an instance is moving", job->name),
 		        errhint("Confirm or revert the move first."));
 	WarnOfFewBytes(resources, FEW_BYTES_FOR_INSTANCE, (Subject){"job", job->name});
-	JobSetResources(job, resources);
-
-	Claim claim = {job, JobRequest(job), count, count, PlanInPlace, placements, true};
-
-	/* No instance changes its domain or leaves the host that it was given. */
-	claim.request->group_names = NIL;
-	claim.request->skips_default_tags |= job->skips_default_tags;
-	if (count > 0 && !ClaimRun(&claim))
-		RefusalRaise(&claim.refusal);
-	foreach (cell, claim.placed)
-	{
-		CHECK_FOR_INTERRUPTS();
-		PlacementStore(lfirst(cell));
-	}
+	JobSetResources(&PlanJob(plan, job)->job, resources);
+	if (resizing.placements == NIL)
+		PlanCommit(plan);
+	else if ((plan = ClaimRun(&resizing.claim))->is_refused)
+		RefusalRaise(&plan->refusal);
 }
 
 /* Pending instances go first, and then those with the highest numbers. */
 static void
 Shrink(Job *job, int32 count)
 {
+	SchedPlan *plan = PlanCreate();
 	List *surplus = NIL;
 	int seen = 0;
-	ListCell *cell;
 
-	foreach (cell, JobPlacements(job, 0))
+	foreach_ptr (Placement, placement, JobPlacements(job, 0))
 	{
-		seen += ((Placement *) lfirst(cell))->state != PLACEMENT_ARRIVING;
+		seen += placement->state != PLACEMENT_ARRIVING;
 		if (seen > count)
-			surplus = lappend(surplus, lfirst(cell));
+			surplus = lappend(surplus, placement);
 	}
-	job->count = count;
-	ReleaseInstances(job, surplus, true);
+	PlanRelease(plan, job, surplus, false)->job.count = count;
+	ReleaseCommit(plan);
 }
 
 /* A job that is still waiting waits for the new instances too. */
@@ -90,15 +173,17 @@ Grow(Job *job, int32 count)
 {
 	if (JobPending(job) == 0)
 	{
-		Claim claim = {job, JobRequest(job), count - job->count, count - job->count, .explains = true};
-
-		if (!ClaimRun(&claim))
-			RefusalRaise(&claim.refusal);
-		StoreInstances(job, claim.placed);
+		StartMore(job, count - job->count);
+		return;
 	}
+
+	SchedPlan *plan = PlanCreate();
+	JobEdit *edit = PlanJob(plan, job);
+
 	if (job->placed == 0 && job->min_count == job->count)
-		job->min_count = count;
-	job->count = count;
+		edit->job.min_count = count;
+	edit->job.count = count;
+	PlanCommit(plan);
 }
 
 void
@@ -110,6 +195,4 @@ Resize(Job *job, const Resources *resources, int32 count)
 		ResizeAmounts(job, resources);
 	if (count > job->count)
 		Grow(job, count);
-	JobStore(job);
-	CommandCounterIncrement();
 }

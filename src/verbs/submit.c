@@ -1,162 +1,166 @@
 /*
  * submit.c
- *	  A new job: placing it now, or leaving it pending.
+ *	  A new job: checking it, and then starting it or leaving it pending.
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "base/errors.h"
-#include "miscadmin.h"
-#include "ops/cycle.h"
-#include "ops/queues.h"
-#include "verbs/verbs.h"
-#include "store/copy/copy.h"
+#include "base/names.h"
+#include "cycle/cycle.h"
+#include "store/jobs.h"
 #include "store/placements.h"
-#include "store/queues.h"
-#include "utils/fmgrprotos.h"
-#include "utils/timestamp.h"
+#include "store/worker.h"
+#include "verbs/verbs.h"
 
-static TimestampTz
-After(TimestampTz start, const Interval *interval)
+/* A batch submit counts its gang only to word a reason, which the cycle renews. */
+#define MOST_COUNTED_IN_BATCH 64
+
+static const char *
+ReasonToAwaitCycle(void)
 {
-	if (!interval)
-		return NEVER;
-	return DatumGetTimestampTz(
-	    DirectFunctionCall2(timestamptz_pl_interval, TimestampTzGetDatum(start), PointerGetDatum(interval)));
+	return WorkerIsMissing() ? NEXT_CYCLE_REASON ", but the worker is not running" : NEXT_CYCLE_REASON;
 }
 
-void
-StoreInstances(Job *job, List *placements)
+/* Counts the other jobs of the job's gang, and raises unless it may join them. */
+static GangCensus
+CountGang(const Job *job)
 {
-	List *existing = job->placed > 0 ? JobPlacements(job, 0) : NIL;
-	TimestampTz now = GetCurrentTimestamp();
-	TimestampTz held_until = After(now, job->hold);
-	TimestampTz ends_at = After(now, job->duration);
-	int32 number = 1;
-	ListCell *taken = list_head(existing);
-	ListCell *cell;
+	GangCensus census = GangCensusTake(
+	    job->gang, job->mode == MODE_BATCH ? MOST_COUNTED_IN_BATCH : PG_INT32_MAX, SnapshotPushFresh());
 
-	foreach (cell, placements)
-	{
-		Placement *placement = lfirst(cell);
+	PopActiveSnapshot();
 
-		for (; taken && ((Placement *) lfirst(taken))->instance <= number; taken = lnext(existing, taken))
-			number += ((Placement *) lfirst(taken))->instance == number;
-		placement->instance = number++;
-		placement->placed_at = now;
-		placement->held_until = placement->state == PLACEMENT_HELD ? held_until : NEVER;
-		placement->ends_at = ends_at;
-		PlacementStore(placement);
-		CHECK_FOR_INTERRUPTS();
-	}
-	job->placed += list_length(placements);
-	job->confirmed = Max(job->confirmed - list_length(placements), 0);
+	/* A stranger could start the gang early, hold it up, or use the hosts reserved for it. */
+	if (census.one)
+		CheckRightToChange(census.one);
+	if (census.one && census.one->gang_size != job->gang_size)
+		ereport(
+		    ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		    errmsg("gang \"%s\" has a size of %d, not %d", job->gang, census.one->gang_size, job->gang_size),
+		    errdetail("Job \"%s\" was submitted with that size.", census.one->name));
+	return census;
 }
 
-static List *
-PlanByForce(Claim *claim, Decision *decision, const HostFilter *filter)
+/* Why the job cannot start its gang now, or NULL. */
+static const char *
+ReasonToAwaitGang(const Job *job, GangCensus census)
 {
-	int slot = FleetRequire(decision->fleet, linitial(claim->request->hosts));
-	List *placements = NIL;
+	if (job->mode == MODE_BATCH && census.jobs == MOST_COUNTED_IN_BATCH)
+		return ReasonToAwaitCycle();
+	if (census.jobs + 1 < job->gang_size)
+		return ReasonOfShortGang(job->gang, census.jobs + 1, job->gang_size);
 
-	while (list_length(placements) < claim->most && (!filter || filter->allows(filter->arg, slot)))
-	{
-		placements = lappend(placements, PlanOn(decision, slot));
-		DecisionSync(decision);
-		CHECK_FOR_INTERRUPTS();
-	}
-	return placements;
+	/* This may be inside a statement on an attached table, whose rows cannot then be written to. */
+	return job->attachment || census.has_rows ? ReasonToAwaitCycle() : NULL;
 }
 
 /*
- * A job that nobody tries to place is still refused for a name that is unknown or a condition that is wrong.
+ * Locks the other jobs of the gang in name order, and returns them in order of arrival. Returns NIL if one
+ * has gone or started while we waited.
  */
-static void
-CheckAgainstFleet(const Request *request)
+static List *
+LockGang(const char *gang)
 {
-	Fleet *fleet = CopyAcquireFresh();
+	List *members = JobsOfGang(gang, SnapshotPushFresh());
+	ByteMap *by_name = ByteMapCreate(CurrentMemoryContext);
+	List *names = NIL;
 
-	DecisionCheck(fleet, request);
-	CopyRelease(fleet);
+	PopActiveSnapshot();
+	foreach_ptr (Job, member, members)
+	{
+		names = lappend(names, pstrdup(member->name));
+		NameMapEnter(by_name, member->name)->value = member;
+	}
+	foreach_ptr (char, name, NamesSort(names))
+	{
+		const Job *locked = LockJob(name);
+
+		if (!locked || locked->placed > 0 || !NameEquals(locked->gang, gang))
+			return NIL;
+		*(Job *) NameMapGet(by_name, name) = *locked;
+	}
+	return members;
 }
 
+/* Returns the jobs that are to start now, the new one last. Or it sets the job's reason, and returns NIL. */
 static List *
-PlaceNow(Job *job, Request *request)
+JobsToStart(Job *job)
 {
-	Claim claim = {job, request, job->min_count, job->count, job->forced ? PlanByForce : NULL};
+	List *jobs = NIL;
 
-	claim.forced = job->forced;
-	claim.explains = job->mode == MODE_NOW || job->mode == MODE_WAIT;
-	if (ClaimRun(&claim))
-		StoreInstances(job, claim.placed);
-	else if (job->mode == MODE_NOW)
-		RefusalRaise(&claim.refusal);
+	while (job->gang && jobs == NIL && !job->reason)
+	{
+		GangCensus census = CountGang(job);
 
-	if (job->mode != MODE_WAIT)
-		job->count = job->placed;
-	else if (JobPending(job) > 0)
-		job->reason = RefusalToReason(&claim.refusal);
-	return claim.placed;
+		if (job->gang_size == 1 || census.runs || job->forced)
+			break;
+		job->reason = ReasonToAwaitGang(job, census);
+		if (job->mode == MODE_BATCH)
+			break;
+		jobs = job->reason ? NIL : LockGang(job->gang);
+	}
+	jobs = lappend(jobs, job);
+	if (!job->reason && !job->forced && JobKeepsWaiting(job))
+		job->reason = job->mode == MODE_BATCH ? ReasonToAwaitCycle() : ReasonToYield(jobs);
+	return job->reason ? NIL : jobs;
+}
+
+/* A job that nobody tries to place is still refused for a name that is unknown or a condition that is wrong.
+ */
+static void
+StorePending(Job *job)
+{
+	View *view = ViewOpen(CopyAcquireFresh());
+	SchedPlan *plan = PlanCreate();
+
+	DecisionCheck(view->fleet, ViewResolve(view, JobRequest(job)));
+	ViewClose(view);
+	PlanJob(plan, job);
+	PlanCommit(plan);
 }
 
 List *
 SubmitNew(Job *job)
 {
-	List *new_queues = JobRoute(job);
-	Request *request = JobRequest(job);
 	List *placements = NIL;
 
-	if (job->forced && list_length(request->hosts) != 1)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-		        errmsg("\"force\" needs exactly one host in \"hosts\""));
-	RequestWarn(request, job->name);
-	job->asked_resources = request->resources;
+	JobRoute(job);
+	RequestWarn(&job->request, job->name);
+	job->asked_resources = JobResources(job);
 
-	bool joins_gang = JoinsWaitingGang(job);
+	List *jobs = JobsToStart(job);
 
-	if (!joins_gang && !job->forced)
-		job->reason = job->mode == MODE_BATCH  ? ReasonToAwaitCycle()
-		              : job->mode == MODE_WAIT ? ReasonToYield(job)
-		                                       : NULL;
-	if (joins_gang || job->reason)
-		CheckAgainstFleet(request);
-	if (joins_gang)
-		placements = SubmitToGang(job);
-	else if (!job->reason)
-		placements = PlaceNow(job, request);
-	if (job->count > 0)
-	{
-		QueuesStoreDynamic(new_queues);
-		if (!JobIsStored(job))
-			JobStore(job);
-	}
-	JobUnreserve(job->name);
-	CommandCounterIncrement();
+	if (jobs)
+		placements = Start(jobs);
+	else
+		StorePending(job);
+	UnlockJobName(job->name);
 	return placements;
 }
 
 List *
 Submit(Job *job)
 {
-	Job *existing = JobLockOrReserve(job->name);
+	Job *existing = LockJobOrName(job->name);
 
 	if (!existing)
 		return SubmitNew(job);
-	if (!JobsAgree(existing, job) || existing->forced != job->forced ||
-	    existing->asked_count != job->asked_count || existing->asked_min_count != job->asked_min_count ||
+	if ((JobsCompare(existing, job) & ~ROLE_SIZE) ||
 	    ResourcesCompare(existing->asked_resources, JobResources(job)) != 0)
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT), errmsg("job \"%s\" already exists", job->name),
 		        errdetail("It was submitted with another request."),
 		        errhint("Release it, resize it, or choose another name."));
 
 	/* A cycle could have ended them at any time, and they must not pass for live ones. */
-	if (existing->hold && EndLapsedHolds(job->name, true) != NIL)
+	if (existing->hold && EndLapsedHolds(list_make1(unconstify(char *, job->name))))
 		return Submit(job);
 
 	/* A caller who turns to this mode takes any answer but an error to mean that the job is placed. */
-	if (job->mode == MODE_NOW && existing->mode != MODE_NOW && existing->placed < existing->min_count)
-		RefusalRaise(&(Refusal){ERRCODE_SCHED_NO_ROOM, psprintf("job \"%s\" is still pending", job->name),
-		                        existing->reason,
-		                        "Wait for sched_run to place it, or release it and submit it again."});
+	if (job->mode == MODE_NOW && existing->mode != MODE_NOW && JobShortfall(existing) > 0)
+		RefusalRaise(
+		    &(Refusal){.code = ERRCODE_SCHED_NO_ROOM,
+		               .message = psprintf("job \"%s\" is still pending", job->name),
+		               .detail = existing->reason,
+		               .hint = "Wait for sched_run to place it, or release it and submit it again."});
 	return JobPlacements(existing, 0);
 }

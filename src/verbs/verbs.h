@@ -1,63 +1,36 @@
 /*
  * verbs.h
- *	  What can be done to a job.
+ *	  What can be done to a job. Each verb makes a plan, and has it committed.
  *
- * Unless it takes a name, a function wants the job locked, stores it, and leaves the row of an attached table
- * to its caller (JobShowHost).
+ * Unless it takes a name, a function wants the job locked, and leaves it up to date.
  */
-#ifndef SCHEDPG_VERBS_H
-#define SCHEDPG_VERBS_H
+#ifndef SCHEDPG_VERBS_VERBS_H
+#define SCHEDPG_VERBS_VERBS_H
 
-#include "ops/claim.h"
+#include "commit/claim.h"
+#include "engine/explain.h"
 
-/* The arguments of sched_submit. */
-typedef enum SubmitArgument
-{
-	SUBMIT_JOB,
-	SUBMIT_REQUEST,
-	SUBMIT_COUNT = SUBMIT_REQUEST + REQUEST_ARGUMENTS,
-	SUBMIT_MIN_COUNT,
-	SUBMIT_MODE,
-	SUBMIT_PRIORITY,
-	SUBMIT_QUEUE,
-	SUBMIT_OWNER,
-	SUBMIT_OWNER_GROUPS,
-	SUBMIT_GANG,
-	SUBMIT_GANG_SIZE,
-	SUBMIT_DURATION,
-	SUBMIT_HOLD,
-	SUBMIT_FORCE,
-	SUBMIT_ARGUMENTS
-} SubmitArgument;
-
-/* arguments.c */
+/* arguments.c. The arguments are indexed by Argument. */
 extern Job *JobFromArguments(const NullableDatum *arguments);
-extern void SubmitArgumentsFromJson(const Jsonb *object, NullableDatum *arguments);
+extern NullableDatum *ArgumentsCreate(const char *job); /* all the others are null */
+extern void ArgumentsFromJson(const Jsonb *object, NullableDatum *arguments);
 extern void CheckRightToSubmit(const NullableDatum *arguments);
 extern void CheckRightToChange(const Job *job);
 extern void CheckInstanceCount(int32 count);
 
-/* Whether two jobs were asked for alike, leaving resources, counts and mode aside. */
-extern bool JobsAgree(const Job *a, const Job *b);
-
-/* submit.c. Both return the job's placements. The second is for a name that the caller has reserved. */
+/* submit.c. Both return the job's placements. The second is for a name that the caller has locked. */
 extern List *Submit(Job *job);
 extern List *SubmitNew(Job *job);
 
-/* Numbers and stores placements that have been claimed for pending instances. The caller stores the job. */
-extern void StoreInstances(Job *job, List *placements);
+/* start.c. Starts a new job, which is the last, along with any others of its gang. Returns its placements. */
+extern List *Start(List *jobs);
 
-/* release.c */
-extern Job *JobLockWithRow(const char *name, bool wait); /* first its row, if it is of an attached table */
-extern List *JobPlacements(const Job *job, int32 instance);
-extern void JobShowHost(const Job *job);
-extern int InstanceCount(const List *placements);
+/* Adds so many placed instances to a job, or raises. */
+extern void StartMore(Job *job, int32 count);
 
-/* Removes whole instances. They leave the job's count too, unless they are to be pending again. */
-extern void ReleaseInstances(Job *job, const List *placements, bool stay_pending);
-extern int ReleaseJob(Job *job);
-extern List *LapsedAmong(const List *placements, TimestampTz now);
-extern List *EndLapsedHolds(const char *name, bool wait); /* returns what it removed */
+/* release.c. These count the placed instances that they end. An instance of 0 means the whole job. */
+extern int Release(Job *job, int32 instance);
+extern void ReleaseCommit(const SchedPlan *plan); /* commits a plan that ends instances */
 
 /* resize.c. NULL and 0 keep the amounts and the count. */
 extern void Resize(Job *job, const Resources *resources, int32 count);
@@ -69,19 +42,42 @@ typedef struct Move
 	const char *host;
 	List *exclude_hosts;
 	const Resources *resources;
-	Refusal refusal;
-	bool stays_open; /* no MoveFinish follows, so the old host need not be locked with the new */
+	bool finishes; /* frees the old end at once */
 } Move;
 
-extern Placement *MoveStart(Job *job, Move *move); /* the new end, or NULL with the refusal */
+extern void MoveStart(Job *job, Move move);
+extern void MoveFinish(Job *job, int32 instance, PlacementState kept_end); /* keeps a hold as it is */
 extern void Confirm(Job *job, int32 instance);
 extern void Revert(Job *job, int32 instance);
-extern void MoveFinish(Job *job, int32 instance, PlacementState kept_end); /* keeps a hold as it is */
+
+/* The request for another host for the instance. "resources" may be NULL, for those that it has. */
+extern Request *MoveRequest(const Job *job, const Placement *from, const Resources *resources);
+
+/* Makes "to", which was planned with that request, the other end of "from". Only "from" may be stored yet. */
+extern void PlanMove(SchedPlan *plan, Job *job, const List *ends, Placement *to, bool finishes);
+
+/* Ends an instance's move at one end. Returns the placement that is left. */
+extern Placement *PlanSettle(SchedPlan *plan, Job *job, const List *ends, PlacementState kept_end);
+
+/* convoy.c. "own" is a job that the caller holds, and may be NULL. */
+extern void ConvoyFinishIfArrived(int64 convoy, Job *own);
+extern void ConvoyRevert(int64 convoy, Job *own);
+extern List *ConvoysAdd(List *convoys, const Placement *placement); /* a list of distinct int64 */
+
+/* explain_job.c. The verdicts on a pending job's next instance, or on a move of a placed job's first. */
+extern void ExplainJob(View *view, Job *job, void (*emit)(const Explanation *explanation, void *arg),
+                       void *arg);
 
 /* drain.c */
-typedef void (*DrainReporter)(const char *job, int32 instance, const char *to_host, const char *reason,
-                              void *arg);
+typedef struct Drained
+{
+	const char *job;
+	int32 instance;
+	const char *to_host;
+	const char *reason;
+	int64 convoy; /* that it was already moving with */
+} Drained;
 
-extern void Drain(const char *host, bool lost, DrainReporter report, void *arg);
+extern List *Drain(const char *host, bool lost);
 
 #endif

@@ -47,6 +47,10 @@ SELECT is(pg_temp.would('hosts', ', count => 6'), 'a1 a2 b1 b2 c1 loose', 'with 
 SELECT is(pg_temp.would('hosts', ', count => 7'), 'SP002', 'more members than domains never fit');
 SELECT is(pg_temp.would('pairs', ', count => 9, min_count => 1'), 'a1 a2 b1 b2 c1 c1', 'max_per_domain');
 SELECT is(fits, 2::bigint, 'bounds fits') FROM sched_place('cpu=1', placement_groups => '{pairs}', top => 1);
+SELECT is(string_agg(host || ':' || fits, ' ' ORDER BY rank), 'a1:2 a2:0 b1:2 b2:0 c1:2', 'which adds up over a domain')
+FROM sched_place('cpu=1', placement_groups => '{pairs}');
+SELECT is(pg_temp.would('even', $$, count => 4, hosts => '{a1, b1}'$$), 'a1 b1 a1 b1', 'a domain that is not named holds no other back');
+SELECT is(pg_temp.would('even', $$, count => 2, hosts => '{a1, a2}'$$), 'SP002', 'unless only one is named');
 SELECT is(pg_temp.joins('db', 'racks', ', count => 3'), 'a1 b1 c1', 'one member a rack');
 SELECT is(pg_temp.joins('fourth', 'racks'), 'SP001', 'members of other jobs count');
 SELECT is(pg_temp.why('racks', 'a2'), 'placement-groups: group "racks" allows 1 member per rack, and rack "a" has 1: f');

@@ -170,7 +170,7 @@ END $$;
 CREATE TRIGGER meddle BEFORE INSERT OR DELETE ON sched_job_rows FOR EACH ROW EXECUTE FUNCTION meddle();
 CREATE TRIGGER meddle_after AFTER INSERT ON sched_job_rows FOR EACH ROW EXECUTE FUNCTION meddle();
 SELECT is(outcome(format($$SELECT set_config('test.meddling', %L, true), sched_submit(%1$L, 'cpu=1')$$, how)), expected, 'a trigger: ' || how)
-FROM (VALUES ('skip', '09000'), ('ours', '09000'), ('again', '09000'), ('verb', '0A000'), ('hosts', '0A000'), ('read', 'ok'),
+FROM (VALUES ('skip', '09000'), ('ours', '09000'), ('again', '0A000'), ('verb', '0A000'), ('hosts', '0A000'), ('read', 'ok'),
              ('theirs', 'ok')) AS v (how, expected);
 SELECT is(answer($$SELECT note FROM sched_job_rows WHERE name = 'theirs'$$), 'set', 'it may set an added column');
 SET test.meddling = 'skip';

@@ -120,7 +120,7 @@ SELECT sched_drain('h2', lost => true);
 SELECT is(pg_temp.run(), 'reserved:big@h3', 'a job does not wait for its own instances to end');
 UPDATE sched_hosts SET enabled = false WHERE name = 'h3';
 SELECT is(pg_temp.run(), 'unreserved:big@h3', 'even if no other host is left');
-SELECT matches(pg_temp.reason('big'), 'fits nowhere');
+SELECT matches(pg_temp.reason('big'), '^no room.*enabled: 2', 'the hosts are only disabled');
 
 SELECT pg_temp.fleet('cpu=8', 'cpu=8', 'cpu=8');
 SELECT sched_submit(job, 'cpu=8', gang => 'g', gang_size => 2) FROM unnest('{one, two}'::text[]) job;

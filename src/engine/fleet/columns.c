@@ -225,3 +225,59 @@ AttributeAgreesBitmap(Fleet *fleet, const char *attribute, const char *value)
 	DerivedKeyAdd(key, value);
 	return DerivedGet(fleet, key, false, MakeFieldBitmap, &(FieldBitmap){.name = attribute, .value = value});
 }
+
+/* What the enabled hosts of each block can give of a resource. */
+typedef struct CapacityColumn
+{
+	Derived derived;
+	const char *resource;
+	Amount *blocks;
+	Amount total;
+	int32 *listed; /* by block: how many of them name the resource, if only with an amount of 0 */
+	int32 total_listed;
+} CapacityColumn;
+
+static void
+UpdateCapacity(Derived *derived, Fleet *fleet, int block)
+{
+	CapacityColumn *column = (CapacityColumn *) derived;
+
+	column->total -= column->blocks[block];
+	column->total_listed -= column->listed[block];
+	column->blocks[block] = column->listed[block] = 0;
+	foreach_bit (bit, fleet->enabled[block])
+	{
+		const Resources *has = fleet->hosts[block * BLOCK_HOSTS + bit].allocatable;
+		int i = ResourcesFind(has, column->resource);
+
+		column->blocks[block] += i >= 0 ? ResourceAmount(has, i) : 0;
+		column->listed[block] += i >= 0;
+	}
+	column->total += column->blocks[block];
+	column->total_listed += column->listed[block];
+}
+
+static Derived *
+MakeCapacityColumn(Fleet *fleet, const void *resource)
+{
+	static const DerivedKind kind = {.update_block = UpdateCapacity};
+	CapacityColumn *column = palloc0(sizeof(CapacityColumn));
+
+	column->derived.kind = &kind;
+	column->resource = pstrdup(resource);
+	column->blocks = palloc0(sizeof(Amount) * BlockOf(fleet->capacity));
+	column->listed = palloc0(sizeof(int32) * BlockOf(fleet->capacity));
+	return &column->derived;
+}
+
+Amount
+FleetCapacity(Fleet *fleet, const char *resource)
+{
+	StringInfo key = DerivedKeyStart('=');
+
+	DerivedKeyAdd(key, resource);
+
+	const CapacityColumn *column = DerivedGet(fleet, key, false, MakeCapacityColumn, resource);
+
+	return column->total_listed > 0 ? column->total : -1;
+}

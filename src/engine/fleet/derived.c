@@ -48,6 +48,13 @@ DerivedTrim(Fleet *fleet)
 		if (fleet->derived_limit == 0)
 			fleet->derived_limit =
 			    Max(DERIVED_BASE_BYTES + DERIVED_BYTES_PER_HOST * fleet->capacity, 2 * size);
+
+		/* An idle fleet's columns are made from some of these, and so cannot outlast them. */
+		for (int i = 0; i < 2; i++)
+			if (fleet->idle[i] &&
+			    (size > fleet->derived_limit ||
+			     MemoryContextMemAllocated(fleet->idle[i]->context, false) > 2 * fleet->derived_limit))
+				FleetForgetIdle(fleet, i);
 		if (size <= fleet->derived_limit)
 			return;
 		fleet->derived = NULL;

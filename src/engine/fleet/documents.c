@@ -10,12 +10,12 @@
 
 typedef enum HostFieldId
 {
-	FIELD_NAME,
-	FIELD_TAGS,
-	FIELD_ALLOCATABLE,
-	FIELD_INSTANCES, /* from here on they follow usage */
-	FIELD_USED,
-	FIELD_FREE,
+	HOST_FIELD_NAME,
+	HOST_FIELD_TAGS,
+	HOST_FIELD_ALLOCATABLE,
+	HOST_FIELD_INSTANCES, /* from here on they follow usage */
+	HOST_FIELD_USED,
+	HOST_FIELD_FREE,
 	HOST_FIELDS
 } HostFieldId;
 
@@ -54,15 +54,15 @@ BuiltInHostField(const Fleet *fleet, int slot, HostFieldId field)
 
 	switch (field)
 	{
-		case FIELD_NAME:
+		case HOST_FIELD_NAME:
 			return JsonString(host->name);
-		case FIELD_TAGS:
+		case HOST_FIELD_TAGS:
 			return JsonOf(JsonBuildNames(NamesFromArray(PointerGetDatum(host->tags), "tag")));
-		case FIELD_ALLOCATABLE:
+		case HOST_FIELD_ALLOCATABLE:
 			return JsonOf(ResourcesToJsonb(host->allocatable));
-		case FIELD_INSTANCES:
+		case HOST_FIELD_INSTANCES:
 			return JsonInteger(HostInstances(fleet, slot));
-		case FIELD_USED:
+		case HOST_FIELD_USED:
 			/* With a zero for each idle resource, so that host.used.cpu is never missing. */
 			return JsonOf(ResourcesToJsonb(ResourcesAdd(ResourcesTimes(host->allocatable, 0),
 			                                            TallyResources(fleet->usage->tallies[slot]))));
@@ -77,7 +77,7 @@ IsBuiltInHostField(const char *key, bool *follows_usage)
 	for (int field = 0; field < HOST_FIELDS; field++)
 		if (strcmp(key, host_fields[field]) == 0)
 		{
-			*follows_usage |= field >= FIELD_INSTANCES;
+			*follows_usage |= field >= HOST_FIELD_INSTANCES;
 			return true;
 		}
 	return false;

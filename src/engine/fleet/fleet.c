@@ -167,6 +167,8 @@ FleetLayOut(Fleet *fleet)
 	fleet->changes = MemoryContextAlloc(context, sizeof(Journal));
 	JournalInit(fleet->changes, context, capacity);
 	fleet->usage = UsageCreate(context, capacity);
+	fleet->idle = (Usage **) MemoryContextAllocZero(context, 2 * sizeof(Usage *));
+	fleet->freed = MemoryContextAllocZero(context, sizeof(uint64) * BlockOf(capacity));
 
 	for (int i = 0; i < count; i++)
 	{
@@ -245,6 +247,10 @@ NoteChange(Fleet *fleet, int slot)
 {
 	JournalNote(fleet->changes, slot);
 	JournalNote(&fleet->usage->changes, slot);
+	for (int i = 0; i < 2; i++)
+		if (fleet->idle[i])
+			JournalNote(&fleet->idle[i]->changes, slot);
+	BitAssign(fleet->freed, slot, true);
 }
 
 int

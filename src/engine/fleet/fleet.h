@@ -9,6 +9,8 @@
 #define SCHEDPG_FLEET_H
 
 #include "base/bytemap.h"
+#include "base/clock.h"
+#include "base/compat.h"
 #include "base/resources.h"
 #include "base/vector.h"
 #include "nodes/pg_list.h"
@@ -97,6 +99,7 @@ typedef struct Holders
 typedef struct Usage
 {
 	MemoryContext context;
+	bool all_in_service; /* supposes that no host or device is disabled */
 	Tally **tallies;
 	Holders *holders; /* by key id */
 	int holders_room;
@@ -132,16 +135,19 @@ typedef struct Fleet
 
 	Journal *changes; /* of hosts alone */
 	Usage *usage;
+	Usage **idle; /* for FleetEmptied, by all_in_service; each is NULL until it is wanted */
+
+	/* The hosts that have changed or lost work since the backlog last took note. */
+	uint64 *freed;
 	ByteMap *derived;
 	MemoryContext derived_context;
 	Size derived_limit;
 
+	/* What the store reads beside the hosts, under the same snapshot. */
 	const struct Config *config;
+	const List *shapes;              /* configured, in an order that depends on their values alone */
 	struct Reservation *reservation; /* NULL if there is none */
-
-	/* What few requests need is read when one does, as of the active snapshot. */
-	struct PlacementGroup *(*read_group)(const char *name); /* NULL if there is none */
-	List *(*read_shapes)(struct Fleet *fleet); /* in an order that depends on their values alone */
+	TimestampTz now;                 /* when the call began to look at it */
 
 	void *store; /* what the store keeps beside the fleet */
 	bool plain;  /* take no shortcuts: the reference that tests hold the fast path to */
@@ -184,8 +190,12 @@ extern void FleetTry(Fleet *fleet, int slot, const Tally *change, int sign);
 extern void FleetUndo(Fleet *fleet, int mark);
 #define FleetMark(fleet) list_length((fleet)->usage->trials)
 
-/* The same hosts with nothing placed, in the current memory context. */
-extern Fleet *FleetEmptied(Fleet *fleet);
+/* The same hosts with nothing placed. The caller undoes what it puts on trial there, before the next call. */
+extern Fleet *FleetEmptied(Fleet *fleet, bool all_in_service);
+extern void FleetForgetIdle(Fleet *fleet, bool all_in_service);
+
+/* Equal for equal tallies, in whatever order they were made. */
+extern uint64 TallyHash(const Tally *tally);
 
 static inline int64
 HostUsed(const Fleet *fleet, int slot, const Key *key)
@@ -205,6 +215,7 @@ HostInstances(const Fleet *fleet, int slot)
 }
 
 extern int64 HostFree(const Fleet *fleet, int slot, const Key *resource, int64 allocatable);
+extern int64 HostFreeOf(const Fleet *fleet, int slot, const Key *resource); /* looks the allocatable up */
 extern Resources *HostFreeResources(const Fleet *fleet, int slot);
 extern Resources *TallyResources(const Tally *tally);
 

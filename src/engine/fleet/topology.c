@@ -155,3 +155,14 @@ DomainDescribe(const Topology *topology, const Fleet *fleet, int domain)
 	           ? psprintf("%s \"%s\"", topology->attribute, Excerpt(list_nth(topology->names, domain)))
 	           : psprintf("host \"%s\"", fleet->hosts[domain].name);
 }
+
+void
+DomainAssign(uint64 *hosts, const Topology *topology, int domain, bool value)
+{
+	for (int i = 0; i < DomainPatchCount(topology, domain); i++)
+	{
+		Patch patch = DomainPatch(topology, domain, i);
+
+		hosts[patch.block] = value ? hosts[patch.block] | patch.hosts : hosts[patch.block] & ~patch.hosts;
+	}
+}

@@ -40,6 +40,9 @@ typedef struct Topology
 
 extern const Topology *TopologyGet(Fleet *fleet, const char *attribute);
 
+/* Sets or clears the bits of the domain's hosts. */
+extern void DomainAssign(uint64 *hosts, const Topology *topology, int domain, bool value);
+
 /* Such as: rack "r1". */
 extern char *DomainDescribe(const Topology *topology, const Fleet *fleet, int domain);
 

@@ -6,6 +6,7 @@
 
 #include "common/int.h"
 #include "engine/rules/devices.h"
+#include "utils/memutils.h"
 
 #define TallySize(room) (offsetof(Tally, entries) + sizeof(TallyEntry) * (room))
 
@@ -73,6 +74,16 @@ TallyCombine(const Tally *tally, const Tally *change, int sign)
 	for (int i = 0; i < change->count; i++)
 		TallyAdd(sum, change->entries[i].key, sign * change->entries[i].amount);
 	return sum;
+}
+
+uint64
+TallyHash(const Tally *tally)
+{
+	uint64 hash = tally ? (uint64) tally->instances : 0;
+
+	for (int i = 0; tally && i < tally->count; i++)
+		hash += HashPair(tally->entries[i].key->id, tally->entries[i].amount);
+	return hash;
 }
 
 Resources *
@@ -182,6 +193,19 @@ Replace(Usage *usage, int slot, Tally *after)
 	return before;
 }
 
+static bool
+HasLess(const Tally *after, const Tally *before)
+{
+	for (int i = 0; i < before->count; i++)
+	{
+		int same = TallyFind(after, before->entries[i].key);
+
+		if (same < 0 || after->entries[same].amount < before->entries[i].amount)
+			return true;
+	}
+	return !after || after->instances < before->instances;
+}
+
 void
 FleetSetTally(Fleet *fleet, int slot, const Tally *tally)
 {
@@ -196,8 +220,11 @@ FleetSetTally(Fleet *fleet, int slot, const Tally *tally)
 
 	Tally *before = Replace(fleet->usage, slot, kept);
 
-	if (before)
-		pfree(before);
+	if (!before)
+		return;
+	if (HasLess(kept, before))
+		BitAssign(fleet->freed, slot, true);
+	pfree(before);
 }
 
 void
@@ -231,16 +258,38 @@ FleetUndo(Fleet *fleet, int mark)
 	}
 }
 
+void
+FleetForgetIdle(Fleet *fleet, bool all_in_service)
+{
+	if (fleet->idle[all_in_service])
+		MemoryContextDelete(fleet->idle[all_in_service]->context);
+	fleet->idle[all_in_service] = NULL;
+}
+
+/* Its columns are kept from one call to the next, as the fleet's own are. */
 Fleet *
-FleetEmptied(Fleet *fleet)
+FleetEmptied(Fleet *fleet, bool all_in_service)
 {
 	Fleet *emptied = palloc(sizeof(Fleet));
+	Usage **idle = &fleet->idle[all_in_service];
 
+	/* Only an error leaves trials behind, and it has taken their memory. */
+	if (*idle && (*idle)->trials != NIL)
+		FleetForgetIdle(fleet, all_in_service);
+	if (!*idle)
+	{
+		MemoryContext context =
+		    AllocSetContextCreate(fleet->context, "schedpg idle fleet", ALLOCSET_DEFAULT_SIZES);
+		Usage *usage = UsageCreate(context, fleet->capacity);
+
+		usage->all_in_service = all_in_service;
+		usage->derived_context = context;
+		usage->derived = ByteMapCreate(context);
+		*idle = usage;
+	}
 	*emptied = *fleet;
 	emptied->reservation = NULL;
-	emptied->usage = UsageCreate(CurrentMemoryContext, fleet->capacity);
-	emptied->usage->derived_context = CurrentMemoryContext;
-	emptied->usage->derived = ByteMapCreate(CurrentMemoryContext);
+	emptied->usage = *idle;
 	return emptied;
 }
 
@@ -259,6 +308,13 @@ HostFree(const Fleet *fleet, int slot, const Key *resource, int64 allocatable)
 	int64 used = HostUsed(fleet, slot, resource);
 
 	return used < allocatable ? allocatable - used : 0;
+}
+
+int64
+HostFreeOf(const Fleet *fleet, int slot, const Key *resource)
+{
+	return HostFree(fleet, slot, resource,
+	                (int64) ResourcesGet(fleet->hosts[slot].allocatable, resource->name));
 }
 
 Resources *

@@ -21,8 +21,41 @@ CensusCreate(Fleet *fleet, const PlacementGroup *group)
 	census->group = group;
 	census->key = FleetKey(fleet, KEY_GROUP, group->name);
 	census->topology = TopologyGet(fleet, group->topology);
+	census->live_count = census->topology->live_count;
 	census->leaving = NO_SLOT;
 	return census;
+}
+
+bool
+CensusCountsDomain(const Census *census, int domain)
+{
+	if (!census->eligible)
+		return DomainIsLive(census->topology, domain);
+	for (int i = 0; i < DomainPatchCount(census->topology, domain); i++)
+	{
+		Patch patch = DomainPatch(census->topology, domain, i);
+
+		if (patch.hosts & census->eligible[patch.block])
+			return true;
+	}
+	return false;
+}
+
+/* Counts only the domains that have one of those hosts. */
+void
+CensusRestrict(Census *census, const Fleet *fleet, const uint64 *eligible)
+{
+	Size size = sizeof(uint64) * FleetBlocks(fleet);
+
+	census->eligible = NULL;
+	census->live_count = census->topology->live_count;
+	if (memcmp(eligible, fleet->enabled, size) == 0)
+		return;
+	census->eligible = eligible;
+	census->live_count =
+	    census->topology->attribute ? 0 : (int) pg_popcount((const char *) eligible, (int) size);
+	for (int domain = 0; census->topology->attribute && domain < census->topology->count; domain++)
+		census->live_count += CensusCountsDomain(census, domain);
 }
 
 static void
@@ -108,7 +141,7 @@ NoteLiveDomain(Census *census, int32 members, int32 staying)
 static void
 FindExtremes(Census *census)
 {
-	int empty = census->topology->live_count;
+	int empty = census->live_count;
 
 	census->most = census->most_live = 0;
 	census->fewest = census->next_fewest = PG_INT32_MAX;
@@ -117,7 +150,7 @@ FindExtremes(Census *census)
 		int domain = census->occupied[i];
 
 		census->most = Max(census->most, census->members[domain]);
-		if (DomainIsLive(census->topology, domain))
+		if (CensusCountsDomain(census, domain))
 		{
 			NoteLiveDomain(census, census->members[domain], census->staying[domain]);
 			empty--;
@@ -132,18 +165,18 @@ static int32
 OriginFallsBehind(const Census *census)
 {
 	int origin = census->origin;
-	int empty = census->topology->live_count - 1;
+	int empty = census->live_count - 1;
 	int32 most = 0;
 	int32 staying_in_fullest = 0;
 	int as_few = 0;
 
-	if (origin == NO_DOMAIN || !DomainIsLive(census->topology, origin))
+	if (origin == NO_DOMAIN || !CensusCountsDomain(census, origin))
 		return 0;
 	for (int i = 0; i < census->occupied_count; i++)
 	{
 		int domain = census->occupied[i];
 
-		if (domain == origin || !DomainIsLive(census->topology, domain))
+		if (domain == origin || !CensusCountsDomain(census, domain))
 			continue;
 		empty--;
 		as_few += census->staying[domain] <= census->staying[origin];

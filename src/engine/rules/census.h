@@ -18,7 +18,9 @@ typedef struct Census
 	const Key *key;
 	const Topology *topology;
 	int leaving; /* the host of a member that is left out because its move is being planned, or NO_SLOT */
-	bool follows_moves; /* if not, each end of a move is a member */
+	const uint64 *eligible; /* the hosts that make a domain count, or NULL for the enabled ones */
+	int live_count;         /* of domains that count */
+	bool follows_moves;     /* if not, each end of a move is a member */
 
 	uint64 seen;     /* the length of the journal when this was counted */
 	int origin;      /* the domain of "leaving", or NO_DOMAIN */
@@ -30,7 +32,7 @@ typedef struct Census
 	int32 most;
 	bool has_open_moves;
 
-	/* Over the domains that have an enabled host. */
+	/* Over the domains that count. */
 	int32 fewest;
 	int32 next_fewest; /* the fewest once one such domain is left out; PG_INT32_MAX if it is the only one */
 	int32 most_live;
@@ -39,6 +41,8 @@ typedef struct Census
 
 /* It is empty until it is counted. */
 extern Census *CensusCreate(Fleet *fleet, const PlacementGroup *group);
+extern void CensusRestrict(Census *census, const Fleet *fleet, const uint64 *eligible);
+extern bool CensusCountsDomain(const Census *census, int domain);
 extern void CensusCount(Census *census, const Fleet *fleet);
 
 /* The name of the KEY_MOVE under which a host counts the group's members that are arriving from another. */

@@ -169,7 +169,7 @@ Load(DevicePool *pool, const Fleet *fleet, int slot, const Key *resource, bool w
 bool
 PoolLoad(DevicePool *pool, const Fleet *fleet, int slot, const Key *resource)
 {
-	return Load(pool, fleet, slot, resource, false);
+	return Load(pool, fleet, slot, resource, fleet->usage->all_in_service);
 }
 
 static int64
@@ -319,6 +319,12 @@ CompareShares(const ListCell *a, const ListCell *b)
 	return strcmp(((DeviceShare *) lfirst(a))->name, ((DeviceShare *) lfirst(b))->name);
 }
 
+void
+DeviceSharesSort(List *shares)
+{
+	list_sort(shares, CompareShares);
+}
+
 /* Spreads what no device has room for over the emptiest ones that the instance does not have yet. */
 static List *
 Overbook(DevicePool *pool, int64 missing, List *shares)
@@ -379,13 +385,14 @@ DevicesChoose(Decision *decision, int slot)
 
 		shares = Take(&pool, need->amount, chosen >= 0 ? chosen : device, shares);
 	}
-	list_sort(shares, CompareShares);
+	DeviceSharesSort(shares);
 	return shares;
 }
 
 static bool
 RejectAmount(const DevicePool *pool, const char *name, int64 amount, Verdict *verdict)
 {
+	verdict->resource = name;
 	if (pool->count > 0 && PoolShares(pool, amount))
 		return Reject(verdict, "needs %s=%s on one device, has at most %s free on one", name,
 		              AmountToText(name, amount), AmountToText(name, pool->items[Emptiest(pool)].free));
@@ -437,6 +444,7 @@ Grow(DevicePool *pool, const List *own, const char *name, int64 amount, List **s
 	int64 missing = amount;
 	ListCell *cell;
 
+	verdict->resource = name;
 	if (PoolFits(pool, amount) == 0)
 		return RejectAmount(pool, name, amount, verdict);
 	if (own == NIL)
@@ -489,7 +497,7 @@ DevicesResize(Fleet *fleet, int slot, const Resources *before, const Resources *
 		else if (!Grow(&pool, own, resource->name, amount, &resized, verdict))
 			return false;
 	}
-	list_sort(resized, CompareShares);
+	DeviceSharesSort(resized);
 	*shares = resized;
 	return true;
 }

@@ -76,6 +76,8 @@ extern bool PoolTakeWhole(DevicePool *pool, int64 amount, List **shares);
  */
 extern List *DevicesChoose(Decision *decision, int slot);
 
+extern void DeviceSharesSort(List *shares);
+
 /* Replaces the shares of an instance whose amounts change in place. The host's tally must leave it out. */
 extern bool DevicesResize(Fleet *fleet, int slot, const Resources *before, const Resources *after,
                           List **shares, Verdict *verdict);

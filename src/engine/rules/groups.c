@@ -22,7 +22,7 @@ GroupRaiseUnknown(const char *name)
 static inline Census *
 Current(Census *census, const Decision *decision)
 {
-	if (census->seen != decision->fleet->usage->changes.length)
+	if (!census->members || census->seen != decision->fleet->usage->changes.length)
 		CensusCount(census, decision->fleet);
 	return census;
 }
@@ -34,6 +34,18 @@ LimitsEachHost(const PlacementGroup *group)
 	return group->policy == GROUP_APART && group->strict && !group->topology;
 }
 
+/*
+ * A domain that the request may never use must not hold the others back. But naming hosts of only one domain
+ * would then be a way round the group, so such names are not taken as a filter.
+ */
+static void
+CountEligibleDomains(Census *census, const Decision *decision)
+{
+	CensusRestrict(census, decision->fleet, DecisionEligibleHosts(decision, true));
+	if (census->live_count < 2 && decision->request->only_named_hosts)
+		CensusRestrict(census, decision->fleet, DecisionEligibleHosts(decision, false));
+}
+
 static List *
 PrepareCensuses(Decision *decision, bool strict)
 {
@@ -41,7 +53,7 @@ PrepareCensuses(Decision *decision, bool strict)
 	List *censuses = NIL;
 	ListCell *cell;
 
-	foreach (cell, decision->groups)
+	foreach (cell, decision->request->groups)
 	{
 		const PlacementGroup *group = lfirst(cell);
 
@@ -52,6 +64,8 @@ PrepareCensuses(Decision *decision, bool strict)
 
 		census->leaving = leaving ? FleetFind(decision->fleet, leaving) : NO_SLOT;
 		census->follows_moves = true;
+		if (group->policy == GROUP_BALANCED)
+			CountEligibleDomains(census, decision);
 		if (!LimitsEachHost(group))
 			CensusCount(census, decision->fleet);
 		censuses = lappend(censuses, census);
@@ -103,6 +117,26 @@ RoomIn(const Census *census, int domain)
 	return domain == census->origin ? Max(room, 1) : room;
 }
 
+/* Whether that many more instances could bring every other domain close enough to this one. */
+static bool
+CouldBeBalanced(const Census *census, int domain, int32 to_come)
+{
+	int64 least = (int64) census->members[domain] + 1 - census->group->max_skew;
+	int64 empty = census->live_count - CensusCountsDomain(census, domain);
+	int64 missing = 0;
+
+	/* While a move is open, members join one at a time, and each must keep the rule. */
+	if (census->has_open_moves)
+		return false;
+	for (int i = 0; least > 0 && i < census->occupied_count; i++)
+		if (census->occupied[i] != domain && CensusCountsDomain(census, census->occupied[i]))
+		{
+			missing += Max(least - census->staying[census->occupied[i]], 0);
+			empty--;
+		}
+	return missing + empty * least <= to_come;
+}
+
 static const char *
 Plural(int64 count)
 {
@@ -144,11 +178,17 @@ AdmitsOne(Decision *decision, Census *census, int slot, Verdict *verdict)
 		return Reject(verdict, "lacks the attribute \"%s\" that group \"%s\" goes by",
 		              census->group->topology, census->group->name);
 
+	if (NamesContain(decision->tied_groups, census->group->name))
+		return true;
+
 	bool alone = LimitsEachHost(census->group);
 	int32 members = alone ? (int32) HostUsed(decision->fleet, slot, census->key)
 	                      : Current(census, decision)->members[domain];
 	int64 room = alone ? RoomBeside(census, members, members) : RoomIn(census, domain);
 
+	if (room <= 0 && decision->to_come > 0 && census->group->policy == GROUP_BALANCED &&
+	    CouldBeBalanced(census, domain, decision->to_come))
+		room = 1;
 	if (room <= 0)
 		return RejectDomain(decision->fleet, census, domain, members, verdict);
 	verdict->fits = Min(verdict->fits, room);
@@ -166,17 +206,6 @@ GroupsAdmit(Decision *decision, void *state, int slot, Verdict *verdict)
 	return true;
 }
 
-static void
-AssignDomain(uint64 *hosts, const Topology *topology, int domain, bool value)
-{
-	for (int i = 0; i < DomainPatchCount(topology, domain); i++)
-	{
-		Patch patch = DomainPatch(topology, domain, i);
-
-		hosts[patch.block] = value ? hosts[patch.block] | patch.hosts : hosts[patch.block] & ~patch.hosts;
-	}
-}
-
 /* All the domains without members fare alike, so only the others are visited. */
 static void
 MarkOpenDomains(const Census *census, uint64 *open, int blocks)
@@ -189,9 +218,9 @@ MarkOpenDomains(const Census *census, uint64 *open, int blocks)
 		memset(open, 0, sizeof(uint64) * blocks);
 	for (int i = 0; i < census->occupied_count; i++)
 		if ((RoomIn(census, census->occupied[i]) > 0) != empty_is_open)
-			AssignDomain(open, census->topology, census->occupied[i], !empty_is_open);
+			DomainAssign(open, census->topology, census->occupied[i], !empty_is_open);
 	if (census->origin != NO_DOMAIN)
-		AssignDomain(open, census->topology, census->origin, true);
+		DomainAssign(open, census->topology, census->origin, true);
 }
 
 void
@@ -254,7 +283,7 @@ GroupsDropDomain(Decision *decision, int slot, uint64 *hosts)
 		if (!AwaitsDomain(census, decision))
 			continue;
 		memset(domain, 0, sizeof(uint64) * blocks);
-		AssignDomain(domain, census->topology, DomainOf(census->topology, slot), true);
+		DomainAssign(domain, census->topology, DomainOf(census->topology, slot), true);
 		for (int block = 0; block < blocks; block++)
 			common[block] &= domain[block];
 	}
@@ -264,21 +293,13 @@ GroupsDropDomain(Decision *decision, int slot, uint64 *hosts)
 	pfree(common);
 }
 
-/* The most instances that a host could come to hold. Groups are not asked, as a balanced one may open up. */
+/* The most instances that a host could come to hold. What placing more could change is not asked. */
 static int64
 MostOnHost(Decision *decision, int slot)
 {
-	Verdict verdict = {.fits = UNBOUNDED};
+	Verdict verdict = {0};
 
-	for (int i = 0; i < decision->builtin_predicate_count; i++)
-	{
-		const ActivePredicate *active = &decision->predicates[i];
-
-		if (active->predicate->admits != GroupsAdmit &&
-		    !active->predicate->admits(decision, active->state, slot, &verdict))
-			return 0;
-	}
-	return verdict.fits;
+	return DecisionRefuserWithin(decision, ON_MONOTONE, slot, &verdict) ? 0 : verdict.fits;
 }
 
 void
@@ -305,9 +326,57 @@ GroupsDropSmallDomains(Decision *decision, int64 instances, uint64 *hosts)
 						missing -= MostOnHost(decision, patch.block * BLOCK_HOSTS + bit);
 			}
 			if (missing > 0)
-				AssignDomain(hosts, topology, domain, false);
+				DomainAssign(hosts, topology, domain, false);
 		}
 	}
+}
+
+static bool
+LimitsEachDomain(const PlacementGroup *group)
+{
+	return group->policy == GROUP_APART && group->topology;
+}
+
+int64
+GroupsAllot(Decision *decision, int slot, int64 fits)
+{
+	foreach_ptr (Census, census, decision->strict_groups)
+		if (LimitsEachDomain(census->group))
+			fits = Min(fits, RoomIn(census, DomainOf(census->topology, slot)));
+	foreach_ptr (Census, census, decision->strict_groups)
+		if (LimitsEachDomain(census->group))
+			census->members[DomainOf(census->topology, slot)] += (int32) fits;
+	return fits;
+}
+
+Census *
+GroupsCensus(Decision *decision, const char *group)
+{
+	foreach_ptr (Census, census, decision->strict_groups)
+		if (strcmp(census->group->name, group) == 0)
+			return Current(census, decision);
+	return NULL;
+}
+
+int64
+GroupMostToJoin(const Census *census, const int64 *room)
+{
+	const PlacementGroup *group = census->group;
+	int64 limit = group->policy == GROUP_APART ? group->max_per_domain : UNBOUNDED;
+	int64 most = 0;
+
+	/* No domain can end more than the skew ahead of the one that has the least to offer. */
+	for (int domain = 0; group->policy == GROUP_BALANCED && domain < census->topology->count; domain++)
+		if (CensusCountsDomain(census, domain))
+			limit = Min(limit, census->staying[domain] + room[domain] + group->max_skew);
+	for (int domain = 0; domain < census->topology->count; domain++)
+	{
+		int64 here = Min(room[domain], Max(limit - census->members[domain], 0));
+
+		most =
+		    group->policy == GROUP_TOGETHER ? Max(most, RoomIn(census, domain) > 0 ? here : 0) : most + here;
+	}
+	return most;
 }
 
 /*

@@ -9,6 +9,7 @@
 #define SCHEDPG_GROUPS_H
 
 #include "engine/decision.h"
+#include "engine/rules/census.h"
 
 #define GROUPS_MAX_COUNT 64 /* of one request */
 
@@ -25,6 +26,18 @@ extern void GroupsDropDomain(Decision *decision, int slot, uint64 *hosts);
 
 /* Clears the hosts whose domain could not hold that many instances, each host being judged alone. */
 extern void GroupsDropSmallDomains(Decision *decision, int64 instances, uint64 *hosts);
+
+/*
+ * Gives the host as much of its domain's room in "apart" groups as fits there, and returns how much that is.
+ * The decision is then good for nothing but further calls.
+ */
+extern int64 GroupsAllot(Decision *decision, int slot, int64 fits);
+
+/* The current count of a strict group, or NULL if the request is in none of that name. */
+extern Census *GroupsCensus(Decision *decision, const char *group);
+
+/* The most new members that the group's rule allows, where each domain's hosts could hold so many. */
+extern int64 GroupMostToJoin(const Census *census, const int64 *room);
 
 /* Names the host's domain in the group, or is NULL if it has none. A changed attribute changes it. */
 extern char *GroupStanding(Fleet *fleet, const PlacementGroup *group, int slot);

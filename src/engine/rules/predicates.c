@@ -27,7 +27,7 @@ NarrowToWords(Decision *decision, void *state, uint64 *hosts)
 static void *
 PrepareEnabled(Decision *decision)
 {
-	return (void *) &decision->fleet->enabled;
+	return decision->fleet->usage->all_in_service ? NULL : (void *) &decision->fleet->enabled;
 }
 
 static bool
@@ -64,16 +64,20 @@ PrepareHosts(Decision *decision)
 {
 	const Request *request = decision->request;
 
-	if (!request->only_named_hosts && !request->exclude_hosts)
+	if (!request->only_named_hosts && !request->exclude_hosts && !request->target && !request->avoided)
 		return NULL;
 
 	NamedHosts *named = palloc(sizeof(NamedHosts));
 
 	named->words = WordsOfHosts(decision, request->hosts);
-	named->excluded = WordsOfHosts(decision, request->exclude_hosts);
+	named->excluded = WordsOfHosts(decision, list_concat_copy(request->exclude_hosts, request->avoided));
+
+	const uint64 *target =
+	    request->target ? WordsOfHosts(decision, list_make1(unconstify(char *, request->target))) : NULL;
+
 	for (int block = 0; block < FleetBlocks(decision->fleet); block++)
-		named->words[block] =
-		    (request->only_named_hosts ? named->words[block] : PG_UINT64_MAX) & ~named->excluded[block];
+		named->words[block] = (request->only_named_hosts ? named->words[block] : PG_UINT64_MAX) &
+		                      (target ? target[block] : PG_UINT64_MAX) & ~named->excluded[block];
 	return named;
 }
 
@@ -91,6 +95,12 @@ static void *
 PrepareTags(Decision *decision)
 {
 	return decision->selection ? (void *) &decision->selection->admitted.words : NULL;
+}
+
+static bool
+TagsReadUse(Decision *decision, void *state)
+{
+	return decision->selection->admitted.derived.follows_usage;
 }
 
 static const char *
@@ -137,6 +147,12 @@ PrepareCondition(Decision *decision)
 
 	DecisionFollow(decision, &holds->derived);
 	return (void *) &holds->words;
+}
+
+static bool
+ConditionReadsUse(Decision *decision, void *state)
+{
+	return RuleGet(decision->fleet, decision->request->condition)->reads_usage;
 }
 
 static bool
@@ -243,6 +259,17 @@ PrepareCapacity(Decision *decision)
 	return decision;
 }
 
+/* An override may hang on a dynamic tag, and so the amount on what the host has in use. */
+static bool
+DemandReadsUse(Decision *decision, void *state)
+{
+	for (int i = 0; i + 1 < decision->demand_count; i++)
+		foreach_ptr (Derived, holders, decision->demands[i].holders->bitmaps)
+			if (holders->follows_usage)
+				return true;
+	return false;
+}
+
 static void
 NarrowFleetToRoom(Decision *decision, void *state, uint64 *hosts)
 {
@@ -266,8 +293,11 @@ AdmitsCapacity(Decision *decision, void *state, int slot, Verdict *verdict)
 		int64 free = HostFree(decision->fleet, slot, need->column->key, allocatable);
 
 		if (free < need->amount)
+		{
+			verdict->resource = name;
 			return Reject(verdict, "needs %s=%s, has %s free", name, AmountToText(name, need->amount),
 			              AmountToText(name, free));
+		}
 		verdict->fits = Min(verdict->fits, free / need->amount);
 	}
 	return true;
@@ -290,28 +320,114 @@ NarrowBlockToRoom(Decision *decision, void *state, int block, uint64 hosts)
 }
 
 const Predicate builtin_predicates[] = {
-    {"enabled", "the host is enabled", true, PrepareEnabled, NarrowToWords, NULL, AdmitsEnabled},
-    {"hosts", "the request's hosts and exclude_hosts allow the host", true, PrepareHosts, NarrowToWords, NULL,
-     AdmitsHosts},
-    {"tags", "the host has every required tag and no excluded one", true, PrepareTags, NarrowToWords, NULL,
-     AdmitsTags},
-    {"condition", "the request's condition holds", true, PrepareCondition, NarrowToWords, NULL,
-     AdmitsCondition},
-    {"hypervisor", "the attribute hypervisor agrees, where both have it", false, PrepareHypervisor,
-     NarrowToWords, NULL, AdmitsSameAttribute},
-    {"resource-type", "the attribute resource_type agrees, where both have it", false, PrepareResourceType,
-     NarrowToWords, NULL, AdmitsSameAttribute},
-    {"whole-host", "the host is empty, and its cpu and memory equal the request's", false, PrepareWholeHost,
-     NULL, NULL, AdmitsWholeHost},
-    {"exclusive", "no job has taken the host whole", true, PrepareExclusive, NarrowExclusive, NULL,
-     AdmitsExclusive},
-    {"capacity", "the host has enough of every resource free", true, PrepareCapacity, NarrowFleetToRoom,
-     NarrowBlockToRoom, AdmitsCapacity},
-    {"devices", "one device has room for the amount, or enough whole ones are idle", true, DevicesPrepare,
-     DevicesNarrowFleet, DevicesNarrowBlock, DevicesAdmit},
-    {"placement-groups", "every strict placement group allows the host's domain", true, GroupsPrepareStrict,
-     GroupsNarrowFleet, NULL, GroupsAdmit},
-    {"reservation", "the host is not being drained for a waiting job", true, ReservedPrepare,
-     ReservedNarrowFleet, NULL, ReservedAdmits},
+    {
+        .name = "enabled",
+        .description = "the host is enabled",
+        .always = true,
+        .depends = ON_SERVICE,
+        .prepare = PrepareEnabled,
+        .narrow_fleet = NarrowToWords,
+        .admits = AdmitsEnabled,
+    },
+    {
+        .name = "hosts",
+        .description = "the request's hosts and exclude_hosts allow the host",
+        .always = true,
+        .depends = ON_HOST,
+        .prepare = PrepareHosts,
+        .narrow_fleet = NarrowToWords,
+        .admits = AdmitsHosts,
+    },
+    {
+        .name = "tags",
+        .description = "the host has every required tag and no excluded one",
+        .always = true,
+        .depends = ON_HOST,
+        .prepare = PrepareTags,
+        .reads_use = TagsReadUse,
+        .narrow_fleet = NarrowToWords,
+        .admits = AdmitsTags,
+    },
+    {
+        .name = "condition",
+        .description = "the request's condition holds",
+        .always = true,
+        .depends = ON_HOST,
+        .prepare = PrepareCondition,
+        .reads_use = ConditionReadsUse,
+        .narrow_fleet = NarrowToWords,
+        .admits = AdmitsCondition,
+    },
+    {
+        .name = "hypervisor",
+        .description = "the attribute hypervisor agrees, where both have it",
+        .depends = ON_HOST,
+        .prepare = PrepareHypervisor,
+        .narrow_fleet = NarrowToWords,
+        .admits = AdmitsSameAttribute,
+    },
+    {
+        .name = "resource-type",
+        .description = "the attribute resource_type agrees, where both have it",
+        .depends = ON_HOST,
+        .prepare = PrepareResourceType,
+        .narrow_fleet = NarrowToWords,
+        .admits = AdmitsSameAttribute,
+    },
+    {
+        .name = "whole-host",
+        .description = "the host is empty, and its cpu and memory equal the request's",
+        .depends = ON_HOST | ON_ROOM,
+        .prepare = PrepareWholeHost,
+        .admits = AdmitsWholeHost,
+    },
+    {
+        .name = "exclusive",
+        .description = "no job has taken the host whole",
+        .always = true,
+        .depends = ON_ROOM,
+        .prepare = PrepareExclusive,
+        .narrow_fleet = NarrowExclusive,
+        .admits = AdmitsExclusive,
+    },
+    {
+        .name = "capacity",
+        .description = "the host has enough of every resource free",
+        .always = true,
+        .depends = ON_ROOM,
+        .prepare = PrepareCapacity,
+        .reads_use = DemandReadsUse,
+        .narrow_fleet = NarrowFleetToRoom,
+        .narrow_block = NarrowBlockToRoom,
+        .admits = AdmitsCapacity,
+    },
+    {
+        .name = "devices",
+        .description = "one device has room for the amount, or enough whole ones are idle",
+        .always = true,
+        .depends = ON_ROOM,
+        .prepare = DevicesPrepare,
+        .narrow_fleet = DevicesNarrowFleet,
+        .narrow_block = DevicesNarrowBlock,
+        .admits = DevicesAdmit,
+    },
+    {
+        .name = "placement-groups",
+        .description = "every strict placement group allows the host's domain",
+        .always = true,
+        .depends = ON_PEERS,
+        .prepare = GroupsPrepareStrict,
+        .narrow_fleet = GroupsNarrowFleet,
+        .admits = GroupsAdmit,
+    },
+    {
+        .name = "reservation",
+        .description = "the host is not being drained for a waiting job",
+        .always = true,
+        .depends = ON_TIME,
+        .prepare = ReservedPrepare,
+        .narrow_fleet = ReservedNarrowFleet,
+        .admits = ReservedAdmits,
+    },
     {0},
 };

@@ -10,20 +10,14 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-static bool
-EndsBy(const Request *request, TimestampTz limit)
-{
-	return request->duration && DatumGetTimestampTz(DirectFunctionCall2(
-	                                timestamptz_pl_interval, TimestampTzGetDatum(GetCurrentTimestamp()),
-	                                PointerGetDatum(request->duration))) <= limit;
-}
-
 bool
-ReservationLetsIn(const Reservation *reservation, const Request *request)
+ReservationLetsIn(const Fleet *fleet, const Request *request)
 {
-	return NameEquals(request->job, reservation->job) ||
+	const Reservation *reservation = fleet->reservation;
+
+	return !reservation || NameEquals(request->job, reservation->job) ||
 	       (request->gang && NameEquals(request->gang, reservation->gang)) ||
-	       EndsBy(request, reservation->starts_at);
+	       (request->duration && TimeAfter(fleet->now, request->duration) <= reservation->starts_at);
 }
 
 static void
@@ -45,16 +39,23 @@ LookUpHosts(Reservation *reservation, const Fleet *fleet)
 	reservation->words_age = fleet->changes->length;
 }
 
+const uint64 *
+ReservedHosts(const Fleet *fleet)
+{
+	Reservation *reservation = fleet->reservation;
+
+	if (!reservation->words || reservation->words_age != fleet->changes->length)
+		LookUpHosts(reservation, fleet);
+	return reservation->words;
+}
+
 void *
 ReservedPrepare(Decision *decision)
 {
-	Reservation *reservation = decision->fleet->reservation;
-
-	if (!reservation || ReservationLetsIn(reservation, decision->request))
+	if (ReservationLetsIn(decision->fleet, decision->request))
 		return NULL;
-	if (!reservation->words || reservation->words_age != decision->fleet->changes->length)
-		LookUpHosts(reservation, decision->fleet);
-	return reservation;
+	ReservedHosts(decision->fleet);
+	return decision->fleet->reservation;
 }
 
 void

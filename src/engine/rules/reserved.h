@@ -21,8 +21,11 @@ typedef struct Reservation
 	uint64 words_age; /* the length of the fleet's journal when they were looked up */
 } Reservation;
 
-/* Whether the request is the target's, or will end in time. */
-extern bool ReservationLetsIn(const Reservation *reservation, const Request *request);
+/* Whether there is no reservation, or the request is its target's, or will end in time. */
+extern bool ReservationLetsIn(const Fleet *fleet, const Request *request);
+
+/* The hosts of the reservation, of which there must be one. */
+extern const uint64 *ReservedHosts(const Fleet *fleet);
 
 extern void *ReservedPrepare(Decision *decision);
 extern void ReservedNarrowFleet(Decision *decision, void *state, uint64 *hosts);

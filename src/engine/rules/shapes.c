@@ -324,7 +324,7 @@ MixOfShapes(Fleet *fleet, const List *shapes, bool guessed)
 Mix *
 MixCreate(Fleet *fleet, const Request *request)
 {
-	const List *configured = fleet->read_shapes(fleet);
+	const List *configured = fleet->shapes;
 	Mix *mix = MixOfShapes(fleet, configured ? configured : PlacedShapes(fleet), configured == NIL);
 
 	return mix ? mix : MixOfShapes(fleet, list_make1(&((Shape){request->resources, NULL, 1})), true);

@@ -12,6 +12,7 @@
 #include "base/json.h"
 #include "base/names.h"
 #include "catalog/pg_type.h"
+#include "common/int.h"
 #include "engine/rules/registry.h"
 #include "miscadmin.h"
 #include "utils/fmgrprotos.h"
@@ -25,7 +26,8 @@ const UserSignature reduce_signature = {"reduce", 1, {FLOAT8ARRAYOID}, {FLOAT8AR
 typedef struct Answer
 {
 	bool known;
-	int32 instances; /* on the host when it was asked */
+	uint64 use;           /* TallyHash of the host when it was asked */
+	int64 most_instances; /* on the host, by the first answer */
 	const char *reason;
 	int64 fits; /* 0: refused */
 	double mapped;
@@ -98,9 +100,9 @@ ReadVerdictObject(Jsonb *result, Answer *answer, MemoryContext keep)
 
 /* Inside the sandbox. */
 static Answer
-Ask(PluginRun *run, const Fleet *fleet, int slot)
+CallFunction(PluginRun *run, const Fleet *fleet, int slot)
 {
-	Answer answer = {.known = true, .instances = HostInstances(fleet, slot)};
+	Answer answer = {.known = true, .use = TallyHash(fleet->usage->tallies[slot])};
 	MemoryContext caller = MemoryContextSwitchTo(run->scratch);
 
 	CHECK_FOR_INTERRUPTS();
@@ -122,7 +124,7 @@ Ask(PluginRun *run, const Fleet *fleet, int slot)
 	else if (run->function->result_type == BOOLOID)
 		answer.fits = DatumGetBool(result.value) ? UNBOUNDED : 0;
 	else
-		ReadVerdictObject(DatumGetJsonbP(result.value), &answer, caller);
+		ReadVerdictObject(DatumGetJsonbP(result.value), &answer, GetMemoryChunkContext(run));
 
 	run->host = NULL;
 	MemoryContextSwitchTo(caller);
@@ -133,7 +135,23 @@ Ask(PluginRun *run, const Fleet *fleet, int slot)
 static bool
 IsCurrent(const PluginRun *run, const Fleet *fleet, int slot)
 {
-	return run->answers[slot].known && run->answers[slot].instances == HostInstances(fleet, slot);
+	return run->answers[slot].known && run->answers[slot].use == TallyHash(fleet->usage->tallies[slot]);
+}
+
+/*
+ * A bound that a function reads from the user's tables has not heard of the instances on trial. So the first
+ * bound is kept, and those instances count against it.
+ */
+static void
+Remember(Answer *kept, Answer answer, int32 instances)
+{
+	if (kept->known)
+		answer.most_instances = kept->most_instances;
+	else if (answer.fits == 0 || pg_add_s64_overflow(answer.fits, instances, &answer.most_instances))
+		answer.most_instances = UNBOUNDED;
+	if (answer.most_instances != UNBOUNDED)
+		answer.fits = Min(answer.fits, Max(answer.most_instances - instances, 0));
+	*kept = answer;
 }
 
 static void
@@ -144,7 +162,8 @@ AskAbout(PluginRun *run, const Fleet *fleet, const List *slots)
 
 	foreach (cell, slots)
 		if (!IsCurrent(run, fleet, lfirst_int(cell)))
-			run->answers[lfirst_int(cell)] = Ask(run, fleet, lfirst_int(cell));
+			Remember(&run->answers[lfirst_int(cell)], CallFunction(run, fleet, lfirst_int(cell)),
+			         HostInstances(fleet, lfirst_int(cell)));
 	Leave(run, sandbox);
 }
 
@@ -216,16 +235,7 @@ AdmitsByFunction(Decision *decision, void *state, int slot, Verdict *verdict)
 	const Answer *answer = &run->answers[slot];
 
 	if (!IsCurrent(run, decision->fleet, slot))
-	{
-		Answer before = *answer;
-
 		AskAbout(run, decision->fleet, list_make1_int(slot));
-
-		/* A bound that was read from the user's tables has not heard of the instances on trial. */
-		if (before.known && before.fits != UNBOUNDED && answer->instances > before.instances)
-			run->answers[slot].fits =
-			    Min(answer->fits, Max(before.fits - (answer->instances - before.instances), 0));
-	}
 	verdict->fits = Min(verdict->fits, answer->fits);
 	if (answer->fits > 0)
 		return true;
@@ -243,7 +253,7 @@ UserPredicateAdmitsWhenEmpty(Decision *decision, void *state, int slot)
 
 	Fleet *emptied = DecisionWhenEmpty(decision)->fleet;
 	Sandbox sandbox = Enter(run, run->function);
-	Answer answer = Ask(run, emptied, slot);
+	Answer answer = CallFunction(run, emptied, slot);
 
 	Leave(run, sandbox);
 	return answer.fits > 0;
@@ -332,5 +342,5 @@ ScoreByFunction(Decision *decision, void *state, int slot)
 	return ((PluginRun *) state)->answers[slot].score;
 }
 
-const Predicate user_predicate = {.admits = AdmitsByFunction};
+const Predicate user_predicate = {.depends = ON_HOST | ON_USE, .admits = AdmitsByFunction};
 const Priority user_priority = {.survey = SurveyByFunction, .score = ScoreByFunction};

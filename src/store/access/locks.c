@@ -117,9 +117,9 @@ Lock(Table *table, ItemPointer tid, LockTupleMode mode, LockWaitPolicy policy, R
 }
 
 RowState
-RowTryLock(Table *table, ItemPointer tid)
+RowTryLock(Table *table, ItemPointer tid, Row *row)
 {
-	return Lock(table, tid, LockTupleNoKeyExclusive, LockWaitSkip, NULL);
+	return Lock(table, tid, LockTupleNoKeyExclusive, LockWaitSkip, row);
 }
 
 TransactionId
@@ -283,8 +283,8 @@ RowsAwaitAny(Table *table, ItemPointer tids, int count)
 		AwaitInTurns(table, tids, count, holders);
 }
 
-static bool
-FindByName(Table *table, const char *name, Snapshot snapshot, ItemPointer tid)
+bool
+RowFindByName(Table *table, const char *name, Snapshot snapshot, ItemPointer tid)
 {
 	RowScan scan;
 
@@ -302,7 +302,7 @@ LockByName(Table *table, const char *name, LockTupleMode mode, bool wait, Row *r
 	for (;;)
 	{
 		ItemPointerData tid;
-		bool found = FindByName(table, name, SnapshotPushFresh(), &tid);
+		bool found = RowFindByName(table, name, SnapshotPushFresh(), &tid);
 		RowState state = found ? Lock(table, &tid, mode, wait ? LockWaitBlock : LockWaitSkip, row) : ROW_BUSY;
 
 		PopActiveSnapshot();
@@ -391,7 +391,7 @@ RowLockOrReserve(Table *table, const char *name, Row *row)
 
 		InitDirtySnapshot(dirty);
 		NameLock(table, name, ExclusiveLock, true);
-		if (!FindByName(table, name, &dirty, &tid))
+		if (!RowFindByName(table, name, &dirty, &tid))
 		{
 			/* A row that has gone since a kept snapshot was taken would be seen beside the new one. */
 			if (IsolationUsesXactSnapshot() && RowLockByName(table, name, true, row))

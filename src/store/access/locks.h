@@ -19,7 +19,10 @@ typedef enum RowState
 
 /* The version of a row that some snapshot of this transaction has seen. None of these waits. */
 extern RowState RowPeek(Table *table, ItemPointer tid);
-extern RowState RowTryLock(Table *table, ItemPointer tid);
+extern RowState RowTryLock(Table *table, ItemPointer tid, Row *row); /* copies it, unless "row" is NULL */
+
+/* Finds the row whose primary key is the name. */
+extern bool RowFindByName(Table *table, const char *name, Snapshot snapshot, ItemPointer tid);
 
 /* The top-level transaction that keeps the row busy, if one does. */
 extern TransactionId RowHolder(Table *table, ItemPointer tid);

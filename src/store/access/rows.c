@@ -8,6 +8,7 @@
 #include "access/xact.h"
 #include "base/names.h"
 #include "miscadmin.h"
+#include "storage/bufmgr.h"
 #include "store/access/tables.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -77,6 +78,20 @@ ScanEnd(RowScan *scan)
 {
 	systable_endscan(scan->descriptor);
 	table_close(scan->relation, NoLock);
+}
+
+void
+RowFetch(Table *table, ItemPointer tid, Snapshot snapshot, Row *row)
+{
+	Relation relation = TableOpen(table, AccessShareLock);
+	HeapTupleData tuple = {.t_self = *tid};
+	Buffer buffer;
+
+	if (!heap_fetch(relation, snapshot, &tuple, &buffer, false))
+		elog(ERROR, "could not fetch a row of \"%s\"", table->name);
+	Deform(row, relation, heap_copytuple(&tuple));
+	ReleaseBuffer(buffer);
+	table_close(relation, NoLock);
 }
 
 void

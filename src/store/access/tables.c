@@ -140,7 +140,7 @@ ResourcesType(void)
 	                       ObjectIdGetDatum(ExtensionSchema()));
 }
 
-static Oid
+Oid
 TypeOfLetter(char letter)
 {
 	static const char letters[] = "bilLfnzvtTyjc";

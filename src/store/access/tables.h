@@ -62,6 +62,7 @@ extern Oid ExtensionRelation(const char *name);
 extern char *ExtensionName(const char *name);    /* qualified and quoted */
 extern Sandbox ExtensionSandboxEnter(Oid owner); /* for what users have added to our tables */
 extern Oid ResourcesType(void);
+extern Oid TypeOfLetter(char letter);
 extern Oid TableOid(Table *table);
 extern Oid TableIndexOid(Table *table, int index);
 extern Relation TableOpen(Table *table, LOCKMODE mode);
@@ -99,6 +100,9 @@ extern void ScanIndex(RowScan *scan, Table *table, int index, Snapshot snapshot,
 extern void ScanName(RowScan *scan, Table *table, int index, int column, Snapshot snapshot, const char *name);
 extern bool ScanNext(RowScan *scan); /* ends the scan when it returns false */
 extern void ScanEnd(RowScan *scan);  /* to stop early */
+
+/* Copies the version at the tid, which the snapshot must see. */
+extern void RowFetch(Table *table, ItemPointer tid, Snapshot snapshot, Row *row);
 
 extern void KeyText(ScanKey key, int column, const char *value);
 extern void KeyInteger(ScanKey key, int column, int32 value);

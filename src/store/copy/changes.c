@@ -96,8 +96,8 @@ Discard(Changes **changes)
 void
 ChangeNote(ChangeKind kind, const char *name, const StringInfoData *details)
 {
-	/* Totals that fall come with a change to a job, which wakes the worker itself. */
-	if (kind != CHANGE_TOTALS)
+	/* Storing a job wakes the worker if need be, and totals fall only along with that. */
+	if (kind != CHANGE_TOTALS && kind != CHANGE_PENDING && kind != CHANGE_CHARGED)
 		WorkerWakeAtCommit();
 	if (!own)
 		own = ChangesCreate();

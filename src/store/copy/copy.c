@@ -14,6 +14,7 @@
 #include "store/hosts.h"
 #include "store/reservations.h"
 #include "store/access/statements.h"
+#include "store/shapes.h"
 #include "store/totals.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
@@ -21,6 +22,9 @@
 
 /* Looking one host up costs about as much as reading so many in a scan. */
 #define HOSTS_PER_LOOKUP 16
+/* Of the names that a section has yet to update. One that is not being used is then dropped. */
+#define MOST_CHANGED_BYTES (512 * 1024)
+
 #define GARBAGE_ALLOWANCE ((Size) 1024 * 1024)
 
 typedef struct LoadedSection
@@ -28,6 +32,7 @@ typedef struct LoadedSection
 	const Section *section;
 	MemoryContext context;
 	void *value;
+	StringInfoData changed; /* names that it has yet to update, each with its terminator */
 } LoadedSection;
 
 typedef struct Copy
@@ -80,20 +85,32 @@ Load(MemoryContext parent, Snapshot snapshot)
 }
 
 static void
+DropSection(Copy *copy, LoadedSection *loaded)
+{
+	copy->sections = list_delete_ptr(copy->sections, loaded);
+	MemoryContextDelete(loaded->context);
+}
+
+static void
 ForgetSection(Copy *copy, const char *name)
 {
-	ListCell *cell;
+	for (int i = list_length(copy->sections) - 1; i >= 0; i--)
+		if (strcmp(((LoadedSection *) list_nth(copy->sections, i))->section->name, name) == 0)
+			DropSection(copy, list_nth(copy->sections, i));
+}
 
-	foreach (cell, copy->sections)
-	{
-		LoadedSection *loaded = lfirst(cell);
-
-		if (strcmp(loaded->section->name, name) == 0)
+/* Leaves the work to whoever next wants the section. */
+static void
+NoteInSections(Copy *copy, const Change *change)
+{
+	foreach_ptr (LoadedSection, loaded, copy->sections)
+		if (loaded->section->follows == change->kind)
 		{
-			copy->sections = foreach_delete_current(copy->sections, cell);
-			MemoryContextDelete(loaded->context);
+			appendBinaryStringInfo(&loaded->changed, change->name, (int) strlen(change->name) + 1);
+			if (loaded->changed.len > MOST_CHANGED_BYTES)
+				DropSection(copy, loaded);
+			return;
 		}
-	}
 }
 
 static void
@@ -118,6 +135,11 @@ TakeIn(Change *change, void *arg)
 
 	Fleet *fleet = catch_up->copy->fleet;
 
+	if (change->kind == CHANGE_PENDING || change->kind == CHANGE_CHARGED)
+	{
+		NoteInSections(catch_up->copy, change);
+		return;
+	}
 	if (change->kind == CHANGE_TOTALS)
 		TotalsReplay(fleet, change);
 	else if (change->kind == CHANGE_HOST)
@@ -231,6 +253,8 @@ AcquireAtActiveSnapshot(void)
 	FleetRank(copy->fleet);
 	DerivedTrim(copy->fleet);
 	copy->fleet->config = SectionGet(copy->fleet, &config_section);
+	copy->fleet->now = ClockNow();
+	copy->fleet->shapes = ShapesRead(copy->fleet);
 	copy->fleet->reservation = SectionGet(copy->fleet, &reservation_section);
 	return copy->fleet;
 }
@@ -282,15 +306,46 @@ CopyCheckWrite(Relation relation)
 		        errdetail("The decision that called the plugin relies on that table."));
 }
 
+/* Updating a name twice does no harm, so after an error the list is simply gone through again. */
+static bool
+UpdateSection(Copy *copy, LoadedSection *loaded)
+{
+	MemoryContext scratch =
+	    AllocSetContextCreate(CurrentMemoryContext, "schedpg row", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	const char *end = loaded->changed.data + loaded->changed.len;
+	bool follows = true;
+
+	for (const char *name = loaded->changed.data; follows && name < end; name += strlen(name) + 1)
+	{
+		follows = loaded->section->update(loaded->value, name, copy->snapshot);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	resetStringInfo(&loaded->changed);
+	return follows;
+}
+
+Snapshot
+FleetSnapshot(const Fleet *fleet)
+{
+	return ((const Copy *) fleet->store)->snapshot;
+}
+
 void *
 SectionGet(Fleet *fleet, const Section *section)
 {
 	Copy *copy = fleet->store;
-	ListCell *cell;
 
-	foreach (cell, copy->sections)
-		if (((LoadedSection *) lfirst(cell))->section == section)
-			return ((LoadedSection *) lfirst(cell))->value;
+	foreach_ptr (LoadedSection, known, copy->sections)
+		if (known->section == section)
+		{
+			if (known->changed.len == 0 || UpdateSection(copy, known))
+				return known->value;
+			DropSection(copy, known);
+			break;
+		}
 
 	MemoryContext context =
 	    AllocSetContextCreate(CurrentMemoryContext, "schedpg section", ALLOCSET_SMALL_SIZES);
@@ -298,6 +353,8 @@ SectionGet(Fleet *fleet, const Section *section)
 	LoadedSection *loaded = palloc(sizeof(LoadedSection));
 
 	*loaded = (LoadedSection){section, context, section->load(fleet, copy->snapshot)};
+	if (section->update)
+		initStringInfo(&loaded->changed);
 	MemoryContextSwitchTo(copy->context);
 	copy->sections = lappend(copy->sections, loaded);
 	MemoryContextSetParent(context, copy->context);

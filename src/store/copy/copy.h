@@ -7,6 +7,7 @@
 
 #include "engine/fleet/fleet.h"
 #include "store/access/tables.h"
+#include "store/copy/changes.h"
 
 /*
  * Something that is read whole from tables when first wanted, and kept until they change. Those tables are
@@ -16,6 +17,14 @@ typedef struct Section
 {
 	const char *name;
 	void *(*load)(Fleet *fleet, Snapshot snapshot); /* into the current memory context */
+
+	/*
+	 * A large section may follow single rows in place of being read again. "update" is called for each name
+	 * that a change of the kind "follows" has noted, and returns false to have the section read again after
+	 * all.
+	 */
+	ChangeKind follows;
+	bool (*update)(void *value, const char *name, Snapshot snapshot);
 } Section;
 
 typedef struct CopyStatistics
@@ -37,6 +46,7 @@ extern void CopyInit(void);
 extern Fleet *CopyAcquire(Snapshot snapshot);
 extern Fleet *CopyAcquireFresh(void); /* see SnapshotPushFresh */
 extern void CopyRelease(Fleet *fleet);
+extern Snapshot FleetSnapshot(const Fleet *fleet);
 extern bool CopyIsInUse(void);
 
 /* Raises if a fleet is in use: a claim whose plugin changed what it had planned on would never finish. */

@@ -1,0 +1,401 @@
+/*
+ * guards.c
+ *	  Securing the guards of a plan. The table at the end gives the kinds, in the order of locks.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "commit/commit.h"
+#include "miscadmin.h"
+#include "store/groups.h"
+#include "store/jobs.h"
+
+/* The guards of one kind that a plan needs. */
+typedef struct Listing
+{
+	Commit *commit;
+	const SchedPlan *plan;
+	GuardKind kind;
+	List *guards;
+	bool takes_room;
+} Listing;
+
+typedef struct GuardMethods
+{
+	void (*list)(Listing *listing);
+	RowState (*lock)(Listing *listing, Guard *guard);
+	bool (*allows)(Listing *listing,
+	               Guard *guard); /* optional: whether the plan still holds, now that it is held */
+	void (*book)(Guard *guard);   /* optional: called once the whole plan is secured */
+	bool is_all_or_none;          /* whoever will wait for one of these must not keep the others */
+} GuardMethods;
+
+Commit *
+CommitBegin(bool waits)
+{
+	Commit *commit = palloc0(sizeof(Commit));
+
+	commit->context = CurrentMemoryContext;
+	commit->waits = waits;
+	return commit;
+}
+
+/* Adds a guard to the listing. *is_new tells whether this is its first mention in the plan. */
+static Guard *
+Mention(Listing *listing, const char *name, bool *is_new)
+{
+	Commit *commit = listing->commit;
+	MemoryContext caller = MemoryContextSwitchTo(commit->context);
+
+	if (!commit->by_name[listing->kind])
+		commit->by_name[listing->kind] = ByteMapCreate(commit->context);
+
+	ByteMapEntry *entry = NameMapEnter(commit->by_name[listing->kind], name);
+	Guard *guard = entry->value;
+
+	if (!guard)
+	{
+		guard = entry->value = palloc0(sizeof(Guard));
+		guard->kind = listing->kind;
+		guard->name = entry->key.data;
+		commit->guards[listing->kind] = lappend(commit->guards[listing->kind], guard);
+	}
+	MemoryContextSwitchTo(caller);
+	*is_new = !guard->is_listed;
+	if (*is_new)
+		listing->guards = lappend(listing->guards, guard);
+	guard->is_listed = true;
+	return guard;
+}
+
+static void
+ListJobs(Listing *listing)
+{
+	foreach_ptr (JobEdit, edit, listing->plan->edits)
+		if (JobIsStored(edit->stored) && !edit->stored->is_locked)
+			Mention(listing, edit->job.name, &(bool){0})->job = edit->stored;
+}
+
+static RowState
+TryJob(Listing *listing, Guard *guard)
+{
+	Assert(!listing->commit->waits);
+	guard->version = guard->job->row;
+	guard->state = RowTryLock(&jobs_table, &guard->version, NULL);
+	guard->job->is_locked = guard->state == ROW_AVAILABLE;
+	return guard->state;
+}
+
+/* What the edit does to the number of jobs that have placed instances. */
+static int32
+JobsStarted(const JobEdit *edit)
+{
+	return (edit->job.placed > 0) - (edit->placed_before > 0);
+}
+
+/* A move that takes no more and no less has nothing to ask of its queue, and so does not wait for it. */
+static bool
+ChangesCharge(const JobEdit *edit)
+{
+	int before = 0;
+	int after = 0;
+
+	while (before < list_length(edit->before) && after < list_length(edit->after))
+		if (ResourcesCompare(NextInstanceAmounts(edit->before, &before),
+		                     NextInstanceAmounts(edit->after, &after)) != 0)
+			return true;
+	return before < list_length(edit->before) || after < list_length(edit->after);
+}
+
+static void
+ListAccountsOf(Listing *listing, Job *job)
+{
+	foreach_ptr (Allowance, allowance, JobAllowances(job))
+	{
+		Guard *guard = Mention(listing, allowance->key, &(bool){0});
+
+		if (!guard->allowance)
+			guard->allowance = allowance;
+	}
+}
+
+static void
+ListAccounts(Listing *listing)
+{
+	foreach_ptr (JobEdit, edit, listing->plan->edits)
+		if (edit->job.queue && ChangesCharge(edit))
+			ListAccountsOf(listing, edit->stored);
+}
+
+/* An account is a sum, so any version will do as long as the plan fits it. */
+static RowState
+TryAccount(Listing *listing, Guard *guard)
+{
+	MemoryContext caller = MemoryContextSwitchTo(listing->commit->context);
+
+	guard->account = AccountLock(guard->allowance, listing->commit->waits);
+	if (guard->account)
+		guard->budget = BudgetCreate(guard->allowance, guard->account->used);
+	MemoryContextSwitchTo(caller);
+	return guard->account ? ROW_AVAILABLE : ROW_BUSY;
+}
+
+static void
+ChargeInstances(const List *budgets, const List *placements, int sign)
+{
+	for (int i = 0; i < list_length(placements);)
+		BudgetsCharge(budgets, (Charge){.each = NextInstanceAmounts(placements, &i), .instances = sign});
+}
+
+/* Works out what each listed account would come to. */
+static void
+ChargeAccounts(Listing *listing)
+{
+	foreach_ptr (Guard, guard, listing->guards)
+		guard->trial = BudgetCopy(guard->budget);
+	foreach_ptr (JobEdit, edit, listing->plan->edits)
+	{
+		List *budgets = NIL;
+
+		if (!edit->job.queue || !ChangesCharge(edit))
+			continue;
+		foreach_ptr (Allowance, allowance, edit->stored->allowances)
+			budgets = lappend(
+			    budgets,
+			    ((Guard *) NameMapGet(listing->commit->by_name[GUARD_ACCOUNT], allowance->key))->trial);
+		BudgetsCharge(budgets, (Charge){.jobs = JobsStarted(edit)});
+		ChargeInstances(budgets, edit->before, -1);
+		ChargeInstances(budgets, edit->after, 1);
+		list_free(budgets);
+	}
+}
+
+static bool
+AccountAllows(Listing *listing, Guard *guard)
+{
+	if (guard == linitial(listing->guards))
+		ChargeAccounts(listing);
+	return listing->plan->is_forced || !BudgetIsOverdrawn(guard->budget, guard->trial);
+}
+
+static void
+BookAccount(Guard *guard)
+{
+	pfree(guard->budget);
+	guard->budget = BudgetCopy(guard->trial);
+	guard->is_changed = true;
+}
+
+static void
+ListGroups(Listing *listing)
+{
+	foreach_ptr (PlacementGroup, group, listing->plan->groups)
+		Mention(listing, group->name, &(bool){0})->group = group;
+}
+
+static RowState
+TryGroup(Listing *listing, Guard *guard)
+{
+	guard->version = guard->group->guard;
+	return GroupTryGuard(guard->group);
+}
+
+static Guard *
+MentionHost(Listing *listing, const char *host, const ItemPointerData *version)
+{
+	bool is_new;
+	Guard *guard = Mention(listing, host, &is_new);
+
+	if (is_new)
+	{
+		guard->change = NULL;
+		guard->is_exact = false;
+	}
+	if (version && !guard->is_held)
+		guard->version = *version;
+	guard->is_exact |= version != NULL;
+	listing->takes_room |= version != NULL;
+	return guard;
+}
+
+static void
+ListPlacements(Listing *listing, const List *placements, int sign)
+{
+	foreach_ptr (Placement, placement, placements)
+	{
+		Guard *guard = MentionHost(listing, placement->host,
+		                           sign > 0 && placement->takes_room ? &placement->guard : NULL);
+		Tally *tally = PlacementTally(listing->commit->keys, placement);
+		Tally *before = guard->change;
+
+		CHECK_FOR_INTERRUPTS();
+		guard->change = TallyCombine(before, tally, sign);
+		pfree(tally);
+		if (before)
+			pfree(before);
+	}
+}
+
+/* A host is needed if the plan relies on it, or changes its totals. The old end of a move does neither. */
+static void
+ListHosts(Listing *listing)
+{
+	List *needed = NIL;
+
+	if (!listing->commit->keys)
+		listing->commit->keys = FleetCreate(listing->commit->context);
+	foreach_ptr (JobEdit, edit, listing->plan->edits)
+	{
+		ListPlacements(listing, edit->before, -1);
+		ListPlacements(listing, edit->after, 1);
+	}
+	foreach_ptr (HostVersion, host, listing->plan->hosts)
+		MentionHost(listing, host->name, &host->guard);
+	foreach_ptr (Guard, guard, listing->guards)
+		if (guard->is_exact || guard->change->count > 0 || guard->change->instances != 0)
+			needed = lappend(needed, guard);
+		else
+			guard->is_listed = false;
+	listing->guards = needed;
+}
+
+/*
+ * Whatever makes a host less able to take an instance replaces its guard. So a lock on the planned version
+ * proves that the host is as the plan saw it.
+ */
+static RowState
+TryHost(Listing *listing, Guard *guard)
+{
+	Commit *commit = listing->commit;
+	MemoryContext caller = MemoryContextSwitchTo(commit->context);
+	RowState state = ROW_AVAILABLE;
+
+	if (commit->waits && !listing->takes_room)
+		guard->totals = TotalsLock(commit->keys, guard->name);
+	else
+		state = TotalsTryLock(commit->keys, guard->name, guard->is_exact ? &guard->version : NULL,
+		                      &guard->totals);
+	guard->version = guard->totals.row;
+	MemoryContextSwitchTo(caller);
+
+	/* Totals are missing only where hosts were loaded with the triggers off. The next plan will find them. */
+	if (!ItemPointerIsValid(&guard->version) && !commit->waits)
+		TotalsTouch(guard->name);
+	return state;
+}
+
+static void
+BookHost(Guard *guard)
+{
+	Tally *before = unconstify(Tally *, guard->totals.tally);
+
+	guard->is_changed = true;
+	if (!guard->change)
+		return;
+	guard->totals.tally = TallyCombine(before, guard->change, 1);
+	pfree(before);
+}
+
+static const GuardMethods guard_kinds[GUARD_KINDS] = {
+    [GUARD_JOB] = {.list = ListJobs, .lock = TryJob},
+    [GUARD_ACCOUNT] = {.list = ListAccounts,
+                       .lock = TryAccount,
+                       .allows = AccountAllows,
+                       .book = BookAccount},
+    [GUARD_GROUP] = {.list = ListGroups, .lock = TryGroup},
+    [GUARD_HOST] = {.list = ListHosts, .lock = TryHost, .book = BookHost, .is_all_or_none = true},
+};
+
+static int
+CompareNames(const ListCell *a, const ListCell *b)
+{
+	return strcmp(((const Guard *) lfirst(a))->name, ((const Guard *) lfirst(b))->name);
+}
+
+static void
+NoteObstacle(Commit *commit, Guard *guard, RowState state)
+{
+	guard->state = state;
+	commit->obstacles = lappend(commit->obstacles, guard);
+}
+
+/* The cycle tries every host, so that a large plan is made again once and not once for each. */
+static bool
+LockEach(void *arg)
+{
+	Listing *listing = arg;
+	Commit *commit = listing->commit;
+
+	foreach_ptr (Guard, guard, listing->guards)
+	{
+		RowState state = guard->is_held ? ROW_AVAILABLE : guard_kinds[listing->kind].lock(listing, guard);
+
+		CHECK_FOR_INTERRUPTS();
+		guard->is_held = state == ROW_AVAILABLE;
+		if (guard->is_held)
+			continue;
+		NoteObstacle(commit, guard, state);
+		if (commit->waits || listing->kind != GUARD_HOST)
+			break;
+	}
+	return commit->obstacles == NIL;
+}
+
+static bool
+LockListed(Listing *listing)
+{
+	list_sort(listing->guards, CompareNames);
+	foreach_ptr (Guard, guard, listing->guards)
+		guard->is_listed = false;
+	if (guard_kinds[listing->kind].is_all_or_none && listing->commit->waits && listing->takes_room &&
+	    list_length(listing->guards) > 1)
+		return AllOrNothing(LockEach, listing);
+	return LockEach(listing);
+}
+
+bool
+CommitSecure(Commit *commit, const SchedPlan *plan)
+{
+	Listing listings[GUARD_KINDS];
+
+	commit->obstacles = NIL;
+	for (GuardKind kind = 0; kind < GUARD_KINDS; kind++)
+	{
+		Listing *listing = &listings[kind];
+
+		*listing = (Listing){.commit = commit, .plan = plan, .kind = kind};
+		guard_kinds[kind].list(listing);
+		if (!LockListed(listing))
+			return false;
+		foreach_ptr (Guard, guard, listing->guards)
+			if (guard_kinds[kind].allows && !guard_kinds[kind].allows(listing, guard))
+			{
+				NoteObstacle(commit, guard, ROW_STALE);
+				return false;
+			}
+	}
+
+	MemoryContext caller = MemoryContextSwitchTo(commit->context);
+
+	for (GuardKind kind = 0; kind < GUARD_KINDS; kind++)
+		foreach_ptr (Guard, guard, listings[kind].guards)
+			if (guard_kinds[kind].book)
+				guard_kinds[kind].book(guard);
+	MemoryContextSwitchTo(caller);
+	return true;
+}
+
+List *
+CommitSecureAccounts(Commit *commit, const List *jobs)
+{
+	Listing listing = {.commit = commit, .kind = GUARD_ACCOUNT};
+	List *accounts = NIL;
+
+	Assert(commit->waits);
+	foreach_ptr (Job, job, jobs)
+		ListAccountsOf(&listing, job);
+	LockListed(&listing);
+	foreach_ptr (Guard, guard, commit->guards[GUARD_ACCOUNT])
+		accounts = lappend(accounts, guard->account);
+	return accounts;
+}

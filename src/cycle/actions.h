@@ -1,0 +1,70 @@
+/*
+ * actions.h
+ *	  What the actions of a cycle share.
+ *
+ * An action does its work in batches. A batch looks at one snapshot, and offers steps, each of which is a
+ *plan. A step is accepted if its guards can be had without waiting. At its end the batch writes all that it
+ *accepted, each row once.
+ */
+#ifndef SCHEDPG_CYCLE_ACTIONS_H
+#define SCHEDPG_CYCLE_ACTIONS_H
+
+#include "commit/commit.h"
+#include "cycle/cycle.h"
+#include "store/view.h"
+
+typedef struct Cycle
+{
+	CycleOptions options;
+	CycleResult result;
+	MemoryContext context;
+	List *windows;          /* CycleRecord */
+	bool ended_reservation; /* so the next election is in the next cycle */
+
+	/* The jobs that could not be written, and that this cycle leaves alone: the error, or "" for a busy row.
+	 */
+	ByteMap *set_aside;
+	List *set_aside_names;
+} Cycle;
+
+typedef struct Batch
+{
+	Cycle *cycle;
+	View *view;
+	SchedPlan *plan;   /* all the steps so far */
+	uint64 *available; /* the hosts that have not been found locked or changed */
+	bool met_changes;  /* a newer snapshot could do more */
+
+	Commit *commit;
+	bool holds_queues;
+} Batch;
+
+typedef enum Acceptance
+{
+	STEP_ACCEPTED,
+	STEP_LOST_HOSTS, /* they are no longer available, so it may be planned again */
+	STEP_LOCKED_OUT  /* of a job, an account or a group */
+} Acceptance;
+
+/* batch.c. "make" is called again if its steps have to be undone, and must then begin afresh. */
+extern void BatchRun(Cycle *cycle, void (*make)(Batch *batch, void *arg), void *arg);
+
+/* Takes a step that was made on the batch's plan. */
+extern Acceptance BatchOffer(Batch *batch, const SchedPlan *step);
+
+/* The same, for a step that only gives a job a reason. */
+extern void BatchExplain(Batch *batch, Job *job, const char *reason);
+
+extern void BatchRecord(Batch *batch, Event event);
+#define CycleSetsAside(cycle, job) (NameMapGet((cycle)->set_aside, job) != NULL)
+
+/* The actions, each in the file of its name. */
+extern void Expire(Cycle *cycle);
+extern void Unreserve(Cycle *cycle); /* reserve.c */
+extern void Allocate(Cycle *cycle);
+extern void Reserve(Cycle *cycle);
+
+/* reserve.c. Ends the reservation if it was for this job, which has started. Returns whether it was. */
+extern bool ReservationNoteStart(Batch *batch, const Job *job);
+
+#endif

@@ -1,0 +1,347 @@
+/*
+ * allocate.c
+ *	  The action that places pending work, and says why the rest waits.
+ *
+ * It goes through the line in passes. A pass is one batch, and ends when the line does or the batch is full.
+ */
+#include "postgres.h"
+
+#include "cycle/allocate.h"
+#include "cycle/blame.h"
+#include "miscadmin.h"
+#include "store/jobs.h"
+#include "utils/memutils.h"
+
+/* Bounds the memory of a pass. */
+#define PASS_JOBS 5000
+
+/* A pass is redone when a host changed under it. Bound the redoing, since under steady claims some host
+ * always has. */
+#define MOST_RETRIES 2
+
+/* Each cycle tries and explains so many jobs in turn, whatever has changed. That keeps their reasons fresh.
+ */
+#define REVIEWED_JOBS 128
+
+/* When a host comes free between passes, the line begins again unless more jobs than this would be tried
+ * twice. */
+#define MOST_TRIED_AGAIN 1000
+
+typedef struct Allocation
+{
+	Cycle *cycle;
+	bool has_begun;
+
+	/* The jobs that an earlier pass has dealt with, by arrival. */
+	MemoryContext tried_context;
+	ByteMap *tried;
+	int64 tried_count;
+
+	ByteMap *served; /* under max_jobs */
+	int32 served_count;
+
+	/* What the last pass found. */
+	MemoryContext findings;
+	Pass pass;
+	List *closed; /* the arrivals of the jobs that it dealt with */
+	bool begins_again;
+	bool met_changes;
+} Allocation;
+
+static void
+ForgetTried(Allocation *allocation)
+{
+	MemoryContextReset(allocation->tried_context);
+	allocation->tried = ByteMapCreate(allocation->tried_context);
+	allocation->tried_count = 0;
+}
+
+static bool
+PassesOver(void *arg, const PendingJob *job)
+{
+	const Allocation *allocation = arg;
+
+	return (allocation->tried_count > 0 && ByteMapGet(allocation->tried, &job->arrival, sizeof(int64))) ||
+	       (allocation->cycle->set_aside_names && CycleSetsAside(allocation->cycle, job->name));
+}
+
+static bool
+IsServed(const Pass *pass, const Waiting *waiting)
+{
+	return waiting->gained > 0 || NameMapGet(pass->allocation->served, waiting->job->name);
+}
+
+bool
+PassMayServe(Pass *pass, const Waiting *waiting)
+{
+	int32 most = pass->batch->cycle->options.max_jobs;
+	bool may = most == 0 || pass->allocation->served_count + list_length(pass->served) < most ||
+	           IsServed(pass, waiting);
+
+	pass->is_cut_short |= !may;
+	return may;
+}
+
+/* Puts an accepted step on trial for good, in the line's memory. */
+static void
+Keep(Pass *pass, Problem *step)
+{
+	Batch *batch = pass->batch;
+
+	ProblemKeep(step);
+	for (Ask *ask = step->asks; ask < step->asks + step->count; ask++)
+	{
+		Waiting *waiting = ask->owner;
+		const List *placed = PlanJob(batch->plan, waiting->job)->after;
+
+		if (batch->cycle->options.max_jobs > 0 && !IsServed(pass, waiting))
+			pass->served = lappend(pass->served, MemoryContextStrdup(pass->findings, waiting->job->name));
+		for (int i = waiting->gained; i < list_length(placed); i++)
+		{
+			const Placement *placement = list_nth(placed, i);
+
+			/* If this is rolled back, the jobs that are parked for lack of this room must be offered it. */
+			BitAssign(pass->line->backlog->taken, placement->slot, true);
+			BatchRecord(batch, (Event){.action = ACTION_PLACED,
+			                           .job = waiting->job->name,
+			                           .host = placement->host,
+			                           .placement = placement});
+		}
+		LineCharge(pass->line, waiting, ask->placements);
+		waiting->task.waiting = WaitingLeft(waiting);
+	}
+	for (Ask *ask = step->asks; ask < step->asks + step->count; ask++)
+		pass->target_started |= ReservationNoteStart(batch, ((Waiting *) ask->owner)->job);
+}
+
+Acceptance
+PassAccept(Pass *pass, Waiting *waiting, Problem *step)
+{
+	MemoryContext caller = MemoryContextSwitchTo(pass->line->scratch);
+	SchedPlan *plan = PlanCreateOn(pass->batch->plan);
+	bool is_set_aside = false;
+
+	/* A gang's jobs are written in their own order, and not in the planner's. */
+	foreach_ptr (Waiting, member, waiting->gang ? waiting->gang->members : NIL)
+		PlanJob(plan, member->job);
+	for (Ask *ask = step->asks; ask < step->asks + step->count; ask++)
+	{
+		Waiting *member = ask->owner;
+
+		PlanAdd(plan, member->job, ask->request, ask->placements)->job.reason = NEXT_CYCLE_REASON;
+		is_set_aside |= CycleSetsAside(pass->batch->cycle, member->job->name);
+		member->entry->is_parked = false;
+		BacklogTouch(member->entry);
+	}
+
+	Acceptance acceptance = is_set_aside ? STEP_LOCKED_OUT : BatchOffer(pass->batch, plan);
+
+	MemoryContextSwitchTo(pass->line->context);
+	if (acceptance == STEP_ACCEPTED)
+		Keep(pass, step);
+	else if (acceptance == STEP_LOCKED_OUT)
+	{
+		LineClose(pass->line, waiting, NULL);
+		for (int i = 0; i < step->count; i++)
+			((Waiting *) step->asks[i].owner)->is_locked_out = true;
+	}
+	MemoryContextSwitchTo(caller);
+	return acceptance;
+}
+
+/*
+ * In a queue each instance changes the shares, and so whose turn it is. But a group has to see all the
+ * instances to choose a domain, and plugins are too dear to run again for each.
+ */
+static bool
+PlanTurn(Line *line, Waiting *waiting, Problem *step, void *arg)
+{
+	if (step->count == 1 &&
+	    (!waiting->ordered->queue || waiting->request->group_names || waiting->class->runs_plugins))
+		step->asks->most = WaitingLeft(waiting);
+	return StepSolve(line, waiting, step);
+}
+
+/* The policy "score": jobs take turns, and each one's provider picks its hosts. */
+static void
+TakeTurns(Pass *pass)
+{
+	Line *line = pass->line;
+	Waiting *waiting;
+
+	while (!PassIsOver(pass) && (waiting = LineNext(line)))
+	{
+		Problem step;
+
+		if (WaitingIsOpen(waiting) && PassMayServe(pass, waiting) && !StepSurelyFails(line, waiting) &&
+		    StepTry(line, waiting, &step, PlanTurn, NULL))
+		{
+			PassAccept(pass, waiting, &step);
+			if (WaitingIsOpen(waiting))
+				continue;
+		}
+		else if (line->measured_at != line->placed)
+			LineMeasure(line);
+		LineDrop(line, waiting);
+		pass->is_full = list_length(line->read) >= PASS_JOBS;
+	}
+}
+
+/* Whether a job has failed that may fit beside what was placed after it. */
+static bool
+PlacingMayHaveHelped(const Line *line)
+{
+	foreach_ptr (Waiting, waiting, line->read)
+		if (waiting->is_closed && !waiting->reason && !waiting->is_locked_out && !waiting->entry->is_parked &&
+		    waiting->class && !IsMonotone(waiting->class->depends))
+			return true;
+	return false;
+}
+
+static void
+GiveReasons(Pass *pass, bool explains)
+{
+	Line *line = pass->line;
+
+	foreach_ptr (Waiting, waiting, line->read)
+	{
+		PendingJob *entry = waiting->entry;
+		bool is_due = entry->is_unexplained || entry->is_in_review || waiting->gained > 0;
+
+		/* In a full pass, a job that is still in the order has its turn in the next. */
+		CHECK_FOR_INTERRUPTS();
+		if (WaitingLeft(waiting) == 0 || (waiting->ordered && !waiting->is_closed) ||
+		    PassesOver(pass->allocation, entry))
+			continue;
+		if (explains && is_due)
+		{
+			if (!waiting->is_locked_out)
+				StepExplain(line, waiting);
+			entry->is_in_review = false;
+			BacklogTouch(entry);
+		}
+		MemoryContextReset(line->scratch);
+		MemoryContextSwitchTo(line->scratch);
+		if (waiting->reason || waiting->is_explained)
+			BatchExplain(pass->batch, waiting->job, waiting->reason ? waiting->reason : NEXT_CYCLE_REASON);
+		MemoryContextSwitchTo(line->context);
+	}
+}
+
+/* Copies what the next pass needs to know out of the batch's memory. */
+static void
+NoteFindings(Allocation *allocation)
+{
+	Pass *pass = &allocation->pass;
+	Line *line = pass->line;
+	MemoryContext caller = MemoryContextSwitchTo(allocation->findings);
+	bool is_complete = !pass->is_full && !pass->is_cut_short && !pass->target_started;
+
+	foreach_ptr (Waiting, waiting, pass->is_full ? line->read : NIL)
+		if (WaitingLeft(waiting) > 0 && (waiting->is_closed || !waiting->ordered))
+			allocation->closed = lappend(
+			    allocation->closed, memcpy(palloc(sizeof(int64)), &waiting->entry->arrival, sizeof(int64)));
+	pass->served = list_copy(pass->served);
+	pass->windows = list_copy(pass->windows);
+	MemoryContextSwitchTo(caller);
+	allocation->met_changes = pass->batch->met_changes;
+	allocation->cycle->result.pending = line->backlog->instances - line->placed;
+	LineNoteThrottled(line, is_complete && allocation->tried_count == 0);
+	if (is_complete)
+		LineEndOffers(line);
+}
+
+static void
+MakePass(Batch *batch, void *arg)
+{
+	Allocation *allocation = arg;
+	const CycleOptions *options = &batch->cycle->options;
+	Line *line = LineCreate(batch->view);
+	Pass *pass = &allocation->pass;
+
+	MemoryContextReset(allocation->findings);
+	allocation->closed = NIL;
+	*pass = (Pass){.batch = batch, .line = line, .allocation = allocation, .findings = allocation->findings};
+	if (!allocation->has_begun && !options->places_only)
+		BacklogReview(line->backlog, REVIEWED_JOBS);
+	allocation->has_begun = true;
+	if (allocation->tried_count <= MOST_TRIED_AGAIN && LineTakeFreed(line) && allocation->tried_count > 0)
+		ForgetTried(allocation);
+
+	line->available = batch->available;
+	line->sieve.takes_due = !options->places_only;
+	line->sieve.passes_over = PassesOver;
+	line->sieve.arg = allocation;
+	LineMeasure(line);
+	LineStart(line, NULL);
+	(options->policy == POLICY_SCORE ? TakeTurns : OfferHosts)(pass);
+
+	allocation->begins_again = pass->target_started || (!pass->is_full && line->placed > 0 &&
+	                                                    (pass->left_what_fits || PlacingMayHaveHelped(line)));
+	GiveReasons(pass, !options->places_only && !allocation->begins_again);
+	NoteFindings(allocation);
+}
+
+/* Takes in the findings of a pass that has stood. */
+static void
+CountPass(Allocation *allocation)
+{
+	Cycle *cycle = allocation->cycle;
+
+	foreach_ptr (char, job, allocation->pass.served)
+		NameMapEnter(allocation->served, job)->value = allocation;
+	allocation->served_count += list_length(allocation->pass.served);
+	foreach_ptr (int64, arrival, allocation->closed)
+		ByteMapEnter(allocation->tried, arrival, sizeof(int64))->value = allocation;
+	allocation->tried_count += list_length(allocation->closed);
+	foreach_ptr (CycleRecord, window, allocation->pass.windows)
+		cycle->windows =
+		    lappend(cycle->windows, memcpy(palloc(sizeof(CycleRecord)), window, sizeof(CycleRecord)));
+	cycle->ended_reservation |= allocation->pass.target_started;
+}
+
+/* A job that could not be written gets the error as its reason. */
+static void
+ExplainSetAside(Batch *batch, void *arg)
+{
+	foreach_ptr (char, name, batch->cycle->set_aside_names)
+	{
+		const char *error = NameMapGet(batch->cycle->set_aside, name);
+		Job *job = error[0] ? JobRead(name, FleetSnapshot(batch->view->fleet)) : NULL;
+
+		if (job && JobPending(job) > 0)
+			BatchExplain(batch, job, error);
+	}
+}
+
+void
+Allocate(Cycle *cycle)
+{
+	Allocation allocation = {
+	    .cycle = cycle,
+	    .tried_context = AllocSetContextCreate(cycle->context, "schedpg tried jobs", ALLOCSET_DEFAULT_SIZES),
+	    .served = ByteMapCreate(cycle->context),
+	    .findings = AllocSetContextCreate(cycle->context, "schedpg findings", ALLOCSET_DEFAULT_SIZES)};
+	const Pass *pass = &allocation.pass;
+	int retries = 0;
+
+	ForgetTried(&allocation);
+	for (;;)
+	{
+		BatchRun(cycle, MakePass, &allocation);
+		CountPass(&allocation);
+		if (cycle->result.pending == 0 || (pass->is_cut_short && !allocation.begins_again))
+			break;
+		if (pass->is_full && !allocation.begins_again)
+			continue;
+		if (!allocation.begins_again && (!allocation.met_changes || retries++ == MOST_RETRIES))
+			break;
+		ForgetTried(&allocation);
+	}
+	cycle->result.unfinished |= pass->is_cut_short && cycle->result.pending > 0;
+	cycle->result.met_locks |= allocation.met_changes && cycle->result.pending > 0;
+	if (cycle->set_aside_names)
+		BatchRun(cycle, ExplainSetAside, NULL);
+	MemoryContextDelete(allocation.tried_context);
+	MemoryContextDelete(allocation.findings);
+}

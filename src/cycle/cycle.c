@@ -1,0 +1,45 @@
+/*
+ * cycle.c
+ *	  One cycle from end to end: its actions in order, and its record.
+ */
+#include "postgres.h"
+
+#include "cycle/actions.h"
+#include "cycle/blame.h"
+
+/* A new action is a file, and a line here. */
+static void (*const actions[])(Cycle *cycle) = {Expire, Unreserve, Allocate, Reserve};
+
+static void
+Record(Cycle *cycle, TimestampTz started_at)
+{
+	CycleRecord whole = {.started_at = started_at,
+	                     .ended_at = ClockNow(),
+	                     .policy = policy_names[cycle->options.policy],
+	                     .placed = cycle->result.placed,
+	                     .pending = cycle->result.pending};
+	SchedPlan *plan = PlanCreate();
+
+	plan->cycles = cycle->windows ? cycle->windows : list_make1(&whole);
+	PlanCommit(plan);
+}
+
+CycleResult
+CycleRun(CycleOptions options)
+{
+	Cycle cycle = {.options = options,
+	               .context = CurrentMemoryContext,
+	               .set_aside = ByteMapCreate(CurrentMemoryContext)};
+
+	LockCycle();
+
+	TimestampTz started_at = ClockNow();
+
+	for (int i = 0; i < (int) lengthof(actions); i++)
+		actions[i](&cycle);
+	cycle.result.unfinished |= cycle.ended_reservation && cycle.result.pending > 0;
+	cycle.result.met_locks |= CulpritsForget();
+	if (cycle.result.last_event > 0 || !options.background)
+		Record(&cycle, started_at);
+	return cycle.result;
+}

@@ -1,0 +1,59 @@
+/*
+ * cycle.h
+ *	  Serving the jobs that wait.
+ */
+#ifndef SCHEDPG_CYCLE_CYCLE_H
+#define SCHEDPG_CYCLE_CYCLE_H
+
+#include "planner/job.h"
+#include "store/events.h"
+#include "strategy/policies.h"
+
+typedef struct CycleOptions
+{
+	Policy policy;
+	int32 window_size; /* 0 to compute it */
+	int32 max_jobs;    /* 0 for no limit */
+	bool places_only;  /* leaves reasons and the election to a later cycle */
+	bool background;   /* returns no events, and records nothing if it did nothing */
+} CycleOptions;
+
+typedef struct CycleResult
+{
+	List *events;
+	int64 last_event; /* 0 if there was none */
+	int64 placed;
+	int64 pending;
+	bool unfinished; /* another cycle could do more at once */
+	bool reserving;  /* the reservation wants more hosts */
+	bool met_locks;
+} CycleResult;
+
+typedef struct PolicyChoice
+{
+	Policy policy;
+	double distribution; /* 0 for none */
+	int64 instances;
+} PolicyChoice;
+
+/* cycle.c */
+extern CycleResult CycleRun(CycleOptions options);
+
+/* offers.c */
+extern PolicyChoice CycleNextPolicy(Policy criterion, int32 window_size, Snapshot snapshot);
+
+/* reserve.c. The times are in milliseconds. */
+extern int reservation_min_wait;
+extern int reservation_timeout;
+extern double reservation_max_share;
+
+/* line.c */
+extern char *ReasonOfShortGang(const char *gang, int jobs, int size);
+
+/*
+ * yield.c. Why a new job must leave the room to a pending one that comes before it, or NULL. It is the last
+ * of the jobs, and the others are its gang.
+ */
+extern const char *ReasonToYield(const List *jobs);
+
+#endif

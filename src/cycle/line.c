@@ -1,0 +1,319 @@
+/*
+ * line.c
+ *	  The line: the pending jobs that are worth trying, in the one order of the queues.
+ */
+#include "postgres.h"
+
+#include "base/names.h"
+#include "cycle/line.h"
+#include "miscadmin.h"
+#include "store/jobs.h"
+#include "store/placements.h"
+#include "store/queues_usage.h"
+#include "utils/memutils.h"
+
+/*
+ * How many jobs of a lane are in the order at a time. A queue's priority and its pending work count only
+ * those, and with fewer jobs than this they are exact.
+ */
+#define LOOKAHEAD 128
+
+typedef struct LaneState
+{
+	LaneCursor cursor;
+	const Queue *queue;
+	List *budgets;
+	int in_order;
+} LaneState;
+
+char *
+ReasonOfShortGang(const char *gang, int jobs, int size)
+{
+	return psprintf("gang \"%s\" has %d of %d jobs", gang, jobs, size);
+}
+
+Line *
+LineCreate(View *view)
+{
+	static uint64 lines;
+	Line *line = palloc(sizeof(Line));
+
+	*line =
+	    (Line){.view = view,
+	           .backlog = BacklogOf(view->fleet),
+	           .sieve = {.ceiling = FootprintUnbounded()},
+	           .context = CurrentMemoryContext,
+	           .scratch = AllocSetContextCreate(CurrentMemoryContext, "schedpg step", ALLOCSET_DEFAULT_SIZES),
+	           .number = ++lines,
+	           .order = QueueOrderCreate(view->fleet),
+	           .classes = ByteMapCreate(CurrentMemoryContext),
+	           .gangs = ByteMapCreate(CurrentMemoryContext)};
+	LineNoteChanges(line);
+	return line;
+}
+
+static const Queue *
+QueueOf(Line *line, const char *path)
+{
+	return path && ViewQueues(line->view) ? QueueReach(ViewQueues(line->view), path) : NULL;
+}
+
+static Waiting *
+WaitingOf(Line *line, PendingJob *entry)
+{
+	if (entry->visit != line->number)
+	{
+		entry->visit = line->number;
+		entry->visitor = MemoryContextAllocZero(line->context, sizeof(Waiting));
+		((Waiting *) entry->visitor)->entry = entry;
+	}
+	return entry->visitor;
+}
+
+static void
+AddToOrder(Line *line, Waiting *waiting, const Queue *queue)
+{
+	const PendingJob *entry = waiting->entry;
+	OrderedJob ordered = {.queue = queue,
+	                      .priority = entry->priority,
+	                      .submitted_at = entry->submitted_at,
+	                      .arrival = entry->arrival,
+	                      .pending = entry->total,
+	                      .payload = waiting};
+
+	if (queue && queue->sorts_fairly)
+	{
+		ordered.used = ResourceSumCreate();
+		if (entry->has_started)
+			PlacementsAddUp(ordered.used, PlacementsOfJob(entry->name, 0, FleetSnapshot(line->view->fleet)));
+	}
+	waiting->ordered = QueueOrderAdd(line->order, ordered);
+}
+
+static void
+MeasureHeadroom(const Line *line, LaneState *lane)
+{
+	for (int i = 0; lane->budgets && i < line->backlog->resource_count; i++)
+		lane->cursor.headroom.amounts[i] =
+		    (double) BudgetsHeadroom(lane->budgets, line->backlog->resources[i]);
+	lane->cursor.headroom.amounts[FOOTPRINT_EXTRA] = (double) BudgetsJobsLeft(lane->budgets);
+}
+
+static void
+Refill(Line *line, LaneState *lane)
+{
+	PendingJob *entry;
+
+	while (lane->in_order < LOOKAHEAD && (entry = LaneNext(&lane->cursor, &line->sieve)))
+	{
+		if (entry->visit == line->number)
+			continue;
+
+		Waiting *waiting = WaitingOf(line, entry);
+
+		/* In a fair queue a job that runs comes later than its place in the lane says. */
+		CHECK_FOR_INTERRUPTS();
+		waiting->lane = lane;
+		lane->in_order += !entry->has_started;
+		AddToOrder(line, waiting, lane->queue);
+	}
+}
+
+/* NULL if the sieve takes none of the lane's jobs, which is found out before its quotas are read. */
+static LaneState *
+OpenLane(Line *line, Lane *lane)
+{
+	LaneCursor start = {.lane = lane, .headroom = FootprintUnbounded()};
+	LaneCursor probe = start;
+
+	if (!LaneNext(&probe, &line->sieve))
+		return NULL;
+
+	LaneState *state = palloc(sizeof(LaneState));
+
+	*state = (LaneState){.cursor = start, .queue = QueueOf(line, lane->queue)};
+	LaneSetOrder(line->backlog, lane,
+	             state->queue && !state->queue->sorts_by_priority && !state->queue->sorts_fairly);
+	if (!line->ignores_quotas)
+		state->budgets =
+		    ViewBudgets(line->view, ViewAllowances(line->view, lane->queue, lane->owner, lane->owner_groups));
+	MeasureHeadroom(line, state);
+	Refill(line, state);
+	return state;
+}
+
+void
+LineStart(Line *line, const Job *newcomer)
+{
+	const Queue *first = newcomer ? QueueOf(line, newcomer->queue) : NULL;
+	bool spans_queues = false;
+
+	if (newcomer)
+	{
+		Waiting *waiting = palloc0(sizeof(Waiting));
+
+		waiting->entry = &(PendingJob){.priority = newcomer->priority,
+		                               .submitted_at = newcomer->submitted_at,
+		                               .arrival = PG_INT64_MAX,
+		                               .total = ResourcesTotal(JobResources(newcomer)) * newcomer->count};
+		AddToOrder(line, waiting, first);
+		waiting->entry = NULL;
+	}
+	foreach_ptr (Lane, lane, line->backlog->lanes)
+	{
+		LaneState *state = OpenLane(line, lane);
+
+		if (!state)
+			continue;
+		line->lanes = lappend(line->lanes, state);
+		first = first ? first : state->queue;
+		spans_queues |= state->queue && strcmp(state->queue->path, first->path) != 0;
+	}
+
+	/* Shares matter only between queues, and the first look at them reads every running job. */
+	foreach_ptr (QueueTotal, total, spans_queues ? QueueTotalsOf(line->view->fleet) : NIL)
+		QueueOrderAddUsed(line->order, QueueOf(line, total->path), total->placed);
+}
+
+static void
+TakeJob(Line *line, Waiting *waiting, Job *job)
+{
+	waiting->job = job;
+	line->read = lappend(line->read, waiting);
+}
+
+/* Once any job of a gang runs, those that lose their hosts or come late wait for no other. */
+static void
+ReadGang(Line *line, Waiting *first)
+{
+	const char *name = first->job->gang;
+	List *jobs = JobsOfGang(name, FleetSnapshot(line->view->fleet));
+	Gang *gang = NameMapEnter(line->gangs, name)->value = palloc0(sizeof(Gang));
+	int32 size = 0;
+
+	foreach_ptr (Job, job, jobs)
+		if (job->placed > 0)
+			return;
+	gang->fitted_beside = -1;
+	foreach_ptr (Job, job, jobs)
+	{
+		PendingJob *entry = BacklogFind(line->backlog, job->name);
+		bool is_met = entry->visit == line->number;
+		Waiting *member = WaitingOf(line, entry);
+
+		if (!member->job)
+			TakeJob(line, member, job);
+		if (!is_met)
+			AddToOrder(line, member, QueueOf(line, job->queue));
+		member->gang = gang;
+		gang->members = lappend(gang->members, member);
+		size = Max(size, job->gang_size);
+	}
+	if (list_length(jobs) >= size)
+		return;
+	LineClose(line, first, ReasonOfShortGang(name, list_length(jobs), size));
+
+	/* The job that completes the gang is new, and so brings the others up again. */
+	foreach_ptr (Waiting, member, gang->members)
+	{
+		member->entry->is_parked = true;
+		BacklogTouch(member->entry);
+	}
+}
+
+static void
+Read(Line *line, Waiting *waiting)
+{
+	if (waiting->job)
+		return;
+	TakeJob(line, waiting, JobFetch(waiting->entry->row, FleetSnapshot(line->view->fleet)));
+	if (waiting->job->gang && !NameMapGet(line->gangs, waiting->job->gang))
+		ReadGang(line, waiting);
+}
+
+/* What has been placed since the job was put in the order may have left no room for it. */
+static bool
+IsStillWorthTrying(Line *line, Waiting *waiting)
+{
+	return waiting->job || !waiting->lane || SieveTakes(&line->sieve, &waiting->lane->cursor, waiting->entry);
+}
+
+Waiting *
+LineNext(Line *line)
+{
+	MemoryContext caller = MemoryContextSwitchTo(line->context);
+	OrderedJob *next;
+
+	while ((next = QueueOrderNext(line->order)) && !IsStillWorthTrying(line, next->payload))
+		LineDrop(line, next->payload);
+
+	Waiting *waiting = next ? next->payload : NULL;
+
+	CHECK_FOR_INTERRUPTS();
+	if (waiting && waiting->entry)
+		Read(line, waiting);
+	MemoryContextSwitchTo(caller);
+	return waiting;
+}
+
+void
+LineDrop(Line *line, Waiting *waiting)
+{
+	MemoryContext caller = MemoryContextSwitchTo(line->context);
+
+	/* The lane is filled first, so that its queue does not leave the order in between. */
+	if (waiting->lane)
+	{
+		waiting->lane->in_order -= !waiting->entry->has_started;
+		Refill(line, waiting->lane);
+	}
+	QueueOrderDrop(line->order, waiting->ordered);
+	waiting->ordered = NULL;
+	MemoryContextSwitchTo(caller);
+}
+
+Waiting *
+LineFind(Line *line, const char *job)
+{
+	PendingJob *entry = BacklogFind(line->backlog, job);
+	Waiting *waiting = entry ? WaitingOf(line, entry) : NULL;
+
+	if (waiting)
+		Read(line, waiting);
+	return waiting;
+}
+
+void
+LineCharge(Line *line, Waiting *waiting, const List *placements)
+{
+	waiting->gained += list_length(placements);
+	waiting->gang = NULL;
+	line->placed += list_length(placements);
+	foreach_ptr (Placement, placement, waiting->ordered && waiting->ordered->queue ? placements : NIL)
+		QueueOrderCharge(line->order, waiting->ordered, placement->resources);
+	if (waiting->lane)
+		MeasureHeadroom(line, waiting->lane);
+}
+
+void
+LineClose(Line *line, Waiting *waiting, const char *reason)
+{
+	waiting->is_closed = true;
+	waiting->reason = reason ? MemoryContextStrdup(line->context, reason) : NULL;
+	foreach_ptr (Waiting, member, waiting->gang ? waiting->gang->members : NIL)
+	{
+		member->is_closed = true;
+		member->reason = waiting->reason;
+	}
+}
+
+void
+LineNoteThrottled(Line *line, bool is_complete)
+{
+	foreach_ptr (LaneState, state, line->lanes)
+	{
+		Lane *lane = state->cursor.lane;
+
+		lane->is_throttled = state->cursor.met_quota || (lane->is_throttled && !is_complete);
+	}
+}

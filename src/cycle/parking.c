@@ -1,0 +1,162 @@
+/*
+ * parking.c
+ *	  Which parked jobs are worth another try: those for which a host that has come free has room.
+ *
+ * A job is parked when it does not fit, and could not come to fit by more being placed. That stays true until
+ *a host loses work or changes, the configuration changes, or the reservation lets go of a host.
+ */
+#include "postgres.h"
+
+#include "cycle/line.h"
+#include "engine/rules/reserved.h"
+#include "port/pg_bitutils.h"
+
+/* Past the first, the offers are merged into their maximum. Past the second, every parked job is woken. */
+#define MOST_OFFERS 32
+#define MOST_MERGED_OFFERS 256
+
+Footprint
+LineRoomOn(const Line *line, const uint64 *hosts)
+{
+	Fleet *fleet = line->view->fleet;
+	Footprint most = FootprintUnbounded();
+
+	for (int i = 0; i < line->backlog->resource_count; i++)
+	{
+		const ResourceColumn *column = ResourceColumnGet(fleet, line->backlog->resources[i]);
+
+		most.amounts[i] = 0;
+		for (int block = 0; block < FleetBlocks(fleet); block++)
+			if (!hosts)
+				most.amounts[i] = Max(most.amounts[i], column->most_free[block]);
+			else
+				foreach_bit (bit, hosts[block])
+					most.amounts[i] = Max(most.amounts[i], column->free[block * BLOCK_HOSTS + bit]);
+	}
+	return most;
+}
+
+/* A reserved host is offered only to work that will end in time. */
+static Footprint
+OfferOf(const Line *line, ResourceColumn *const *columns, int slot)
+{
+	const Fleet *fleet = line->view->fleet;
+	Footprint offer = FootprintUnbounded();
+
+	for (int i = 0; i < line->backlog->resource_count; i++)
+		offer.amounts[i] = columns[i]->free[slot];
+	if (BitIsSet(line->backlog->reserved, slot))
+		offer.amounts[FOOTPRINT_EXTRA] =
+		    ((double) line->backlog->reserved_until - (double) fleet->now) / USECS_PER_SEC + 1;
+	return offer;
+}
+
+static void
+AddOffer(Sieve *sieve, Footprint offer)
+{
+	Footprint *last = &sieve->offers[MOST_OFFERS - 1];
+
+	if (sieve->offer_count < MOST_OFFERS)
+		sieve->offers[sieve->offer_count++] = offer;
+	else
+		for (int i = 0; i < (int) lengthof(offer.amounts); i++)
+			last->amounts[i] = Max(last->amounts[i], offer.amounts[i]);
+}
+
+void
+LineMeasure(Line *line)
+{
+	Fleet *fleet = line->view->fleet;
+	Sieve *sieve = &line->sieve;
+	ResourceColumn *columns[BACKLOG_RESOURCES];
+	int count = 0;
+
+	line->measured_at = line->placed;
+	if (fleet->plain)
+	{
+		sieve->takes_parked = true;
+		return;
+	}
+	sieve->ceiling = LineRoomOn(line, NULL);
+	if (!sieve->offers)
+		sieve->offers = MemoryContextAlloc(line->context, sizeof(Footprint) * MOST_OFFERS);
+	sieve->offer_count = 0;
+	for (int i = 0; i < line->backlog->resource_count; i++)
+		columns[i] = ResourceColumnGet(fleet, line->backlog->resources[i]);
+	for (int block = 0; block < FleetBlocks(fleet) && !sieve->takes_parked; block++)
+		foreach_bit (bit, (line->backlog->offered[block] | fleet->freed[block]) & fleet->enabled[block])
+		{
+			AddOffer(sieve, OfferOf(line, columns, block * BLOCK_HOSTS + bit));
+			sieve->takes_parked = ++count > MOST_MERGED_OFFERS;
+		}
+}
+
+/* The hosts of the last reservation come free unless this one keeps them from at least as much. */
+static void
+NoteReservation(Backlog *backlog, Fleet *fleet)
+{
+	Reservation *reservation = fleet->reservation;
+	const uint64 *reserved = reservation ? ReservedHosts(fleet) : NULL;
+	bool is_as_strict = reservation && reservation->arrival == backlog->reserved_for &&
+	                    reservation->starts_at <= backlog->reserved_until;
+
+	if (!reservation && backlog->reserved_for == 0)
+		return;
+	for (int block = 0; block < FleetBlocks(fleet); block++)
+	{
+		fleet->freed[block] |= backlog->reserved[block] & ~(is_as_strict ? reserved[block] : 0);
+		backlog->reserved[block] = reserved ? reserved[block] : 0;
+	}
+	backlog->reserved_for = reservation ? reservation->arrival : 0;
+	backlog->reserved_until = reservation ? reservation->starts_at : 0;
+}
+
+void
+LineNoteChanges(Line *line)
+{
+	Backlog *backlog = line->backlog;
+	Fleet *fleet = line->view->fleet;
+
+	if (backlog->config_generation != fleet->config->generation)
+		memcpy(fleet->freed, fleet->present, sizeof(uint64) * FleetBlocks(fleet));
+	backlog->config_generation = fleet->config->generation;
+	NoteReservation(backlog, fleet);
+
+	/* What a plan took is free again unless the fleet shows it as taken, and it is simpler to offer it
+	 * anyway. */
+	for (int block = 0; block < FleetBlocks(fleet); block++)
+	{
+		backlog->offered[block] |= backlog->taken[block];
+		backlog->taken[block] = 0;
+	}
+
+	/* The target may use the reserved hosts whatever its duration, so the offers do not speak for it. */
+	PendingJob *target = fleet->reservation ? BacklogFind(backlog, fleet->reservation->job) : NULL;
+
+	if (target && target->is_parked)
+	{
+		target->is_parked = false;
+		BacklogTouch(target);
+	}
+}
+
+bool
+LineTakeFreed(Line *line)
+{
+	Fleet *fleet = line->view->fleet;
+	uint64 any = 0;
+
+	for (int block = 0; block < FleetBlocks(fleet); block++)
+	{
+		any |= fleet->freed[block];
+		line->backlog->offered[block] |= fleet->freed[block];
+		fleet->freed[block] = 0;
+	}
+	return any != 0;
+}
+
+void
+LineEndOffers(Line *line)
+{
+	memset(line->backlog->offered, 0, sizeof(uint64) * FleetBlocks(line->view->fleet));
+}

@@ -1,0 +1,274 @@
+/*
+ * placement.c
+ *	  An instance on a host, and putting one there on trial.
+ */
+#include "postgres.h"
+
+#include "engine/rules/census.h"
+#include "engine/rules/groups.h"
+#include "engine/placement.h"
+#include "engine/rules/shapes.h"
+#include "miscadmin.h"
+
+const char *const placement_state_names[] = {"active", "held", "leaving", "arriving", NULL};
+
+Tally *
+PlacementTally(Fleet *keys, const Placement *placement)
+{
+	const Resources *resources = placement->resources;
+	Tally *tally = TallyCreate(resources->count + list_length(placement->devices) +
+	                           2 * list_length(placement->groups) + 4);
+	ListCell *cell;
+
+	tally->instances = 1;
+	for (int i = 0; i < resources->count; i++)
+		TallyAdd(tally, FleetKey(keys, KEY_RESOURCE, ResourceName(resources, i)),
+		         (int64) ResourceAmount(resources, i));
+	foreach (cell, placement->devices)
+	{
+		const DeviceShare *share = lfirst(cell);
+
+		TallyAdd(tally, FleetKey(keys, KEY_DEVICE, share->name), share->amount);
+	}
+	if (placement->devices)
+	{
+		const char *shape = ShapeName(resources, placement->condition);
+
+		if (shape)
+			TallyAdd(tally, FleetKey(keys, KEY_SHAPE, shape), 1);
+	}
+	foreach (cell, placement->groups)
+		TallyAdd(tally, FleetKey(keys, KEY_GROUP, lfirst(cell)), 1);
+	foreach (cell, placement->state == PLACEMENT_ARRIVING && placement->from ? placement->groups : NIL)
+		TallyAdd(tally, FleetKey(keys, KEY_MOVE, MoveName(lfirst(cell), placement->from)), 1);
+	if (placement->project)
+		TallyAdd(tally, FleetKey(keys, KEY_PROJECT, placement->project), 1);
+	if (placement->state == PLACEMENT_HELD)
+		TallyAdd(tally, FleetKey(keys, KEY_STATE, STATE_HELD), 1);
+	if (placement->exclusive)
+		TallyAdd(tally, FleetKey(keys, KEY_STATE, STATE_EXCLUSIVE), 1);
+	return tally;
+}
+
+Tally *
+PlacementsTally(Fleet *keys, const List *placements)
+{
+	Tally *sum = TallyCreate(0);
+	ListCell *cell;
+
+	foreach (cell, placements)
+	{
+		Tally *before = sum;
+
+		sum = TallyCombine(before, PlacementTally(keys, lfirst(cell)), 1);
+		pfree(before);
+	}
+	return sum;
+}
+
+List *
+PlacementDeviceNames(const Placement *placement)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach (cell, placement->devices)
+		names = lappend(names, unconstify(char *, ((DeviceShare *) lfirst(cell))->name));
+	return names;
+}
+
+int
+InstanceCount(const List *placements)
+{
+	int count = 0;
+
+	foreach_ptr (Placement, placement, placements)
+		count += placement->state != PLACEMENT_ARRIVING;
+	return count;
+}
+
+const Resources *
+NextInstanceAmounts(const List *placements, int *next)
+{
+	const Placement *placement = list_nth(placements, (*next)++);
+
+	CHECK_FOR_INTERRUPTS();
+	if (placement->state != PLACEMENT_LEAVING || *next == list_length(placements))
+		return placement->resources;
+	return ResourcesMax(placement->resources,
+	                    ((const Placement *) list_nth(placements, (*next)++))->resources);
+}
+
+const char *
+PlacementsHost(const List *placements)
+{
+	/* The old end of a move has the lower id, and so comes first. */
+	if (list_length(placements) > 1 && ((Placement *) lsecond(placements))->has_arrived)
+		return ((Placement *) lsecond(placements))->host;
+	return placements ? ((Placement *) linitial(placements))->host : NULL;
+}
+
+Placement *
+PlacementInState(const Placement *placement, PlacementState state)
+{
+	Placement *changed = palloc(sizeof(Placement));
+
+	*changed = *placement;
+	changed->state = state;
+	return changed;
+}
+
+void
+PlacementCopy(Placement *copy, const Placement *placement)
+{
+	ListCell *cell;
+
+	*copy = *placement;
+	copy->host = pstrdup(placement->host);
+	copy->resources = ResourcesCopy(placement->resources);
+	copy->project = placement->project ? pstrdup(placement->project) : NULL;
+	copy->condition = placement->condition ? pstrdup(placement->condition) : NULL;
+	copy->from = placement->from ? pstrdup(placement->from) : NULL;
+	copy->devices = copy->groups = copy->balanced_in = NIL;
+	foreach (cell, placement->balanced_in)
+		copy->balanced_in = lappend(copy->balanced_in, pstrdup(lfirst(cell)));
+	foreach (cell, placement->groups)
+		copy->groups = lappend(copy->groups, pstrdup(lfirst(cell)));
+	foreach (cell, placement->devices)
+	{
+		DeviceShare *share = memcpy(palloc(sizeof(DeviceShare)), lfirst(cell), sizeof(DeviceShare));
+
+		share->name = pstrdup(share->name);
+		copy->devices = lappend(copy->devices, share);
+	}
+}
+
+void
+PlacementTry(Fleet *fleet, Placement *placement, int sign)
+{
+	Tally *tally = PlacementTally(fleet, placement);
+
+	placement->slot = FleetRequire(fleet, placement->host);
+	FleetTry(fleet, placement->slot, tally, sign);
+	pfree(tally);
+}
+
+/* An instance whose condition is too long to name a shape counts as if it had none. */
+static const char *
+ShapeCondition(const Placement *placement, const Request *request)
+{
+	const char *condition = request->condition;
+
+	if (!placement->devices || !condition)
+		return NULL;
+	return ShapeName(placement->resources, condition) ? condition : NULL;
+}
+
+Placement *
+PlacementCreate(Decision *decision, int slot, List *devices)
+{
+	const Request *request = decision->request;
+	Placement *placement = palloc(sizeof(Placement));
+
+	*placement = (Placement){
+	    .job = request->job,
+	    .host = pstrdup(decision->fleet->hosts[slot].name),
+	    .slot = slot,
+	    .takes_room = true,
+	    .guard = decision->fleet->hosts[slot].row,
+	    .devices = devices,
+	    .resources = DecisionDemand(decision, slot)->resources,
+	    .state = request->leaving ? PLACEMENT_ARRIVING
+	             : request->held  ? PLACEMENT_HELD
+	                              : PLACEMENT_ACTIVE,
+	    .held_until = NEVER,
+	    .ends_at = NEVER,
+	    .groups = request->group_names,
+	    .project = RequestAttribute(request, "project"),
+	    .exclusive = decision->exclusive,
+	    .from = request->leaving,
+	    .balanced_in = GroupsBalancedIn(decision, slot),
+	};
+	placement->condition = ShapeCondition(placement, request);
+	return placement;
+}
+
+/* Asks the predicates about room and service, or else all the others. Returns whether one objects. */
+static bool
+Objects(Decision *decision, int slot, bool about_room, Objection *objection)
+{
+	DecisionSync(decision);
+	for (int i = 0; i < decision->predicate_count; i++)
+	{
+		const ActivePredicate *active = &decision->predicates[i];
+		Verdict verdict = {.wants_reason = true, .fits = UNBOUNDED};
+
+		if (((active->predicate->depends & ~(ON_ROOM | ON_SERVICE)) == 0) == about_room &&
+		    !active->predicate->admits(decision, active->state, slot, &verdict))
+		{
+			*objection = (Objection){active->name, verdict.reason, verdict.resource};
+			return true;
+		}
+	}
+	return false;
+}
+
+/* The new amounts of the resources that grow. */
+static Resources *
+Growth(const Resources *before, const Resources *after)
+{
+	ResourceItem *items = palloc(sizeof(ResourceItem) * after->count);
+	int count = 0;
+
+	for (int i = 0; i < after->count; i++)
+		if (ResourceAmount(after, i) > ResourcesGet(before, ResourceName(after, i)))
+			items[count++] = (ResourceItem){ResourceName(after, i), ResourceAmount(after, i)};
+	return ResourcesBuild(items, count);
+}
+
+/*
+ * Only what grows must fit: a host whose capacity was lowered can still give up one resource and gain
+ * another.
+ */
+Placement *
+PlacementResize(Decision *decision, Placement *before, bool checks_filters, Objection *objection)
+{
+	Fleet *fleet = decision->fleet;
+	Placement *after = palloc(sizeof(Placement));
+
+	PlacementTry(fleet, before, -1);
+	*after = *before;
+	after->takes_room = true;
+	after->guard = fleet->hosts[before->slot].row;
+	after->resources = DecisionDemand(decision, before->slot)->resources;
+
+	Request growth = {.resources = Growth(before->resources, after->resources), .stored = true};
+
+	if (growth.resources->count > 0 &&
+	    (Objects(DecisionCreate(fleet, &growth), before->slot, true, objection) ||
+	     (checks_filters && Objects(decision, before->slot, false, objection))))
+		return NULL;
+
+	Verdict verdict = {.wants_reason = true};
+
+	if (!DevicesResize(fleet, before->slot, before->resources, after->resources, &after->devices, &verdict))
+	{
+		*objection = (Objection){"devices", verdict.reason, verdict.resource};
+		return NULL;
+	}
+	after->condition = ShapeCondition(after, decision->request);
+	PlacementTry(fleet, after, 1);
+	return after;
+}
+
+Objection
+PlacementObjection(Fleet *fleet, const Request *request, Placement *placement)
+{
+	int mark = FleetMark(fleet);
+	Objection objection = {0};
+
+	PlacementTry(fleet, placement, -1);
+	Objects(DecisionCreate(fleet, request), placement->slot, false, &objection);
+	FleetUndo(fleet, mark);
+	return objection;
+}

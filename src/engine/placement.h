@@ -1,0 +1,94 @@
+/*
+ * placement.h
+ *	  An instance on a host, and putting one there on trial.
+ */
+#ifndef SCHEDPG_PLACEMENT_H
+#define SCHEDPG_PLACEMENT_H
+
+#include "datatype/timestamp.h"
+#include "engine/rules/devices.h"
+
+typedef enum PlacementState
+{
+	PLACEMENT_ACTIVE,
+	PLACEMENT_HELD,
+	PLACEMENT_LEAVING,
+	PLACEMENT_ARRIVING
+} PlacementState;
+
+extern const char *const placement_state_names[];
+
+/* It carries all that it adds to its host's totals, so that exactly that is given back. */
+typedef struct Placement
+{
+	int64 id; /* 0 until it is stored */
+	ItemPointerData row;
+	const char *job;
+	int32 instance;
+	const char *host;
+	int slot;      /* in the fleet that it was planned on */
+	List *devices; /* DeviceShare */
+	const Resources *resources;
+	PlacementState state;
+	TimestampTz placed_at;
+	TimestampTz held_until;
+	TimestampTz ends_at;
+	List *groups;
+	const char *project;
+	bool exclusive;
+	const char *condition; /* of an instance on devices, for its shape */
+	const char *from;      /* while it is arriving: the host that it leaves */
+	List *balanced_in;     /* what GroupsBalancedIn said when it was placed */
+	int64 convoy;          /* of an arriving end: the same for all that move as a whole; or 0 */
+	bool has_arrived;      /* it is confirmed, and waits for the rest of its convoy */
+
+	/* Not stored. A placement that takes room holds only if its host's guard is still at this version. */
+	bool takes_room;
+	ItemPointerData guard;
+} Placement;
+
+/* Why an instance cannot have its host. */
+typedef struct Objection
+{
+	const char *predicate; /* NULL if there is none */
+	const char *reason;
+	const char *resource;
+} Objection;
+
+extern Tally *PlacementTally(Fleet *keys, const Placement *placement);
+extern Tally *PlacementsTally(Fleet *keys, const List *placements);
+extern List *PlacementDeviceNames(const Placement *placement);
+
+/* Both ends of a move are one instance. */
+extern int InstanceCount(const List *placements);
+
+/* What the instance at *next counts for, which for a move is its larger end. Steps past the instance. */
+extern const Resources *NextInstanceAmounts(const List *placements, int *next);
+
+/* The host on which the first of the instances runs, as far as has been confirmed; or NULL. */
+extern const char *PlacementsHost(const List *placements);
+
+/* A copy that shares all that the placement points to. */
+extern Placement *PlacementInState(const Placement *placement, PlacementState state);
+
+/* Copies all but the name of the job into the current memory context. */
+extern void PlacementCopy(Placement *copy, const Placement *placement);
+
+/* Adds a placement to its host on trial or, with a sign of -1, takes it off. Sets its slot. */
+extern void PlacementTry(Fleet *fleet, Placement *placement, int sign);
+
+/* An instance on those devices (DeviceShare) of the host. Nothing asks whether it fits, and it is not on
+ * trial. */
+extern Placement *PlacementCreate(Decision *decision, int slot, List *devices);
+
+/*
+ * Gives a placement the decision's amounts where it is, on trial. Returns NULL, with the objection, if it
+ * cannot grow.
+ */
+extern Placement *PlacementResize(Decision *decision, Placement *before, bool checks_filters,
+                                  Objection *objection);
+
+/* What keeps the request from the placement's host, leaving room and the placement itself aside. */
+extern Objection PlacementObjection(Fleet *fleet, const Request *request, Placement *placement);
+
+#endif

@@ -1,0 +1,95 @@
+/*
+ * job.h
+ *	  A job: a request, how many instances it wants, and on what terms.
+ */
+#ifndef SCHEDPG_PLANNER_JOB_H
+#define SCHEDPG_PLANNER_JOB_H
+
+#include "engine/request.h"
+#include "storage/itemptr.h"
+
+#define JOB_MAX_INSTANCES 1000000
+
+/* The reasons of a job that no cycle has tried yet. */
+#define NEXT_CYCLE_REASON "waiting for the next cycle"
+#define YIELD_REASON_END "comes first, and could use the room"
+
+typedef enum JobMode
+{
+	MODE_NOW,
+	MODE_TRY,
+	MODE_WAIT,
+	MODE_BATCH
+} JobMode;
+
+extern const char *const mode_names[];
+
+typedef struct Job
+{
+	ItemPointerData row; /* invalid until it is stored */
+	const char *name;
+	Request request;
+	NullableDatum arguments[REQUEST_ARGUMENTS]; /* the same as they were written, which is what is stored */
+
+	int32 count; /* placed or pending */
+	int32 min_count;
+	int32 placed;
+	int32 confirmed; /* pending instances that were confirmed before they lost their hosts */
+	JobMode mode;
+	int32 priority;
+	const char *queue;
+	const char *owner;
+	List *owner_groups;
+	const char *gang;
+	int32 gang_size;
+	const Interval *duration;
+	const Interval *hold;
+	const char *reason; /* why instances are pending */
+	TimestampTz submitted_at;
+	int64 arrival;
+	uint64 kind; /* while it is pending: a hash of all that decides whether it can start */
+
+	bool forced;
+	bool skips_default_tags;
+	const char *first_host; /* where it must start; later moves are free of it */
+	const char *attachment; /* the prefix of the table whose row it is */
+
+	/* What was asked for at first, where that can change, so that a repeated call is known. */
+	const char *asked_queue;
+	const Resources *asked_resources;
+	int32 asked_count;
+	int32 asked_min_count;
+
+	const char *default_provider; /* that the queues gave it */
+
+	/* The rest is not stored. */
+	bool is_locked;
+	bool row_is_changing; /* the statement on its attached row will write the host itself */
+	bool knows_allowances;
+	List *allowances;
+	List *new_queues; /* the dynamic queues that must be stored with it */
+} Job;
+
+#define JobIsStored(job) ItemPointerIsValid(&(job)->row)
+#define JobPending(job) ((job)->count - (job)->placed)
+#define JobResources(job) ((job)->request.resources)
+
+/* How many instances it lacks of its minimum. */
+#define JobShortfall(job) Max((job)->min_count - (job)->placed, 0)
+
+/* Under the other modes, instances beyond the minimum that do not fit are dropped. */
+#define JobKeepsWaiting(job) ((job)->mode == MODE_WAIT || (job)->mode == MODE_BATCH)
+
+/* Takes the first REQUEST_ARGUMENTS, and raises unless they make sense. */
+extern void JobSetRequest(Job *job, const NullableDatum *arguments);
+extern void JobSetResources(Job *job, const Resources *resources);
+
+/* A new request for the job's next instance. */
+extern Request *JobRequest(const Job *job);
+
+/* The roles (FieldRole) of the fields in which two jobs differ. */
+extern int JobsCompare(const Job *a, const Job *b);
+
+extern uint64 JobKind(const Job *job);
+
+#endif

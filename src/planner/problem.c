@@ -1,0 +1,371 @@
+/*
+ * problem.c
+ *	  Solving a problem: the greedy answer first, and then the search.
+ */
+#include "postgres.h"
+
+#include "engine/rules/device_choices.h"
+#include "engine/rules/groups.h"
+#include "miscadmin.h"
+#include "planner/search.h"
+#include "utils/memutils.h"
+
+/* A charge that is on trial. */
+typedef struct TrialCharge
+{
+	int mark; /* of the fleet, when it was made */
+	const List *budgets;
+	Charge charge;
+} TrialCharge;
+
+typedef struct SizedAsk
+{
+	Ask ask;
+	double share;
+	int position;
+} SizedAsk;
+
+static int
+CompareSizes(const void *left, const void *right)
+{
+	const SizedAsk *a = left;
+	const SizedAsk *b = right;
+
+	if (a->ask.priority != b->ask.priority)
+		return a->ask.priority > b->ask.priority ? -1 : 1;
+	if (a->share != b->share)
+		return a->share > b->share ? -1 : 1;
+	return a->position - b->position;
+}
+
+void
+ProblemSort(Problem *problem)
+{
+	if (problem->count < 2)
+		return;
+
+	SizedAsk *sized = palloc(sizeof(SizedAsk) * problem->count);
+
+	for (int i = 0; i < problem->count; i++)
+	{
+		const Resources *need = problem->asks[i].request->resources;
+
+		sized[i] = (SizedAsk){.ask = problem->asks[i], .position = i};
+		for (int j = 0; j < need->count; j++)
+		{
+			Amount capacity = FleetCapacity(problem->fleet, ResourceName(need, j));
+
+			sized[i].share =
+			    Max(sized[i].share, (double) ResourceAmount(need, j) / (double) Max(capacity, 1));
+		}
+	}
+	qsort(sized, problem->count, sizeof(SizedAsk), CompareSizes);
+	for (int i = 0; i < problem->count; i++)
+		problem->asks[i] = sized[i].ask;
+	pfree(sized);
+}
+
+const Resources *
+RequestLeastNeed(const Request *request)
+{
+	const Resources *least = request->resources;
+
+	/* Taking away what exceeds an override leaves the smaller of the two. */
+	foreach_ptr (Override, override, request->overrides)
+		least = ResourcesSubtract(least,
+		                          ResourcesSubtract(least, ResourcesOverride(least, override->replacements)));
+	return least;
+}
+
+Decision *
+ProblemDecide(Problem *problem, const Ask *ask, bool ranks)
+{
+	if (problem->in_hand)
+		*problem->in_hand = ask->request->job;
+
+	Decision *decision = (ranks ? DecisionCreate : DecisionCreateUnranked)(problem->fleet, ask->request);
+
+	problem->depends |= decision->depends;
+	return decision;
+}
+
+bool
+ProblemAffords(Problem *problem, const Ask *ask, const Resources *resources, int32 instances)
+{
+	if (BudgetsAfford(ask->budgets,
+	                  (Charge){.each = resources, .credit = ask->credit, .instances = instances}))
+		return true;
+	problem->met_quota = true;
+	return false;
+}
+
+bool
+ProblemAllowsHost(const Problem *problem, int slot)
+{
+	return (!problem->allowed || BitIsSet(problem->allowed, slot)) &&
+	       (!problem->filter.allows || problem->filter.allows(problem->filter.arg, slot));
+}
+
+void
+ProblemCharge(Problem *problem, const Ask *ask, Charge charge)
+{
+	if (ask->budgets == NIL)
+		return;
+
+	TrialCharge *trial = palloc(sizeof(TrialCharge));
+
+	/* A job's start comes before its instances, and must outlast undoing them. */
+	*trial = (TrialCharge){FleetMark(problem->fleet) - (charge.instances == 0), ask->budgets, charge};
+	problem->charges = lappend(problem->charges, trial);
+	BudgetsCharge(ask->budgets, charge);
+}
+
+Placement *
+ProblemPlace(Problem *problem, const Ask *ask, Decision *decision, int slot, List *devices)
+{
+	Placement *placement = PlacementCreate(decision, slot, devices);
+
+	ProblemCharge(problem, ask,
+	              (Charge){.each = placement->resources, .credit = ask->credit, .instances = 1});
+	PlacementTry(problem->fleet, placement, 1);
+	return placement;
+}
+
+/* Gives back the charges that were made at that mark or later. */
+static void
+Refund(Problem *problem, int mark)
+{
+	while (problem->charges && ((TrialCharge *) llast(problem->charges))->mark >= mark)
+	{
+		TrialCharge *trial = llast(problem->charges);
+
+		trial->charge.instances *= -1;
+		trial->charge.jobs *= -1;
+		BudgetsCharge(trial->budgets, trial->charge);
+		problem->charges = list_delete_last(problem->charges);
+		pfree(trial);
+	}
+}
+
+void
+ProblemUndo(Problem *problem, int mark)
+{
+	Refund(problem, mark);
+	FleetUndo(problem->fleet, mark);
+}
+
+void
+ProblemAbandon(Problem *problem, int mark)
+{
+	Refund(problem, PG_INT32_MIN);
+	FleetUndo(problem->fleet, mark);
+}
+
+/* Whether the budgets could cover every ask's least on the cheapest hosts. If so, the jobs' starts are
+ * charged. */
+static bool
+ChargeStarts(Problem *problem)
+{
+	int mark = FleetMark(problem->fleet);
+	bool affords = true;
+
+	for (Ask *ask = problem->asks; affords && ask < problem->asks + problem->count; ask++)
+		if (ask->budgets)
+		{
+			Charge least = {RequestLeastNeed(ask->request), ask->credit, ask->least, ask->starts_job};
+
+			affords = BudgetsAfford(ask->budgets, least);
+			ProblemCharge(problem, ask, least);
+		}
+	ProblemAbandon(problem, mark);
+	problem->met_quota |= !affords;
+	for (Ask *ask = problem->asks; affords && ask < problem->asks + problem->count; ask++)
+		if (ask->starts_job)
+			ProblemCharge(problem, ask, (Charge){.jobs = 1});
+	return affords;
+}
+
+int64
+ProblemPlaced(const Problem *problem)
+{
+	int64 placed = 0;
+
+	for (int i = 0; i < problem->count; i++)
+		placed += list_length(problem->asks[i].placements);
+	return placed;
+}
+
+bool
+ProblemIsComplete(const Problem *problem)
+{
+	for (const Ask *ask = problem->asks; ask < problem->asks + problem->count; ask++)
+		if (!ask->is_escort && list_length(ask->placements) < ask->most)
+			return false;
+	return true;
+}
+
+/*
+ * Whether no search could place more. That is so for one instance, and where like instances fill each host
+ * independently of the others.
+ */
+static bool
+GreedyIsBest(const Problem *problem)
+{
+	const Ask *ask = problem->asks;
+
+	if (problem->count > 1 || problem->convoys)
+		return false;
+	if (ask->most == 1)
+		return true;
+	if ((problem->depends & ON_PEERS) || (problem->met_quota && ask->request->overrides))
+		return false;
+	return !problem->has_uneven_devices;
+}
+
+static bool
+TryGreedy(Problem *problem, int *stopped_at)
+{
+	int mark = FleetMark(problem->fleet);
+	bool solved = GreedySolve(problem, stopped_at);
+
+	ProblemUndo(problem, mark);
+	for (int i = 0; !solved && i < problem->count; i++)
+		problem->asks[i].placements = NIL;
+	return solved;
+}
+
+/* Spreading the larger asks can leave no host with room for a later one, where filling hosts in turn would.
+ */
+static bool
+TryPacking(Problem *problem, int stopped_at)
+{
+	HostOrder order = problem->order;
+
+	if (stopped_at == 0 || (order.slots && !order.spreads))
+		return false;
+	problem->order = (HostOrder){.slots = problem->fleet->by_name, .length = problem->fleet->count};
+
+	bool solved = TryGreedy(problem, &stopped_at);
+
+	problem->order = order;
+	return solved;
+}
+
+bool
+ProblemSolve(Problem *problem)
+{
+	int mark = FleetMark(problem->fleet);
+	int stopped_at;
+
+	if (!ChargeStarts(problem))
+		return false;
+
+	bool solved = TryGreedy(problem, &stopped_at);
+
+	if (!(solved && ProblemIsComplete(problem)) && !GreedyIsBest(problem))
+	{
+		Search *search = SearchBegin(problem);
+
+		if (solved || SearchMayFind(search))
+		{
+			solved = solved || TryPacking(problem, stopped_at);
+			if (!solved || !ProblemIsComplete(problem))
+				solved = SearchRun(search, solved);
+		}
+		SearchEnd(search);
+	}
+	ProblemAbandon(problem, mark);
+	return solved;
+}
+
+void
+ProblemImprove(Problem *problem)
+{
+	if (ProblemIsComplete(problem) || problem->count < 2)
+		return;
+
+	Search *search = SearchBegin(problem);
+
+	SearchRun(search, true);
+	SearchEnd(search);
+}
+
+Problem
+ProblemCopy(const Problem *problem)
+{
+	Problem copy = {.fleet = problem->fleet,
+	                .asks = palloc(sizeof(Ask) * problem->count),
+	                .count = problem->count,
+	                .convoys = problem->convoys,
+	                .allowed = problem->allowed,
+	                .filter = problem->filter,
+	                .order = problem->order,
+	                .in_hand = problem->in_hand};
+
+	for (int i = 0; i < problem->count; i++)
+	{
+		copy.asks[i] = problem->asks[i];
+		copy.asks[i].placements = NIL;
+	}
+	return copy;
+}
+
+Problem
+ProblemRelaxed(const Problem *problem, Fleet *fleet)
+{
+	Problem relaxed = ProblemCopy(problem);
+
+	relaxed.fleet = fleet;
+	relaxed.allowed = NULL;
+	relaxed.filter = (HostFilter){0};
+	relaxed.order = (HostOrder){0};
+	for (int i = 0; i < relaxed.count; i++)
+		relaxed.asks[i].budgets = NIL;
+	return relaxed;
+}
+
+bool
+ProblemHasSolution(Problem *problem)
+{
+	MemoryContext scratch =
+	    AllocSetContextCreate(CurrentMemoryContext, "schedpg trial", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	bool solved = ProblemSolve(problem);
+
+	for (int i = 0; i < problem->count; i++)
+		problem->asks[i].placements = NIL;
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	return solved;
+}
+
+static void
+ChargeSolution(Problem *problem, int sign)
+{
+	for (Ask *ask = problem->asks; ask < problem->asks + problem->count; ask++)
+	{
+		BudgetsCharge(ask->budgets, (Charge){.jobs = ask->starts_job && ask->placements ? sign : 0});
+		foreach_ptr (Placement, placement, ask->placements)
+			BudgetsCharge(ask->budgets,
+			              (Charge){.each = placement->resources, .credit = ask->credit, .instances = sign});
+	}
+}
+
+void
+ProblemKeep(Problem *problem)
+{
+	ChargeSolution(problem, 1);
+	for (Ask *ask = problem->asks; ask < problem->asks + problem->count; ask++)
+		foreach_ptr (Placement, placement, ask->placements)
+		{
+			CHECK_FOR_INTERRUPTS();
+			PlacementTry(problem->fleet, placement, 1);
+		}
+}
+
+void
+ProblemTakeBack(Problem *problem, int mark)
+{
+	ChargeSolution(problem, -1);
+	FleetUndo(problem->fleet, mark);
+}

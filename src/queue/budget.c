@@ -1,0 +1,169 @@
+/*
+ * budget.c
+ *	  A limit with what is used of it, to plan against and to charge.
+ */
+#include "postgres.h"
+
+#include "queue/budget.h"
+
+#define LimitCount(allowance) ((allowance)->max ? (allowance)->max->count : 0)
+#define LimitName(budget, i) ResourceName((budget)->allowance->max, i)
+#define BudgetSize(allowance) (offsetof(Budget, used) + sizeof(Amount) * LimitCount(allowance))
+
+Budget *
+BudgetCreate(const Allowance *allowance, QuotaUse used)
+{
+	Budget *budget = palloc(BudgetSize(allowance));
+
+	budget->allowance = allowance;
+	budget->jobs = used.jobs;
+	for (int i = 0; i < LimitCount(allowance); i++)
+		budget->used[i] = ResourcesGet(used.resources, LimitName(budget, i));
+	return budget;
+}
+
+Budget *
+BudgetCopy(const Budget *budget)
+{
+	return memcpy(palloc(BudgetSize(budget->allowance)), budget, BudgetSize(budget->allowance));
+}
+
+QuotaUse
+BudgetUse(const Budget *budget)
+{
+	ResourceItem items[RESOURCES_MAX_COUNT];
+	int count = 0;
+
+	for (int i = 0; i < LimitCount(budget->allowance); i++)
+		if (budget->used[i] > 0)
+			items[count++] = (ResourceItem){LimitName(budget, i), budget->used[i]};
+	return (QuotaUse){ResourcesBuild(items, count), budget->jobs};
+}
+
+/* What one instance adds of the budget's i-th resource. */
+static Amount
+CostOfOne(const Budget *budget, const Charge *charge, int i)
+{
+	Amount cost = ResourcesGet(charge->each, LimitName(budget, i));
+	Amount credit = charge->credit ? ResourcesGet(charge->credit, LimitName(budget, i)) : 0;
+
+	return Max(cost - credit, 0);
+}
+
+static Amount
+Headroom(const Budget *budget, int i)
+{
+	return Max(ResourceAmount(budget->allowance->max, i) - budget->used[i], 0);
+}
+
+static int64
+JobsLeft(const Budget *budget)
+{
+	return budget->allowance->max_jobs > 0 ? Max(budget->allowance->max_jobs - budget->jobs, 0)
+	                                       : PG_INT32_MAX;
+}
+
+/* How many of the charge's instances the budget has room for. */
+static int32
+Room(const Budget *budget, const Charge *charge)
+{
+	Amount room = charge->jobs > JobsLeft(budget) ? -1 : charge->instances;
+
+	for (int i = 0; room > 0 && i < LimitCount(budget->allowance); i++)
+	{
+		Amount cost = CostOfOne(budget, charge, i);
+
+		if (cost * room > Headroom(budget, i))
+			room = Headroom(budget, i) / cost;
+	}
+	return (int32) room;
+}
+
+void
+BudgetCharge(Budget *budget, Charge charge)
+{
+	budget->jobs += charge.jobs;
+	for (int i = 0; charge.instances != 0 && i < LimitCount(budget->allowance); i++)
+		budget->used[i] += CostOfOne(budget, &charge, i) * charge.instances;
+}
+
+bool
+BudgetIsOverdrawn(const Budget *before, const Budget *after)
+{
+	for (int i = 0; i < LimitCount(before->allowance); i++)
+		if (after->used[i] - before->used[i] > Headroom(before, i))
+			return true;
+	return after->jobs - before->jobs > JobsLeft(before);
+}
+
+void
+BudgetsCharge(const List *budgets, Charge charge)
+{
+	foreach_ptr (Budget, budget, budgets)
+		BudgetCharge(budget, charge);
+}
+
+bool
+BudgetsAfford(const List *budgets, Charge charge)
+{
+	foreach_ptr (Budget, budget, budgets)
+		if (Room(budget, &charge) < charge.instances)
+			return false;
+	return true;
+}
+
+Amount
+BudgetsHeadroom(const List *budgets, const char *resource)
+{
+	Amount least = AMOUNT_MAX;
+
+	foreach_ptr (Budget, budget, budgets)
+	{
+		int i = budget->allowance->max ? ResourcesFind(budget->allowance->max, resource) : -1;
+
+		if (i >= 0)
+			least = Min(least, Headroom(budget, i));
+	}
+	return least;
+}
+
+int64
+BudgetsJobsLeft(const List *budgets)
+{
+	int64 least = PG_INT32_MAX;
+
+	foreach_ptr (Budget, budget, budgets)
+		least = Min(least, JobsLeft(budget));
+	return least;
+}
+
+char *
+BudgetsObjection(const List *budgets, Charge charge, const char **resource)
+{
+	const Budget *tightest = NULL;
+
+	/* Of two that are equally tight, the one nearer the job is named. */
+	foreach_ptr (Budget, budget, budgets)
+		if (Room(budget, &charge) < charge.instances &&
+		    (!tightest || Max(Room(budget, &charge), 0) <= Max(Room(tightest, &charge), 0)))
+			tightest = budget;
+	if (!tightest)
+		return NULL;
+
+	const Allowance *allowance = tightest->allowance;
+
+	for (int i = 0; i < LimitCount(allowance); i++)
+	{
+		const char *name = LimitName(tightest, i);
+		Amount need = CostOfOne(tightest, &charge, i) * charge.instances;
+
+		if (need <= Headroom(tightest, i))
+			continue;
+		*resource = pstrdup(name);
+		return psprintf("%s is limited to %s=%s, uses %s and needs %s more", AllowanceName(allowance), name,
+		                AmountToText(name, ResourceAmount(allowance->max, i)),
+		                AmountToText(name, tightest->used[i]), AmountToText(name, need));
+	}
+	return psprintf("%s is limited to %d job%s and runs " INT64_FORMAT, AllowanceName(allowance),
+	                allowance->max_jobs, allowance->max_jobs == 1 ? "" : "s", tightest->jobs);
+}

@@ -1,0 +1,28 @@
+/*
+ * backlog.h
+ *	  What the copy keeps of the jobs: those that wait, and what each queue holds.
+ *
+ * Both are read when they are first wanted, and then follow the jobs that change.
+ */
+#ifndef SCHEDPG_STORE_COPY_BACKLOG_H
+#define SCHEDPG_STORE_COPY_BACKLOG_H
+
+#include "base/resource_sum.h"
+#include "store/copy/copy.h"
+#include "strategy/backlog.h"
+
+/* A write to jobs or placements through SQL has both read again. */
+#define JOBS_SECTION "jobs"
+
+/* What the jobs of one queue hold, without those below it. */
+typedef struct QueueTotal
+{
+	const char *path;
+	ResourceSum *placed;
+} QueueTotal;
+
+/* These last until the fleet is released. */
+extern Backlog *BacklogOf(Fleet *fleet);
+extern const List *QueueTotalsOf(Fleet *fleet);
+
+#endif

@@ -1,0 +1,437 @@
+/*
+ * backlog.c
+ *	  The pending jobs in brief, arranged so that those which cannot start are passed over in bulk.
+ */
+#include "postgres.h"
+
+#include "base/names.h"
+#include "miscadmin.h"
+#include "planner/problem.h"
+#include "strategy/backlog.h"
+#include "utils/float.h"
+
+#define CHUNK_JOBS 64
+
+typedef struct Chunk
+{
+	Lane *lane;
+	int count;
+
+	/* These hold while it is summed up. */
+	bool is_summed_up;
+	bool has_due;
+	bool has_unparked;
+	int32 most_priority;
+	Footprint least_need;
+	Footprint least_cost;
+
+	PendingJob *jobs[CHUNK_JOBS];
+} Chunk;
+
+Footprint
+FootprintUnbounded(void)
+{
+	Footprint footprint;
+
+	for (int i = 0; i < (int) lengthof(footprint.amounts); i++)
+		footprint.amounts[i] = get_float8_infinity();
+	return footprint;
+}
+
+static inline bool
+Fits(const Footprint *need, const Footprint *room)
+{
+	bool fits = true;
+
+	for (int i = 0; i < (int) lengthof(need->amounts); i++)
+		fits &= need->amounts[i] <= room->amounts[i];
+	return fits;
+}
+
+Backlog *
+BacklogCreate(const Fleet *fleet)
+{
+	Backlog *backlog = palloc0(sizeof(Backlog));
+	Size size = sizeof(uint64) * BlockOf(fleet->capacity);
+
+	backlog->context = CurrentMemoryContext;
+	backlog->by_name = ByteMapCreate(CurrentMemoryContext);
+	backlog->lanes_by_key = ByteMapCreate(CurrentMemoryContext);
+	backlog->joiners = ByteMapCreate(CurrentMemoryContext);
+	dlist_init(&backlog->rotation);
+	backlog->offered = palloc0(size);
+	backlog->taken = palloc0(size);
+	backlog->reserved = palloc0(size);
+	return backlog;
+}
+
+static bool
+Precedes(const Lane *lane, const PendingJob *a, const PendingJob *b)
+{
+	if (a->priority != b->priority && (!lane->by_age || a->submitted_at == b->submitted_at))
+		return a->priority > b->priority;
+	return a->submitted_at != b->submitted_at ? a->submitted_at < b->submitted_at : a->arrival < b->arrival;
+}
+
+static Chunk *
+AddChunk(Lane *lane, int at)
+{
+	Chunk *chunk = palloc0(sizeof(Chunk));
+
+	chunk->lane = lane;
+	lane->chunks = list_insert_nth(lane->chunks, at, chunk);
+	return chunk;
+}
+
+/* The last chunk whose first job precedes this one, or else the first. */
+static int
+ChunkFor(const Lane *lane, const PendingJob *job)
+{
+	int low = 0;
+	int high = list_length(lane->chunks) - 1;
+
+	while (low < high)
+	{
+		int middle = (low + high + 1) / 2;
+
+		if (Precedes(lane, ((Chunk *) list_nth(lane->chunks, middle))->jobs[0], job))
+			low = middle;
+		else
+			high = middle - 1;
+	}
+	return low;
+}
+
+static void
+LaneInsert(Lane *lane, PendingJob *job)
+{
+	int at = ChunkFor(lane, job);
+	Chunk *chunk = lane->chunks ? list_nth(lane->chunks, at) : AddChunk(lane, 0);
+
+	if (chunk->count == CHUNK_JOBS)
+	{
+		/* Most jobs come last, and then the full chunk stays full. */
+		Chunk *next = AddChunk(lane, at + 1);
+		int kept = Precedes(lane, chunk->jobs[CHUNK_JOBS - 1], job) ? CHUNK_JOBS : CHUNK_JOBS / 2;
+
+		for (int i = kept; i < CHUNK_JOBS; i++)
+			(next->jobs[next->count++] = chunk->jobs[i])->chunk = next;
+		chunk->count = kept;
+		chunk->is_summed_up = false;
+		if (Precedes(lane, chunk->jobs[kept - 1], job))
+			chunk = next;
+	}
+
+	int i = chunk->count++;
+
+	for (; i > 0 && Precedes(lane, job, chunk->jobs[i - 1]); i--)
+		chunk->jobs[i] = chunk->jobs[i - 1];
+	chunk->jobs[i] = job;
+	chunk->is_summed_up = false;
+	job->chunk = chunk;
+}
+
+static void
+LaneRemove(PendingJob *job)
+{
+	Chunk *chunk = job->chunk;
+	int i = 0;
+
+	while (chunk->jobs[i] != job)
+		i++;
+	memmove((void *) &chunk->jobs[i], (void *) &chunk->jobs[i + 1],
+	        sizeof(PendingJob *) * (--chunk->count - i));
+	chunk->is_summed_up = false;
+	if (chunk->count > 0)
+		return;
+	chunk->lane->chunks = list_delete_ptr(chunk->lane->chunks, chunk);
+	pfree(chunk);
+}
+
+void
+LaneSetOrder(Backlog *backlog, Lane *lane, bool by_age)
+{
+	List *chunks = lane->chunks;
+
+	if (lane->by_age == by_age)
+		return;
+
+	MemoryContext caller = MemoryContextSwitchTo(backlog->context);
+
+	lane->by_age = by_age;
+	lane->chunks = NIL;
+	foreach_ptr (Chunk, chunk, chunks)
+		for (int i = 0; i < chunk->count; i++)
+			LaneInsert(lane, chunk->jobs[i]);
+	list_free_deep(chunks);
+	MemoryContextSwitchTo(caller);
+}
+
+static Lane *
+LaneOf(Backlog *backlog, const Job *job)
+{
+	StringInfoData key;
+
+	/* Without queues there are no quotas, and so no need to tell owners apart. */
+	initStringInfo(&key);
+	KeyAddText(&key, job->queue);
+	KeyAddText(&key, job->queue ? job->owner : NULL);
+	KeyAddNames(&key, job->queue ? job->owner_groups : NIL);
+
+	ByteMapEntry *entry = ByteMapEnter(backlog->lanes_by_key, key.data, key.len);
+
+	pfree(key.data);
+	if (!entry->value)
+	{
+		Lane *lane = entry->value = palloc0(sizeof(Lane));
+
+		lane->queue = job->queue ? pstrdup(job->queue) : NULL;
+		lane->owner = pstrdup(job->owner);
+		foreach_ptr (char, group, job->owner_groups)
+			lane->owner_groups = lappend(lane->owner_groups, pstrdup(group));
+		backlog->lanes = lappend(backlog->lanes, lane);
+	}
+	return entry->value;
+}
+
+/* The resource's place in a footprint, or -1. A job that was measured before it had one needs none of it. */
+static int
+DimensionOf(Backlog *backlog, const char *resource)
+{
+	for (int i = 0; i < backlog->resource_count; i++)
+		if (strcmp(backlog->resources[i], resource) == 0)
+			return i;
+	if (backlog->resource_count == BACKLOG_RESOURCES)
+		return -1;
+	backlog->resources[backlog->resource_count] = MemoryContextStrdup(backlog->context, resource);
+	return backlog->resource_count++;
+}
+
+/* No calendar makes the interval shorter than this. */
+static double
+LeastSeconds(const Interval *interval)
+{
+	double days = interval->month * (interval->month > 0 ? 28.0 : 31.0) + interval->day;
+
+	return (double) interval->time / USECS_PER_SEC + days * SECS_PER_DAY -
+	       (days != 0 ? 2 * SECS_PER_HOUR : 0);
+}
+
+static void
+Measure(Backlog *backlog, PendingJob *entry, const Job *job)
+{
+	const Resources *need = RequestLeastNeed(&job->request);
+
+	for (int i = 0; i < need->count; i++)
+	{
+		int dimension = ResourceAmount(need, i) > 0 ? DimensionOf(backlog, ResourceName(need, i)) : -1;
+
+		if (dimension < 0)
+			continue;
+		entry->need.amounts[dimension] = (double) ResourceAmount(need, i);
+		entry->cost.amounts[dimension] = (double) (ResourceAmount(need, i) * Max(JobShortfall(job), 1));
+	}
+	entry->need.amounts[FOOTPRINT_EXTRA] =
+	    job->duration ? LeastSeconds(job->duration) : get_float8_infinity();
+	entry->cost.amounts[FOOTPRINT_EXTRA] = job->placed == 0;
+}
+
+static bool
+IsUnexplained(const char *reason)
+{
+	return !reason || strncmp(reason, NEXT_CYCLE_REASON, strlen(NEXT_CYCLE_REASON)) == 0 ||
+	       strstr(reason, YIELD_REASON_END);
+}
+
+static void
+CountIn(Backlog *backlog, const PendingJob *entry, int sign)
+{
+	backlog->count += sign;
+	backlog->instances += (int64) sign * entry->instances;
+	backlog->with_duration += isinf(entry->need.amounts[FOOTPRINT_EXTRA]) ? 0 : sign;
+}
+
+/* A job's entry in the list of those that name one group. */
+typedef struct Joiner
+{
+	dlist_node node;
+	const char *job;
+} Joiner;
+
+static void
+ListAsJoiner(Backlog *backlog, PendingJob *entry, const char *group)
+{
+	ByteMapEntry *joiners = NameMapEnter(backlog->joiners, group);
+	Joiner *joiner = palloc(sizeof(Joiner));
+
+	if (!joiners->value)
+		joiners->value = palloc0(sizeof(dlist_head));
+	joiner->job = entry->name;
+	dlist_push_tail(joiners->value, &joiner->node);
+	entry->groups = lappend(entry->groups, joiner);
+}
+
+const char *
+BacklogJoiner(Backlog *backlog, const char *group)
+{
+	dlist_head *joiners = NameMapGet(backlog->joiners, group);
+
+	return joiners && !dlist_is_empty(joiners) ? dlist_head_element(Joiner, node, joiners)->job : NULL;
+}
+
+void
+BacklogPut(Backlog *backlog, const Job *job, bool parks)
+{
+	PendingJob *entry = BacklogFind(backlog, job->name);
+
+	/* A new reason alone changes nothing that has been learnt. */
+	if (entry && entry->kind == job->kind && entry->arrival == job->arrival &&
+	    entry->instances == JobPending(job) && entry->submitted_at == job->submitted_at &&
+	    entry->priority == job->priority)
+	{
+		entry->row = job->row;
+		entry->is_unexplained = IsUnexplained(job->reason);
+		BacklogTouch(entry);
+		return;
+	}
+	BacklogRemove(backlog, job->name);
+	entry = MemoryContextAlloc(backlog->context, sizeof(PendingJob));
+	*entry = (PendingJob){.row = job->row,
+	                      .priority = job->priority,
+	                      .submitted_at = job->submitted_at,
+	                      .arrival = job->arrival,
+	                      .kind = job->kind,
+	                      .instances = JobPending(job),
+	                      .total = ResourcesTotal(JobResources(job)) * JobPending(job),
+	                      .has_started = job->placed > 0,
+	                      .lacks_minimum = JobShortfall(job) > 0,
+	                      .is_unexplained = IsUnexplained(job->reason),
+	                      .is_parked = parks};
+	Measure(backlog, entry, job);
+
+	MemoryContext caller = MemoryContextSwitchTo(backlog->context);
+	ByteMapEntry *named = NameMapEnter(backlog->by_name, job->name);
+
+	entry->name = named->key.data;
+	LaneInsert(LaneOf(backlog, job), entry);
+	named->value = entry;
+	dlist_push_tail(&backlog->rotation, &entry->in_rotation);
+	CountIn(backlog, entry, 1);
+	foreach_ptr (char, group, job->request.group_names)
+		ListAsJoiner(backlog, entry, group);
+	MemoryContextSwitchTo(caller);
+}
+
+PendingJob *
+BacklogFind(Backlog *backlog, const char *name)
+{
+	return NameMapGet(backlog->by_name, name);
+}
+
+void
+BacklogRemove(Backlog *backlog, const char *name)
+{
+	PendingJob *entry = BacklogFind(backlog, name);
+
+	if (!entry)
+		return;
+	LaneRemove(entry);
+	dlist_delete(&entry->in_rotation);
+	foreach_ptr (Joiner, joiner, entry->groups)
+		dlist_delete(&joiner->node);
+	list_free_deep(entry->groups);
+	CountIn(backlog, entry, -1);
+	backlog->removed++;
+	NameMapEnter(backlog->by_name, name)->value = NULL;
+	pfree(entry);
+}
+
+void
+BacklogTouch(PendingJob *job)
+{
+	job->chunk->is_summed_up = false;
+}
+
+void
+BacklogReview(Backlog *backlog, int count)
+{
+	for (int i = 0; i < Min(count, backlog->count); i++)
+	{
+		PendingJob *job = dlist_container(PendingJob, in_rotation, dlist_pop_head_node(&backlog->rotation));
+
+		dlist_push_tail(&backlog->rotation, &job->in_rotation);
+		job->is_in_review = true;
+		BacklogTouch(job);
+	}
+}
+
+static void
+SumUp(Chunk *chunk)
+{
+	chunk->has_due = chunk->has_unparked = false;
+	chunk->most_priority = PG_INT32_MIN;
+	chunk->least_need = chunk->least_cost = FootprintUnbounded();
+	for (int i = 0; i < chunk->count; i++)
+	{
+		const PendingJob *job = chunk->jobs[i];
+
+		chunk->has_due |= job->is_unexplained || job->is_in_review;
+		chunk->most_priority = Max(chunk->most_priority, job->priority);
+		chunk->has_unparked |= !job->is_parked;
+		for (int j = 0; j < (int) lengthof(job->need.amounts); j++)
+		{
+			chunk->least_need.amounts[j] = Min(chunk->least_need.amounts[j], job->need.amounts[j]);
+			chunk->least_cost.amounts[j] = Min(chunk->least_cost.amounts[j], job->cost.amounts[j]);
+		}
+	}
+	chunk->is_summed_up = true;
+}
+
+/* The one test of a job, or of the least that a chunk's jobs need. */
+static bool
+Passes(const Sieve *sieve, LaneCursor *cursor, bool is_due, bool is_parked, const Footprint *need,
+       const Footprint *cost)
+{
+	bool is_offered = !is_parked || sieve->takes_parked || cursor->lane->is_throttled;
+
+	if (is_due && sieve->takes_due)
+		return true;
+	if (!Fits(need, &sieve->ceiling))
+		return false;
+	for (int i = 0; !is_offered && i < sieve->offer_count; i++)
+		is_offered = Fits(need, &sieve->offers[i]);
+	if (!is_offered || Fits(cost, &cursor->headroom))
+		return is_offered;
+	cursor->met_quota = true;
+	return false;
+}
+
+bool
+SieveTakes(const Sieve *sieve, LaneCursor *cursor, const PendingJob *job)
+{
+	return !(sieve->only_electable &&
+	         (job->is_hopeless || !job->lacks_minimum || job->priority < sieve->least_priority)) &&
+	       Passes(sieve, cursor, job->is_unexplained || job->is_in_review, job->is_parked, &job->need,
+	              &job->cost) &&
+	       !(sieve->passes_over && sieve->passes_over(sieve->arg, job));
+}
+
+PendingJob *
+LaneNext(LaneCursor *cursor, const Sieve *sieve)
+{
+	for (; cursor->chunk < list_length(cursor->lane->chunks); cursor->chunk++, cursor->index = 0)
+	{
+		Chunk *chunk = list_nth(cursor->lane->chunks, cursor->chunk);
+
+		if (cursor->index == 0 && !chunk->is_summed_up)
+			SumUp(chunk);
+		if (cursor->index == 0 && ((sieve->only_electable && chunk->most_priority < sieve->least_priority) ||
+		                           !Passes(sieve, cursor, chunk->has_due, !chunk->has_unparked,
+		                                   &chunk->least_need, &chunk->least_cost)))
+			continue;
+		while (cursor->index < chunk->count)
+			if (SieveTakes(sieve, cursor, chunk->jobs[cursor->index++]))
+				return chunk->jobs[cursor->index - 1];
+	}
+	return NULL;
+}

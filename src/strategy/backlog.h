@@ -1,0 +1,136 @@
+/*
+ * backlog.h
+ *	  The pending jobs in brief, arranged so that those which cannot start are passed over in bulk.
+ *
+ * A job that has been found not to fit is parked. It is tried again only when a host that has changed, or
+ *lost work, has room for one of its instances. The jobs of one owner in one queue share their quotas, and
+ *form a lane. A lane is cut into chunks, each of which knows the least that any of its jobs needs.
+ */
+#ifndef SCHEDPG_STRATEGY_BACKLOG_H
+#define SCHEDPG_STRATEGY_BACKLOG_H
+
+#include "engine/fleet/fleet.h"
+#include "lib/ilist.h"
+#include "planner/job.h"
+
+/* The first resources that pending jobs name. The others rule no job out. */
+#define BACKLOG_RESOURCES 5
+
+/* Amounts of those resources, and then seconds for a host or jobs for a quota. */
+typedef struct Footprint
+{
+	double amounts[BACKLOG_RESOURCES + 1];
+} Footprint;
+
+#define FOOTPRINT_EXTRA BACKLOG_RESOURCES
+
+typedef struct PendingJob
+{
+	const char *name;
+	ItemPointerData row;
+	int32 priority;
+	TimestampTz submitted_at;
+	int64 arrival;
+	uint64 kind;
+	int32 instances; /* that are pending */
+	Amount total;    /* what those need, of all resources together */
+	Footprint need;  /* of one instance on a host, with its duration */
+	Footprint cost;  /* of its next step to a quota */
+	bool has_started;
+	bool lacks_minimum;
+	bool is_unexplained; /* its stored reason does not say what it waits for */
+
+	/* What cycles have learnt. Call BacklogTouch after changing the first two. */
+	bool is_parked;
+	bool is_in_review; /* it is to be tried and explained, whatever has changed */
+	bool is_hopeless;  /* freeing hosts would not start it */
+
+	/* For whoever goes through the backlog: "visitor" is theirs while "visit" is their number. */
+	uint64 visit;
+	void *visitor;
+
+	struct Chunk *chunk;
+	dlist_node in_rotation;
+	List *groups; /* its entries in Backlog.joiners */
+} PendingJob;
+
+typedef struct Lane
+{
+	const char *queue; /* NULL for none */
+	const char *owner;
+	List *owner_groups;
+	bool by_age;       /* it is in order of age, and not of priority first */
+	bool is_throttled; /* a quota has kept some parked job from a host that came free */
+	List *chunks;
+} Lane;
+
+typedef struct Backlog
+{
+	MemoryContext context;
+	ByteMap *by_name;
+	ByteMap *lanes_by_key;
+	ByteMap *joiners; /* by placement group: the jobs that name it */
+	List *lanes;
+	dlist_head rotation; /* in the order in which they are due for review */
+	int resource_count;
+	const char *resources[BACKLOG_RESOURCES];
+	int count;
+	int64 removed;
+	int64 instances;
+	int with_duration;
+
+	/* The parked jobs are known not to fit the fleet as it was, apart from these hosts and Fleet.freed. */
+	uint64 *offered;
+	uint64 *taken; /* by a plan that may not have been committed */
+	uint64 config_generation;
+	uint64 *reserved;
+	int64 reserved_for; /* the arrival of the target */
+	TimestampTz reserved_until;
+} Backlog;
+
+/* Which jobs to stop at. */
+typedef struct Sieve
+{
+	bool takes_due;       /* those that are unexplained or in review, whatever they need */
+	bool takes_parked;    /* whatever the offers */
+	bool only_electable;  /* those that lack their minimum, and are not hopeless */
+	int64 least_priority; /* of those */
+	Footprint ceiling;    /* no job that needs more on a host */
+	int offer_count;      /* a parked job must fit one of these */
+	Footprint *offers;
+
+	bool (*passes_over)(void *arg, const PendingJob *job); /* optional */
+	void *arg;
+} Sieve;
+
+/* A place in a lane. It is good until a job is added or removed. */
+typedef struct LaneCursor
+{
+	Lane *lane;
+	int chunk;
+	int index;
+	Footprint headroom; /* of the lane's quotas */
+	bool met_quota;
+} LaneCursor;
+
+extern Backlog *BacklogCreate(const Fleet *fleet);
+
+/* Adds the job or brings its entry up to date. It is parked if it is new to the backlog and "parks". */
+extern void BacklogPut(Backlog *backlog, const Job *job, bool parks);
+extern void BacklogRemove(Backlog *backlog, const char *name);
+extern PendingJob *BacklogFind(Backlog *backlog, const char *name);
+extern void BacklogTouch(PendingJob *job);
+
+/* The name of a job that waits to join the placement group, or NULL. */
+extern const char *BacklogJoiner(Backlog *backlog, const char *group);
+
+/* Puts the next so many jobs in review, going round the backlog. */
+extern void BacklogReview(Backlog *backlog, int count);
+
+extern void LaneSetOrder(Backlog *backlog, Lane *lane, bool by_age);
+extern PendingJob *LaneNext(LaneCursor *cursor, const Sieve *sieve); /* NULL at its end */
+extern bool SieveTakes(const Sieve *sieve, LaneCursor *cursor, const PendingJob *job);
+
+extern Footprint FootprintUnbounded(void);
+
+#endif

@@ -1,0 +1,433 @@
+/*
+ * drain_plan.c
+ *	  Planning a drain: the host's instances are one problem, in which higher priorities come first.
+ *
+ * Each instance, or each convoy, first takes the best hosts that are left. If that strands some, the search
+ *goes over all of them together.
+ */
+#include "postgres.h"
+
+#include "base/names.h"
+#include "engine/equivalence.h"
+#include "miscadmin.h"
+#include "store/groups.h"
+#include "store/placements.h"
+#include "verbs/drain.h"
+
+/* An instance that is to get another host. */
+typedef struct Evacuee
+{
+	Job *job;
+	List *ends; /* its placements */
+	bool is_escort;
+	bool is_homeless; /* its only placement is on a lost host */
+	int unit;         /* the same for those that may have to move together */
+	Drained *result;
+	const Convoy *convoy; /* one that it is in, if any */
+} Evacuee;
+
+typedef struct Evacuation
+{
+	Draining *draining;
+	View *view;
+	SchedPlan *plan;
+	List *evacuees;
+	ByteMap *by_id; /* of their first placement */
+	Problem problem;
+	List *stuck_groups; /* "together" groups that would need escorts to move */
+} Evacuation;
+
+static Drained *
+AddResult(Draining *draining, const Placement *placement)
+{
+	Drained *result = palloc(sizeof(Drained));
+
+	*result = (Drained){.job = placement->job, .instance = placement->instance};
+	draining->results = lappend(draining->results, result);
+	return result;
+}
+
+static Evacuee *
+AddEvacuee(Evacuation *evacuation, Job *job, List *ends, Drained *result)
+{
+	Evacuee *evacuee = palloc(sizeof(Evacuee));
+
+	*evacuee = (Evacuee){.job = job,
+	                     .ends = ends,
+	                     .is_escort = !result,
+	                     .unit = list_length(evacuation->evacuees),
+	                     .result = result};
+	evacuee->is_homeless = result && evacuation->draining->lost && list_length(ends) == 1;
+	evacuation->evacuees = lappend(evacuation->evacuees, evacuee);
+	ByteMapEnter(evacuation->by_id, &((Placement *) linitial(ends))->id, sizeof(int64))->value = evacuee;
+	return evacuee;
+}
+
+/* What becomes of an instance that gets no other host. */
+static void
+PlanStranded(Evacuation *evacuation, Job *job, const List *ends, const char *reason)
+{
+	if (!evacuation->draining->lost)
+		return;
+	if (list_length(ends) == 1)
+		PlanRelease(evacuation->plan, job, ends, true)->job.reason = reason ? reason : NEXT_CYCLE_REASON;
+	else
+		PlanSettle(evacuation->plan, job, ends, PLACEMENT_LEAVING);
+}
+
+/* Deals with a placement on the host at once, or makes its instance an evacuee. */
+static void
+TakeResident(Evacuation *evacuation, Placement *here)
+{
+	Draining *draining = evacuation->draining;
+	Job *job = NameMapGet(draining->jobs, here->job);
+	const Fault *fault = NameMapGet(draining->faults, here->job);
+	bool is_moving = here->state == PLACEMENT_LEAVING || here->state == PLACEMENT_ARRIVING;
+	List *ends = is_moving
+	                 ? PlacementsOfJob(here->job, here->instance, FleetSnapshot(evacuation->view->fleet))
+	                 : list_make1(here);
+	const Placement *last = llast(ends);
+	Drained *result = AddResult(draining, here);
+
+	result->reason = fault ? fault->message : NULL;
+	if (!job)
+		return;
+
+	/* The work may be on its way, and only whoever moves it knows. */
+	if (is_moving && !draining->lost)
+	{
+		result->to_host = here->state == PLACEMENT_LEAVING ? last->host : NULL;
+		result->reason =
+		    here->state == PLACEMENT_LEAVING
+		        ? psprintf("is already moving to host \"%s\"", last->host)
+		        : psprintf("is arriving from host \"%s\"; confirm or revert that move, and drain again",
+		                   here->from);
+		return;
+	}
+	if (draining->lost)
+		PlacementTry(evacuation->view->fleet, here, -1);
+	if (here->state == PLACEMENT_LEAVING)
+	{
+		PlanSettle(evacuation->plan, job, ends, PLACEMENT_ARRIVING)->has_arrived = last->convoy != 0;
+		*result = (Drained){
+		    .job = here->job, .instance = here->instance, .to_host = last->host, .convoy = last->convoy};
+	}
+	else if (fault || (is_moving && here->convoy != 0))
+	{
+		result->reason = fault ? fault->message : "was arriving with its group, which turns back";
+		PlanStranded(evacuation, job, ends, result->reason);
+	}
+	else
+		AddEvacuee(evacuation, job, ends, result);
+}
+
+/*
+ * Returns the evacuees of all the group's members, or NIL if it cannot move whole. Members on other hosts
+ * become escorts, once their jobs are locked.
+ */
+static List *
+GatherMembers(Evacuation *evacuation, const PlacementGroup *group, int home)
+{
+	Draining *draining = evacuation->draining;
+	Fleet *fleet = evacuation->view->fleet;
+	const Topology *topology = TopologyGet(fleet, group->topology);
+	const Holders *holders = FleetHolders(fleet, FleetKey(fleet, KEY_GROUP, group->name));
+	List *placements = NIL;
+	List *members = NIL;
+
+	foreach_ptr (Placement, resident, draining->residents)
+		if (NamesContain(resident->groups, group->name))
+			placements = lappend(placements, resident);
+	for (int i = 0; i < holders->count; i++)
+		if (DomainOf(topology, holders->slots[i]) != DomainOf(topology, home))
+			return NIL;
+	if (holders->count > !draining->lost && !draining->with_escorts)
+	{
+		evacuation->stuck_groups = lappend(evacuation->stuck_groups, unconstify(char *, group->name));
+		return NIL;
+	}
+	foreach_ptr (Placement, member, draining->with_escorts ? GroupMembers(fleet, group->name) : NIL)
+		if (strcmp(member->host, draining->host) != 0)
+			placements = lappend(placements, member);
+	foreach_ptr (Placement, member, placements)
+		if (member->state == PLACEMENT_LEAVING || member->state == PLACEMENT_ARRIVING ||
+		    member->convoy != 0 || NameMapGet(draining->faults, member->job))
+			return NIL;
+	foreach_ptr (Placement, member, placements)
+	{
+		Evacuee *evacuee = ByteMapGet(evacuation->by_id, &member->id, sizeof(int64));
+		Job *job = NameMapGet(draining->jobs, member->job);
+
+		if (!job)
+		{
+			MemoryContext caller = MemoryContextSwitchTo(draining->context);
+
+			draining->escort_jobs = lappend(draining->escort_jobs, pstrdup(member->job));
+			draining->claim.begins_anew = true;
+			MemoryContextSwitchTo(caller);
+		}
+		else
+			members =
+			    lappend(members, evacuee ? evacuee : AddEvacuee(evacuation, job, list_make1(member), NULL));
+	}
+	return members;
+}
+
+static void
+FormConvoy(Evacuation *evacuation, const PlacementGroup *group, const Evacuee *first)
+{
+	int home = FleetRequire(evacuation->view->fleet, ((Placement *) linitial(first->ends))->host);
+	bool has_domain = DomainOf(TopologyGet(evacuation->view->fleet, group->topology), home) != NO_DOMAIN;
+	List *members = has_domain ? GatherMembers(evacuation, group, home) : NIL;
+
+	/* One member is together wherever it goes. */
+	if (list_length(members) < 2)
+		return;
+
+	Convoy *convoy = palloc(sizeof(Convoy));
+
+	*convoy = (Convoy){.group = group, .home = home};
+	evacuation->problem.convoys = lappend(evacuation->problem.convoys, convoy);
+	foreach_ptr (Evacuee, member, members)
+	{
+		int unit = member->unit;
+
+		member->convoy = convoy;
+		if (unit != first->unit)
+			foreach_ptr (Evacuee, other, evacuation->evacuees)
+				other->unit = other->unit == unit ? first->unit : other->unit;
+	}
+}
+
+static Ask
+AskOf(Evacuation *evacuation, Evacuee *evacuee)
+{
+	const Placement *from = linitial(evacuee->ends);
+	const Placement *last = llast(evacuee->ends);
+	Request *request = MoveRequest(evacuee->job, from, from == last ? NULL : last->resources);
+	bool is_charged = evacuation->draining->lost || request->overrides;
+
+	if (evacuee->is_homeless)
+	{
+		request->leaving = NULL;
+		request->held = from->state == PLACEMENT_HELD;
+	}
+	return (Ask){.request = ViewResolve(evacuation->view, request),
+	             .most = 1,
+	             .priority = evacuee->job->priority,
+	             .is_escort = evacuee->is_escort,
+	             .budgets = is_charged ? ViewBudgetsOfJob(evacuation->view, evacuee->job) : NIL,
+	             .credit = NextInstanceAmounts(evacuee->ends, &(int){0}),
+	             .owner = evacuee};
+}
+
+/* Makes an ask of each evacuee, and a convoy of each of their "together" groups. The list grows with escorts.
+ */
+static void
+PoseProblem(Evacuation *evacuation)
+{
+	List *asks = NIL;
+	List *seen = NIL;
+
+	for (int i = 0; i < list_length(evacuation->evacuees); i++)
+	{
+		Evacuee *evacuee = list_nth(evacuation->evacuees, i);
+		Ask *ask = palloc(sizeof(Ask));
+
+		CHECK_FOR_INTERRUPTS();
+		*evacuation->view->in_hand = evacuee->job->name;
+		*ask = AskOf(evacuation, evacuee);
+		asks = lappend(asks, ask);
+		foreach_ptr (PlacementGroup, group, ask->request->groups)
+			if (group->strict && group->policy == GROUP_TOGETHER && !NamesContain(seen, group->name))
+			{
+				seen = lappend(seen, unconstify(char *, group->name));
+				FormConvoy(evacuation, group, evacuee);
+			}
+	}
+	evacuation->problem.asks = palloc(sizeof(Ask) * list_length(asks));
+	foreach_ptr (Ask, ask, asks)
+		evacuation->problem.asks[evacuation->problem.count++] = *ask;
+	ProblemSort(&evacuation->problem);
+}
+
+#define EvacueeOf(ask) ((Evacuee *) (ask)->owner)
+
+/* Solves the asks that are in the unit of the first, and leaves their solution on trial. */
+static void
+SolveUnit(Evacuation *evacuation, Ask *first)
+{
+	Problem *whole = &evacuation->problem;
+	Ask *end = EvacueeOf(first)->convoy ? whole->asks + whole->count : first + 1;
+	Problem part = ViewProblem(evacuation->view, palloc(sizeof(Ask) * (end - first)), 0);
+	int next = 0;
+
+	for (Ask *ask = first; ask < end; ask++)
+		if (EvacueeOf(ask)->unit == EvacueeOf(first)->unit)
+			part.asks[part.count++] = *ask;
+	part.convoys = part.count > 1 ? whole->convoys : NIL;
+	ProblemSolve(&part);
+	ProblemKeep(&part);
+	PlanNote(evacuation->plan, &part);
+	for (Ask *ask = first; ask < end; ask++)
+		if (EvacueeOf(ask)->unit == EvacueeOf(first)->unit)
+			ask->placements = part.asks[next++].placements;
+}
+
+/* Leaves the solution on trial. */
+static void
+Solve(Evacuation *evacuation)
+{
+	Problem *problem = &evacuation->problem;
+	int mark = FleetMark(problem->fleet);
+	bool *is_solved = palloc0(problem->count + 1);
+	int units = 0;
+
+	for (Ask *ask = problem->asks; ask < problem->asks + problem->count; ask++)
+		if (!is_solved[EvacueeOf(ask)->unit])
+		{
+			SolveUnit(evacuation, ask);
+			is_solved[EvacueeOf(ask)->unit] = true;
+			units++;
+		}
+	if (units < 2 || ProblemIsComplete(problem))
+		return;
+	ProblemTakeBack(problem, mark);
+	ProblemImprove(problem);
+	ProblemKeep(problem);
+}
+
+/* Whether the instance is a member of a convoy that has left its home. */
+static bool
+TravelsInConvoy(const Evacuation *evacuation, const Ask *ask)
+{
+	int slot = ((Placement *) linitial(ask->placements))->slot;
+
+	foreach_ptr (Convoy, convoy, evacuation->problem.convoys)
+	{
+		const Topology *topology = TopologyGet(evacuation->view->fleet, convoy->group->topology);
+
+		if (NamesContain(ask->request->group_names, convoy->group->name) &&
+		    DomainOf(topology, slot) != DomainOf(topology, convoy->home))
+			return true;
+	}
+	return false;
+}
+
+/* A convoy whose members all came from the lost host has no move to confirm. */
+static bool
+UnitHasOpenMove(const Evacuation *evacuation, int unit)
+{
+	const Problem *problem = &evacuation->problem;
+
+	for (const Ask *ask = problem->asks; ask < problem->asks + problem->count; ask++)
+		if (EvacueeOf(ask)->unit == unit && ask->placements && !EvacueeOf(ask)->is_homeless)
+			return true;
+	return false;
+}
+
+static void
+PlanEvacuee(Evacuation *evacuation, const Ask *ask)
+{
+	Evacuee *evacuee = EvacueeOf(ask);
+	Placement *to = linitial(ask->placements);
+
+	if (evacuee->convoy && TravelsInConvoy(evacuation, ask) && UnitHasOpenMove(evacuation, evacuee->unit))
+	{
+		to->convoy = NewConvoy(evacuee->unit);
+		to->has_arrived = evacuee->is_homeless;
+	}
+	PlanMove(evacuation->plan, evacuee->job, evacuee->ends, to, evacuee->is_homeless);
+	PlanRelyOnGroups(evacuation->plan, ask->request);
+	if (!evacuee->result)
+		evacuee->result = AddResult(evacuation->draining, to);
+	evacuee->result->to_host = to->host;
+}
+
+/* Why the instance has no host, beside those that have. Instances of one class have one reason. */
+static const char *
+ReasonOf(Evacuation *evacuation, const Ask *stranded, ByteMap *refusals)
+{
+	const Convoy *convoy = EvacueeOf(stranded)->convoy;
+	Ask ask = *stranded;
+	Problem alone = ViewProblem(evacuation->view, &ask, 1);
+	StringInfoData key;
+
+	initStringInfo(&key);
+	EquivalenceKey(&key, alone.fleet, ask.request);
+	KeyAddText(&key, ask.budgets ? ask.request->job : NULL);
+
+	Refusal *refusal = ByteMapGet(refusals, key.data, key.len);
+
+	if (!refusal)
+	{
+		refusal = ByteMapEnter(refusals, key.data, key.len)->value = palloc0(sizeof(Refusal));
+		ask.least = 1;
+		if (!ProblemSolve(&alone) || !convoy)
+			*refusal = ProblemRefusal(&alone, NIL);
+	}
+	refusal->job = ask.request->job;
+	if (!convoy)
+		return RefusalToReason(refusal);
+	return psprintf("no domain has room for all of group \"%s\"%s%s", convoy->group->name,
+	                refusal->code ? "; " : "", refusal->code ? RefusalToReason(refusal) : "");
+}
+
+/* Orders plans by the highest priority that is stranded, then by how many of it are, then by how many in all.
+ */
+static int64
+Shortfall(const Problem *problem)
+{
+	int64 lower = 0;
+	int64 highest = 0;
+	int64 all = 0;
+	const Ask *first = NULL;
+
+	for (const Ask *ask = problem->asks; ask < problem->asks + problem->count; ask++)
+	{
+		bool is_stranded = !ask->is_escort && ask->placements == NIL;
+
+		first = first ? first : is_stranded ? ask : NULL;
+		lower += first && ask->priority < first->priority;
+		highest += is_stranded && ask->priority == first->priority;
+		all += is_stranded;
+	}
+	return (lower * (problem->count + 1) + highest) * (problem->count + 1) + all;
+}
+
+SchedPlan *
+MakeDrainPlan(Claim *claim, View *view)
+{
+	Draining *draining = (Draining *) claim;
+	Evacuation evacuation = {.draining = draining,
+	                         .view = view,
+	                         .plan = PlanCreate(),
+	                         .by_id = ByteMapCreate(CurrentMemoryContext),
+	                         .problem = ViewProblem(view, NULL, 0)};
+	Problem *problem = &evacuation.problem;
+	ByteMap *refusals = ByteMapCreate(CurrentMemoryContext);
+
+	draining->results = NIL;
+	foreach_ptr (Placement, placement, draining->residents)
+		TakeResident(&evacuation, placement);
+	PoseProblem(&evacuation);
+	if (claim->begins_anew)
+		return evacuation.plan;
+	Solve(&evacuation);
+	evacuation.plan->shortfall = Shortfall(problem);
+	for (Ask *ask = problem->asks; ask < problem->asks + problem->count; ask++)
+	{
+		Evacuee *evacuee = EvacueeOf(ask);
+
+		if (ask->placements)
+			PlanEvacuee(&evacuation, ask);
+		if (ask->placements || ask->is_escort)
+			continue;
+		foreach_ptr (char, group, evacuation.stuck_groups)
+			if (NamesContain(ask->request->group_names, group))
+				claim->begins_anew = draining->with_escorts = true;
+		evacuee->result->reason = view->explains ? ReasonOf(&evacuation, ask, refusals) : NULL;
+		PlanStranded(&evacuation, evacuee->job, evacuee->ends, evacuee->result->reason);
+	}
+	return evacuation.plan;
+}

@@ -1,0 +1,220 @@
+/*
+ * start.c
+ *	  Planning the start of a job or a gang, and of more instances of a job that runs.
+ */
+#include "postgres.h"
+
+#include "base/names.h"
+#include "miscadmin.h"
+#include "store/placements.h"
+#include "utils/timestamp.h"
+#include "verbs/verbs.h"
+
+typedef struct Starting
+{
+	Claim claim; /* its last job is the one that the caller named */
+	int32 count; /* for StartMore */
+} Starting;
+
+static Ask
+AskOf(SchedPlan *plan, View *view, Job *job, int32 least, int32 most)
+{
+	const Job *planned = PlanPeek(plan, job);
+
+	return ViewAsk(view, job, ViewResolve(view, JobRequest(planned)), planned->placed, least, most);
+}
+
+/*
+ * Adds the problem's solution to the plan, and returns whether there is one. If the view explains, it gives
+ * the plan the refusal of what is missing. "keeps" leaves the solution on trial for further problems.
+ */
+static bool
+Solve(SchedPlan *plan, View *view, Problem *problem, bool keeps)
+{
+	bool solved = ProblemSolve(problem);
+	int64 missing = -ProblemPlaced(problem);
+
+	for (int i = 0; i < problem->count; i++)
+		missing += problem->asks[i].most;
+	plan->shortfall += missing;
+	PlanNote(plan, problem);
+
+	/* A job cannot be rid of its own instances. */
+	if (missing > 0 && view->explains)
+	{
+		const Job *job = problem->asks->owner;
+		const List *staying =
+		    job->placed > 0 ? PlacementsOfJob(job->name, 0, FleetSnapshot(view->fleet)) : NIL;
+
+		plan->refusal = ProblemRefusal(problem, staying);
+	}
+	if (keeps)
+		ProblemKeep(problem);
+	for (Ask *ask = problem->asks; solved && ask < problem->asks + problem->count; ask++)
+		PlanAdd(plan, ask->owner, ask->request, ask->placements);
+	return solved;
+}
+
+/* Deals with the job's instances that the plan has not placed: they wait with its refusal, or are dropped. */
+static void
+LeaveTheRest(SchedPlan *plan, Job *job)
+{
+	JobEdit *edit = PlanJob(plan, job);
+
+	if (!JobKeepsWaiting(job))
+		edit->job.count = edit->job.placed;
+	else if (JobPending(&edit->job) > 0)
+		edit->job.reason = plan->refusal.code ? RefusalToReason(&plan->refusal) : NEXT_CYCLE_REASON;
+}
+
+/* Under "wait" the new job is stored all the same, and its whole gang learns why it cannot start. */
+static SchedPlan *
+Refuse(SchedPlan *plan, const List *jobs)
+{
+	plan->is_refused = true;
+	plan->shortfall = PG_INT64_MAX;
+	if (((Job *) llast(jobs))->mode == MODE_WAIT && plan->refusal.code)
+		foreach_ptr (Job, job, jobs)
+			PlanJob(plan, job)->job.reason = RefusalToReason(&plan->refusal);
+	return plan;
+}
+
+static SchedPlan *
+MakeJobPlan(Claim *claim, View *view)
+{
+	Job *job = linitial(claim->jobs);
+	SchedPlan *plan = PlanCreate();
+	Ask ask = AskOf(plan, view, job, job->min_count, job->count);
+	Problem problem = ViewProblem(view, &ask, 1);
+
+	if (!Solve(plan, view, &problem, false))
+		return Refuse(plan, claim->jobs);
+	LeaveTheRest(plan, job);
+	return plan;
+}
+
+static int
+CompareTurns(const ListCell *left, const ListCell *right)
+{
+	const Job *a = lfirst(left);
+	const Job *b = lfirst(right);
+
+	if (a->priority != b->priority)
+		return a->priority > b->priority ? -1 : 1;
+	return timestamp_cmp_internal(a->submitted_at, b->submitted_at);
+}
+
+/* The minimums of all its jobs together, and then each job's further instances in turn. */
+static SchedPlan *
+MakeGangPlan(Claim *claim, View *view)
+{
+	SchedPlan *plan = PlanCreate();
+	Problem minimums = ViewProblem(view, palloc(sizeof(Ask) * list_length(claim->jobs)), 0);
+	List *in_turn = list_copy(claim->jobs);
+
+	foreach_ptr (Job, job, claim->jobs)
+		minimums.asks[minimums.count++] = AskOf(plan, view, job, job->min_count, job->min_count);
+	ProblemSort(&minimums);
+	if (!Solve(plan, view, &minimums, true))
+		return Refuse(plan, claim->jobs);
+	list_sort(in_turn, CompareTurns);
+	foreach_ptr (Job, job, in_turn)
+	{
+		if (job->count > job->min_count)
+		{
+			Ask ask = AskOf(plan, view, job, 0, job->count - job->min_count);
+			Problem more = ViewProblem(view, &ask, 1);
+
+			Solve(plan, view, &more, true);
+		}
+		LeaveTheRest(plan, job);
+	}
+	return plan;
+}
+
+/* The one host that a forced job names, by its request or by its attached row. */
+static const char *
+ForcedHost(const Job *job)
+{
+	const Request *request = &job->request;
+
+	if (job->first_host ? request->only_named_hosts && !NamesContain(request->hosts, job->first_host)
+	                    : list_length(request->hosts) != 1)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("\"force\" needs exactly one host in \"hosts\""));
+	return job->first_host ? job->first_host : linitial(request->hosts);
+}
+
+/* Work that already runs is put where it is, past every filter and quota. */
+static SchedPlan *
+MakeForcedPlan(Claim *claim, View *view)
+{
+	Job *job = linitial(claim->jobs);
+	int slot = FleetRequire(view->fleet, ForcedHost(job));
+	Decision *decision = DecisionCreate(view->fleet, ViewResolve(view, JobRequest(job)));
+	Problem problem = ViewProblem(view, &(Ask){0}, 1);
+	SchedPlan *plan = PlanCreate();
+	List *placements = NIL;
+
+	if (!ProblemAllowsHost(&problem, slot))
+		return Refuse(plan, claim->jobs);
+	while (list_length(placements) < job->count)
+	{
+		CHECK_FOR_INTERRUPTS();
+		placements = lappend(
+		    placements, ProblemPlace(&problem, problem.asks, decision, slot, DevicesChoose(decision, slot)));
+		DecisionSync(decision);
+	}
+	plan->is_forced = true;
+	PlanAdd(plan, job, decision->request, placements);
+	return plan;
+}
+
+List *
+Start(List *jobs)
+{
+	Job *job = llast(jobs);
+	Claim claim = {.make = job->forced             ? MakeForcedPlan
+	                       : list_length(jobs) > 1 ? MakeGangPlan
+	                                               : MakeJobPlan,
+	               .jobs = jobs,
+	               .charged = jobs};
+
+	/* A reason is wanted by the error, and by each job that may be left to wait. */
+	foreach_ptr (Job, member, jobs)
+		claim.explains |= member == job ? job->mode != MODE_TRY
+		                                : JobKeepsWaiting(member) && member->count > member->min_count;
+
+	SchedPlan *plan = ClaimRun(&claim);
+
+	if (plan->is_refused && job->mode == MODE_NOW)
+		RefusalRaise(&plan->refusal);
+	return plan->is_refused ? NIL : PlanJob(plan, job)->after;
+}
+
+static SchedPlan *
+MakeGrowthPlan(Claim *claim, View *view)
+{
+	Job *job = linitial(claim->jobs);
+	int32 count = ((Starting *) claim)->count;
+	SchedPlan *plan = PlanCreate();
+	Ask ask = AskOf(plan, view, job, count, count);
+	Problem problem = ViewProblem(view, &ask, 1);
+
+	plan->is_refused = !Solve(plan, view, &problem, false);
+	if (!plan->is_refused)
+		PlanJob(plan, job)->job.count += count;
+	return plan;
+}
+
+void
+StartMore(Job *job, int32 count)
+{
+	Starting starting = {
+	    {.make = MakeGrowthPlan, .jobs = list_make1(job), .charged = list_make1(job), .explains = true},
+	    count};
+	const SchedPlan *plan = ClaimRun(&starting.claim);
+
+	if (plan->is_refused)
+		RefusalRaise(&plan->refusal);
+}
