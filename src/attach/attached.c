@@ -298,25 +298,25 @@ SettleRows(AttachedTable *table, const List *keys, bool adopts)
 }
 
 /* In the order in which rows are settled, so that room is given back before it is asked for. */
-typedef enum Turn
+typedef enum Phase
 {
-	TURN_RELEASE,
-	TURN_SHRINK,
-	TURN_CHANGE,
-	TURN_CLAIM,
-	TURNS
-} Turn;
+	PHASE_RELEASE,
+	PHASE_SHRINK,
+	PHASE_CHANGE,
+	PHASE_CLAIM,
+	PHASES
+} Phase;
 
-static Turn
-TurnOf(AttachedTable *table, const char *key)
+static Phase
+PhaseOf(AttachedTable *table, const char *key)
 {
 	const NullableDatum *request = StoredRequest(table, AttachedFetch(table, key, SnapshotSelf));
 	const Job *job = request ? JobOfKey(table, key) : NULL;
 
 	if (!job)
-		return request ? TURN_CLAIM : TURN_RELEASE;
-	return ResourcesFitIn(JobResources(RowJob(table, request, job)), JobResources(job)) ? TURN_SHRINK
-	                                                                                    : TURN_CHANGE;
+		return request ? PHASE_CLAIM : PHASE_RELEASE;
+	return ResourcesFitIn(JobResources(RowJob(table, request, job)), JobResources(job)) ? PHASE_SHRINK
+	                                                                                    : PHASE_CHANGE;
 }
 
 void
@@ -325,7 +325,7 @@ AttachedAfterStatement(AttachedTable *table)
 	VerifyProvisional(table);
 
 	List *rows = Take(&unsettled, table);
-	List *turns[TURNS] = {NIL};
+	List *phases[PHASES] = {NIL};
 	ListCell *cell;
 
 	if (rows == NIL)
@@ -338,18 +338,18 @@ AttachedAfterStatement(AttachedTable *table)
 	{
 		const char *key = ((NotedRow *) lfirst(cell))->key;
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
-		Turn turn = TurnOf(table, key);
+		Phase phase = PhaseOf(table, key);
 
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
-		turns[turn] =
-		    lappend(turns[turn], turn == TURN_RELEASE ? RowJobName(table->attachment, key) : pstrdup(key));
+		phases[phase] = lappend(phases[phase],
+		                        phase == PHASE_RELEASE ? RowJobName(table->attachment, key) : pstrdup(key));
 		Forget(lfirst(cell));
 		CHECK_FOR_INTERRUPTS();
 	}
-	RowJobsRelease(table->attachment, NamesSort(turns[TURN_RELEASE]));
-	for (int turn = TURN_SHRINK; turn < TURNS; turn++)
-		SettleRows(table, turns[turn], false);
+	RowJobsRelease(table->attachment, NamesSort(phases[PHASE_RELEASE]));
+	for (int phase = PHASE_SHRINK; phase < PHASES; phase++)
+		SettleRows(table, phases[phase], false);
 }
 
 /* Rows that already run come first, so that the others are placed around them. */

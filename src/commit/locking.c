@@ -74,5 +74,5 @@ bool
 LockQueuesAsOf(Snapshot snapshot)
 {
 	QueuesLockToUse();
-	return AccountsAreSealedAsOf(snapshot);
+	return AccountsAreCurrentAsOf(snapshot);
 }

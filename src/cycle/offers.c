@@ -23,7 +23,7 @@ typedef struct KnownRoom
 {
 	bool measured;
 	const Tally *tally; /* a pass replaces a host's tally to place on it, and frees none that it has kept */
-	Extent room;
+	ResourceVector room;
 } KnownRoom;
 
 typedef struct Offers
@@ -57,7 +57,7 @@ WeightOf(const Request *request)
 }
 
 static void
-BoundHosts(const Fleet *fleet, const Request *request, Extent *need)
+BoundHosts(const Fleet *fleet, const Request *request, ResourceVector *need)
 {
 	int first = request->only_named_hosts ? fleet->count : 0;
 	int last = request->only_named_hosts ? 0 : fleet->count;
@@ -127,12 +127,12 @@ LineUp(Offers *offers)
 	}
 }
 
-static Extent
+static ResourceVector
 MeasureRoom(const Offers *offers, int host)
 {
 	const Fleet *fleet = offers->line->view->fleet;
 	int slot = fleet->by_name[host];
-	Extent room = {{[DIMENSION_FIRST_HOST] = host, [DIMENSION_LAST_HOST] = -host}};
+	ResourceVector room = {{[DIMENSION_FIRST_HOST] = host, [DIMENSION_LAST_HOST] = -host}};
 
 	for (int i = 0; i < RESOURCE_DIMENSIONS; i++)
 		room.amounts[i] =
@@ -143,7 +143,7 @@ MeasureRoom(const Offers *offers, int host)
 
 /* Every window goes over the hosts again, and few have changed. */
 static bool
-Room(Launcher *launcher, int host, Extent *room)
+Room(Launcher *launcher, int host, ResourceVector *room)
 {
 	const Offers *offers = (Offers *) launcher;
 	const Fleet *fleet = offers->line->view->fleet;

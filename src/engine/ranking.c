@@ -12,7 +12,7 @@
 #include "miscadmin.h"
 
 #define REGION_BLOCKS 64
-#define KEPT_HEATS 8
+#define KEPT_BLOCKS 8
 #define ABSENT PG_INT32_MIN
 
 /* Past this many, scoring every host once and sorting is cheaper. */
@@ -32,13 +32,13 @@ typedef struct Round
 	int64 *scores;
 } Round;
 
-/* The first round of a block that has been scored. */
-typedef struct Heat
+/* The preferences and scores of the hosts of one block. */
+typedef struct BlockScores
 {
 	int block;
 	int32 preferences[BLOCK_HOSTS];
 	int64 scores[BLOCK_HOSTS];
-} Heat;
+} BlockScores;
 
 struct Ranking
 {
@@ -50,8 +50,9 @@ struct Ranking
 	int region_count;
 	Round blocks;
 	Round regions;
-	Heat heats[KEPT_HEATS]; /* of the latest blocks, so that a host can drop out without the rest being scored
-	                           again */
+
+	/* Of the latest blocks, so that a host can drop out without the rest being scored again. */
+	BlockScores kept[KEPT_BLOCKS];
 };
 
 VECTORIZED static Standing
@@ -169,40 +170,41 @@ ScoreHosts(Decision *decision, int block, uint64 hosts, int64 *totals)
 }
 
 static void
-EnterWinner(Ranking *ranking, const Heat *heat)
+EnterWinner(Ranking *ranking, const BlockScores *scores)
 {
-	const int32 *ranks = ranking->decision->fleet->ranks + (Size) heat->block * BLOCK_HOSTS;
+	const int32 *ranks = ranking->decision->fleet->ranks + (Size) scores->block * BLOCK_HOSTS;
 
-	RoundEnter(&ranking->blocks, heat->block, Winner(heat->preferences, ranks, heat->scores, BLOCK_HOSTS));
-	PlayRegion(ranking, heat->block / REGION_BLOCKS);
+	RoundEnter(&ranking->blocks, scores->block,
+	           Winner(scores->preferences, ranks, scores->scores, BLOCK_HOSTS));
+	PlayRegion(ranking, scores->block / REGION_BLOCKS);
 }
 
 static void
 PlayBlock(Ranking *ranking, int block)
 {
 	Decision *decision = ranking->decision;
-	Heat *heat = &ranking->heats[block % KEPT_HEATS];
+	BlockScores *scores = &ranking->kept[block % KEPT_BLOCKS];
 	uint64 hosts = DecisionNarrowBlock(decision, ON_ANYTHING, block, ranking->hosts[block]);
 
-	*heat = (Heat){block};
+	*scores = (BlockScores){block};
 	if (decision->selection && decision->selection->preferences)
-		memcpy(heat->preferences, decision->selection->preferences + (Size) block * BLOCK_HOSTS,
-		       sizeof(heat->preferences));
-	MarkAbsentHosts(heat->preferences, hosts);
+		memcpy(scores->preferences, decision->selection->preferences + (Size) block * BLOCK_HOSTS,
+		       sizeof(scores->preferences));
+	MarkAbsentHosts(scores->preferences, hosts);
 	if (hosts)
-		ScoreHosts(decision, block, hosts, heat->scores);
+		ScoreHosts(decision, block, hosts, scores->scores);
 	ranking->hosts[block] = hosts;
 	BitAssign(ranking->scored, block, true);
-	EnterWinner(ranking, heat);
+	EnterWinner(ranking, scores);
 }
 
-/* NULL if it has not been kept. */
-static Heat *
-HeatOf(Ranking *ranking, int slot)
+/* The scores of the host's block, or NULL if they have not been kept. */
+static BlockScores *
+KeptScoresOf(Ranking *ranking, int slot)
 {
-	Heat *heat = &ranking->heats[BlockOf(slot) % KEPT_HEATS];
+	BlockScores *scores = &ranking->kept[BlockOf(slot) % KEPT_BLOCKS];
 
-	return BitIsSet(ranking->scored, BlockOf(slot)) && heat->block == BlockOf(slot) ? heat : NULL;
+	return BitIsSet(ranking->scored, BlockOf(slot)) && scores->block == BlockOf(slot) ? scores : NULL;
 }
 
 /* Enters every block with its bound. */
@@ -363,15 +365,15 @@ RankingDrop(Ranking *ranking, int slot)
 	if (ranking->region_count == 0)
 		return;
 
-	Heat *heat = HeatOf(ranking, slot);
+	BlockScores *scores = KeptScoresOf(ranking, slot);
 
-	if (!heat)
+	if (!scores)
 	{
 		PlayBlock(ranking, BlockOf(slot));
 		return;
 	}
-	heat->preferences[slot % BLOCK_HOSTS] = ABSENT;
-	EnterWinner(ranking, heat);
+	scores->preferences[slot % BLOCK_HOSTS] = ABSENT;
+	EnterWinner(ranking, scores);
 }
 
 /* The host, which was the best, has gained an instance. */

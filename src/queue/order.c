@@ -33,13 +33,13 @@ typedef struct Branch
 	pairingheap *priorities; /* of both */
 } Branch;
 
-typedef struct Entry
+typedef struct JobNode
 {
 	OrderedJob job;
 	Member member;
 	double *shares; /* largest first; only in a queue that sorts fairly */
 	int share_count;
-} Entry;
+} JobNode;
 
 struct QueueOrder
 {
@@ -50,7 +50,7 @@ struct QueueOrder
 };
 
 #define Compare(a, b) (((a) > (b)) - ((a) < (b)))
-#define EntryOf(node) pairingheap_const_container(Entry, member.in_turn, node)
+#define JobNodeOf(node) pairingheap_const_container(JobNode, member.in_turn, node)
 #define BranchOf(node) pairingheap_const_container(Branch, member.in_turn, node)
 
 /* These comparisons are positive where "a" goes first, as pairingheap wants. */
@@ -64,7 +64,7 @@ Decide(const Branch *parent, int by_priority, int by_policy)
 }
 
 static int
-CompareShares(const Entry *a, const Entry *b)
+CompareShares(const JobNode *a, const JobNode *b)
 {
 	for (int i = 0; i < Max(a->share_count, b->share_count); i++)
 	{
@@ -86,8 +86,8 @@ SortsFairly(const Branch *branch)
 static int
 CompareJobs(const pairingheap_node *left, const pairingheap_node *right, void *branch)
 {
-	const Entry *a = EntryOf(left);
-	const Entry *b = EntryOf(right);
+	const JobNode *a = JobNodeOf(left);
+	const JobNode *b = JobNodeOf(right);
 	int by_age = Compare(b->job.submitted_at, a->job.submitted_at);
 	int order = Decide(branch, Compare(a->member.priority, b->member.priority),
 	                   SortsFairly(branch) ? CompareShares(a, b) : by_age);
@@ -226,7 +226,7 @@ LargestFirst(const void *a, const void *b)
 
 /* Without a guarantee the amount itself counts, in the units that YuniKorn stores. */
 static void
-ComputeShares(Entry *entry)
+ComputeShares(JobNode *entry)
 {
 	const ResourceSum *used = entry->job.used;
 
@@ -269,7 +269,7 @@ OrderedJob *
 QueueOrderAdd(QueueOrder *order, OrderedJob job)
 {
 	MemoryContext caller = MemoryContextSwitchTo(order->context);
-	Entry *entry = palloc0(sizeof(Entry));
+	JobNode *entry = palloc0(sizeof(JobNode));
 	Branch *branch = BranchFor(order, job.queue);
 
 	entry->job = job;
@@ -292,14 +292,14 @@ QueueOrderNext(QueueOrder *order)
 			return NULL;
 		branch = pairingheap_container(Branch, member.in_turn, pairingheap_first(branch->children));
 	}
-	return &pairingheap_container(Entry, member.in_turn, pairingheap_first(branch->jobs))->job;
+	return &pairingheap_container(JobNode, member.in_turn, pairingheap_first(branch->jobs))->job;
 }
 
 void
 QueueOrderCharge(QueueOrder *order, OrderedJob *job, const Resources *placed)
 {
 	MemoryContext caller = MemoryContextSwitchTo(order->context);
-	Entry *entry = (Entry *) job;
+	JobNode *entry = (JobNode *) job;
 	Branch *branch = entry->member.parent;
 	Amount served = Min(ResourcesTotal(placed), entry->member.pending);
 
@@ -320,7 +320,7 @@ QueueOrderCharge(QueueOrder *order, OrderedJob *job, const Resources *placed)
 void
 QueueOrderDrop(QueueOrder *order, OrderedJob *job)
 {
-	Member *member = &((Entry *) job)->member;
+	Member *member = &((JobNode *) job)->member;
 
 	Unlist(member, member->parent->jobs);
 	Propagate(member->parent, -member->pending);

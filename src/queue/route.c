@@ -15,12 +15,12 @@
 #define GUARANTEE_ATTRIBUTE "namespace.resourceguaranteed"
 #define MAX_JOBS_ATTRIBUTE "namespace.resourcemaxapps"
 
-typedef enum Outcome
+typedef enum RuleResult
 {
-	OUTCOME_PATH,
-	OUTCOME_MISS, /* the next rule is tried */
-	OUTCOME_ERROR /* the job is rejected */
-} Outcome;
+	RESULT_PATH,
+	RESULT_MISS, /* the next rule is tried */
+	RESULT_ERROR /* the job is rejected */
+} RuleResult;
 
 typedef struct Router
 {
@@ -34,8 +34,8 @@ typedef struct Router
 } Router;
 
 /* Words are put together only when they are wanted, so that a miss costs a submit next to nothing. */
-#define Because(router, outcome, ...)                                                                        \
-	((router)->why = (router)->explain ? psprintf(__VA_ARGS__) : "", (outcome))
+#define Because(router, result, ...)                                                                         \
+	((router)->why = (router)->explain ? psprintf(__VA_ARGS__) : "", (result))
 
 static const QueueRule implicit_rule = {.position = 1, .kind = QUEUE_RULE_PROVIDED, .filter.type = ""};
 
@@ -108,120 +108,120 @@ RuleText(const Router *router, const QueueRule *rule)
 	pg_unreachable();
 }
 
-static Outcome RunRule(Router *router, const QueueRule *rule);
+static RuleResult RunRule(Router *router, const QueueRule *rule);
 
-static Outcome
+static RuleResult
 PlaceBelowParent(Router *router, const QueueRule *rule, const char *text)
 {
 	const char *name = rule->kind == QUEUE_RULE_FIXED ? text : Flatten(text);
 	const char *above = ROOT_PATH;
 
 	if (!QueuePathIsValid(name))
-		return Because(router, OUTCOME_ERROR, "\"%s\" is not a queue name, which has " QUEUE_NAME_FORM,
+		return Because(router, RESULT_ERROR, "\"%s\" is not a queue name, which has " QUEUE_NAME_FORM,
 		               Excerpt(name));
 	if (rule->parent)
 	{
-		Outcome outcome = RunRule(router, rule->parent);
+		RuleResult result = RunRule(router, rule->parent);
 
-		if (outcome != OUTCOME_PATH)
-			return Because(router, outcome, "parent rule (%s): %s", queue_rule_names[rule->parent->kind],
+		if (result != RESULT_PATH)
+			return Because(router, result, "parent rule (%s): %s", queue_rule_names[rule->parent->kind],
 			               router->why);
 		above = IsBelowRoot(router->path) ? router->path : psprintf(ROOT_PATH ".%s", router->path);
 
 		const Queue *parent = Find(router, above);
 
 		if (parent && parent->is_leaf)
-			return Because(router, OUTCOME_ERROR, "its parent rule gives %s, which is a leaf", parent->path);
+			return Because(router, RESULT_ERROR, "its parent rule gives %s, which is a leaf", parent->path);
 	}
 	router->path = psprintf("%s.%s", above, name);
-	return OUTCOME_PATH;
+	return RESULT_PATH;
 }
 
-static Outcome
+static RuleResult
 RunRule(Router *router, const QueueRule *rule)
 {
 	const char *text = RuleText(router, rule);
 
 	if (!text || *text == '\0')
 		return rule->kind == QUEUE_RULE_TAG
-		           ? Because(router, OUTCOME_MISS, "the job has no attribute \"%s\"", Excerpt(rule->value))
-		           : Because(router, OUTCOME_MISS, "the job names no queue");
+		           ? Because(router, RESULT_MISS, "the job has no attribute \"%s\"", Excerpt(rule->value))
+		           : Because(router, RESULT_MISS, "the job names no queue");
 	if (!RuleFilterPasses(&rule->filter, &router->who))
-		return Because(router, OUTCOME_MISS, "its filter does not pass user \"%s\"",
+		return Because(router, RESULT_MISS, "its filter does not pass user \"%s\"",
 		               Excerpt(router->who.user));
 
 	if (rule->kind == QUEUE_RULE_FIXED ? strncmp(text, ROOT_PATH, strlen(ROOT_PATH)) == 0
 	                                   : rule->kind != QUEUE_RULE_USER && IsBelowRoot(text))
 	{
 		if (!QueuePathIsValid(text))
-			return Because(router, OUTCOME_ERROR, "\"%s\" is not a queue path; a name has " QUEUE_NAME_FORM,
+			return Because(router, RESULT_ERROR, "\"%s\" is not a queue path; a name has " QUEUE_NAME_FORM,
 			               Excerpt(text));
 		router->path = text;
 	}
 	else
 	{
-		Outcome outcome = PlaceBelowParent(router, rule, text);
+		RuleResult result = PlaceBelowParent(router, rule, text);
 
-		if (outcome != OUTCOME_PATH)
-			return outcome;
+		if (result != RESULT_PATH)
+			return result;
 	}
 	if (QueuePathDepth(router->path) > QUEUE_MAX_DEPTH)
-		return Because(router, OUTCOME_ERROR, "%s is more than %d levels deep", Excerpt(router->path),
+		return Because(router, RESULT_ERROR, "%s is more than %d levels deep", Excerpt(router->path),
 		               QUEUE_MAX_DEPTH);
 	if (!rule->create && !Find(router, router->path))
-		return Because(router, OUTCOME_MISS, "%s does not exist", QueuePathFold(router->path));
-	return OUTCOME_PATH;
+		return Because(router, RESULT_MISS, "%s does not exist", QueuePathFold(router->path));
+	return RESULT_PATH;
 }
 
-static Outcome
+static RuleResult
 RefuseAccess(Router *router, const Queue *queue)
 {
-	return Because(router, OUTCOME_MISS, "no access list lets user \"%s\" submit to %s",
+	return Because(router, RESULT_MISS, "no access list lets user \"%s\" submit to %s",
 	               Excerpt(router->who.user), queue->path);
 }
 
-static Outcome
+static RuleResult
 EnterExisting(Router *router, const Queue *queue)
 {
 	if (!queue->is_leaf)
-		return Because(router, OUTCOME_MISS, "%s is not a leaf", queue->path);
+		return Because(router, RESULT_MISS, "%s is not a leaf", queue->path);
 	if (queue->draining)
-		return Because(router, OUTCOME_MISS, "%s is draining", queue->path);
+		return Because(router, RESULT_MISS, "%s is draining", queue->path);
 	if (!QueueAdmits(queue, &router->who))
 		return RefuseAccess(router, queue);
-	return Because(router, OUTCOME_PATH, "gives %s", queue->path);
+	return Because(router, RESULT_PATH, "gives %s", queue->path);
 }
 
-static Outcome
+static RuleResult
 EnterNew(Router *router, const char *path)
 {
 	const Queue *ancestor = NULL;
 
 	if (!IsBelowRoot(path))
-		return Because(router, OUTCOME_ERROR, "%s is not below root", path);
+		return Because(router, RESULT_ERROR, "%s is not below root", path);
 	for (const char *above = path; !ancestor;)
 		ancestor = QueueFind(router->tree, above = QueuePathParent(above));
 
 	if (!QueueAdmits(ancestor, &router->who))
 		return RefuseAccess(router, ancestor);
 	if (ancestor->is_leaf || ancestor->draining)
-		return Because(router, OUTCOME_ERROR, "cannot create %s, because %s is %s", path, ancestor->path,
+		return Because(router, RESULT_ERROR, "cannot create %s, because %s is %s", path, ancestor->path,
 		               ancestor->is_leaf ? "a leaf" : "draining");
 	if (strcmp(path, RECOVERY_PATH) != 0 &&
 	    strstr(psprintf("%s.", router->path + strlen(ancestor->path)), "." RECOVERY_NAME "."))
-		return Because(router, OUTCOME_ERROR, "the name " RECOVERY_NAME " is reserved");
-	return Because(router, OUTCOME_PATH, "creates %s", path);
+		return Because(router, RESULT_ERROR, "the name " RECOVERY_NAME " is reserved");
+	return Because(router, RESULT_PATH, "creates %s", path);
 }
 
-static Outcome
+static RuleResult
 TryRule(Router *router, const QueueRule *rule)
 {
-	Outcome outcome = RunRule(router, rule);
+	RuleResult result = RunRule(router, rule);
 
-	if (outcome != OUTCOME_PATH)
-		return outcome;
+	if (result != RESULT_PATH)
+		return result;
 	if (router->forced && strcmp(router->path, RECOVERY_PATH) == 0)
-		return Because(router, OUTCOME_PATH, "gives " RECOVERY_PATH);
+		return Because(router, RESULT_PATH, "gives " RECOVERY_PATH);
 
 	const char *path = QueuePathFold(router->path);
 	const Queue *queue = QueueFind(router->tree, path);
@@ -230,17 +230,17 @@ TryRule(Router *router, const QueueRule *rule)
 }
 
 /* When the rules have run out. */
-static Outcome
+static RuleResult
 FallBack(Router *router)
 {
 	router->path = router->forced ? RECOVERY_PATH : DEFAULT_PATH;
 	if (router->forced)
-		return Because(router, OUTCOME_PATH, "a forced job goes to " RECOVERY_PATH);
+		return Because(router, RESULT_PATH, "a forced job goes to " RECOVERY_PATH);
 
 	const Queue *queue = QueueFind(router->tree, DEFAULT_PATH);
 
 	return queue ? EnterExisting(router, queue)
-	             : Because(router, OUTCOME_MISS, DEFAULT_PATH " does not exist");
+	             : Because(router, RESULT_MISS, DEFAULT_PATH " does not exist");
 }
 
 static Route
@@ -249,27 +249,27 @@ RunChain(Router *router)
 	const List *rules = router->tree->rules;
 	StringInfo reason = router->explain ? makeStringInfo() : NULL;
 	Route route = {.who = router->who};
-	Outcome outcome = OUTCOME_MISS;
+	RuleResult result = RESULT_MISS;
 
-	for (int i = 0; outcome == OUTCOME_MISS && i < Max(list_length(rules), 1); i++)
+	for (int i = 0; result == RESULT_MISS && i < Max(list_length(rules), 1); i++)
 	{
 		const QueueRule *rule = rules != NIL ? list_nth(rules, i) : &implicit_rule;
 
 		CHECK_FOR_INTERRUPTS();
-		outcome = TryRule(router, rule);
+		result = TryRule(router, rule);
 		route.rule = queue_rule_names[rule->kind];
 		if (reason)
 			appendStringInfo(reason, "%srule %d (%s): %s", i > 0 ? "; " : "", rule->position, route.rule,
 			                 router->why);
 	}
-	if (outcome == OUTCOME_MISS)
+	if (result == RESULT_MISS)
 	{
-		outcome = FallBack(router);
-		route.rule = outcome != OUTCOME_PATH ? NULL : router->forced ? "recovery" : "default";
+		result = FallBack(router);
+		route.rule = result != RESULT_PATH ? NULL : router->forced ? "recovery" : "default";
 		if (reason)
 			appendStringInfo(reason, "; fallback: %s", router->why);
 	}
-	if (outcome == OUTCOME_PATH)
+	if (result == RESULT_PATH)
 		route.queue = QueueReach(router->tree, QueuePathFold(router->path));
 	route.reason = reason ? reason->data : NULL;
 	return route;

@@ -16,16 +16,16 @@
 
 #define RESOURCES_TAG "!resources"
 
-typedef struct Extent
+typedef struct ExpandedSize
 {
 	int64 values;
 	int64 bytes;
-} Extent;
+} ExpandedSize;
 
 typedef struct Anchor
 {
 	const Doc *doc;
-	Extent extent;
+	ExpandedSize expanded;
 } Anchor;
 
 typedef struct Reader
@@ -38,7 +38,7 @@ typedef struct Reader
 	int first_line;
 	const Doc *last_key;
 	ByteMap *anchors;
-	Extent extent;
+	ExpandedSize expanded;
 	List *documents;
 } Reader;
 
@@ -109,11 +109,11 @@ NextEvent(Reader *reader)
 }
 
 static void
-Grow(Reader *reader, const Doc *doc, Extent extent)
+Grow(Reader *reader, const Doc *doc, ExpandedSize expanded)
 {
-	reader->extent.values += extent.values;
-	reader->extent.bytes += extent.bytes;
-	if (reader->extent.values > YAML_MAX_VALUES || reader->extent.bytes > YAML_MAX_EXPANDED_BYTES)
+	reader->expanded.values += expanded.values;
+	reader->expanded.bytes += expanded.bytes;
+	if (reader->expanded.values > YAML_MAX_VALUES || reader->expanded.bytes > YAML_MAX_EXPANDED_BYTES)
 		DocRefuseSize(doc, "with its aliases written out, the file has more than %d values or %d bytes",
 		              YAML_MAX_VALUES, YAML_MAX_EXPANDED_BYTES);
 }
@@ -135,7 +135,7 @@ ReadScalar(Reader *reader, Doc *doc)
 
 	if (strlen(value) != length)
 		DocRefuse(doc, "text cannot hold a zero byte");
-	Grow(reader, doc, (Extent){.bytes = (int64) length});
+	Grow(reader, doc, (ExpandedSize){.bytes = (int64) length});
 	doc->text = pstrdup(pg_any_to_server(value, (int) length, PG_UTF8));
 	doc->quoted =
 	    event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE || (tag && strcmp(tag, YAML_STR_TAG) == 0);
@@ -205,7 +205,7 @@ ReadAlias(Reader *reader, Doc *doc)
 
 	if (!anchor)
 		DocRefuse(doc, "no complete value before this has the anchor \"%s\"", Excerpt(name));
-	Grow(reader, doc, anchor->extent);
+	Grow(reader, doc, anchor->expanded);
 	*doc = *anchor->doc;
 	doc->key = place.key;
 	doc->line = place.line;
@@ -222,14 +222,14 @@ ReadValue(Reader *reader, const char *key, int line, int depth)
 	    : event->type == YAML_MAPPING_START_EVENT  ? event->data.mapping_start.anchor
 	                                               : NULL;
 	const char *name = anchor_name ? pstrdup((const char *) anchor_name) : NULL;
-	Extent before = reader->extent;
+	ExpandedSize before = reader->expanded;
 	Doc *doc = DocNew(DOC_LIST);
 
 	doc->key = key;
 	doc->line = line > 0 ? line : reader->first_line + (int) event->start_mark.line;
 	if (depth > DOC_MAX_DEPTH)
 		DocRefuseSize(doc, "values are nested more than %d deep", DOC_MAX_DEPTH);
-	Grow(reader, doc, (Extent){.values = 1});
+	Grow(reader, doc, (ExpandedSize){.values = 1});
 
 	if (event->type == YAML_SCALAR_EVENT)
 		ReadScalar(reader, doc);
@@ -245,7 +245,8 @@ ReadValue(Reader *reader, const char *key, int line, int depth)
 	{
 		Anchor *anchor = palloc(sizeof(Anchor));
 
-		*anchor = (Anchor){doc, {reader->extent.values - before.values, reader->extent.bytes - before.bytes}};
+		*anchor =
+		    (Anchor){doc, {reader->expanded.values - before.values, reader->expanded.bytes - before.bytes}};
 		NameMapEnter(reader->anchors, name)->value = anchor;
 	}
 	return doc;

@@ -3,8 +3,8 @@
  *	  What is used of each allowance. An account's row is also the guard of its limit.
  *
  * A change of limits waits for every open claim and computes the accounts again. An account that is absent
- * then stands for nothing used. One more row, the seal, says that this has been done. Every change replaces
- * it, which is how a transaction that keeps its snapshot learns that its limits are out of date.
+ * then stands for nothing used. One more row, the version row, says that this has been done. Every change
+ *replaces it, which is how a transaction that keeps its snapshot learns that its limits are out of date.
  */
 #include "postgres.h"
 
@@ -16,7 +16,7 @@
 #include "store/queues_usage.h"
 #include "utils/memutils.h"
 
-#define SEAL ""
+#define VERSION_KEY ""
 
 enum
 {
@@ -90,10 +90,10 @@ Exists(const char *key, Snapshot snapshot)
 }
 
 bool
-AccountsAreSealedAsOf(Snapshot snapshot)
+AccountsAreCurrentAsOf(Snapshot snapshot)
 {
-	ItemPointerData seen = Find(SEAL, snapshot);
-	ItemPointerData latest = Find(SEAL, SnapshotSelf);
+	ItemPointerData seen = Find(VERSION_KEY, snapshot);
+	ItemPointerData latest = Find(VERSION_KEY, SnapshotSelf);
 
 	return memcmp(&seen, &latest, sizeof(ItemPointerData)) == 0;
 }
@@ -103,7 +103,7 @@ AccountsCheckSnapshot(void)
 {
 	if (!IsolationUsesXactSnapshot())
 		return;
-	if (!AccountsAreSealedAsOf(SnapshotPushFresh()))
+	if (!AccountsAreCurrentAsOf(SnapshotPushFresh()))
 		RetryOrFail();
 	PopActiveSnapshot();
 }
@@ -116,7 +116,7 @@ AccountRead(const char *key, Snapshot snapshot, QuotaUse *used)
 	ScanName(&scan, &accounts_table, 0, ACCOUNT_KEY, snapshot, key);
 	*used = QuotaUseNone();
 	if (!ScanNext(&scan))
-		return Exists(SEAL, snapshot);
+		return Exists(VERSION_KEY, snapshot);
 	*used = (QuotaUse){RowVarlena(&scan.row, ACCOUNT_USED), DatumGetInt64(scan.row.values[ACCOUNT_JOBS])};
 	ScanEnd(&scan);
 	return true;
@@ -176,14 +176,14 @@ AccountsCompute(QueueTree *overlay, Snapshot snapshot)
 bool
 AccountsRead(Snapshot snapshot, List **accounts)
 {
-	ItemPointerData seal = Find(SEAL, snapshot);
+	ItemPointerData version = Find(VERSION_KEY, snapshot);
 	RowScan scan;
 
 	*accounts = NIL;
 
 	/* A rebuild goes by the latest jobs, which the snapshot that this transaction keeps may not see. */
-	if (!ItemPointerIsValid(&seal) ||
-	    (IsolationUsesXactSnapshot() && RowFetchOwn(&accounts_table, &seal, &scan.row)))
+	if (!ItemPointerIsValid(&version) ||
+	    (IsolationUsesXactSnapshot() && RowFetchOwn(&accounts_table, &version, &scan.row)))
 		return false;
 	for (ScanIndex(&scan, &accounts_table, 0, snapshot, 0, NULL); ScanNext(&scan);)
 	{
@@ -193,7 +193,7 @@ AccountsRead(Snapshot snapshot, List **accounts)
 		allowance->key = RowText(&scan.row, ACCOUNT_KEY);
 		*account = (Account){
 		    allowance, {RowVarlena(&scan.row, ACCOUNT_USED), DatumGetInt64(scan.row.values[ACCOUNT_JOBS])}};
-		if (strcmp(allowance->key, SEAL) != 0)
+		if (strcmp(allowance->key, VERSION_KEY) != 0)
 			*accounts = lappend(*accounts, account);
 	}
 	return true;
@@ -225,7 +225,7 @@ AccountsRebuild(void)
 
 		Insert(account->allowance->key, account->used);
 	}
-	Insert(SEAL, QuotaUseNone());
+	Insert(VERSION_KEY, QuotaUseNone());
 	PopActiveSnapshot();
 	CommandCounterIncrement();
 }
@@ -235,10 +235,10 @@ Reseal(void)
 {
 	CommandCounterIncrement();
 
-	ItemPointerData seal = Find(SEAL, SnapshotSelf);
+	ItemPointerData version = Find(VERSION_KEY, SnapshotSelf);
 
-	if (ItemPointerIsValid(&seal))
-		Write(SEAL, QuotaUseNone(), seal);
+	if (ItemPointerIsValid(&version))
+		Write(VERSION_KEY, QuotaUseNone(), version);
 }
 
 static void
@@ -272,7 +272,7 @@ AccountsRebuildQueue(const char *path, bool has_limit, const Resources *max)
 {
 	Account account = {&(Allowance){.max = max}, {ResourcesCopy(ResourcesEmpty())}};
 
-	if (!Exists(SEAL, SnapshotSelf))
+	if (!Exists(VERSION_KEY, SnapshotSelf))
 	{
 		AccountsRebuild();
 		return;
@@ -287,17 +287,18 @@ AccountsRebuildQueue(const char *path, bool has_limit, const Resources *max)
 }
 
 /*
- * Without the seal there are no accounts, so every claim under a limit comes here, and one of them rebuilds.
+ * Without the version row there are no accounts, so every claim under a limit comes here, and one of them
+ * rebuilds.
  */
 static void
-EnsureSealed(void)
+EnsureAccountsBuilt(void)
 {
 	Row row;
 
-	if (Exists(SEAL, SnapshotSelf) || RowLockOrReserve(&accounts_table, SEAL, &row))
+	if (Exists(VERSION_KEY, SnapshotSelf) || RowLockOrReserve(&accounts_table, VERSION_KEY, &row))
 		return;
 	AccountsRebuild();
-	NameUnlock(&accounts_table, SEAL, ExclusiveLock);
+	NameUnlock(&accounts_table, VERSION_KEY, ExclusiveLock);
 }
 
 Account *
@@ -314,7 +315,7 @@ AccountLock(const Allowance *allowance, bool wait)
 	{
 		if (!wait && Exists(key, &dirty))
 			return NULL;
-		EnsureSealed();
+		EnsureAccountsBuilt();
 		if (!RowLockOrReserve(&accounts_table, key, &row))
 		{
 			*account = (Account){allowance, QuotaUseNone(), Insert(key, QuotaUseNone())};

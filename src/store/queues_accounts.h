@@ -27,7 +27,7 @@ extern Account *AccountLock(const Allowance *allowance, bool wait);
 extern bool AccountRead(const char *key, Snapshot snapshot, QuotaUse *used);
 
 /* Whether no limit has changed since the snapshot. */
-extern bool AccountsAreSealedAsOf(Snapshot snapshot);
+extern bool AccountsAreCurrentAsOf(Snapshot snapshot);
 
 /* Stores account->used. */
 extern void AccountStore(Account *account);

@@ -24,17 +24,17 @@ typedef struct Rounds
 	Launcher *launcher;
 	Task **tasks;
 	int count;
-	int leaves;    /* a power of two */
-	Extent *least; /* node 1 is the root, and task i is node leaves + i */
-	int *resume;   /* for first-fit, by host: the tasks before this one have failed there */
+	int leaves;            /* a power of two */
+	ResourceVector *least; /* node 1 is the root, and task i is node leaves + i */
+	int *resume;           /* for first-fit, by host: the tasks before this one have failed there */
 	int64 launched;
 
 	/* The offer in hand. */
 	int host;
-	Extent room;
+	ResourceVector room;
 } Rounds;
 
-static const Extent too_large = {
+static const ResourceVector too_large = {
     {PG_INT64_MAX, PG_INT64_MAX, PG_INT64_MAX, PG_INT64_MAX, PG_INT64_MAX, PG_INT64_MAX}};
 
 Policy
@@ -56,7 +56,7 @@ AnyOpen(const Rounds *rounds)
 }
 
 static void
-JoinChildren(Extent *least, int node)
+JoinChildren(ResourceVector *least, int node)
 {
 	for (int i = 0; i < DIMENSIONS; i++)
 		least[node].amounts[i] = Min(least[2 * node].amounts[i], least[2 * node + 1].amounts[i]);
@@ -66,7 +66,7 @@ static void
 PlantTree(Rounds *rounds)
 {
 	rounds->leaves = (int) pg_nextpower2_32(rounds->count);
-	rounds->least = MemoryContextAllocHuge(CurrentMemoryContext, sizeof(Extent) * 2 * rounds->leaves);
+	rounds->least = MemoryContextAllocHuge(CurrentMemoryContext, sizeof(ResourceVector) * 2 * rounds->leaves);
 	for (int i = 0; i < rounds->leaves; i++)
 		rounds->least[rounds->leaves + i] =
 		    i < rounds->count && IsOpen(rounds->tasks[i]) ? rounds->tasks[i]->least_need : too_large;

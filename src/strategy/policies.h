@@ -42,20 +42,20 @@ typedef enum Dimension
 
 #define RESOURCE_DIMENSIONS DIMENSION_FIRST_HOST
 
-typedef struct Extent
+typedef struct ResourceVector
 {
 	int64 amounts[DIMENSIONS];
-} Extent;
+} ResourceVector;
 
 /* Identical instances that wait. */
 typedef struct Task
 {
 	double weight;
-	Extent least_need; /* of one instance, on any host */
-	int32 waiting;     /* lowered by the launcher; 0 once the task is done with, placed or not */
-	int32 in_window;   /* how many of those a policy may launch */
-	int position;      /* in the queue */
-	bool stuck;        /* fits no host, so no window need ask again */
+	ResourceVector least_need; /* of one instance, on any host */
+	int32 waiting;             /* lowered by the launcher; 0 once the task is done with, placed or not */
+	int32 in_window;           /* how many of those a policy may launch */
+	int position;              /* in the queue */
+	bool stuck;                /* fits no host, so no window need ask again */
 	void *job;
 } Task;
 
@@ -68,7 +68,7 @@ struct Launcher
 	bool spreads; /* set by the policy, for a gang that has to be placed in one step */
 
 	/* False if the host takes nothing at all. */
-	bool (*room)(Launcher *launcher, int host, Extent *room);
+	bool (*room)(Launcher *launcher, int host, ResourceVector *room);
 	bool (*fits_somewhere)(Launcher *launcher, Task *task);
 
 	/* Places one instance if it fits, or a gang's minimum beginning there. Returns how many of the task. */

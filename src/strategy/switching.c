@@ -173,7 +173,7 @@ WindowCreate(Task **queue, int queue_length)
 static void
 SumRoom(Launcher *launcher, Amount *free)
 {
-	Extent room;
+	ResourceVector room;
 
 	for (int host = 0; host < launcher->host_count; host++)
 		if (launcher->room(launcher, host, &room))

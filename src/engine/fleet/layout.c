@@ -61,32 +61,32 @@ LayoutByName(Host *hosts, int count)
 	return by_name;
 }
 
-typedef struct Likeness
+typedef struct ClassKey
 {
 	const ArrayType *tags;
 	const Resources *allocatable;
-} Likeness;
+} ClassKey;
 
 /* The hosts that have the same tags and allocatable or, where that is NULL, the same tags. */
-typedef struct Class
+typedef struct HostClass
 {
-	Likeness likeness;
-	struct Class *same_tags;
+	ClassKey class_key;
+	struct HostClass *same_tags;
 	int32 size;
 	int32 next_slot;
-} Class;
+} HostClass;
 
 typedef struct ClassEntry
 {
-	Likeness likeness;
-	Class *class;
+	ClassKey class_key;
+	HostClass *class;
 	char status;
 } ClassEntry;
 
 #define SH_PREFIX classes
 #define SH_ELEMENT_TYPE ClassEntry
-#define SH_KEY_TYPE Likeness
-#define SH_KEY likeness
+#define SH_KEY_TYPE ClassKey
+#define SH_KEY class_key
 #define SH_HASH_KEY(table, key)                                                                              \
 	murmurhash32((uint32) ((uintptr_t) (key).tags * 31 + (uintptr_t) (key).allocatable))
 #define SH_EQUAL(table, a, b) ((a).tags == (b).tags && (a).allocatable == (b).allocatable)
@@ -95,46 +95,46 @@ typedef struct ClassEntry
 #define SH_DEFINE
 #include "lib/simplehash.h"
 
-static Class *
-ClassOf(classes_hash *known, Likeness likeness)
+static HostClass *
+ClassOf(classes_hash *known, ClassKey class_key)
 {
 	bool found;
-	ClassEntry *entry = classes_insert(known, likeness, &found);
+	ClassEntry *entry = classes_insert(known, class_key, &found);
 
 	if (!found)
 	{
-		entry->class = palloc0(sizeof(Class));
-		entry->class->likeness = likeness;
+		entry->class = palloc0(sizeof(HostClass));
+		entry->class->class_key = class_key;
 	}
 	return entry->class;
 }
 
 /* Tags that too few hosts have to fill a block would only scatter the sizes. */
 static uintptr_t
-CommonTags(const Class *class)
+CommonTags(const HostClass *class)
 {
-	return class->same_tags->size >= BLOCK_HOSTS ? (uintptr_t) class->likeness.tags : 0;
+	return class->same_tags->size >= BLOCK_HOSTS ? (uintptr_t) class->class_key.tags : 0;
 }
 
 static int
 CompareClasses(const ListCell *left, const ListCell *right)
 {
-	const Class *a = lfirst(left);
-	const Class *b = lfirst(right);
+	const HostClass *a = lfirst(left);
+	const HostClass *b = lfirst(right);
 
 	CHECK_FOR_INTERRUPTS();
 	if (CommonTags(a) != CommonTags(b))
 		return CommonTags(a) < CommonTags(b) ? -1 : 1;
-	return a->likeness.allocatable == b->likeness.allocatable
+	return a->class_key.allocatable == b->class_key.allocatable
 	           ? 0
-	           : ResourcesCompare(a->likeness.allocatable, b->likeness.allocatable);
+	           : ResourcesCompare(a->class_key.allocatable, b->class_key.allocatable);
 }
 
 int32 *
 LayoutSlots(const Host *hosts, const int32 *by_name, int count)
 {
 	classes_hash *known = classes_create(CurrentMemoryContext, 64, NULL);
-	Class **class_of = MemoryContextAllocHuge(CurrentMemoryContext, sizeof(Class *) * (count + 1));
+	HostClass **class_of = MemoryContextAllocHuge(CurrentMemoryContext, sizeof(HostClass *) * (count + 1));
 	int32 *slots = palloc(sizeof(int32) * count);
 	List *classes = NIL;
 	int32 taken = 0;
@@ -142,11 +142,11 @@ LayoutSlots(const Host *hosts, const int32 *by_name, int count)
 
 	for (int i = 0; i < count; i++)
 	{
-		Class *class = class_of[i] = ClassOf(known, (Likeness){hosts[i].tags, hosts[i].allocatable});
+		HostClass *class = class_of[i] = ClassOf(known, (ClassKey){hosts[i].tags, hosts[i].allocatable});
 
 		if (class->size++ == 0)
 		{
-			class->same_tags = ClassOf(known, (Likeness){hosts[i].tags, NULL});
+			class->same_tags = ClassOf(known, (ClassKey){hosts[i].tags, NULL});
 			classes = lappend(classes, class);
 		}
 		class->same_tags->size++;
@@ -154,8 +154,8 @@ LayoutSlots(const Host *hosts, const int32 *by_name, int count)
 	list_sort(classes, CompareClasses);
 	foreach (cell, classes)
 	{
-		((Class *) lfirst(cell))->next_slot = taken;
-		taken += ((Class *) lfirst(cell))->size;
+		((HostClass *) lfirst(cell))->next_slot = taken;
+		taken += ((HostClass *) lfirst(cell))->size;
 	}
 	Assert(taken == count);
 	for (int rank = 0; rank < count; rank++)

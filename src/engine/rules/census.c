@@ -78,7 +78,7 @@ Clear(Census *census)
 }
 
 static void
-Doubt(Census *census, int domain, int32 count)
+SubtractStaying(Census *census, int domain, int32 count)
 {
 	if (domain != NO_DOMAIN)
 		census->staying[domain] = Max(census->staying[domain] - count, 0);
@@ -87,7 +87,7 @@ Doubt(Census *census, int domain, int32 count)
 static void
 NoteMoves(Census *census, int from, int to, int32 count)
 {
-	Doubt(census, from, count);
+	SubtractStaying(census, from, count);
 	if (from == NO_DOMAIN)
 		return;
 	if (from == to)
@@ -99,7 +99,7 @@ NoteMoves(Census *census, int from, int to, int32 count)
 	}
 	else if (DomainIsLive(census->topology, from))
 	{
-		Doubt(census, to, count);
+		SubtractStaying(census, to, count);
 		census->has_open_moves = true;
 	}
 }

@@ -30,8 +30,8 @@ typedef struct Situation
 typedef struct SituationColumn
 {
 	Derived derived;
-	int audience_count;
-	Bitmap **audiences;
+	int host_set_count;
+	Bitmap **host_sets;
 	ByteMap *known;
 	Situation **situations; /* by slot; NULL until asked for */
 } SituationColumn;
@@ -53,19 +53,19 @@ typedef struct Packer
 	/* The host being scored, by the numbers of the mix. */
 	double *free;
 	DevicePool **pools; /* NULL where no device supplies the resource */
-	bool *in_audience;
+	bool *in_host_set;
 	Offer *offers;
-	int appetite_count; /* those that the host could serve before */
-	const Appetite **appetites;
+	int demand_count; /* those that the host could serve before */
+	const DeviceDemand **demands;
 } Packer;
 
 static void
-SyncAudiences(Derived *derived, Fleet *fleet)
+SyncHostSets(Derived *derived, Fleet *fleet)
 {
 	SituationColumn *column = (SituationColumn *) derived;
 
-	for (int i = 0; i < column->audience_count; i++)
-		DerivedSync(fleet, &column->audiences[i]->derived);
+	for (int i = 0; i < column->host_set_count; i++)
+		DerivedSync(fleet, &column->host_sets[i]->derived);
 }
 
 static void
@@ -83,12 +83,12 @@ CompareAddresses(const void *a, const void *b)
 static Derived *
 MakeSituationColumn(Fleet *fleet, const void *arg)
 {
-	static const DerivedKind kind = {.sync_inputs = SyncAudiences, .update_host = ForgetSituation};
+	static const DerivedKind kind = {.sync_inputs = SyncHostSets, .update_host = ForgetSituation};
 	SituationColumn *column = memcpy(palloc(sizeof(SituationColumn)), arg, sizeof(SituationColumn));
-	Size size = sizeof(Bitmap *) * column->audience_count;
+	Size size = sizeof(Bitmap *) * column->host_set_count;
 
 	column->derived.kind = &kind;
-	column->audiences = (Bitmap **) memcpy(palloc(size), (const void *) column->audiences, size);
+	column->host_sets = (Bitmap **) memcpy(palloc(size), (const void *) column->host_sets, size);
 	column->known = ByteMapCreate(CurrentMemoryContext);
 	column->situations = (Situation **) palloc0(sizeof(Situation *) * fleet->capacity);
 	return &column->derived;
@@ -98,15 +98,15 @@ MakeSituationColumn(Fleet *fleet, const void *arg)
 static SituationColumn *
 SituationColumnGet(Fleet *fleet, const Mix *mix)
 {
-	SituationColumn wanted = {.audiences = (Bitmap **) palloc(sizeof(Bitmap *) * mix->audience_count)};
+	SituationColumn wanted = {.host_sets = (Bitmap **) palloc(sizeof(Bitmap *) * mix->host_set_count)};
 	StringInfo key = DerivedKeyStart('f');
 
-	for (int i = 0; i < mix->audience_count; i++)
-		if (mix->audiences[i])
-			wanted.audiences[wanted.audience_count++] = mix->audiences[i];
-	qsort((void *) wanted.audiences, wanted.audience_count, sizeof(Bitmap *), CompareAddresses);
-	appendBinaryStringInfo(key, (const char *) wanted.audiences,
-	                       (int) sizeof(Bitmap *) * wanted.audience_count);
+	for (int i = 0; i < mix->host_set_count; i++)
+		if (mix->host_sets[i])
+			wanted.host_sets[wanted.host_set_count++] = mix->host_sets[i];
+	qsort((void *) wanted.host_sets, wanted.host_set_count, sizeof(Bitmap *), CompareAddresses);
+	appendBinaryStringInfo(key, (const char *) wanted.host_sets,
+	                       (int) sizeof(Bitmap *) * wanted.host_set_count);
 	return DerivedGet(fleet, key, true, MakeSituationColumn, &wanted);
 }
 
@@ -130,8 +130,8 @@ SituationOf(SituationColumn *column, const Fleet *fleet, int slot)
 			appendBinaryStringInfo(&key, (const char *) &tally->entries[i], sizeof(TallyEntry));
 	qsort(key.data, key.len / sizeof(TallyEntry), sizeof(TallyEntry), CompareEntries);
 	appendBinaryStringInfo(&key, (const char *) equipment, sizeof(equipment));
-	for (int i = 0; i < column->audience_count; i++)
-		appendStringInfoChar(&key, BitIsSet(column->audiences[i]->words, slot));
+	for (int i = 0; i < column->host_set_count; i++)
+		appendStringInfoChar(&key, BitIsSet(column->host_sets[i]->words, slot));
 
 	ByteMapEntry *entry = ByteMapEnter(column->known, key.data, key.len);
 
@@ -161,15 +161,15 @@ UpdateOffers(Packer *packer, int resource)
 
 /* Twice the device capacity that the shape could use. */
 static inline double
-WorthTo(const Packer *packer, const Appetite *appetite)
+WorthTo(const Packer *packer, const DeviceDemand *demand)
 {
-	const Offer *offer = &packer->offers[appetite->portion];
-	const Requirement *requirements = packer->mix->requirements + appetite->first_requirement;
+	const Offer *offer = &packer->offers[demand->portion];
+	const Requirement *requirements = packer->mix->requirements + demand->first_requirement;
 	double filled = offer->filled;
 
 	if (offer->usable == 0)
 		return 0;
-	for (int i = 0; i < appetite->requirement_count; i++)
+	for (int i = 0; i < demand->requirement_count; i++)
 	{
 		double free = packer->free[requirements[i].resource];
 
@@ -188,8 +188,8 @@ Worth(const Packer *packer)
 {
 	double worth = 0;
 
-	for (int i = 0; i < packer->appetite_count; i++)
-		worth += packer->appetites[i]->weight * WorthTo(packer, packer->appetites[i]);
+	for (int i = 0; i < packer->demand_count; i++)
+		worth += packer->demands[i]->weight * WorthTo(packer, packer->demands[i]);
 	return worth / 2;
 }
 
@@ -212,19 +212,18 @@ LoadHost(Packer *packer, const Fleet *fleet, int slot)
 		if (packer->pools[i])
 			UpdateOffers(packer, i);
 	}
-	for (int i = 0; i < mix->audience_count; i++)
-		packer->in_audience[i] = !mix->audiences[i] || BitIsSet(mix->audiences[i]->words, slot);
+	for (int i = 0; i < mix->host_set_count; i++)
+		packer->in_host_set[i] = !mix->host_sets[i] || BitIsSet(mix->host_sets[i]->words, slot);
 
-	packer->appetite_count = 0;
-	for (const Appetite *appetite = mix->appetites; appetite < mix->appetites + mix->appetite_count;
-	     appetite++)
+	packer->demand_count = 0;
+	for (const DeviceDemand *demand = mix->demands; demand < mix->demands + mix->demand_count; demand++)
 	{
-		double part = packer->in_audience[appetite->audience] ? WorthTo(packer, appetite) : 0;
+		double part = packer->in_host_set[demand->host_set] ? WorthTo(packer, demand) : 0;
 
 		if (part > 0)
 		{
-			packer->appetites[packer->appetite_count++] = appetite;
-			worth += appetite->weight * part;
+			packer->demands[packer->demand_count++] = demand;
+			worth += demand->weight * part;
 		}
 	}
 	return worth / 2;
@@ -359,9 +358,9 @@ FragmentationPrepare(Decision *decision)
 	for (int i = 0; i < mix->resource_count; i++)
 		if (mix->resources[i].device_size > 0)
 			packer->pools[i] = palloc(sizeof(DevicePool));
-	packer->in_audience = palloc(sizeof(bool) * mix->audience_count);
+	packer->in_host_set = palloc(sizeof(bool) * mix->host_set_count);
 	packer->offers = palloc(sizeof(Offer) * mix->portion_count);
-	packer->appetites = (const Appetite **) palloc(sizeof(Appetite *) * mix->appetite_count);
+	packer->demands = (const DeviceDemand **) palloc(sizeof(DeviceDemand *) * mix->demand_count);
 	DecisionFollow(decision, &packer->column->derived);
 	decision->choose_device = ChooseDevice;
 	decision->device_chooser = packer;

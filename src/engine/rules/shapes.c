@@ -109,7 +109,7 @@ typedef struct SupplyColumn
 	Derived derived;
 	const Key *resource;
 	const Rule *rule;
-	Bitmap *audience;
+	Bitmap *host_set;
 	struct
 	{
 		uint64 low; /* of the capacity: palloc does not align for 128 bits */
@@ -122,12 +122,12 @@ typedef struct SupplyColumn
 } SupplyColumn;
 
 static void
-SyncAudience(Derived *derived, Fleet *fleet)
+SyncHostSet(Derived *derived, Fleet *fleet)
 {
 	SupplyColumn *column = (SupplyColumn *) derived;
 
-	if (column->audience)
-		DerivedSync(fleet, &column->audience->derived);
+	if (column->host_set)
+		DerivedSync(fleet, &column->host_set->derived);
 }
 
 static void
@@ -138,7 +138,7 @@ UpdateSupply(Derived *derived, Fleet *fleet, int block)
 	int32 count = 0;
 
 	foreach_bit (bit,
-	             fleet->enabled[block] & (column->audience ? column->audience->words[block] : PG_UINT64_MAX))
+	             fleet->enabled[block] & (column->host_set ? column->host_set->words[block] : PG_UINT64_MAX))
 	{
 		const Devices *devices = fleet->hosts[block * BLOCK_HOSTS + bit].devices;
 
@@ -158,13 +158,13 @@ UpdateSupply(Derived *derived, Fleet *fleet, int block)
 static Derived *
 MakeSupplyColumn(Fleet *fleet, const void *arg)
 {
-	static const DerivedKind kind = {.sync_inputs = SyncAudience, .update_block = UpdateSupply};
+	static const DerivedKind kind = {.sync_inputs = SyncHostSet, .update_block = UpdateSupply};
 	const SupplyColumn *wanted = arg;
 	SupplyColumn *column = palloc0(sizeof(SupplyColumn));
 
 	column->derived.kind = &kind;
 	column->resource = wanted->resource;
-	column->audience = wanted->rule ? RuleBitmap(fleet, wanted->rule, &no_request) : NULL;
+	column->host_set = wanted->rule ? RuleBitmap(fleet, wanted->rule, &no_request) : NULL;
 	column->blocks = palloc0(sizeof(*column->blocks) * BlockOf(fleet->capacity));
 	return &column->derived;
 }
@@ -213,14 +213,14 @@ ResourceNumber(Mix *mix, Fleet *fleet, const char *name)
 }
 
 static int
-AudienceNumber(Mix *mix, Fleet *fleet, const Rule *rule)
+HostSetNumber(Mix *mix, Fleet *fleet, const Rule *rule)
 {
-	for (int i = 0; i < mix->audience_count; i++)
+	for (int i = 0; i < mix->host_set_count; i++)
 		if (mix->rules[i] == rule)
 			return i;
-	mix->rules[mix->audience_count] = rule;
-	mix->audiences[mix->audience_count] = rule ? RuleBitmap(fleet, rule, &no_request) : NULL;
-	return mix->audience_count++;
+	mix->rules[mix->host_set_count] = rule;
+	mix->host_sets[mix->host_set_count] = rule ? RuleBitmap(fleet, rule, &no_request) : NULL;
+	return mix->host_set_count++;
 }
 
 static int
@@ -246,18 +246,18 @@ WeighByScarcity(Mix *mix, Fleet *fleet, double total_weight)
 
 		double devices = SupplyGet(fleet, key, NULL)->devices;
 		const SupplyColumn **supplies =
-		    (const SupplyColumn **) palloc0(sizeof(SupplyColumn *) * mix->audience_count);
+		    (const SupplyColumn **) palloc0(sizeof(SupplyColumn *) * mix->host_set_count);
 
-		for (Appetite *appetite = mix->appetites; appetite < mix->appetites + mix->appetite_count; appetite++)
+		for (DeviceDemand *demand = mix->demands; demand < mix->demands + mix->demand_count; demand++)
 		{
-			if (mix->portions[appetite->portion].resource != resource)
+			if (mix->portions[demand->portion].resource != resource)
 				continue;
-			if (!supplies[appetite->audience])
-				supplies[appetite->audience] = SupplyGet(fleet, key, mix->rules[appetite->audience]);
+			if (!supplies[demand->host_set])
+				supplies[demand->host_set] = SupplyGet(fleet, key, mix->rules[demand->host_set]);
 
-			double capacity = supplies[appetite->audience]->capacity;
+			double capacity = supplies[demand->host_set]->capacity;
 
-			appetite->weight = capacity > 0 ? appetite->weight / total_weight * devices / capacity : 0;
+			demand->weight = capacity > 0 ? demand->weight / total_weight * devices / capacity : 0;
 		}
 	}
 }
@@ -267,9 +267,9 @@ AddWholeDevices(Mix *mix, Fleet *fleet, double weight)
 {
 	for (int resource = 0; resource < mix->resource_count; resource++)
 		if (mix->resources[resource].device_size > 0)
-			mix->appetites[mix->appetite_count++] =
-			    (Appetite){weight, AudienceNumber(mix, fleet, NULL),
-			               PortionNumber(mix, resource, (int64) mix->resources[resource].device_size)};
+			mix->demands[mix->demand_count++] =
+			    (DeviceDemand){weight, HostSetNumber(mix, fleet, NULL),
+			                   PortionNumber(mix, resource, (int64) mix->resources[resource].device_size)};
 }
 
 static Mix *
@@ -285,16 +285,16 @@ MixOfShapes(Fleet *fleet, const List *shapes, bool guessed)
 		amounts += ((Shape *) lfirst(cell))->resources->count;
 	mix->resources = palloc(sizeof(MixResource) * amounts);
 	mix->rules = (const Rule **) palloc(sizeof(Rule *) * (list_length(shapes) + 1));
-	mix->audiences = (Bitmap **) palloc(sizeof(Bitmap *) * (list_length(shapes) + 1));
+	mix->host_sets = (Bitmap **) palloc(sizeof(Bitmap *) * (list_length(shapes) + 1));
 	mix->portions = palloc(sizeof(Portion) * 2 * amounts);
 	mix->requirements = palloc(sizeof(Requirement) * amounts);
-	mix->appetites = palloc(sizeof(Appetite) * 2 * amounts);
+	mix->demands = palloc(sizeof(DeviceDemand) * 2 * amounts);
 
 	foreach (cell, shapes)
 	{
 		const Shape *shape = lfirst(cell);
 		int first_requirement = requirement_count;
-		int first_appetite = mix->appetite_count;
+		int first_demand = mix->demand_count;
 
 		for (int i = 0; shape->weight > 0 && i < shape->resources->count; i++)
 		{
@@ -307,18 +307,18 @@ MixOfShapes(Fleet *fleet, const List *shapes, bool guessed)
 
 			mix->requirements[requirement_count++] = (Requirement){resource, (double) amount};
 			if (mix->resources[resource].device_size > 0)
-				mix->appetites[mix->appetite_count++] =
-				    (Appetite){shape->weight, AudienceNumber(mix, fleet, shape->rule),
-				               PortionNumber(mix, resource, amount), first_requirement};
+				mix->demands[mix->demand_count++] =
+				    (DeviceDemand){shape->weight, HostSetNumber(mix, fleet, shape->rule),
+				                   PortionNumber(mix, resource, amount), first_requirement};
 		}
-		for (int i = first_appetite; i < mix->appetite_count; i++)
-			mix->appetites[i].requirement_count = requirement_count - first_requirement;
-		total_weight += mix->appetite_count > first_appetite ? shape->weight : 0;
+		for (int i = first_demand; i < mix->demand_count; i++)
+			mix->demands[i].requirement_count = requirement_count - first_requirement;
+		total_weight += mix->demand_count > first_demand ? shape->weight : 0;
 	}
 	if (guessed)
 		AddWholeDevices(mix, fleet, WHOLE_DEVICE_PRIOR * total_weight);
 	WeighByScarcity(mix, fleet, total_weight);
-	return mix->appetite_count > 0 ? mix : NULL;
+	return mix->demand_count > 0 ? mix : NULL;
 }
 
 Mix *

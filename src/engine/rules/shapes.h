@@ -9,15 +9,15 @@
 
 #define SHAPES_MAX_COUNT 1000
 
-/* What one shape wants of one resource that devices supply. Resources and audiences go by number. */
-typedef struct Appetite
+/* What one shape wants of one resource that devices supply. Resources and host sets go by number. */
+typedef struct DeviceDemand
 {
 	double weight;
-	int audience;
+	int host_set; /* the hosts that meet the shape's condition */
 	int portion;
 	int first_requirement; /* all that the shape needs */
 	int requirement_count;
-} Appetite;
+} DeviceDemand;
 
 typedef struct Portion
 {
@@ -37,19 +37,19 @@ typedef struct MixResource
 	double device_size; /* the mean over the fleet; 0 if no device supplies it */
 } MixResource;
 
-/* The shapes, laid out for scoring. Appetites are in an order that depends on the tables alone. */
+/* The shapes, laid out for scoring. Demands are in an order that depends on the tables alone. */
 typedef struct Mix
 {
 	int resource_count;
 	MixResource *resources;
-	int audience_count;
-	const Rule **rules; /* by audience; NULL for all hosts */
-	Bitmap **audiences;
+	int host_set_count;
+	const Rule **rules; /* by host set; NULL for all hosts */
+	Bitmap **host_sets;
 	int portion_count;
 	Portion *portions; /* distinct */
 	Requirement *requirements;
-	int appetite_count;
-	Appetite *appetites;
+	int demand_count;
+	DeviceDemand *demands;
 } Mix;
 
 /*

@@ -152,23 +152,23 @@ RowAwait(Table *table, ItemPointer tid)
 		Pause(1); /* it has just come free, or has a shared lock */
 }
 
-typedef struct Turn
+typedef struct TimedWait
 {
 	TransactionId holder;
 	bool seeks_deadlock;
-} Turn;
+} TimedWait;
 
 /* Returns false, so that the settings are rolled back. */
 static bool
-WaitOneTurn(void *arg)
+WaitWithTimeout(void *arg)
 {
-	const Turn *turn = arg;
+	const TimedWait *wait = arg;
 
 	SetConfigOption("lock_timeout", CppAsString2(LONGEST_PAUSE_MS), PGC_SUSET, PGC_S_SESSION);
-	if (turn->seeks_deadlock)
+	if (wait->seeks_deadlock)
 		SetConfigOption("deadlock_timeout", "1", PGC_SUSET, PGC_S_SESSION);
-	Assert(!TransactionIdIsCurrentTransactionId(turn->holder));
-	XactLockTableWait(turn->holder, NULL, NULL, XLTW_None);
+	Assert(!TransactionIdIsCurrentTransactionId(wait->holder));
+	XactLockTableWait(wait->holder, NULL, NULL, XLTW_None);
 
 	/* The time may have run out just as the lock was granted. */
 	CHECK_FOR_INTERRUPTS();
@@ -176,13 +176,13 @@ WaitOneTurn(void *arg)
 }
 
 static void
-TakeTurn(Turn turn)
+WaitBriefly(TimedWait wait)
 {
 	bool has_deadline = get_timeout_active(STATEMENT_TIMEOUT);
 
 	CHECK_FOR_INTERRUPTS();
 
-	ErrorData *error = AllOrError(WaitOneTurn, &turn);
+	ErrorData *error = AllOrError(WaitWithTimeout, &wait);
 
 	if (error && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
 		ReThrowError(error);
@@ -252,11 +252,11 @@ AwaitInTurns(Table *table, ItemPointer tids, int count, TransactionId *holders)
 			continue;
 		}
 
-		Turn turn = {holders[next], TimestampDifferenceExceeds(sought, now, DeadlockTimeout)};
+		TimedWait wait = {holders[next], TimestampDifferenceExceeds(sought, now, DeadlockTimeout)};
 
-		if (turn.seeks_deadlock)
+		if (wait.seeks_deadlock)
 			sought = now;
-		TakeTurn(turn);
+		WaitBriefly(wait);
 		next = (next + 1) % count;
 		MemoryContextReset(scratch);
 	} while (PeekAll(table, tids, count, holders) == ROW_BUSY);

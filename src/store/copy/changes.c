@@ -15,19 +15,19 @@
 #define MOST_LOGGED_CHANGES 20000
 #define MOST_KEPT_BYTES (32 * 1024 * 1024)
 
-typedef struct Entry
+typedef struct OwnChange
 {
 	int offset;
 	CommandId command; /* exact for totals, and otherwise not below the one that wrote */
 	SubTransactionId subtransaction;
-} Entry;
+} OwnChange;
 
 /* All in one memory context, made at the first change. */
 typedef struct Changes
 {
 	MemoryContext context;
 	StringInfoData stream;
-	Entry *entries;
+	OwnChange *entries;
 	int count;
 	int room;
 	int reported; /* so many were there at the last reading */
@@ -79,7 +79,7 @@ ChangesCreate(void)
 
 	changes->context = context;
 	changes->room = 16;
-	changes->entries = palloc(sizeof(Entry) * changes->room);
+	changes->entries = palloc(sizeof(OwnChange) * changes->room);
 	initStringInfo(&changes->stream);
 	MemoryContextSwitchTo(caller);
 	return changes;
@@ -108,11 +108,11 @@ ChangeNote(ChangeKind kind, const char *name, const StringInfoData *details)
 	}
 	if (own->count == own->room)
 	{
-		own->entries = repalloc(own->entries, sizeof(Entry) * own->room * 2);
+		own->entries = repalloc(own->entries, sizeof(OwnChange) * own->room * 2);
 		own->room *= 2;
 	}
 
-	Entry entry = {own->stream.len, GetCurrentCommandId(true), GetCurrentSubTransactionId()};
+	OwnChange entry = {own->stream.len, GetCurrentCommandId(true), GetCurrentSubTransactionId()};
 
 	/* With room made first, the stream never ends in half a change. */
 	enlargeStringInfo(&own->stream, (int) strlen(name) + (details ? details->len : 0) + 8);
@@ -151,7 +151,7 @@ ChangesReadOwn(Snapshot snapshot, ChangeReader reader, void *arg)
 		first--;
 	for (int i = first; i < own->count; i++)
 	{
-		const Entry *entry = &own->entries[i];
+		const OwnChange *entry = &own->entries[i];
 		const char *start = own->stream.data + entry->offset;
 		int end = i + 1 < own->count ? entry[1].offset : own->stream.len;
 		bool hidden = entry->command >= now;
