@@ -11,7 +11,7 @@
  *
  * An attempt that finds a better plan in step 3, or a changed guard in step 4, notes what is in its way. The
  * claim waits for that with no host locked, and makes another attempt. One that keeps finding its hosts
- *changed gathers their locks first, and plans afterwards.
+ * changed gathers their locks first, and plans afterwards.
  */
 #include "postgres.h"
 
@@ -371,7 +371,8 @@ AwaitHosts(const List *hosts)
 	RowsAwaitAny(&totals_table, guards, count);
 }
 
-/* A host that the plan chose is passed over next time. One that it must write, such as an old end, cannot be.
+/*
+ * A host that the plan chose is passed over next time. One that it must write, such as an old end, cannot be.
  */
 static bool
 CanDoWithout(const Guard *guard)

@@ -3,8 +3,8 @@
  *	  The one way in which a plan takes effect: secure its guards, and then write it.
  *
  * A guard is the row that stands for something that a plan changes or relies on. They are secured by kind, in
- *the order job, account, group, host, and within a kind by name. A verb waits for a guard and the cycle
- *passes over it; nothing else differs.
+ * the order job, account, group, host, and within a kind by name. A verb waits for a guard and the cycle
+ * passes over it; nothing else differs.
  */
 #ifndef SCHEDPG_COMMIT_COMMIT_H
 #define SCHEDPG_COMMIT_COMMIT_H
@@ -73,12 +73,16 @@ typedef struct Commit
  */
 extern Commit *CommitBegin(bool waits);
 
-/* Holds all that the plan needs, and books it against totals and accounts. Several plans may be secured in
- * turn. */
+/*
+ * Holds all that the plan needs, and books it against totals and accounts. Several plans may be secured in
+ * turn.
+ */
 extern bool CommitSecure(Commit *commit, const SchedPlan *plan);
 
-/* Waits for the jobs' accounts ahead of planning, so that the plan can rely on them. Returns all that are
- * held. */
+/*
+ * Waits for the jobs' accounts ahead of planning, so that the plan can rely on them. Returns all that are
+ * held.
+ */
 extern List *CommitSecureAccounts(Commit *commit, const List *jobs);
 
 /* write.c. Writes a plan that is all that has been secured. No fleet may be in use. */

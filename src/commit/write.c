@@ -133,7 +133,8 @@ WriteRecords(Commit *commit, const SchedPlan *plan)
 bool
 CommitRow(const Job *job, bool wait)
 {
-	/* A row comes before its job in the order of locks. So a verb has locked it, and the cycle can only try.
+	/*
+	 * A row comes before its job in the order of locks. So a verb has locked it, and the cycle can only try.
 	 */
 	if (!wait && !AttachedRowLock(job, false))
 		return false;

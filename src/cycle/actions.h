@@ -3,8 +3,8 @@
  *	  What the actions of a cycle share.
  *
  * An action does its work in batches. A batch looks at one snapshot, and offers steps, each of which is a
- *plan. A step is accepted if its guards can be had without waiting. At its end the batch writes all that it
- *accepted, each row once.
+ * plan. A step is accepted if its guards can be had without waiting. At its end the batch writes all that it
+ * accepted, each row once.
  */
 #ifndef SCHEDPG_CYCLE_ACTIONS_H
 #define SCHEDPG_CYCLE_ACTIONS_H
@@ -21,7 +21,8 @@ typedef struct Cycle
 	List *windows;          /* CycleRecord */
 	bool ended_reservation; /* so the next election is in the next cycle */
 
-	/* The jobs that could not be written, and that this cycle leaves alone: the error, or "" for a busy row.
+	/*
+	 * The jobs that could not be written, and that this cycle leaves alone: the error, or "" for a busy row.
 	 */
 	ByteMap *set_aside;
 	List *set_aside_names;

@@ -15,16 +15,21 @@
 /* Bounds the memory of a pass. */
 #define PASS_JOBS 5000
 
-/* A pass is redone when a host changed under it. Bound the redoing, since under steady claims some host
- * always has. */
+/*
+ * A pass is redone when a host changed under it. Bound the redoing, since under steady claims some host
+ * always has.
+ */
 #define MOST_RETRIES 2
 
-/* Each cycle tries and explains so many jobs in turn, whatever has changed. That keeps their reasons fresh.
+/*
+ * Each cycle tries and explains so many jobs in turn, whatever has changed. That keeps their reasons fresh.
  */
 #define REVIEWED_JOBS 128
 
-/* When a host comes free between passes, the line begins again unless more jobs than this would be tried
- * twice. */
+/*
+ * When a host comes free between passes, the line begins again unless more jobs than this would be tried
+ * twice.
+ */
 #define MOST_TRIED_AGAIN 1000
 
 typedef struct Allocation

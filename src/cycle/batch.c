@@ -1,7 +1,7 @@
 /*
  * batch.c
  *	  Running one batch of an action: securing its steps, writing them, and undoing it if a job cannot be
- *written.
+ *	  written.
  */
 #include "postgres.h"
 

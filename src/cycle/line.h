@@ -3,7 +3,7 @@
  *	  The line: the pending jobs that are worth trying, in the one order of the queues.
  *
  * Allocating, electing a reservation's target and yielding under "wait" all walk a line. It takes jobs from
- *the backlog only as it gets near them, and reads a job's row only when it is its turn.
+ * the backlog only as it gets near them, and reads a job's row only when it is its turn.
  */
 #ifndef SCHEDPG_CYCLE_LINE_H
 #define SCHEDPG_CYCLE_LINE_H
@@ -99,8 +99,10 @@ extern void LineClose(Line *line, Waiting *waiting, const char *reason);
  */
 extern void LineNoteThrottled(Line *line, bool is_complete);
 
-/* parking.c. Sets the sieve to the jobs that could fit by now: under the ceiling, and if parked, on a freed
- * host. */
+/*
+ * parking.c. Sets the sieve to the jobs that could fit by now: under the ceiling, and if parked, on a freed
+ * host.
+ */
 extern void LineMeasure(Line *line);
 
 /* The most of each resource that one of those hosts has free, or for NULL any host. */
@@ -127,7 +129,8 @@ extern bool StepTry(Line *line, Waiting *waiting, Problem *step, StepPlanner pla
 /* For a planner: solves the step. If there is no solution, it closes the job and parks it if it may. */
 extern bool StepSolve(Line *line, Waiting *waiting, Problem *step);
 
-/* Whether a job of its class has failed with as few. Then it closes the job in the same way, at little cost.
+/*
+ * Whether a job of its class has failed with as few. Then it closes the job in the same way, at little cost.
  */
 extern bool StepSurelyFails(Line *line, Waiting *waiting);
 

@@ -1,5 +1,5 @@
 /*
- * cycle_offers.c
+ * offers.c
  *	  Running Elektron's policies, and switching among them, over the jobs of a pass.
  */
 #include "postgres.h"

@@ -3,7 +3,7 @@
  *	  Which parked jobs are worth another try: those for which a host that has come free has room.
  *
  * A job is parked when it does not fit, and could not come to fit by more being placed. That stays true until
- *a host loses work or changes, the configuration changes, or the reservation lets go of a host.
+ * a host loses work or changes, the configuration changes, or the reservation lets go of a host.
  */
 #include "postgres.h"
 
@@ -122,8 +122,10 @@ LineNoteChanges(Line *line)
 	backlog->config_generation = fleet->config->generation;
 	NoteReservation(backlog, fleet);
 
-	/* What a plan took is free again unless the fleet shows it as taken, and it is simpler to offer it
-	 * anyway. */
+	/*
+	 * What a plan took is free again unless the fleet shows it as taken, and it is simpler to offer it
+	 * anyway.
+	 */
 	for (int block = 0; block < FleetBlocks(fleet); block++)
 	{
 		backlog->offered[block] |= backlog->taken[block];

@@ -186,7 +186,8 @@ PlanDrainage(Fleet *fleet, Problem *step, const List *reserved, const List *stay
 	return drainage;
 }
 
-/* Peers decide which domains are open to the target. It waits for them to end only if nothing else would do.
+/*
+ * Peers decide which domains are open to the target. It waits for them to end only if nothing else would do.
  */
 static Drainage
 PlanDrainageAroundPeers(Line *line, const Waiting *target, Problem *step, const List *reserved)
@@ -306,7 +307,8 @@ CannotStand(void *arg, const PendingJob *job)
 	       !HasLasted(batch->view->fleet, job->submitted_at, reservation_min_wait);
 }
 
-/* The first job in the line that only lacks room for its minimum. Only a higher priority challenges a target.
+/*
+ * The first job in the line that only lacks room for its minimum. Only a higher priority challenges a target.
  */
 static Waiting *
 Elect(Batch *batch, Line *line, const List *all, const Waiting *target)

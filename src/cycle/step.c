@@ -231,7 +231,8 @@ StepFits(Line *line, Waiting *waiting)
 	return true;
 }
 
-/* The refusal of the step, with a code of 0 if it fits. Hosts that are only busy count as if they were not.
+/*
+ * The refusal of the step, with a code of 0 if it fits. Hosts that are only busy count as if they were not.
  */
 static Refusal
 RefusalOfStep(Line *line, Waiting *waiting, Problem *step)

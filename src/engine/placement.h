@@ -77,8 +77,10 @@ extern void PlacementCopy(Placement *copy, const Placement *placement);
 /* Adds a placement to its host on trial or, with a sign of -1, takes it off. Sets its slot. */
 extern void PlacementTry(Fleet *fleet, Placement *placement, int sign);
 
-/* An instance on those devices (DeviceShare) of the host. Nothing asks whether it fits, and it is not on
- * trial. */
+/*
+ * An instance on those devices (DeviceShare) of the host. Nothing asks whether it fits, and it is not on
+ * trial.
+ */
 extern Placement *PlacementCreate(Decision *decision, int slot, List *devices);
 
 /*

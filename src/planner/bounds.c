@@ -104,7 +104,8 @@ SearchMayFind(Search *search)
 	return ResourcesSuffice(search);
 }
 
-/* Whether a strict group's own rule lets in as many members as are wanted. Moves make its counts uncertain.
+/*
+ * Whether a strict group's own rule lets in as many members as are wanted. Moves make its counts uncertain.
  */
 static bool
 GroupAllows(const Search *search, const Census *census)

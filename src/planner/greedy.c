@@ -111,7 +111,8 @@ FillBestDomain(Problem *problem, const Ask *ask, Decision *decision, const uint6
 	return FillByRank(problem, ask, decision, RankingBegin(decision, best), most);
 }
 
-/* An ask goes on from where its like ended, so that a gang of many small jobs takes one lap and not one each.
+/*
+ * An ask goes on from where its like ended, so that a gang of many small jobs takes one lap and not one each.
  */
 static int
 FirstInOrder(const Problem *problem, const Ask *ask)

@@ -161,8 +161,10 @@ ProblemAbandon(Problem *problem, int mark)
 	FleetUndo(problem->fleet, mark);
 }
 
-/* Whether the budgets could cover every ask's least on the cheapest hosts. If so, the jobs' starts are
- * charged. */
+/*
+ * Whether the budgets could cover every ask's least on the cheapest hosts. If so, the jobs' starts are
+ * charged.
+ */
 static bool
 ChargeStarts(Problem *problem)
 {
@@ -234,7 +236,8 @@ TryGreedy(Problem *problem, int *stopped_at)
 	return solved;
 }
 
-/* Spreading the larger asks can leave no host with room for a later one, where filling hosts in turn would.
+/*
+ * Spreading the larger asks can leave no host with room for a later one, where filling hosts in turn would.
  */
 static bool
 TryPacking(Problem *problem, int stopped_at)

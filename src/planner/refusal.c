@@ -203,8 +203,10 @@ ProblemRefusal(Problem *problem, const List *staying)
 	for (Ask *ask = wanted.asks; ask < wanted.asks + wanted.count; ask++)
 		ask->least = ask->most = has_solution ? ask->most : Max(ask->least, 1);
 
-	/* The quota is named if it could never pay for the work, or if the hosts could take what it cannot pay
-	 * for. */
+	/*
+	 * The quota is named if it could never pay for the work, or if the hosts could take what it cannot pay
+	 * for.
+	 */
 	if (problem->met_quota)
 		refusal = FindQuotaRefusal(problem, &wanted);
 	if (problem->met_quota && !refusal.code)

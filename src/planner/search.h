@@ -3,8 +3,8 @@
  *	  The search for what the greedy answer misses.
  *
  * It goes through the hosts in turn, and tries every set of instances on each. What it has found to lead
- *nowhere it remembers by the instances that are left, so its work grows with the subsets of the instances and
- *not with their arrangements. Bounds prove most large problems impossible before it starts.
+ * nowhere it remembers by the instances that are left, so its work grows with the subsets of the instances
+ * and not with their arrangements. Bounds prove most large problems impossible before it starts.
  */
 #ifndef SCHEDPG_PLANNER_SEARCH_H
 #define SCHEDPG_PLANNER_SEARCH_H

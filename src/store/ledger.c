@@ -21,7 +21,8 @@ LedgerFollow(const Placement *removed, const Placement *added)
 	Fleet *keys = FleetCreate(CurrentMemoryContext);
 	const Placement *placements[] = {removed, added};
 
-	/* The statement has written all its rows already, so new totals must start from none and not from them.
+	/*
+	 * The statement has written all its rows already, so new totals must start from none and not from them.
 	 */
 	if (added)
 		TotalsEnsure(added->host);

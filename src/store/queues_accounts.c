@@ -4,7 +4,7 @@
  *
  * A change of limits waits for every open claim and computes the accounts again. An account that is absent
  * then stands for nothing used. One more row, the version row, says that this has been done. Every change
- *replaces it, which is how a transaction that keeps its snapshot learns that its limits are out of date.
+ * replaces it, which is how a transaction that keeps its snapshot learns that its limits are out of date.
  */
 #include "postgres.h"
 

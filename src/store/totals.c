@@ -210,7 +210,8 @@ TotalsReplace(Totals *totals, const Tally *tally)
 {
 	StringInfoData details;
 
-	/* The guard is replaced, and never made anew: that is what a rival's lock on the planned version meets.
+	/*
+	 * The guard is replaced, and never made anew: that is what a rival's lock on the planned version meets.
 	 */
 	Assert(ItemPointerIsValid(&totals->row));
 

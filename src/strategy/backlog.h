@@ -3,8 +3,8 @@
  *	  The pending jobs in brief, arranged so that those which cannot start are passed over in bulk.
  *
  * A job that has been found not to fit is parked. It is tried again only when a host that has changed, or
- *lost work, has room for one of its instances. The jobs of one owner in one queue share their quotas, and
- *form a lane. A lane is cut into chunks, each of which knows the least that any of its jobs needs.
+ * lost work, has room for one of its instances. The jobs of one owner in one queue share their quotas, and
+ * form a lane. A lane is cut into chunks, each of which knows the least that any of its jobs needs.
  */
 #ifndef SCHEDPG_STRATEGY_BACKLOG_H
 #define SCHEDPG_STRATEGY_BACKLOG_H

@@ -3,8 +3,8 @@
  *	  Convoys: the members of a "together" group that move to another domain as a whole.
  *
  * The new end of each member carries the convoy's number. The old ends are freed when the last member has
- *arrived, so that until then all can turn back. A member from a lost host has no old end, and has arrived
- *from the start.
+ * arrived, so that until then all can turn back. A member from a lost host has no old end, and has arrived
+ * from the start.
  */
 #include "postgres.h"
 

@@ -80,7 +80,8 @@ LockJobsAndAccounts(Draining *draining, Commit *commit)
 	CommitSecureAccounts(commit, claim->charged);
 }
 
-/* Jobs and accounts come before hosts in the order of locks. So if work arrives meanwhile, it begins again.
+/*
+ * Jobs and accounts come before hosts in the order of locks. So if work arrives meanwhile, it begins again.
  */
 static bool
 PrepareDrain(Claim *claim, Commit *commit)

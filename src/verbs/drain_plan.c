@@ -3,7 +3,7 @@
  *	  Planning a drain: the host's instances are one problem, in which higher priorities come first.
  *
  * Each instance, or each convoy, first takes the best hosts that are left. If that strands some, the search
- *goes over all of them together.
+ * goes over all of them together.
  */
 #include "postgres.h"
 
@@ -221,7 +221,8 @@ AskOf(Evacuation *evacuation, Evacuee *evacuee)
 	             .owner = evacuee};
 }
 
-/* Makes an ask of each evacuee, and a convoy of each of their "together" groups. The list grows with escorts.
+/*
+ * Makes an ask of each evacuee, and a convoy of each of their "together" groups. The list grows with escorts.
  */
 static void
 PoseProblem(Evacuation *evacuation)
@@ -373,7 +374,8 @@ ReasonOf(Evacuation *evacuation, const Ask *stranded, ByteMap *refusals)
 	                refusal->code ? "; " : "", refusal->code ? RefusalToReason(refusal) : "");
 }
 
-/* Orders plans by the highest priority that is stranded, then by how many of it are, then by how many in all.
+/*
+ * Orders plans by the highest priority that is stranded, then by how many of it are, then by how many in all.
  */
 static int64
 Shortfall(const Problem *problem)

@@ -21,8 +21,10 @@ typedef struct Resizing
 	const char *objecting_host;
 } Resizing;
 
-/* Returns the placements with their new amounts, on trial; or NIL, with the objection of the first that
- * cannot grow. */
+/*
+ * Returns the placements with their new amounts, on trial; or NIL, with the objection of the first that
+ * cannot grow.
+ */
 static List *
 ResizeInPlace(Resizing *resizing, Decision *decision)
 {

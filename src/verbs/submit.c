@@ -105,7 +105,8 @@ JobsToStart(Job *job)
 	return job->reason ? NIL : jobs;
 }
 
-/* A job that nobody tries to place is still refused for a name that is unknown or a condition that is wrong.
+/*
+ * A job that nobody tries to place is still refused for a name that is unknown or a condition that is wrong.
  */
 static void
 StorePending(Job *job)

@@ -17,7 +17,8 @@
 #include "store/access/triggers.h"
 #include "utils/lsyscache.h"
 
-/* pg_repack adds a trigger and indexes while it runs. An index is named for the oid of the one it replaces.
+/*
+ * pg_repack adds a trigger and indexes while it runs. An index is named for the oid of the one it replaces.
  */
 #define REPACK_TRIGGER "repack_trigger"
 #define REPACK_INDEX_PREFIX "index_"

@@ -81,8 +81,10 @@ Differs(const Row *row, TupleTableSlot *slot, int column)
 	return !datum_image_eq(value, row->values[column], attribute->attbyval, attribute->attlen);
 }
 
-/* Locks and reads the old version. With it locked, the executor never has to recheck a plan, and we have
- * none. */
+/*
+ * Locks and reads the old version. With it locked, the executor never has to recheck a plan, and we have
+ * none.
+ */
 static void
 LockOldRow(const Execution *execution)
 {
@@ -198,8 +200,10 @@ CheckWritten(const Execution *execution)
 			             NameStr(TupleDescAttr(RelationGetDescr(execution->relation), i)->attname)));
 }
 
-/* Fires the BEFORE triggers, checks the constraints, writes the row and its index entries, and queues the
- * rest. */
+/*
+ * Fires the BEFORE triggers, checks the constraints, writes the row and its index entries, and queues the
+ * rest.
+ */
 static void
 Modify(const Execution *execution)
 {
