@@ -1,4 +1,4 @@
--- Seeded queues under every policy, judged by sched_explain_job and by sums over the placements.
+-- Seeded queues under every policy, judged by sched_explain_job, by claims and by sums over the placements.
 BEGIN;
 \ir cycle_helpers.psql
 SELECT plan(9);
@@ -28,7 +28,33 @@ BEGIN
 		gang => gang, gang_size => CASE WHEN gang IS NOT NULL THEN 2 END, mode => ('{wait, batch}'::text[])[1 + pg_temp.pick(2)]);
 END $$;
 
+-- Whether the quota of the job's queue has room for one more instance on this host.
+CREATE FUNCTION pg_temp.within_quota(job sched_job_rows, host_tags text[]) RETURNS boolean LANGUAGE sql AS $$
+	SELECT job.queue <> 'root.q1'
+	    OR count(DISTINCT p.job) FILTER (WHERE p.job <> job.name) < 4
+	       AND coalesce(sum(p.resources -> 'cpu'), 0)
+	           + CASE WHEN job.options ? 'overrides' AND 'ssd' = ANY (host_tags) THEN 2 ELSE job.resources -> 'cpu' END <= 12
+	FROM sched_placements p JOIN sched_jobs j ON j.name = p.job WHERE j.queue = 'root.q1'
+$$;
+
+-- Whether these pending jobs would start if they were submitted again as a claim. It changes nothing.
+CREATE FUNCTION pg_temp.would_start(jobs sched_job_rows[]) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+	started boolean;
+BEGIN
+	PERFORM sched_release(name) FROM unnest(jobs);
+	SELECT count(*) > 0 INTO started
+	FROM unnest(jobs) j, sched_submit(j.name, j.resources, require_tags => j.require_tags, condition => j.condition,
+		options => j.options, placement_groups => j.placement_groups, count => j.count, min_count => j.min_count,
+		queue => j.queue, gang => j.gang, gang_size => j.gang_size, mode => 'try');
+	RAISE 'undo';
+EXCEPTION WHEN raise_exception THEN
+	RETURN started;
+END $$;
+
 CREATE FUNCTION pg_temp.problems(policy text) RETURNS SETOF text LANGUAGE plpgsql AS $$
+DECLARE
+	freed text[];
 BEGIN
 	PERFORM pg_temp.fleet(VARIADIC array_agg(format('cpu=%s, memory=9', 4 + pg_temp.pick(8)))) FROM generate_series(1, 9);
 	UPDATE sched_hosts SET attributes = jsonb_build_object('rack', pg_temp.pick(3)),
@@ -49,12 +75,15 @@ BEGIN
 			WHERE state <> 'placed' AND coalesce(reason, '') !~ 'no room|fits nowhere|over quota|has 1 of 2';
 
 		-- Hosts that the election has just freed are for the next cycle.
+		freed := ARRAY(SELECT host FROM sched_events WHERE action = 'unreserved' AND host IS NOT NULL
+		                  AND at >= (SELECT max(started_at) FROM sched_cycles));
 		RETURN QUERY SELECT j.name || ' was left though it fits' FROM sched_job_rows j
-			WHERE placed < count AND (placed > 0 OR min_count = 1 AND gang IS NULL) AND reason !~ 'over quota'
-			  AND EXISTS (SELECT FROM sched_explain_job(j.name) e WHERE ok AND e.host NOT IN (
-			      SELECT host FROM sched_events WHERE action = 'unreserved' AND host IS NOT NULL
-			         AND at >= (SELECT max(started_at) FROM sched_cycles)))
+			WHERE placed < count AND (placed > 0 OR min_count = 1 AND gang IS NULL)
+			  AND EXISTS (SELECT FROM sched_explain_job(j.name) e WHERE ok AND e.host <> ALL (freed) AND pg_temp.within_quota(j, e.tags))
 			  AND (duration IS NULL OR NOT EXISTS (SELECT FROM sched_reservations));
+		RETURN QUERY SELECT coalesce(gang, name) || ' was left though a claim starts it' FROM sched_job_rows j
+			WHERE placed = 0 AND freed = '{}'
+			GROUP BY coalesce(gang, name) HAVING pg_temp.would_start(array_agg(j ORDER BY arrival));
 		PERFORM sched_release(name) FROM (SELECT name FROM sched_jobs ORDER BY name) jobs WHERE pg_temp.pick(5) = 0;
 	END LOOP;
 END $$;
