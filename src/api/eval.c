@@ -19,6 +19,7 @@ typedef struct EvalCache
 	Condition *condition; /* NULL unless the source compiled */
 } EvalCache;
 
+/* Compiles the condition, or reuses the one from this call site's last call if the text is the same. */
 static const Condition *
 CompileCached(FmgrInfo *flinfo, const text *source)
 {

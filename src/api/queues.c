@@ -91,22 +91,25 @@ sched_usage_of_queues(PG_FUNCTION_ARGS)
 	ListCell *cell;
 	Row row;
 
-	foreach (cell, tree ? QueueUsageOfTree(tree, GetActiveSnapshot()) : NIL)
-	{
-		const QueueUsage *usage = lfirst(cell);
-		const Queue *queue = usage->queue;
-		int column = 0;
+	if (tree)
+		foreach (cell, QueueUsageOfTree(tree, GetActiveSnapshot()))
+		{
+			const QueueUsage *usage = lfirst(cell);
+			const Queue *queue = usage->queue;
+			int column = 0;
 
-		RowSetText(&row, column++, queue->path);
-		RowSetVarlena(&row, column++, ResourceSumShow(usage->placed, queue->own.max, queue->own.guaranteed));
-		RowSetVarlena(&row, column++, ResourceSumShow(usage->pending, queue->own.max, queue->own.guaranteed));
-		RowSetVarlena(&row, column++, queue->own.guaranteed);
-		RowSetVarlena(&row, column++, queue->own.max);
-		RowSet(&row, column++, Float8GetDatum(QueueShare(queue, usage->placed, fleet)));
-		RowSet(&row, column++, Int32GetDatum((int32) usage->placed_jobs));
-		RowSet(&row, column++, Int32GetDatum((int32) usage->pending_jobs));
-		ResultsAdd(fcinfo, &row);
-	}
+			RowSetText(&row, column++, queue->path);
+			RowSetVarlena(&row, column++,
+			              ResourceSumShow(usage->placed, queue->own.max, queue->own.guaranteed));
+			RowSetVarlena(&row, column++,
+			              ResourceSumShow(usage->pending, queue->own.max, queue->own.guaranteed));
+			RowSetVarlena(&row, column++, queue->own.guaranteed);
+			RowSetVarlena(&row, column++, queue->own.max);
+			RowSet(&row, column++, Float8GetDatum(QueueShare(queue, usage->placed, fleet)));
+			RowSet(&row, column++, Int32GetDatum((int32) usage->placed_jobs));
+			RowSet(&row, column++, Int32GetDatum((int32) usage->pending_jobs));
+			ResultsAdd(fcinfo, &row);
+		}
 	CopyRelease(fleet);
 	return 0;
 }

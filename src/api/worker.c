@@ -75,7 +75,10 @@ Commit(void)
 	CommitTransactionCommand();
 }
 
-/* Under the lock, a session that starts a worker either has its row seen here or finds this worker gone. */
+/*
+ * Withdraws the worker, and returns true, if none is wanted. Under the lock, a session that starts a worker
+ * either has its row seen here or finds this worker gone.
+ */
 static bool
 LeaveUnlessWanted(void)
 {
@@ -277,6 +280,7 @@ Connect(Oid database)
 
 extern PGDLLEXPORT void WorkerMain(Datum database);
 
+/* The entry point of a database's worker. It runs cycles, with naps between them, while it is wanted. */
 void
 WorkerMain(Datum database)
 {

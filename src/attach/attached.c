@@ -47,7 +47,10 @@ Note(List **rows, const AttachedTable *table, const char *key, const char *host)
 	MemoryContextSwitchTo(caller);
 }
 
-/* A statement that a trigger runs, perhaps as another role, leaves the rows of the outer one alone. */
+/*
+ * Removes and returns the table's noted rows that belong to this statement. A statement that a trigger runs,
+ * perhaps as another role, leaves the rows of the outer one alone.
+ */
 static List *
 Take(List **rows, const AttachedTable *table)
 {
@@ -133,7 +136,10 @@ VerifyProvisional(AttachedTable *table)
 	}
 }
 
-/* A refusal waits for the row to be stored, unless the row could not be stored without a host. */
+/*
+ * Submits the job of a row that is not stored yet, and returns the row's host. A refusal is put off until the
+ * row is stored, unless it could not be stored without a host.
+ */
 static const char *
 ClaimProvisionally(AttachedTable *table, const char *key, const NullableDatum *arguments, const char *given)
 {
@@ -170,7 +176,9 @@ JobOfKey(const AttachedTable *table, const char *key)
 	return JobRead(RowJobName(table->attachment, key), SnapshotSelf);
 }
 
-/* A row whose job has been released stays without one until it asks for something else. */
+/*
+ * Whether the old row had the same host and request. If so, a row whose job was released stays without one.
+ */
 static bool
 AsksAsBefore(AttachedTable *table, HeapTuple old, const char *host, const NullableDatum *request)
 {
@@ -216,7 +224,10 @@ AttachedBeforeRow(AttachedTable *table, HeapTuple old, HeapTuple new)
 	return NameEquals(host, given) ? new : AttachedWithHost(table, new, host);
 }
 
-/* It goes by the job and not by the old row, whose request may depend on tables that have changed since. */
+/*
+ * Whether the row and its job agree already. It goes by the job and not by the old row, whose request may
+ * depend on tables that have changed since.
+ */
 static bool
 IsSettled(AttachedTable *table, HeapTuple old, HeapTuple new, const char *key)
 {
@@ -247,7 +258,10 @@ AttachedAfterRow(AttachedTable *table, HeapTuple old, HeapTuple new)
 		Note(&unsettled, table, key, NULL);
 }
 
-/* Goes by the row that is stored now, which later changes may have replaced. */
+/*
+ * Makes the job agree with the row, and writes its host back. It reads the row as stored now, since later
+ * changes may have replaced it.
+ */
 static void
 SettleRow(AttachedTable *table, const char *key, bool adopts)
 {
@@ -307,6 +321,7 @@ typedef enum Phase
 	PHASES
 } Phase;
 
+/* The phase in which the row is settled, from how its request compares with its job. */
 static Phase
 PhaseOf(AttachedTable *table, const char *key)
 {

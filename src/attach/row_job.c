@@ -61,7 +61,10 @@ RowJobSubmit(Job *job, const NullableDatum *arguments, const char *host)
 	return PlacementsHost(SubmitNew(job));
 }
 
-/* For a change to what the job is charged to, is a member of, or takes beside its amounts. */
+/*
+ * Releases the job and submits it again. That is needed for a change to what it is charged to, is a member
+ * of, or takes beside its amounts.
+ */
 static const char *
 ClaimAnew(Job *job, Job *wanted, const NullableDatum *arguments, const char *host)
 {
@@ -91,7 +94,10 @@ FilterAgainst(Fleet *fleet, const Job *job, Placement *placement)
 	return PlacementObjection(fleet, request, placement);
 }
 
-/* A host that has come to refuse the job for reasons of its own is no reason to refuse the change. */
+/*
+ * Refuses a new request that rules out the job's host. A host that the old request rules out too has changed
+ * by itself, which is no reason to refuse.
+ */
 static void
 CheckNewFilters(const Job *before, const Job *after, const List *placements)
 {
@@ -117,7 +123,7 @@ CheckNewFilters(const Job *before, const Job *after, const List *placements)
 	ViewClose(view);
 }
 
-/* A placement counts toward its project on its host. */
+/* Plans to restate the placements under a new project, since each counts toward its project on its host. */
 static void
 PlanProject(SchedPlan *plan, Job *job, const List *placements, const char *project)
 {
@@ -133,7 +139,7 @@ PlanProject(SchedPlan *plan, Job *job, const List *placements, const char *proje
 	PlanChange(plan, job, placements, changed);
 }
 
-/* The placement keeps its id and its state, and needs no room. */
+/* Changes the parts of a job that need no room. Its placement keeps its id and its state. */
 static void
 ChangeTerms(Job *job, const Job *wanted, bool stays)
 {
@@ -151,7 +157,10 @@ ChangeTerms(Job *job, const Job *wanted, bool stays)
 	PlanCommit(plan);
 }
 
-/* Naming the target of an open move confirms it. Any other host replaces that move. */
+/*
+ * Moves the row's job to the host. Naming the target of an open move confirms it. Any other host replaces
+ * that move.
+ */
 static void
 MoveRow(Job *job, const char *host, const Resources *resources)
 {

@@ -75,6 +75,10 @@ ReadColumn(AttachedTable *table, HeapTuple tuple, NullableDatum *arguments)
 	return true;
 }
 
+/*
+ * Calls the table's request function on the row, and fills in the arguments. False if the row asks for
+ * nothing.
+ */
 static bool
 CallFunction(AttachedTable *table, HeapTuple tuple, NullableDatum *arguments)
 {

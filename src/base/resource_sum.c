@@ -21,8 +21,9 @@ ResourceSumCreate(void)
 	return sum;
 }
 
-const ResourceItem *
-ResourceSumFind(const ResourceSum *sum, const char *name)
+/* NULL if the name is not listed. */
+static ResourceItem *
+FindItem(const ResourceSum *sum, const char *name)
 {
 	ListCell *cell;
 
@@ -32,14 +33,6 @@ ResourceSumFind(const ResourceSum *sum, const char *name)
 		if (strcmp(((ResourceItem *) lfirst(cell))->name, name) == 0)
 			return lfirst(cell);
 	return NULL;
-}
-
-Amount
-ResourceSumGet(const ResourceSum *sum, const char *name)
-{
-	const ResourceItem *item = ResourceSumFind(sum, name);
-
-	return item ? item->amount : 0;
 }
 
 static ResourceItem *
@@ -66,7 +59,7 @@ AddName(ResourceSum *sum, const char *name)
 Amount
 ResourceSumAddOne(ResourceSum *sum, const char *name, Amount amount)
 {
-	ResourceItem *item = unconstify(ResourceItem *, ResourceSumFind(sum, name));
+	ResourceItem *item = FindItem(sum, name);
 
 	if (!item)
 		item = AddName(sum, name);

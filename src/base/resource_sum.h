@@ -24,10 +24,6 @@ extern Amount ResourceSumAddOne(ResourceSum *sum, const char *name, Amount amoun
 extern void ResourceSumAdd(ResourceSum *sum, const Resources *more); /* leaves zeros out */
 extern void ResourceSumMerge(ResourceSum *sum, const ResourceSum *more);
 
-/* NULL if the name is not listed. */
-extern const ResourceItem *ResourceSumFind(const ResourceSum *sum, const char *name);
-extern Amount ResourceSumGet(const ResourceSum *sum, const char *name); /* or 0 */
-
 /*
  * As much as one value can show, with amounts cut to AMOUNT_MAX. Of too many names it keeps those of the two
  * maps, which may be NULL, and then the largest amounts.

@@ -114,6 +114,7 @@ SetAmount(Resources *map, int i, Amount amount)
 	map->entries[i].high = (uint32) (amount >> 64);
 }
 
+/* Packs items that are in name order into one value: the entries first, and then their names. */
 static Resources *
 BuildFromSorted(const ResourceItem *items, int count)
 {

@@ -59,6 +59,7 @@ AmountEnd(const char *p)
 	}
 }
 
+/* Parses a list of name=amount pairs, such as "cpu=4, memory=8Gi". */
 static Resources *
 ParsePairs(const char *text)
 {

@@ -96,6 +96,7 @@ LookUp(const char *name, const UserSignature *signature, bool stored)
 	return function;
 }
 
+/* Looks a user's function up, checks its result type and volatility, and prepares it for calling. */
 static UserFunction *
 Resolve(const char *name, const UserSignature *signature, bool stored)
 {

@@ -252,6 +252,7 @@ ScanOperator(Lexer *lexer, const char *start)
 	LexerSyntaxError(lexer, start, "unexpected character U+%04X", CodePoint(character));
 }
 
+/* Scans the next token into lexer->token. */
 void
 LexerAdvance(Lexer *lexer)
 {

@@ -73,6 +73,7 @@ StringContains(Evaluation *evaluation, Value receiver, const MethodCall *call, V
 	return true;
 }
 
+/* Whether the string is among the arguments, or among the elements of a single array argument. */
 static bool
 StringIn(Evaluation *evaluation, Value receiver, const MethodCall *call, Value *result)
 {

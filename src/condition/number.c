@@ -27,6 +27,7 @@
 static const int64 digit_powers[MAX_QUICK_DIGITS + 1] = {1, 10000, 100000000, INT64CONST(1000000000000),
                                                          INT64CONST(10000000000000000)};
 
+/* Converts a numeric of few digits straight from its stored form. Returns false for any other. */
 static bool
 ReadShortNumeric(Numeric numeric, Value *result)
 {

@@ -74,6 +74,7 @@ ShiftLeftOverflows(int64 a, int64 count, int64 *result)
 	return *result >> count != a;
 }
 
+/* Applies a binary operator to two integers. Overflow and division by zero fail the evaluation. */
 static bool
 IntegerArithmetic(Evaluation *evaluation, Operator op, int64 a, int64 b, Value *result)
 {

@@ -146,6 +146,7 @@ ParseCall(Parser *parser)
 	Emit(parser, (Instruction){OPCODE_CALL, 1 + call.argument_count, .call = call});
 }
 
+/* Parses an operand with its prefix operators, and the fields, subscripts and calls that follow it. */
 static void
 ParseUnary(Parser *parser)
 {

@@ -35,8 +35,9 @@ AddDemand(Decision *decision, TagHolders *holders, const Resources *resources)
 	ListCell *cell;
 
 	*demand = (Demand){holders, resources, 0, palloc(sizeof(Need) * resources->count)};
-	foreach (cell, holders ? holders->bitmaps : NIL)
-		DecisionFollow(decision, lfirst(cell));
+	if (holders)
+		foreach (cell, holders->bitmaps)
+			DecisionFollow(decision, lfirst(cell));
 	for (int i = 0; i < resources->count; i++)
 		if (ResourceAmount(resources, i) > 0)
 		{
@@ -76,6 +77,7 @@ IsInForce(const Decision *decision, const Predicate *predicate)
 	return predicate->always || NamesContain(decision->provider->plugins[PLUGIN_PREDICATE], predicate->name);
 }
 
+/* Begins a decision: its provider, tags and demands, and the built-in predicates that are in force. */
 static Decision *
 PrepareBuiltinPredicates(Fleet *fleet, const Request *request)
 {
@@ -107,7 +109,6 @@ PrepareBuiltinPredicates(Fleet *fleet, const Request *request)
 	for (const Predicate *predicate = builtin_predicates; predicate->name; predicate++)
 		if (IsInForce(decision, predicate))
 			AddPredicate(decision, predicate, predicate->name, predicate->prepare(decision));
-	decision->builtin_predicate_count = decision->predicate_count;
 	return decision;
 }
 
@@ -288,7 +289,10 @@ DecisionAdmits(Decision *decision, int slot)
 	return DecisionRefuser(decision, slot, &verdict) == NULL;
 }
 
-/* Nothing can help a host that would also refuse with nothing on it. */
+/*
+ * What could make the refusing predicate admit the host. Nothing can if the host would also refuse when
+ * empty.
+ */
 Cure
 DecisionCure(Decision *decision, int slot, const ActivePredicate *refuser)
 {

@@ -137,7 +137,6 @@ struct Decision
 	void *device_chooser;
 
 	int predicate_count;
-	int builtin_predicate_count;
 	ActivePredicate *predicates;
 	int priority_count;
 	ActivePriority *priorities;

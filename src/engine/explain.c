@@ -87,6 +87,7 @@ ScoreParts(Decision *decision, int slot)
 	return JsonBuildObject(parts);
 }
 
+/* The verdict on one host: the predicate that refuses it or else its scores, with its tags and warnings. */
 static Explanation
 ExplainHost(Decision *decision, int slot, const List *warnings)
 {

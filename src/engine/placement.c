@@ -39,8 +39,9 @@ PlacementTally(Fleet *keys, const Placement *placement)
 	}
 	foreach (cell, placement->groups)
 		TallyAdd(tally, FleetKey(keys, KEY_GROUP, lfirst(cell)), 1);
-	foreach (cell, placement->state == PLACEMENT_ARRIVING && placement->from ? placement->groups : NIL)
-		TallyAdd(tally, FleetKey(keys, KEY_MOVE, MoveName(lfirst(cell), placement->from)), 1);
+	if (placement->state == PLACEMENT_ARRIVING && placement->from)
+		foreach (cell, placement->groups)
+			TallyAdd(tally, FleetKey(keys, KEY_MOVE, MoveName(lfirst(cell), placement->from)), 1);
 	if (placement->project)
 		TallyAdd(tally, FleetKey(keys, KEY_PROJECT, placement->project), 1);
 	if (placement->state == PLACEMENT_HELD)

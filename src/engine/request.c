@@ -48,6 +48,7 @@ CompareOverrides(const ListCell *a, const ListCell *b)
 	return strcmp(((Override *) lfirst(a))->tag, ((Override *) lfirst(b))->tag);
 }
 
+/* Parses the option "overrides", which maps tags to the amounts that apply on hosts with that tag. */
 static List *
 ParseOverrides(const JsonbValue *option)
 {

@@ -79,7 +79,7 @@ Room(const Budget *budget, const Charge *charge)
 	return (int32) room;
 }
 
-void
+static void
 BudgetCharge(Budget *budget, Charge charge)
 {
 	budget->jobs += charge.jobs;

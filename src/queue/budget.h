@@ -26,7 +26,6 @@ typedef struct Charge
 extern Budget *BudgetCreate(const Allowance *allowance, QuotaUse used);
 extern Budget *BudgetCopy(const Budget *budget);
 extern QuotaUse BudgetUse(const Budget *budget);
-extern void BudgetCharge(Budget *budget, Charge charge);
 
 /* Whether something has grown, and is past its limit. A limit may have been lowered below what is used. */
 extern bool BudgetIsOverdrawn(const Budget *before, const Budget *after);

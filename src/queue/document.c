@@ -223,6 +223,7 @@ DocAdd(Doc *container, const char *key, const Doc *item)
 	container->items = lappend(container->items, copy);
 }
 
+/* Converts a jsonb value to a document. "subject" and "key" say where it is, for messages. */
 static Doc *
 FromJson(const JsonbValue *value, const char *subject, const char *key, int depth)
 {
@@ -275,6 +276,7 @@ ScalarToJson(const Doc *doc)
 	return JsonOf(DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(doc->text))));
 }
 
+/* Appends a map or a list to the jsonb value that is being built, leaving out its null items. */
 static JsonbValue *
 PushContainer(JsonbParseState **state, const Doc *doc)
 {

@@ -103,6 +103,7 @@ FindConfiguration(const char *text)
 	                                           : doc;
 }
 
+/* Reads and checks one queue's own settings, without its children. */
 static Queue *
 ReadQueue(const Doc *map, const char *parent_path)
 {
@@ -238,6 +239,7 @@ CheckUnusedSettings(const Doc *partition)
 	DocText(DocGet(resolver, "type"));
 }
 
+/* Reads a partition's queues and placement rules into a tree, and validates it. */
 static QueueTree *
 ReadPartition(const Doc *partition)
 {
@@ -311,6 +313,7 @@ ReportUnusedProperties(List *reported, const Doc *properties)
 	return reported;
 }
 
+/* Finishes the tree that will be used: warns of settings that have no effect, and unsets amounts of zero. */
 static void
 Adopt(QueueTree *tree, const Doc *partition)
 {

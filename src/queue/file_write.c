@@ -19,6 +19,7 @@ WithoutNodeSortPolicy(const Doc *properties)
 	return rest;
 }
 
+/* The document for a queue and its descendants, or NULL for a queue that is draining. */
 static Doc *
 WriteQueue(const QueueTree *tree, const Queue *queue, const List *fixed_targets)
 {

@@ -137,6 +137,7 @@ PlaceBelowParent(Router *router, const QueueRule *rule, const char *text)
 	return RESULT_PATH;
 }
 
+/* Applies one placement rule and its parents. The path that they give is left in router->path. */
 static RuleResult
 RunRule(Router *router, const QueueRule *rule)
 {
@@ -243,6 +244,7 @@ FallBack(Router *router)
 	             : Because(router, RESULT_MISS, DEFAULT_PATH " does not exist");
 }
 
+/* Tries the rules in order until one gives a queue or rejects the job, and falls back if none does. */
 static Route
 RunChain(Router *router)
 {

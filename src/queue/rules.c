@@ -40,6 +40,7 @@ ReadPattern(const Doc *doc)
 	return cstring_to_text(pattern);
 }
 
+/* Reads a rule's filter. A list of one name with special characters in it is a regular expression. */
 static RuleFilter
 ReadFilter(const Doc *map)
 {
@@ -197,14 +198,15 @@ WarnOfFilter(const RuleFilter *filter, const Doc *map)
 		DocWarn(DocGet(map, "type"), "\"%s\" acts as \"allow\"; only \"deny\" in lower case denies",
 		        filter->type);
 	for (int kind = 0; kind < PRINCIPAL_KINDS; kind++)
-		foreach (cell, filter->patterns[kind] ? NIL : filter->names[kind])
-			if (!PrincipalIsValid(kind, lfirst(cell)))
-			{
-				DocWarn(DocGet(map, principal_keys[kind]),
-				        "\"%s\" matches nobody; only a list of one entry can be a regular expression",
-				        Excerpt(lfirst(cell)));
-				break;
-			}
+		if (!filter->patterns[kind])
+			foreach (cell, filter->names[kind])
+				if (!PrincipalIsValid(kind, lfirst(cell)))
+				{
+					DocWarn(DocGet(map, principal_keys[kind]),
+					        "\"%s\" matches nobody; only a list of one entry can be a regular expression",
+					        Excerpt(lfirst(cell)));
+					break;
+				}
 }
 
 void

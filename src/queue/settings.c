@@ -164,6 +164,7 @@ WriteQuantity(const char *name, Amount amount)
 	return psprintf(INT64_FORMAT "%s", units / suffix->factor, suffix->text);
 }
 
+/* Writes amounts as a map, or as one tagged string where the dialect's map cannot express them. */
 static Doc *
 WriteResources(const Resources *map, Dialect dialect)
 {
@@ -293,6 +294,7 @@ LimitsFind(const QueueLimits *limits, Principal kind, const char *name)
 	return limits->entries != NIL ? NameMapGet(limits->by_name[kind], name) : NULL;
 }
 
+/* Checks the user or group names of a limit, and indexes the limit under each of them. */
 static void
 EnterNames(QueueLimits *limits, QueueLimit *limit, Principal kind, bool *has_named)
 {

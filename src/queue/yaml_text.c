@@ -165,6 +165,7 @@ Merge(Doc *map, ByteMap *keys, const Doc *merged)
 		}
 }
 
+/* Reads the members of a YAML mapping. It refuses a repeated key, and applies the merge key "<<". */
 static void
 ReadMap(Reader *reader, Doc *map, int depth)
 {

@@ -43,7 +43,10 @@ static const struct
 
 static Table attachments_table = {"sched_attachment_rows", "tctttt", {"sched_attachment_rows_pkey"}};
 
-/* Attaching locks the table, so the latest rows are right for every snapshot that can write to it. */
+/*
+ * All attachments. Attaching locks the table, so the latest rows are right for every snapshot that can write
+ * to it.
+ */
 static List *
 ReadAttachments(void)
 {
@@ -89,7 +92,7 @@ AttachmentOfRelation(Oid relation)
 	return NULL;
 }
 
-/* For an sql_drop event trigger. */
+/* Whether the current command dropped the relation. Only an sql_drop event trigger may call this. */
 static bool
 CommandDropped(Oid relation)
 {
@@ -106,7 +109,10 @@ CommandDropped(Oid relation)
 	return dropped;
 }
 
-/* An oid that names no table is not enough: it may be a publisher's, and the table alive under another. */
+/*
+ * The attachments whose tables the current command dropped. An unknown oid does not prove that: it may come
+ * from a publisher, while the table has another oid here.
+ */
 List *
 AttachmentsOfDroppedTables(void)
 {
@@ -129,7 +135,7 @@ RequestSignature(Relation relation)
 	return (UserSignature){"request", 1, {relation->rd_rel->reltype}, {JSONBOID}, .may_be_volatile = true};
 }
 
-/* NULL for a table whose rows cannot come and go unseen. */
+/* Describes a table whose rows could come and go without a trigger firing. NULL for any other. */
 static const char *
 UnsuitableKind(Relation relation)
 {

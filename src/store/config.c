@@ -229,7 +229,10 @@ RegistryLock(void)
 	NameLock(&providers_table, "registry", ExclusiveLock, true);
 }
 
-/* A kind of NULL is for providers. The registry is locked, so the latest rows are the ones to go by. */
+/*
+ * Deletes the plugin of that name and kind, or the provider if the kind is NULL. The caller has locked the
+ * registry, so this goes by the latest rows.
+ */
 static void
 Remove(Table *table, const char *name, const char *kind)
 {

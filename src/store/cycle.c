@@ -106,7 +106,10 @@ RingCheckRow(Relation relation, HeapTuple tuple)
 	return heap_form_tuple(RelationGetDescr(relation), row.values, row.nulls);
 }
 
-/* Of several rows that one statement marks, the first wins: it has unmarked the rest before their turn. */
+/*
+ * Makes a policy the current one when SQL has marked its row. Of several rows that one statement marks the
+ * first wins, since it unmarks the others.
+ */
 void
 RingFollowRow(Relation relation, HeapTuple tuple)
 {

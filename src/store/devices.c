@@ -112,6 +112,7 @@ HasRow(Table *table, const char *host)
 	return true;
 }
 
+/* Raises an error if the host of some devices does not exist, or lists a resource that they supply. */
 static void
 CheckAgainstHost(const char *name)
 {
@@ -189,14 +190,18 @@ DeviceCheckDeparture(const Row *row, bool was_deleted)
 	 * The same statement may have put its like in its place. A renamed device would leave its work to
 	 * another.
 	 */
-	foreach (cell, was_deleted ? DevicesOfHost(keys, host, SnapshotSelf) : NIL)
-		if (((Device *) lfirst(cell))->key == gone->key &&
-		    ((Device *) lfirst(cell))->resource == gone->resource)
-			return;
+	if (was_deleted)
+		foreach (cell, DevicesOfHost(keys, host, SnapshotSelf))
+			if (((Device *) lfirst(cell))->key == gone->key &&
+			    ((Device *) lfirst(cell))->resource == gone->resource)
+				return;
 	RefuseToRemove(host, gone->key->name);
 }
 
-/* Work that names no device may be on any of them, so none could be promised to other work. */
+/*
+ * Refuses a new device while the host's work uses the resource on no device. That work may be on any of them,
+ * so none could be promised to other work.
+ */
 void
 DeviceCheckArrival(const Row *row)
 {
@@ -256,7 +261,7 @@ DevicesCheckTruncate(void)
 	MemoryContextDelete(scratch);
 }
 
-/* With no new name they are deleted. */
+/* Moves a host's devices to its new name, or deletes them if that is NULL. */
 static void
 HandOver(const char *old_name, const char *new_name)
 {
@@ -305,6 +310,7 @@ DevicesRemoveAll(void)
 		RowDelete(&devices_table, &scan.row.tid);
 }
 
+/* Reports the host's devices that are overbooked, or in use without existing. */
 static void
 AuditHost(const Fleet *fleet, int slot, FindingReporter report, void *arg)
 {

@@ -136,7 +136,10 @@ BreachesWithout(Fleet *fleet, const PlacementGroup *group, PlacementState state)
 	return breaches;
 }
 
-/* A member that is moving is in one place, so a rule is broken only if it is so wherever the moves end. */
+/*
+ * How a strict group's rule is broken. Open moves count only if it is broken both when they are all confirmed
+ * and when they are all reverted.
+ */
 static List *
 Breaches(Fleet *fleet, const PlacementGroup *group)
 {
@@ -159,7 +162,7 @@ HasStray(Fleet *fleet, const PlacementGroup *group)
 	return false;
 }
 
-/* Releases and new domains upset a balance in the ordinary course of things, and break no rule. */
+/* The breaches worth reporting. A balance that only releases or new domains have upset is not one. */
 static List *
 Faults(Fleet *fleet, const PlacementGroup *group)
 {
@@ -196,7 +199,10 @@ CheckUnused(Fleet *fleet, const char *name)
 		RefuseToRemove(name, psprintf("Job \"%s\" is waiting to join it.", job));
 }
 
-/* The row is locked, so no member is on its way, and all that have committed count at any isolation level. */
+/*
+ * Pushes the latest snapshot and returns its fleet. The group's row is locked, so no member is being added,
+ * and all committed members count at any isolation level.
+ */
 static Fleet *
 AcquireLatest(void)
 {

@@ -123,7 +123,10 @@ WarnIfLacking(const Row *row, const char *column, const char *resource, Mistake 
 		        errdetail("That has no effect. The capacity is \"%s\".", ResourcesToText(capacity)));
 }
 
-/* Only what the statement changed is looked at, so that an agent's regular updates stay quiet. */
+/*
+ * Warns of likely mistakes in a host's row. Only what the statement changed is looked at, so that an agent's
+ * regular updates stay quiet.
+ */
 void
 HostWarn(const Row *row, const Row *old)
 {

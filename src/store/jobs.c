@@ -233,7 +233,10 @@ JobsScanQueue(RowScan *scan, const char *queue, Snapshot snapshot)
 		ScanIndex(scan, &jobs_table, BY_QUEUE, snapshot, 0, NULL);
 }
 
-/* What calls this has locked out those who would add to the list, so it goes by the latest rows. */
+/*
+ * The names of the jobs with that value in the column. The caller has locked out new such jobs, so this goes
+ * by the latest rows.
+ */
 static List *
 NamesWhere(int column, const char *value)
 {
@@ -264,6 +267,7 @@ JobThatUsesProvider(const char *provider)
 	return names ? linitial(names) : NULL;
 }
 
+/* The inverse of JobFromRow. */
 static void
 FillRow(Row *row, const Job *job)
 {

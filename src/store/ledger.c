@@ -56,7 +56,10 @@ HostExists(const char *host)
 	return true;
 }
 
-/* A subscriber follows its publisher, whose placements may come later. */
+/*
+ * Locks the host's totals, and raises an error if it has work. A subscriber is exempt, since the publisher's
+ * changes to placements may arrive later.
+ */
 static Totals
 LockIdle(const char *host)
 {
@@ -81,7 +84,10 @@ LedgerRemoveHost(const char *host)
 	ChangeNote(CHANGE_HOST, host, NULL);
 }
 
-/* Placements go by name, so those under either name would end up on another machine. */
+/*
+ * Allows a rename only if neither name has work. Placements name their host, so they would otherwise end up
+ * on another machine.
+ */
 void
 LedgerRenameHost(const char *host, const char *new_name)
 {

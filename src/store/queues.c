@@ -352,7 +352,10 @@ KeepWithAncestors(ByteMap *kept, const char *path)
 		NameMapEnter(kept, path)->value = unconstify(char *, path);
 }
 
-/* A queue is kept while it has a job, a rule that requires it, or a descendant that is kept. */
+/*
+ * The paths of the dynamic and draining queues that can be deleted. A queue is kept while it has a job, a
+ * rule that requires it, or a descendant that is kept.
+ */
 static List *
 FindSweepable(void)
 {
@@ -482,7 +485,7 @@ RefuseRemoval(const char *path, const Job *job)
 	        errdetail("One is \"%s\".", job->name), errhint("Set draining to true, or release its jobs."));
 }
 
-/* Configured descendants are left to the check of the tree. */
+/* Any one job in a dynamic queue below the path. Configured descendants are left to the check of the tree. */
 static const Job *
 JobInDynamicDescendant(const char *path, Snapshot snapshot)
 {
@@ -500,7 +503,7 @@ JobInDynamicDescendant(const char *path, Snapshot snapshot)
 	return job;
 }
 
-/* The same statement may have put another queue of that path in its place. */
+/* Refuses to remove a queue that has jobs, unless the same statement has put another at its path. */
 void
 QueueCheckRemoval(const char *path)
 {

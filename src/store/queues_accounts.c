@@ -132,6 +132,7 @@ Charge(Account *account, const ResourceSum *held)
 	account->used.jobs++;
 }
 
+/* Charges what the job holds to the account of every limit that it is under. */
 static void
 AddJob(const Job *job, const List *placements, void *arg)
 {
@@ -142,11 +143,13 @@ AddJob(const Job *job, const List *placements, void *arg)
 	ListCell *cell;
 
 	MemoryContextSwitchTo(scratch);
+	if (placements == NIL)
+		return;
 
 	ResourceSum *held = ResourceSumCreate();
 
 	PlacementsAddUp(held, placements);
-	foreach (cell, placements ? QueueAllowances(queue, &who) : NIL)
+	foreach (cell, QueueAllowances(queue, &who))
 	{
 		const Allowance *allowance = lfirst(cell);
 		ByteMapEntry *entry = NameMapEnter(sums->by_key, allowance->key);

@@ -81,7 +81,8 @@ AddJob(const Job *job, const List *placements, void *arg)
 	usage->pending_jobs++;
 }
 
-List *
+/* The usage of each queue that has jobs itself, without that of its descendants. */
+static List *
 QueueUsageOfJobs(QueueTree *overlay, Snapshot snapshot)
 {
 	Usages usages = UsagesCreate(overlay);

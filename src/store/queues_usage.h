@@ -26,9 +26,6 @@ typedef void (*QueuedJobVisitor)(const Job *job, const List *placements, void *a
 
 extern void QueuedJobsVisit(const char *path, Snapshot snapshot, QueuedJobVisitor visit, void *arg);
 
-/* Only the queues that have jobs themselves, each with its own. */
-extern List *QueueUsageOfJobs(QueueTree *overlay, Snapshot snapshot);
-
 /* Every queue, by path, each with the jobs below it too. */
 extern List *QueueUsageOfTree(QueueTree *overlay, Snapshot snapshot);
 

@@ -141,7 +141,9 @@ WakeAfterCommit(void)
 	dismissed_pid = dismiss_at_commit ? worker.pid : 0;
 }
 
-/* The worker needs a lock of ours to leave, so it can be waited for only once those are gone. */
+/*
+ * Waits for a dismissed worker to exit. It needs one of our locks for that, so this runs after their release.
+ */
 static void
 AwaitDismissed(ResourceReleasePhase phase, bool is_commit, bool is_top_level, void *arg)
 {

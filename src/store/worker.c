@@ -85,7 +85,10 @@ SubscriptionOf(const char *table)
 	return name;
 }
 
-/* A worker writes of its own accord, so it may run only where nothing else has the say over its tables. */
+/*
+ * Why no worker may run here, or NULL. A worker writes on its own, so it must not run in an upgrade, in
+ * recovery or on a subscriber.
+ */
 const char *
 WorkerObstacle(void)
 {

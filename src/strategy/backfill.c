@@ -103,7 +103,7 @@ CompareProspects(const void *left, const void *right)
 	return a->instances != b->instances ? a->instances - b->instances : a->rank - b->rank;
 }
 
-/* In order of rank. */
+/* For each host, in order of rank, when it would admit the request if the running work ends as expected. */
 static Prospect *
 Survey(Fleet *fleet, const Request *request, const List *running)
 {

@@ -102,6 +102,7 @@ ChunkFor(const Lane *lane, const PendingJob *job)
 	return low;
 }
 
+/* Inserts the job at its place in the lane's order, and splits its chunk if that is full. */
 static void
 LaneInsert(Lane *lane, PendingJob *job)
 {
@@ -207,7 +208,7 @@ DimensionOf(Backlog *backlog, const char *resource)
 	return backlog->resource_count++;
 }
 
-/* No calendar makes the interval shorter than this. */
+/* A lower bound on the interval's length, whatever months and changes of the clock it spans. */
 static double
 LeastSeconds(const Interval *interval)
 {

@@ -252,6 +252,7 @@ WarnOnce(WorkloadReader *reader, const char *entry, const List *unknown)
 	}
 }
 
+/* Reads and checks one task of a workload file. "number" is its position, for messages. */
 static WorkloadEntry *
 ReadTask(WorkloadReader *reader, int number, const JsonbValue *object)
 {

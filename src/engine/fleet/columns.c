@@ -9,7 +9,9 @@
 #include "engine/rules/devices.h"
 #include "utils/memutils.h"
 
-/* Until a host has devices for the resource, an instance can get all that is free. */
+/*
+ * Adds "reach", the most that one instance can get of a host, to the column. It starts as all that is free.
+ */
 static void
 StartReach(ResourceColumn *column, const Fleet *fleet)
 {
@@ -43,7 +45,7 @@ UpdateAmounts(Derived *derived, Fleet *fleet, int slot)
 		column->reach[slot] = pooled ? (double) PoolReach(&pool) : column->free[slot];
 }
 
-/* A host with nothing free takes no request for the resource, so it need not widen the range. */
+/* The least and the most of a block's values. Hosts with nothing free take no request, and are left out. */
 VECTORIZED static void
 Range(const double *restrict values, const double *restrict free, double *least, double *most)
 {
@@ -111,7 +113,10 @@ ResourceColumnGet(Fleet *fleet, const char *resource)
 	return DerivedGet(fleet, key, true, MakeResourceColumn, resource);
 }
 
-/* Doubles round monotonically, so they never lose a host that the integers would admit. */
+/*
+ * Clears the blocks whose most_free is below the need. Doubles round monotonically, so they never lose a host
+ * that the integers would admit.
+ */
 VECTORIZED static void
 KeepBlocks(uint64 *restrict hosts, const double *restrict most_free, double need, int blocks)
 {

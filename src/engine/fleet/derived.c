@@ -110,7 +110,10 @@ Build(Fleet *fleet, Derived *derived)
 	}
 }
 
-/* Claims that run side by side land on neighbours, so one block has often changed many times. */
+/*
+ * Applies the changes in the journal that the column has not seen. Concurrent claims often change one block
+ * many times, so a block that was just updated is skipped.
+ */
 static void
 Follow(Fleet *fleet, Derived *derived, const Journal *journal)
 {

@@ -109,7 +109,9 @@ ClassOf(classes_hash *known, ClassKey class_key)
 	return entry->class;
 }
 
-/* Tags that too few hosts have to fill a block would only scatter the sizes. */
+/*
+ * A sort key for the class's tags, or 0 if too few hosts have them to fill a block. Those sort by size alone.
+ */
 static uintptr_t
 CommonTags(const HostClass *class)
 {

@@ -157,7 +157,10 @@ RemoveHolder(Usage *usage, const Key *key, int slot)
 	holders->slots[i] = holders->slots[--holders->count];
 }
 
-/* Most hosts hold most resources, so listing those would help nobody. */
+/*
+ * Whether the fleet lists the hosts that hold the key. Most hosts hold most resources, so listing those would
+ * help nobody.
+ */
 static bool
 IsListed(const Key *key)
 {
@@ -266,7 +269,10 @@ FleetForgetIdle(Fleet *fleet, bool all_in_service)
 	fleet->idle[all_in_service] = NULL;
 }
 
-/* Its columns are kept from one call to the next, as the fleet's own are. */
+/*
+ * The same hosts with nothing placed or reserved. Its columns are kept from one call to the next, as the
+ * fleet's own are.
+ */
 Fleet *
 FleetEmptied(Fleet *fleet, bool all_in_service)
 {

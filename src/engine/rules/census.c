@@ -6,7 +6,7 @@
 
 #include "engine/rules/census.h"
 
-/* The length makes the group's part a prefix of no other group's. */
+/* The name of the key for a group's moves from a host. The length in front keeps any two pairs apart. */
 char *
 MoveName(const char *group, const char *from)
 {

@@ -436,7 +436,10 @@ Shrink(const List *own, int64 amount)
 	return kept;
 }
 
-/* A resize cannot carry what is on one device to another, so an instance grows where it is. */
+/*
+ * Finds the shares for a larger amount. A resize cannot carry work to another device, so the instance keeps
+ * those that it has.
+ */
 static bool
 Grow(DevicePool *pool, const List *own, const char *name, int64 amount, List **shares, Verdict *verdict)
 {

@@ -46,6 +46,7 @@ CountEligibleDomains(Census *census, const Decision *decision)
 		CensusRestrict(census, decision->fleet, DecisionEligibleHosts(decision, false));
 }
 
+/* A census for each of the request's strict groups, or for each of its soft ones. */
 static List *
 PrepareCensuses(Decision *decision, bool strict)
 {

@@ -49,6 +49,7 @@ CompareWeights(const ListCell *a, const ListCell *b)
 	return difference == 0 ? CompareNames(a, b) : difference < 0 ? -1 : 1;
 }
 
+/* The shape of each of the fleet's shape keys, in name order. Each is parsed once and kept with the fleet. */
 static const List *
 KnownShapes(Fleet *fleet)
 {
@@ -272,6 +273,10 @@ AddWholeDevices(Mix *mix, Fleet *fleet, double weight)
 			                   PortionNumber(mix, resource, (int64) mix->resources[resource].device_size)};
 }
 
+/*
+ * Lays the shapes out for scoring, or returns NULL if none wants a device. Guessed shapes get a demand for
+ * whole devices beside them.
+ */
 static Mix *
 MixOfShapes(Fleet *fleet, const List *shapes, bool guessed)
 {

@@ -65,12 +65,13 @@ SettleStrategies(const Fleet *fleet, const Request *request)
 
 	Mention *items = palloc(sizeof(Mention) * room);
 
-	foreach (cell, request->skips_default_tags ? NIL : config->defaulted)
-	{
-		const TagDefinition *tag = lfirst(cell);
+	if (!request->skips_default_tags)
+		foreach (cell, config->defaulted)
+		{
+			const TagDefinition *tag = lfirst(cell);
 
-		items[count++] = (Mention){tag->name, tag->default_strategies, SOURCE_DEFAULT};
-	}
+			items[count++] = (Mention){tag->name, tag->default_strategies, SOURCE_DEFAULT};
+		}
 	for (int strategy = 0; strategy < STRATEGY_COUNT; strategy++)
 		foreach (cell, request->tags[strategy])
 			items[count++] =
@@ -152,6 +153,7 @@ AddSteps(int32 *restrict preferences, uint64 word, int32 step)
 		preferences[i] += step & -(int32) ((word >> i) & 1);
 }
 
+/* Computes again, for one block, which hosts the tags admit and how much each is preferred. */
 static void
 UpdateSelection(Derived *derived, Fleet *fleet, int block)
 {

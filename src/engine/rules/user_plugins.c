@@ -282,6 +282,7 @@ ScaleOntoScores(PluginRun *run, const List *slots)
 	}
 }
 
+/* Passes the hosts' mapped values to the plugin's reduce function, and checks and keeps its scores. */
 static void
 ReduceByFunction(PluginRun *run, const List *slots)
 {

@@ -158,7 +158,7 @@ typedef struct TimedWait
 	bool seeks_deadlock;
 } TimedWait;
 
-/* Returns false, so that the settings are rolled back. */
+/* Waits for the holder under a short lock_timeout. Returns false, so that the settings are rolled back. */
 static bool
 WaitWithTimeout(void *arg)
 {
@@ -175,6 +175,7 @@ WaitWithTimeout(void *arg)
 	return false;
 }
 
+/* Waits for the holder for one short period. Every error but the end of that period is passed on. */
 static void
 WaitBriefly(TimedWait wait)
 {
@@ -410,7 +411,10 @@ RowLockOrReserve(Table *table, const char *name, Row *row)
 	}
 }
 
-/* Only the end of a subtransaction gives row locks back. */
+/*
+ * Runs the attempt in a subtransaction, which is kept only if it returns true, and returns its error if any.
+ * Rolling back a subtransaction is the only way to give row locks back.
+ */
 static ErrorData *
 InSubtransaction(bool (*attempt)(void *arg), void *arg, volatile bool *kept)
 {

@@ -50,7 +50,7 @@ AtTransactionEvent(XactEvent event, void *arg)
 	tables = NULL;
 }
 
-/* Vacuum may take the pages of rolled-back rows away. */
+/* Forgets all positions when a subtransaction that wrote aborts, since vacuum may remove its rows' pages. */
 static void
 AtSubtransactionEvent(SubXactEvent event, SubTransactionId subtransaction, SubTransactionId parent, void *arg)
 {

@@ -32,7 +32,7 @@ IsRestoring(void)
 	return SessionRunsDump() || SessionIsReplica();
 }
 
-/* A dump only inserts. A publisher sends every kind of write. */
+/* Whether the write comes from a publisher or from a dump. A dump only inserts. */
 bool
 WriteIsReplayed(TriggerEvent event)
 {

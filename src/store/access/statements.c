@@ -122,12 +122,13 @@ StatementsFinishWork(void)
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 
 	LedgerTakeTurnToRestore();
-	foreach (cell, list_length(hosts) > 1 ? hosts : NIL)
-	{
-		CHECK_FOR_INTERRUPTS();
-		TotalsLockIfAny(lfirst(cell));
-		MemoryContextReset(scratch);
-	}
+	if (list_length(hosts) > 1)
+		foreach (cell, hosts)
+		{
+			CHECK_FOR_INTERRUPTS();
+			TotalsLockIfAny(lfirst(cell));
+			MemoryContextReset(scratch);
+		}
 	for_each_from(cell, postponed, first)
 	{
 		const RowWork *work = &((Postponed *) lfirst(cell))->work;

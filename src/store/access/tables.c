@@ -218,7 +218,10 @@ NoteLastRewrite(Table *table)
 	ReleaseSysCache(tuple);
 }
 
-/* Rows that were written while a trigger was off are not in the change log, so any alteration counts. */
+/*
+ * Fingerprints the table's storage and triggers, and starts a new epoch if they have changed. Rows that were
+ * written while a trigger was off are not in the change log, so any alteration counts.
+ */
 static void
 Identify(Table *table, Relation relation)
 {

@@ -93,6 +93,7 @@ TriggersRestoreFiring(Oid table)
 	SandboxLeave(sandbox);
 }
 
+/* The oids of the extension's tables, in ascending order. */
 static List *
 OurTables(void)
 {

@@ -118,7 +118,10 @@ AddToIndex(Relation relation, Relation index, Row *row, bool is_new)
 	             &(IndexInfo){.type = T_IndexInfo, .ii_Context = CurrentMemoryContext});
 }
 
-/* An index that was begun concurrently after Inspect looked cannot become ready while we hold our lock. */
+/*
+ * Adds the row to every index that is ready. An index that was begun concurrently after Inspect looked cannot
+ * become ready while we hold our lock.
+ */
 static void
 AddToIndexes(Relation relation, Row *row, bool is_new)
 {

@@ -89,6 +89,7 @@ Count(const Holding *holding, int sign)
 		                  sign * ResourceAmount(holding->resources, i));
 }
 
+/* Records what a job's placements hold, and adds it to the total of its queue. */
 static void
 AddHolding(const Job *job, const List *placements, void *arg)
 {

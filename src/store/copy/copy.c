@@ -99,7 +99,7 @@ ForgetSection(Copy *copy, const char *name)
 			DropSection(copy, list_nth(copy->sections, i));
 }
 
-/* Leaves the work to whoever next wants the section. */
+/* Notes the name in the section that follows this kind of change. Its next reader does the update. */
 static void
 NoteInSections(Copy *copy, const Change *change)
 {
@@ -125,6 +125,7 @@ ListHost(CatchUp *catch_up, const char *name)
 		catch_up->hosts = lappend(catch_up->hosts, entry->value = unconstify(char *, entry->key.data));
 }
 
+/* Applies one change to the copy or notes it for later. It gives up when a reload would be cheaper. */
 static void
 TakeIn(Change *change, void *arg)
 {
@@ -153,6 +154,7 @@ TakeIn(Change *change, void *arg)
 		catch_up->gave_up = true;
 }
 
+/* Brings the kept copy to the snapshot by replaying changes, or else by loading it again. */
 static void
 Refresh(Snapshot snapshot)
 {
@@ -197,7 +199,7 @@ Refresh(Snapshot snapshot)
 	kept_is_exact = true;
 }
 
-/* The copy knows where each host's totals lie, which a rewrite must not change under a claim. */
+/* Locks the tables against a rewrite, which would move the rows of totals whose positions the copy keeps. */
 static void
 HoldTables(void)
 {
@@ -208,7 +210,7 @@ HoldTables(void)
 	AcceptInvalidationMessages();
 }
 
-/* A plugin that asks a question of its own finds the kept copy in use. */
+/* Whether the kept copy may be used. It is busy when a plugin asks a question in the middle of a decision. */
 static bool
 KeptCanServe(Snapshot snapshot)
 {
@@ -221,6 +223,7 @@ CopyIsAtHand(Snapshot snapshot)
 	return kept_is_exact && KeptCanServe(snapshot);
 }
 
+/* The fleet as the active snapshot sees it: the kept copy if that can serve, or else a private one. */
 static Fleet *
 AcquireAtActiveSnapshot(void)
 {
@@ -306,7 +309,10 @@ CopyCheckWrite(Relation relation)
 		        errdetail("The decision that called the plugin relies on that table."));
 }
 
-/* Updating a name twice does no harm, so after an error the list is simply gone through again. */
+/*
+ * Updates the section for each changed name, or returns false if it must be loaded again. Updating a name
+ * twice does no harm, so after an error the list is simply gone through again.
+ */
 static bool
 UpdateSection(Copy *copy, LoadedSection *loaded)
 {

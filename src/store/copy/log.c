@@ -113,6 +113,7 @@ ReadChange(Change *change, void *arg)
 	reading->reader(change, reading->arg);
 }
 
+/* Replays the transactions from "first" up to "end" that finished between the reading's two positions. */
 static void
 ReadRange(Reading *reading, uint64 first, uint64 end)
 {
@@ -242,7 +243,10 @@ Prune(uint64 xid, StringInfo stream)
 	ChangeEncode(stream, CHANGE_PRUNED, "", &details);
 }
 
-/* By chance and not by xid, which other transactions could keep from ever falling on a writer of ours. */
+/*
+ * Whether this transaction prunes the log. The xid is scrambled, since a regular pattern of other
+ * transactions could keep every multiple of the period from our writers.
+ */
 static bool
 ShouldPrune(uint64 xid)
 {

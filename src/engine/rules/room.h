@@ -1,0 +1,23 @@
+/*
+ * room.h
+ *	  The predicates that ask whether a host has room: whole-host, exclusive and capacity.
+ */
+#ifndef SCHEDPG_ROOM_H
+#define SCHEDPG_ROOM_H
+
+#include "engine/decision.h"
+
+extern void *WholeHostPrepare(Decision *decision);
+extern bool WholeHostAdmits(Decision *decision, void *state, int slot, Verdict *verdict);
+
+extern void *ExclusivePrepare(Decision *decision);
+extern void ExclusiveNarrowFleet(Decision *decision, void *state, uint64 *hosts);
+extern bool ExclusiveAdmits(Decision *decision, void *state, int slot, Verdict *verdict);
+
+extern void *CapacityPrepare(Decision *decision);
+extern bool CapacityReadsUse(Decision *decision, void *state);
+extern void CapacityNarrowFleet(Decision *decision, void *state, uint64 *hosts);
+extern bool CapacityAdmits(Decision *decision, void *state, int slot, Verdict *verdict);
+extern uint64 CapacityNarrowBlock(Decision *decision, void *state, int block, uint64 hosts);
+
+#endif
