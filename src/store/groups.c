@@ -126,8 +126,9 @@ BreachesWithout(Fleet *fleet, const PlacementGroup *group, PlacementState state)
 {
 	int mark = FleetMark(fleet);
 
+	/* A convoy's member from a lost host has no old end, and goes if the convoy turns back. */
 	foreach_ptr (Placement, member, GroupMembers(fleet, group->name))
-		if (member->state == state)
+		if (member->state == state || (state == PLACEMENT_ARRIVING && member->convoy != 0))
 			PlacementTry(fleet, member, -1);
 
 	List *breaches = GroupBreaches(fleet, group);

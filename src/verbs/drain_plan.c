@@ -63,6 +63,13 @@ AddEvacuee(Evacuation *evacuation, Job *job, List *ends, Drained *result)
 	return evacuee;
 }
 
+/* The evacuee whose first placement that is, or NULL. */
+static Evacuee *
+EvacueeAt(const Evacuation *evacuation, const Placement *placement)
+{
+	return ByteMapGet(evacuation->by_id, &placement->id, sizeof(int64));
+}
+
 /* What becomes of an instance that gets no other host. */
 static void
 PlanStranded(Evacuation *evacuation, Job *job, const List *ends, const char *reason)
@@ -104,6 +111,12 @@ TakeResident(Evacuation *evacuation, Placement *here)
 		                   here->from);
 		return;
 	}
+	if (here->convoy != 0 && !draining->lost)
+	{
+		result->reason =
+		    "has arrived ahead of its group; confirm or revert the group's move, and drain again";
+		return;
+	}
 	if (draining->lost)
 		PlacementTry(evacuation->view->fleet, here, -1);
 	if (here->state == PLACEMENT_LEAVING)
@@ -112,7 +125,7 @@ TakeResident(Evacuation *evacuation, Placement *here)
 		*result = (Drained){
 		    .job = here->job, .instance = here->instance, .to_host = last->host, .convoy = last->convoy};
 	}
-	else if (fault || (is_moving && here->convoy != 0))
+	else if (fault || here->convoy != 0)
 	{
 		result->reason = fault ? fault->message : "was arriving with its group, which turns back";
 		PlanStranded(evacuation, job, ends, result->reason);
@@ -134,28 +147,42 @@ GatherMembers(Evacuation *evacuation, const PlacementGroup *group, int home)
 	const Holders *holders = FleetHolders(fleet, FleetKey(fleet, KEY_GROUP, group->name));
 	List *placements = NIL;
 	List *members = NIL;
+	bool has_old_ends = false;
 
+	/* A member that has lost the target of its move is known by its old end, which is on another host. */
 	foreach_ptr (Placement, resident, draining->residents)
-		if (NamesContain(resident->groups, group->name))
+		if (!NamesContain(resident->groups, group->name))
+			continue;
+		else if (draining->lost && resident->state == PLACEMENT_ARRIVING && resident->convoy == 0)
+			has_old_ends = true;
+		else
 			placements = lappend(placements, resident);
 	for (int i = 0; i < holders->count; i++)
 		if (DomainOf(topology, holders->slots[i]) != DomainOf(topology, home))
 			return NIL;
-	if (holders->count > !draining->lost && !draining->with_escorts)
+
+	bool needs_escorts = holders->count > !draining->lost && !has_old_ends;
+
+	if (draining->with_escorts || has_old_ends)
+		foreach_ptr (Placement, member, GroupMembers(fleet, group->name))
+			if (strcmp(member->host, draining->host) != 0)
+			{
+				placements = lappend(placements, member);
+				needs_escorts |= !EvacueeAt(evacuation, member);
+			}
+	if (needs_escorts && !draining->with_escorts)
 	{
 		evacuation->stuck_groups = lappend(evacuation->stuck_groups, unconstify(char *, group->name));
 		return NIL;
 	}
-	foreach_ptr (Placement, member, draining->with_escorts ? GroupMembers(fleet, group->name) : NIL)
-		if (strcmp(member->host, draining->host) != 0)
-			placements = lappend(placements, member);
 	foreach_ptr (Placement, member, placements)
-		if (member->state == PLACEMENT_LEAVING || member->state == PLACEMENT_ARRIVING ||
-		    member->convoy != 0 || NameMapGet(draining->faults, member->job))
+		if ((member->state == PLACEMENT_LEAVING && !EvacueeAt(evacuation, member)) ||
+		    member->state == PLACEMENT_ARRIVING || member->convoy != 0 ||
+		    NameMapGet(draining->faults, member->job))
 			return NIL;
 	foreach_ptr (Placement, member, placements)
 	{
-		Evacuee *evacuee = ByteMapGet(evacuation->by_id, &member->id, sizeof(int64));
+		Evacuee *evacuee = EvacueeAt(evacuation, member);
 		Job *job = NameMapGet(draining->jobs, member->job);
 
 		if (!job)
@@ -204,7 +231,8 @@ AskOf(Evacuation *evacuation, Evacuee *evacuee)
 {
 	const Placement *from = linitial(evacuee->ends);
 	const Placement *last = llast(evacuee->ends);
-	Request *request = MoveRequest(evacuee->job, from, from == last ? NULL : last->resources);
+	Request *request = MoveRequest(evacuee->job, from,
+	                               from == last ? NULL : MoveRequest(evacuee->job, last, NULL)->resources);
 	bool is_charged = evacuation->draining->lost || request->overrides;
 
 	if (evacuee->is_homeless)

@@ -250,10 +250,14 @@ Revert(Job *job, int32 instance)
 	SchedPlan *plan = PlanCreate();
 	List *others = NIL;
 	List *held = NIL;
+	List *convoys = NIL;
 
 	foreach_ptr (Placement, placement, RequirePlacements(job, instance))
 		if (placement->state == PLACEMENT_HELD)
+		{
 			held = lappend(held, placement);
+			convoys = ConvoysAdd(convoys, placement);
+		}
 		else
 			others = lappend(others, placement);
 	if (held && instance == 0)
@@ -263,4 +267,8 @@ Revert(Job *job, int32 instance)
 	PlanCommit(plan);
 	if (others)
 		Settle(job, others, PLACEMENT_LEAVING, false);
+
+	/* A held member from a lost host has no move of its own, and still turns its convoy back. */
+	foreach_ptr (int64, convoy, convoys)
+		ConvoyRevert(*convoy, job);
 }
