@@ -4,7 +4,7 @@ C_FILES := $(SOURCES) $(wildcard $(ROOT)/src/*/*.h $(ROOT)/src/*/*/*.h $(ROOT)/t
 SHELL_FILES = $(shell grep -rlE '^.!/usr/bin/env bash' $(TOOLS) $(ROOT)/test $(ROOT)/.ci)
 PYTHON_FILES = $(shell find $(TOOLS) $(ROOT)/test $(ROOT)/examples/python -name '*.py' -not -path '*/released/*')
 LINT_STAMPS := $(SOURCES:$(ROOT)/%.c=build/lint/%.ok)
-LINT_CHECKS := lint-format lint-layers lint-shell lint-python lint-c
+LINT_CHECKS := lint-format lint-layers lint-shell lint-python lint-c lint-calls
 
 # With its default budget of paths, the analyzer takes ten times as long on the larger files.
 TIDY_FLAGS := -fno-caret-diagnostics -fwrapv -Xclang -analyzer-config -Xclang max-nodes=20000
@@ -33,6 +33,9 @@ lint-python:
 	@mypy --strict --python-executable=/usr/bin/python3 --no-error-summary --cache-dir=build/mypy $(PYTHON_FILES)
 
 lint-c: $(LINT_STAMPS)
+
+lint-calls: $(LINT_STAMPS)
+	@python3 $(TOOLS)/check_calls.py $(filter build/lint/src/%,$(LINT_STAMPS:.ok=.s))
 
 # As system headers, PostgreSQL's own are exempt from warnings.
 build/lint/%.ok: %.c $(ROOT)/.clang-tidy $(TOOLS)/lint.mk build/server
