@@ -8,6 +8,7 @@
 #include "base/names.h"
 #include "miscadmin.h"
 #include "attach/attached.h"
+#include "commit/commit.h"
 #include "store/jobs.h"
 #include "utils/fmgrprotos.h"
 #include "utils/memutils.h"
@@ -287,7 +288,7 @@ SettleRow(AttachedTable *table, const char *key, bool adopts)
 		host = RowJobSubmit(job, arguments, given);
 	}
 	if (!NameEquals(host, given))
-		AttachedWriteHost(table, key, host);
+		CommitRow(job, true);
 }
 
 static void

@@ -78,6 +78,7 @@ ClaimAnew(Job *job, Job *wanted, const NullableDatum *arguments, const char *hos
 	/* What has been confirmed is not held again. */
 	wanted->confirmed =
 	    placements ? ((Placement *) linitial(placements))->held_until == NEVER : job->confirmed;
+	wanted->predecessor = placements ? linitial(placements) : NULL;
 	if (host)
 		wanted->mode = MODE_NOW;
 	Release(job, 0);

@@ -57,7 +57,7 @@ extern void ExecInitRangeTableCompat(struct EState *state, struct RelationData *
 	for (type star var = 0, star var##__once = (type star) 1; var##__once; var##__once = 0)                  \
 		for (ForEachState var##__state = {(list), 0};                                                        \
 		     var##__state.i < list_length(var##__state.l) &&                                                 \
-		     ((var) = fetch(&var##__state.l->elements[var##__state.i]), true);                                 \
+		     ((var) = fetch(&var##__state.l->elements[var##__state.i]), true);                               \
 		     var##__state.i++)
 #endif
 

@@ -55,6 +55,7 @@ WriteGuards(const Writer *writer)
 static void
 NumberInstances(const Writer *writer, const JobEdit *edit)
 {
+	const Placement *predecessor = edit->job.predecessor;
 	List *taken = NIL;
 	int32 number = 0;
 	int next = 0;
@@ -71,6 +72,11 @@ NumberInstances(const Writer *writer, const JobEdit *edit)
 		placement->held_until =
 		    placement->state == PLACEMENT_HELD ? TimeAfter(writer->now, edit->job.hold) : NEVER;
 		placement->ends_at = TimeAfter(writer->now, edit->job.duration);
+		if (predecessor && number == 1 && strcmp(predecessor->host, placement->host) == 0)
+		{
+			placement->id = predecessor->id;
+			placement->placed_at = predecessor->placed_at;
+		}
 	}
 }
 

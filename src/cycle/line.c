@@ -13,8 +13,8 @@
 #include "utils/memutils.h"
 
 /*
- * How many jobs of a lane are in the order at a time. A queue's priority and its pending work count only
- * those, and with fewer jobs than this they are exact.
+ * How many jobs of a lane are in the order at a time. A queue's priority counts only those, which is exact
+ * unless the queue ignores priorities and has more.
  */
 #define LOOKAHEAD 128
 
@@ -78,7 +78,6 @@ AddToOrder(Line *line, Waiting *waiting, const Queue *queue)
 	                      .priority = entry->priority,
 	                      .submitted_at = entry->submitted_at,
 	                      .arrival = entry->arrival,
-	                      .pending = entry->total,
 	                      .payload = waiting};
 
 	if (queue && queue->sorts_fairly)
@@ -152,10 +151,9 @@ LineStart(Line *line, const Job *newcomer)
 	{
 		Waiting *waiting = palloc0(sizeof(Waiting));
 
-		waiting->entry = &(PendingJob){.priority = newcomer->priority,
-		                               .submitted_at = newcomer->submitted_at,
-		                               .arrival = PG_INT64_MAX,
-		                               .total = ResourcesTotal(JobResources(newcomer)) * newcomer->count};
+		waiting->entry = &(PendingJob){
+		    .priority = newcomer->priority, .submitted_at = newcomer->submitted_at, .arrival = PG_INT64_MAX};
+		QueueOrderAddPending(line->order, first, ResourcesTotal(JobResources(newcomer)) * newcomer->count);
 		AddToOrder(line, waiting, first);
 		waiting->entry = NULL;
 	}
@@ -171,7 +169,12 @@ LineStart(Line *line, const Job *newcomer)
 	}
 
 	/* Shares matter only between queues, and the first look at them reads every running job. */
-	foreach_ptr (QueueTotal, total, spans_queues ? QueueTotalsOf(line->view->fleet) : NIL)
+	if (!spans_queues)
+		return;
+	foreach_ptr (Lane, lane, line->backlog->lanes)
+		if (lane->pending > 0)
+			QueueOrderAddPending(line->order, QueueOf(line, lane->queue), lane->pending);
+	foreach_ptr (QueueTotal, total, QueueTotalsOf(line->view->fleet))
 		QueueOrderAddUsed(line->order, QueueOf(line, total->path), total->placed);
 }
 

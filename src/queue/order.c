@@ -18,7 +18,6 @@ typedef struct Member
 	pairingheap_node by_priority;
 	struct Branch *parent;
 	int32 priority;
-	Amount pending; /* of all resources together, which is larger wherever each of them is */
 	bool listed;
 } Member;
 
@@ -28,6 +27,7 @@ typedef struct Branch
 	const Queue *queue; /* NULL for the top, which holds the root and the jobs without a queue */
 	ResourceSum *used;
 	double share;
+	Amount pending;    /* of all resources together, which is larger wherever each of them is */
 	pairingheap *jobs; /* a parent has some if it was a leaf when they came */
 	pairingheap *children;
 	pairingheap *priorities; /* of both */
@@ -103,7 +103,7 @@ CompareBranches(const pairingheap_node *left, const pairingheap_node *right, voi
 	int order = Decide(parent, Compare(a->member.priority, b->member.priority), Compare(b->share, a->share));
 
 	if (order == 0)
-		order = Compare(a->member.pending, b->member.pending);
+		order = Compare(a->pending, b->pending);
 	return order != 0 ? order : strcmp(b->queue->path, a->queue->path);
 }
 
@@ -209,7 +209,7 @@ Propagate(Branch *branch, Amount pending)
 	for (; branch->queue; branch = branch->member.parent)
 	{
 		Unlist(&branch->member, branch->member.parent->children);
-		branch->member.pending += pending;
+		branch->pending += pending;
 		if (!pairingheap_is_empty(branch->priorities))
 		{
 			branch->member.priority = BranchPriority(branch);
@@ -265,6 +265,15 @@ QueueOrderAddUsed(QueueOrder *order, const Queue *queue, const ResourceSum *used
 	MemoryContextSwitchTo(caller);
 }
 
+void
+QueueOrderAddPending(QueueOrder *order, const Queue *queue, Amount pending)
+{
+	MemoryContext caller = MemoryContextSwitchTo(order->context);
+
+	Propagate(BranchFor(order, queue), pending);
+	MemoryContextSwitchTo(caller);
+}
+
 OrderedJob *
 QueueOrderAdd(QueueOrder *order, OrderedJob job)
 {
@@ -273,10 +282,10 @@ QueueOrderAdd(QueueOrder *order, OrderedJob job)
 	Branch *branch = BranchFor(order, job.queue);
 
 	entry->job = job;
-	entry->member = (Member){.parent = branch, .priority = job.priority, .pending = job.pending};
+	entry->member = (Member){.parent = branch, .priority = job.priority};
 	ComputeShares(entry);
 	Enlist(&entry->member, branch->jobs);
-	Propagate(branch, entry->member.pending);
+	Propagate(branch, 0);
 	MemoryContextSwitchTo(caller);
 	return &entry->job;
 }
@@ -301,9 +310,7 @@ QueueOrderCharge(QueueOrder *order, OrderedJob *job, const Resources *placed)
 	MemoryContext caller = MemoryContextSwitchTo(order->context);
 	JobNode *entry = (JobNode *) job;
 	Branch *branch = entry->member.parent;
-	Amount served = Min(ResourcesTotal(placed), entry->member.pending);
 
-	entry->member.pending -= served;
 	if (entry->member.listed && SortsFairly(branch))
 	{
 		Unlist(&entry->member, branch->jobs);
@@ -313,7 +320,7 @@ QueueOrderCharge(QueueOrder *order, OrderedJob *job, const Resources *placed)
 	}
 	for (int i = 0; i < placed->count; i++)
 		AddUse(order, branch, ResourceName(placed, i), ResourceAmount(placed, i));
-	Propagate(branch, -served);
+	Propagate(branch, -ResourcesTotal(placed));
 	MemoryContextSwitchTo(caller);
 }
 
@@ -323,6 +330,5 @@ QueueOrderDrop(QueueOrder *order, OrderedJob *job)
 	Member *member = &((JobNode *) job)->member;
 
 	Unlist(member, member->parent->jobs);
-	Propagate(member->parent, -member->pending);
-	member->pending = 0;
+	Propagate(member->parent, 0);
 }

@@ -22,7 +22,6 @@ typedef struct OrderedJob
 	TimestampTz submitted_at;
 	int64 arrival;     /* settles ties */
 	ResourceSum *used; /* by its placed instances, and added to; NULL without a queue */
-	Amount pending;    /* what the others need, of all resources together */
 	void *payload;
 } OrderedJob;
 
@@ -31,6 +30,9 @@ extern QueueOrder *QueueOrderCreate(Fleet *fleet);
 
 /* Counts what is placed in a queue, for it and its ancestors. That includes OrderedJob.used. */
 extern void QueueOrderAddUsed(QueueOrder *order, const Queue *queue, const ResourceSum *used);
+
+/* Counts what waits in a queue, of all resources together. Between equal shares, more of it goes first. */
+extern void QueueOrderAddPending(QueueOrder *order, const Queue *queue, Amount pending);
 
 /* Returns the order's own copy, which the other calls take. */
 extern OrderedJob *QueueOrderAdd(QueueOrder *order, OrderedJob job);

@@ -255,12 +255,10 @@ SetDevices(Row *row, const Placement *placement)
 void
 PlacementStore(Placement *placement)
 {
-	bool is_new = placement->id == 0;
+	bool is_new = placement->id == 0 || !ItemPointerIsValid(&placement->row);
 	Row row;
 
-	Assert(is_new || ItemPointerIsValid(&placement->row));
-
-	if (is_new)
+	if (placement->id == 0)
 		placement->id = NextId();
 	RowClear(&row);
 	row.tid = placement->row;

@@ -247,6 +247,7 @@ IsUnexplained(const char *reason)
 static void
 CountIn(Backlog *backlog, const PendingJob *entry, int sign)
 {
+	entry->chunk->lane->pending += sign * entry->total;
 	backlog->count += sign;
 	backlog->instances += (int64) sign * entry->instances;
 	backlog->with_duration += isinf(entry->need.amounts[FOOTPRINT_EXTRA]) ? 0 : sign;
@@ -336,12 +337,12 @@ BacklogRemove(Backlog *backlog, const char *name)
 
 	if (!entry)
 		return;
+	CountIn(backlog, entry, -1);
 	LaneRemove(entry);
 	dlist_delete(&entry->in_rotation);
 	foreach_ptr (Joiner, joiner, entry->groups)
 		dlist_delete(&joiner->node);
 	list_free_deep(entry->groups);
-	CountIn(backlog, entry, -1);
 	backlog->removed++;
 	NameMapEnter(backlog->by_name, name)->value = NULL;
 	pfree(entry);

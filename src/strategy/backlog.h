@@ -61,6 +61,7 @@ typedef struct Lane
 	List *owner_groups;
 	bool by_age;       /* it is in order of age, and not of priority first */
 	bool is_throttled; /* a quota has kept some parked job from a host that came free */
+	Amount pending;    /* the sum of its jobs' totals */
 	List *chunks;
 } Lane;
 

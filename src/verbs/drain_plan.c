@@ -226,6 +226,22 @@ FormConvoy(Evacuation *evacuation, const PlacementGroup *group, const Evacuee *f
 	}
 }
 
+/*
+ * An instance that finds no host will hold no quota, so others may count on that. Under a limit that has been
+ * lowered it keeps its credit instead, or it could not go on running.
+ */
+static void
+RefundLostInstance(Ask *ask)
+{
+	Charge charge = {.each = ask->credit, .instances = 1};
+
+	BudgetsCharge(ask->budgets, (Charge){.each = ask->credit, .instances = -1});
+	if (BudgetsAfford(ask->budgets, charge))
+		ask->credit = NULL;
+	else
+		BudgetsCharge(ask->budgets, charge);
+}
+
 static Ask
 AskOf(Evacuation *evacuation, Evacuee *evacuee)
 {
@@ -240,13 +256,18 @@ AskOf(Evacuation *evacuation, Evacuee *evacuee)
 		request->leaving = NULL;
 		request->held = from->state == PLACEMENT_HELD;
 	}
-	return (Ask){.request = ViewResolve(evacuation->view, request),
-	             .most = 1,
-	             .priority = evacuee->job->priority,
-	             .is_escort = evacuee->is_escort,
-	             .budgets = is_charged ? ViewBudgetsOfJob(evacuation->view, evacuee->job) : NIL,
-	             .credit = NextInstanceAmounts(evacuee->ends, &(int){0}),
-	             .owner = evacuee};
+
+	Ask ask = {.request = ViewResolve(evacuation->view, request),
+	           .most = 1,
+	           .priority = evacuee->job->priority,
+	           .is_escort = evacuee->is_escort,
+	           .budgets = is_charged ? ViewBudgetsOfJob(evacuation->view, evacuee->job) : NIL,
+	           .credit = NextInstanceAmounts(evacuee->ends, &(int){0}),
+	           .owner = evacuee};
+
+	if (evacuee->is_homeless)
+		RefundLostInstance(&ask);
+	return ask;
 }
 
 /*
