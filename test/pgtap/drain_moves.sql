@@ -128,8 +128,9 @@ CALL given($$sched_attach('vms', request => 'vm_request')$$);
 INSERT INTO vms VALUES ('x', 4), ('y', 3);
 SELECT is(drain($$'a'$$), 'vms/x.1>d vms/y.1>e', 'attached rows move whole');
 CALL given($$sched_confirm('vms/x')$$);
+SELECT is(vm_hosts(), 'a b', 'a confirmed row keeps its host while another is open');
 CALL given($$sched_revert('vms/y')$$);
-SELECT is(vm_hosts() || ' ' || cpus(), 'a b a=4 b=3', 'a revert leaves every row on its host');
+SELECT is(vm_hosts() || ' ' || cpus(), 'a b a=4 b=3', 'and after a revert');
 CALL given($$sched_drain('a')$$, $$sched_confirm('vms/x')$$, $$sched_confirm('vms/y')$$);
 SELECT is(vm_hosts(), 'd e', 'the last confirmation writes every row');
 UPDATE sched_hosts SET enabled = true;
@@ -143,6 +144,8 @@ SELECT books_balance();
 SELECT ids('vms/x') AS before \gset
 UPDATE vms SET cpus = 2;
 SELECT is(ids('vms/x'), :'before', 'an attached row keeps its id through a resize');
+UPDATE vms SET options = '{"overrides": {"ssd": "cpu=1"}}';
+SELECT is(ids('vms/x'), :'before', 'and through a change that is checked as a new claim');
 DELETE FROM vms;
 
 CALL fleet(8, 8);
