@@ -52,8 +52,9 @@ typedef struct Job
 	bool forced;
 	bool skips_default_tags;
 	const char *first_host; /* where it must start; later moves are free of it */
-	const Placement
-	    *predecessor;       /* not stored: its first placement takes the id of this one, on the same host */
+
+	/* Not stored. If its first placement is on the host of this one, it takes its id. */
+	const struct Placement *predecessor;
 	const char *attachment; /* the prefix of the table whose row it is */
 
 	/* What was asked for at first, where that can change, so that a repeated call is known. */
