@@ -317,6 +317,7 @@ Elect(Batch *batch, Line *line, const List *all, const Waiting *target)
 
 	line->sieve.takes_parked = line->sieve.only_electable = true;
 	line->sieve.least_priority = target ? (int64) target->job->priority + 1 : PG_INT32_MIN;
+	line->sieve.least_epoch = InventoryEpoch(line->view->fleet);
 	line->sieve.passes_over = CannotStand;
 	line->sieve.arg = batch;
 	LineStart(line, NULL);
@@ -329,6 +330,10 @@ Elect(Batch *batch, Line *line, const List *all, const Waiting *target)
 			if (candidate->awaits_room)
 				return candidate;
 		}
+
+		/* Where hosts keep changing, old verdicts must stand, or no election would get past those jobs. */
+		if (examined == MOST_CANDIDATES / 2)
+			line->sieve.least_epoch = 1;
 		LineDrop(line, candidate);
 	}
 	return NULL;

@@ -281,7 +281,7 @@ Explains(Line *line, Waiting *waiting, Problem *step, void *arg)
 
 		member->awaits_room = is_for_hosts && refusal.cure == CURE_FREE_ROOM;
 		member->is_explained = true;
-		member->entry->is_hopeless = is_for_hosts && !member->awaits_room;
+		member->entry->hopeless_in = is_for_hosts && !member->awaits_room ? InventoryEpoch(step->fleet) : 0;
 	}
 	return true;
 }

@@ -411,8 +411,8 @@ Passes(const Sieve *sieve, LaneCursor *cursor, bool is_due, bool is_parked, cons
 bool
 SieveTakes(const Sieve *sieve, LaneCursor *cursor, const PendingJob *job)
 {
-	return !(sieve->only_electable &&
-	         (job->is_hopeless || !job->lacks_minimum || job->priority < sieve->least_priority)) &&
+	return !(sieve->only_electable && (job->hopeless_in >= sieve->least_epoch || !job->lacks_minimum ||
+	                                   job->priority < sieve->least_priority)) &&
 	       Passes(sieve, cursor, job->is_unexplained || job->is_in_review, job->is_parked, &job->need,
 	              &job->cost) &&
 	       !(sieve->passes_over && sieve->passes_over(sieve->arg, job));

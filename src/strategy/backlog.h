@@ -9,6 +9,7 @@
 #ifndef SCHEDPG_STRATEGY_BACKLOG_H
 #define SCHEDPG_STRATEGY_BACKLOG_H
 
+#include "engine/config.h"
 #include "engine/fleet/fleet.h"
 #include "lib/ilist.h"
 #include "planner/job.h"
@@ -42,8 +43,8 @@ typedef struct PendingJob
 
 	/* What cycles have learnt. Call BacklogTouch after changing the first two. */
 	bool is_parked;
-	bool is_in_review; /* it is to be tried and explained, whatever has changed */
-	bool is_hopeless;  /* freeing hosts would not start it */
+	bool is_in_review;  /* it is to be tried and explained, whatever has changed */
+	uint64 hopeless_in; /* the InventoryEpoch in which freeing hosts would not start it, or 0 */
 
 	/* For whoever goes through the backlog: "visitor" is theirs while "visit" is their number. */
 	uint64 visit;
@@ -96,6 +97,7 @@ typedef struct Sieve
 	bool takes_parked;    /* whatever the offers */
 	bool only_electable;  /* those that lack their minimum, and are not hopeless */
 	int64 least_priority; /* of those */
+	uint64 least_epoch;   /* in which they were found hopeless, for that to count */
 	Footprint ceiling;    /* no job that needs more on a host */
 	int offer_count;      /* a parked job must fit one of these */
 	Footprint *offers;
@@ -113,6 +115,9 @@ typedef struct LaneCursor
 	Footprint headroom; /* of the lane's quotas */
 	bool met_quota;
 } LaneCursor;
+
+/* Grows with each change to a host or to the configuration. */
+#define InventoryEpoch(fleet) (1 + (fleet)->changes->length + (fleet)->config->generation)
 
 extern Backlog *BacklogCreate(const Fleet *fleet);
 
