@@ -15,8 +15,8 @@ ENGINE = ("condition", "engine", "queue", "planner", "strategy")
 
 # Every lock on a row or a name, and every write, ends in one of these.
 LOCKS_AND_WRITES = frozenset("""
-    RowTryLock RowLockByName RowShareByName RowLockOrReserve RowsGather RowAwait RowsAwaitAny NameLock
-    RowInsert RowReplace RowRename RowDelete RowUpsert RowTryDelete AttachedWriteHost
+    RowTryLock RowLockByName RowShareByName RowLockOrReserve RowsGather RowQueueFor RowAwait RowsAwaitAny
+    NameLock RowInsert RowReplace RowRename RowDelete RowUpsert RowTryDelete AttachedWriteHost
 """.split())
 
 LABEL = re.compile(r"([A-Za-z_][\w.]*):")

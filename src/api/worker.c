@@ -33,7 +33,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#define BATCH_JOBS 5000
+#define CYCLE_JOBS 5000
 #define SWEEP_MS 10000 /* between removals of empty dynamic queues */
 
 /* For what no commit of ours announces: a plugin's own tables, prepared transactions, and time passing. */
@@ -46,6 +46,7 @@
 
 typedef struct Worker
 {
+	MemoryContext cycle_context; /* outlasts the transactions of a cycle */
 	bool wanted;
 	long nap_ms;
 	long retry_ms;
@@ -59,6 +60,7 @@ typedef struct Worker
 } Worker;
 
 static bool database_refuses;
+static Policy running_policy;
 
 static void
 Begin(void)
@@ -121,6 +123,25 @@ PlanNap(Worker *worker, const CycleResult *result, bool was_thorough, TimestampT
 		worker->nap_ms = Min(worker->nap_ms, worker->retry_ms);
 }
 
+static void
+CheckConstraintsAtOnce(void)
+{
+	/* At commit it would be too late to tell which row of an attached table broke one. */
+	AfterTriggerSetState(makeNode(ConstraintsSetStmt));
+}
+
+/* Ends a step of the cycle. The cycle goes on unless the worker has been stopped or given another policy. */
+static bool
+CommitStep(int64 last_event)
+{
+	if (last_event > 0)
+		Async_Notify("schedpg", psprintf("%lld", (long long) last_event));
+	Commit();
+	Begin();
+	CheckConstraintsAtOnce();
+	return WorkerPolicy() == running_policy;
+}
+
 /*
  * Giving every job its reason can take far longer than placing what fits. So a wake-up gets a cycle that only
  * places, and thorough ones follow in a small share of the time.
@@ -134,16 +155,16 @@ RunCycle(Worker *worker, Policy policy)
 	worker->policy = policy_names[policy];
 	pgstat_report_activity(STATE_RUNNING, psprintf("schedpg: running a cycle of %s", worker->policy));
 
-	/* At commit it would be too late to tell which row of an attached table broke one. */
-	AfterTriggerSetState(makeNode(ConstraintsSetStmt));
+	running_policy = policy;
+	CheckConstraintsAtOnce();
+	MemoryContextReset(worker->cycle_context);
+	MemoryContextSwitchTo(worker->cycle_context);
 
 	CycleResult result = CycleRun((CycleOptions){
-	    .policy = policy, .max_jobs = BATCH_JOBS, .places_only = !thorough, .background = true});
+	    .policy = policy, .max_jobs = CYCLE_JOBS, .places_only = !thorough, .commit = CommitStep});
 	TimestampTz next_lapse = NextLapse(began, SnapshotPushFresh());
 
 	PopActiveSnapshot();
-	if (result.last_event > 0)
-		Async_Notify("schedpg", psprintf("%lld", (long long) result.last_event));
 	PlanNap(worker, &result, thorough, began);
 	Commit();
 	WakeBy(worker, next_lapse);
@@ -290,6 +311,7 @@ WorkerMain(Datum database)
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
 	Connect(DatumGetObjectId(database));
+	worker.cycle_context = AllocSetContextCreate(TopMemoryContext, "schedpg cycle", ALLOCSET_DEFAULT_SIZES);
 	UserCodeLimitTime();
 	before_shmem_exit(WithdrawAtExit, 0);
 	if (!WorkerEnlist())

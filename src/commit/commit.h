@@ -85,6 +85,12 @@ extern bool CommitSecure(Commit *commit, const SchedPlan *plan);
  */
 extern List *CommitSecureAccounts(Commit *commit, const List *jobs);
 
+/*
+ * Locks the guards, of which only kind and name are read, in turn with whoever else waits for them. It gives
+ * up, and returns false, at the first that takes longer than "patience" milliseconds.
+ */
+extern bool GuardsQueueFor(List *guards, int patience);
+
 /* write.c. Writes a plan that is all that has been secured. No fleet may be in use. */
 extern void CommitWrite(Commit *commit, const SchedPlan *plan);
 

@@ -22,6 +22,7 @@ typedef struct Listing
 
 typedef struct GuardMethods
 {
+	Table *table; /* whose primary key is the guard's name */
 	void (*list)(Listing *listing);
 	RowState (*lock)(Listing *listing, Guard *guard);
 	bool (*allows)(Listing *listing,
@@ -297,13 +298,18 @@ BookHost(Guard *guard)
 }
 
 static const GuardMethods guard_kinds[GUARD_KINDS] = {
-    [GUARD_JOB] = {.list = ListJobs, .lock = TryJob},
-    [GUARD_ACCOUNT] = {.list = ListAccounts,
+    [GUARD_JOB] = {.table = &jobs_table, .list = ListJobs, .lock = TryJob},
+    [GUARD_ACCOUNT] = {.table = &accounts_table,
+                       .list = ListAccounts,
                        .lock = TryAccount,
                        .allows = AccountAllows,
                        .book = BookAccount},
-    [GUARD_GROUP] = {.list = ListGroups, .lock = TryGroup},
-    [GUARD_HOST] = {.list = ListHosts, .lock = TryHost, .book = BookHost, .is_all_or_none = true},
+    [GUARD_GROUP] = {.table = &groups_table, .list = ListGroups, .lock = TryGroup},
+    [GUARD_HOST] = {.table = &totals_table,
+                    .list = ListHosts,
+                    .lock = TryHost,
+                    .book = BookHost,
+                    .is_all_or_none = true},
 };
 
 static int
@@ -398,4 +404,23 @@ CommitSecureAccounts(Commit *commit, const List *jobs)
 	foreach_ptr (Guard, guard, commit->guards[GUARD_ACCOUNT])
 		accounts = lappend(accounts, guard->account);
 	return accounts;
+}
+
+static int
+CompareGuards(const ListCell *left, const ListCell *right)
+{
+	const Guard *a = lfirst(left);
+	const Guard *b = lfirst(right);
+
+	return a->kind != b->kind ? (int) a->kind - (int) b->kind : CompareNames(left, right);
+}
+
+bool
+GuardsQueueFor(List *guards, int patience)
+{
+	list_sort(guards, CompareGuards);
+	foreach_ptr (Guard, guard, guards)
+		if (!RowQueueFor(guard_kinds[guard->kind].table, guard->name, patience))
+			return false;
+	return true;
 }

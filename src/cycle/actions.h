@@ -18,7 +18,8 @@ typedef struct Cycle
 	CycleOptions options;
 	CycleResult result;
 	MemoryContext context;
-	List *windows;          /* CycleRecord */
+	List *windows; /* CycleRecord */
+	bool is_stopped;
 	bool ended_reservation; /* so the next election is in the next cycle */
 
 	/*
@@ -27,6 +28,8 @@ typedef struct Cycle
 	ByteMap *set_aside;
 	List *set_aside_names;
 } Cycle;
+
+#define CycleIsBackground(cycle) ((cycle)->options.commit != NULL)
 
 typedef struct Batch
 {
@@ -38,6 +41,8 @@ typedef struct Batch
 
 	Commit *commit;
 	bool holds_queues;
+	TimestampTz began_at;  /* by the system's clock, in a background cycle */
+	TimestampTz locked_at; /* of its first offer, or 0 */
 } Batch;
 
 typedef enum Acceptance
@@ -49,6 +54,9 @@ typedef enum Acceptance
 
 /* batch.c. "make" is called again if its steps have to be undone, and must then begin afresh. */
 extern void BatchRun(Cycle *cycle, void (*make)(Batch *batch, void *arg), void *arg);
+
+/* Ends a background cycle's transaction, if that lets go of anything. */
+extern void CycleLetGo(Cycle *cycle, int64 last_event);
 
 /* Takes a step that was made on the batch's plan. */
 extern Acceptance BatchOffer(Batch *batch, const SchedPlan *step);

@@ -8,12 +8,29 @@
 
 #include "cycle/allocate.h"
 #include "cycle/blame.h"
+#include "engine/rules/registry.h"
 #include "miscadmin.h"
 #include "store/jobs.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
-/* Bounds the memory of a pass. */
+/* Bounds the memory of a pass. One that gives reasons in the background is shorter, so that it delays no
+ * start. */
 #define PASS_JOBS 5000
+#define EXPLAINING_PASS_JOBS 256
+
+/* How long a background pass goes on once it holds locks. Elektron's policies lose their place when it ends.
+ */
+#define HOLD_USECS 500
+#define OFFERS_HOLD_USECS 20000
+
+/* A step of more instances is not planned while a background pass holds locks. */
+#define FEW_INSTANCES 16
+
+/* When retries have not helped, a background cycle queues for what a job keeps losing. These limit that. */
+#define MOST_QUEUED_RETRIES 3
+#define MOST_CONTESTED 32
+#define PATIENCE_MS 20
 
 /*
  * A pass is redone when a host changed under it. Bound the redoing, since under steady claims some host
@@ -26,16 +43,13 @@
  */
 #define REVIEWED_JOBS 128
 
-/*
- * When a host comes free between passes, the line begins again unless more jobs than this would be tried
- * twice.
- */
-#define MOST_TRIED_AGAIN 1000
-
 typedef struct Allocation
 {
 	Cycle *cycle;
+	bool explains;
 	bool has_begun;
+	bool takes_freed; /* the next pass may begin the line again for hosts that have come free */
+	List *contested;  /* the Guards to queue for */
 
 	/* The jobs that an earlier pass has dealt with, by arrival. */
 	MemoryContext tried_context;
@@ -48,10 +62,17 @@ typedef struct Allocation
 	/* What the last pass found. */
 	MemoryContext findings;
 	Pass pass;
-	List *closed; /* the arrivals of the jobs that it dealt with */
+	List *closed;    /* the arrivals of the jobs that it dealt with */
+	List *obstacles; /* of the first job that they kept from starting */
 	bool begins_again;
-	bool met_changes;
+	bool met_changes; /* in any pass since the last retry */
 } Allocation;
+
+static int
+PassJobs(const Allocation *allocation)
+{
+	return allocation->explains && CycleIsBackground(allocation->cycle) ? EXPLAINING_PASS_JOBS : PASS_JOBS;
+}
 
 static void
 ForgetTried(Allocation *allocation)
@@ -85,6 +106,34 @@ PassMayServe(Pass *pass, const Waiting *waiting)
 
 	pass->is_cut_short |= !may;
 	return may;
+}
+
+static bool
+MayPlanSlowly(const Waiting *waiting)
+{
+	const char *provider = waiting->job->request.provider;
+
+	return waiting->gang || WaitingLeft(waiting) > FEW_INSTANCES ||
+	       (waiting->class ? waiting->class->runs_plugins : provider && !BuiltinProviderFind(provider));
+}
+
+void
+PassEndIfDue(Pass *pass, const Waiting *next)
+{
+	const Batch *batch = pass->batch;
+
+	/* A job that has lost its hosts is planned again at once, or the next pass would choose the same. */
+	if (batch->locked_at == 0 || next->obstacles)
+		return;
+
+	int64 held = GetCurrentTimestamp() - batch->locked_at;
+
+	/* Those policies line every job up, and a pass much shorter than that would do little else. */
+	if (batch->cycle->options.policy != POLICY_SCORE)
+		pass->is_full |=
+		    pass->line->placed > 0 && held > Max(OFFERS_HOLD_USECS, batch->locked_at - batch->began_at);
+	else
+		pass->is_full |= held > HOLD_USECS || MayPlanSlowly(next);
 }
 
 /* Puts an accepted step on trial for good, in the line's memory. */
@@ -142,6 +191,9 @@ PassAccept(Pass *pass, Waiting *waiting, Problem *step)
 	Acceptance acceptance = is_set_aside ? STEP_LOCKED_OUT : BatchOffer(pass->batch, plan);
 
 	MemoryContextSwitchTo(pass->line->context);
+	waiting->obstacles = acceptance == STEP_ACCEPTED || is_set_aside
+	                         ? NIL
+	                         : list_concat(waiting->obstacles, pass->batch->commit->obstacles);
 	if (acceptance == STEP_ACCEPTED)
 		Keep(pass, step);
 	else if (acceptance == STEP_LOCKED_OUT)
@@ -178,6 +230,9 @@ TakeTurns(Pass *pass)
 	{
 		Problem step;
 
+		PassEndIfDue(pass, waiting);
+		if (pass->is_full)
+			break;
 		if (WaitingIsOpen(waiting) && PassMayServe(pass, waiting) && !StepSurelyFails(line, waiting) &&
 		    StepTry(line, waiting, &step, PlanTurn, NULL))
 		{
@@ -188,7 +243,7 @@ TakeTurns(Pass *pass)
 		else if (line->measured_at != line->placed)
 			LineMeasure(line);
 		LineDrop(line, waiting);
-		pass->is_full = list_length(line->read) >= PASS_JOBS;
+		pass->is_full = list_length(line->read) >= PassJobs(pass->allocation);
 	}
 }
 
@@ -203,34 +258,72 @@ PlacingMayHaveHelped(const Line *line)
 	return false;
 }
 
+/* Whether the pass is done with a job that still waits. In a full pass, others have their turn in the next.
+ */
+static bool
+HasHadItsTurn(const Pass *pass, const Waiting *waiting)
+{
+	return WaitingLeft(waiting) > 0 && (waiting->is_closed || !waiting->ordered) &&
+	       !PassesOver(pass->allocation, waiting->entry);
+}
+
+static bool
+IsDueReason(const Waiting *waiting)
+{
+	return waiting->entry->is_unexplained || waiting->entry->is_in_review || waiting->gained > 0;
+}
+
+/* All reasons are found before any is stored, since storing one locks its job. */
 static void
 GiveReasons(Pass *pass, bool explains)
 {
 	Line *line = pass->line;
 
-	foreach_ptr (Waiting, waiting, line->read)
-	{
-		PendingJob *entry = waiting->entry;
-		bool is_due = entry->is_unexplained || entry->is_in_review || waiting->gained > 0;
+	/* Explaining takes long, so a background pass that has placed work leaves it to the next. */
+	bool defers = explains && line->placed > 0 && CycleIsBackground(pass->batch->cycle);
 
-		/* In a full pass, a job that is still in the order has its turn in the next. */
+	foreach_ptr (Waiting, waiting, explains ? line->read : NIL)
+	{
 		CHECK_FOR_INTERRUPTS();
-		if (WaitingLeft(waiting) == 0 || (waiting->ordered && !waiting->is_closed) ||
-		    PassesOver(pass->allocation, entry))
+		if (!HasHadItsTurn(pass, waiting) || !IsDueReason(waiting))
 			continue;
-		if (explains && is_due)
+		if (defers)
 		{
-			if (!waiting->is_locked_out)
-				StepExplain(line, waiting);
-			entry->is_in_review = false;
-			BacklogTouch(entry);
+			waiting->is_deferred = pass->is_full = true;
+			continue;
 		}
-		MemoryContextReset(line->scratch);
-		MemoryContextSwitchTo(line->scratch);
-		if (waiting->reason || waiting->is_explained)
-			BatchExplain(pass->batch, waiting->job, waiting->reason ? waiting->reason : NEXT_CYCLE_REASON);
-		MemoryContextSwitchTo(line->context);
+		if (!waiting->is_locked_out)
+			StepExplain(line, waiting);
+		waiting->entry->is_in_review = false;
+		BacklogTouch(waiting->entry);
 	}
+	foreach_ptr (Waiting, waiting, line->read)
+		if ((waiting->reason || waiting->is_explained) && HasHadItsTurn(pass, waiting))
+		{
+			CHECK_FOR_INTERRUPTS();
+			MemoryContextReset(line->scratch);
+			MemoryContextSwitchTo(line->scratch);
+			BatchExplain(pass->batch, waiting->job, waiting->reason ? waiting->reason : NEXT_CYCLE_REASON);
+			MemoryContextSwitchTo(line->context);
+		}
+}
+
+/* Keeps what stood in the way of the first job that might otherwise have started. */
+static void
+NoteObstacles(Allocation *allocation)
+{
+	MemoryContext caller = MemoryContextSwitchTo(allocation->cycle->context);
+
+	foreach_ptr (Waiting, waiting, allocation->pass.line->read)
+		foreach_ptr (Guard, guard,
+		             allocation->obstacles ? NIL : list_truncate(waiting->obstacles, MOST_CONTESTED))
+		{
+			Guard *copy = palloc(sizeof(Guard));
+
+			*copy = (Guard){.kind = guard->kind, .name = pstrdup(guard->name)};
+			allocation->obstacles = lappend(allocation->obstacles, copy);
+		}
+	MemoryContextSwitchTo(caller);
 }
 
 /* Copies what the next pass needs to know out of the batch's memory. */
@@ -243,13 +336,15 @@ NoteFindings(Allocation *allocation)
 	bool is_complete = !pass->is_full && !pass->is_cut_short && !pass->target_started;
 
 	foreach_ptr (Waiting, waiting, pass->is_full ? line->read : NIL)
-		if (WaitingLeft(waiting) > 0 && (waiting->is_closed || !waiting->ordered))
+		if (HasHadItsTurn(pass, waiting) && !waiting->is_deferred)
 			allocation->closed = lappend(
 			    allocation->closed, memcpy(palloc(sizeof(int64)), &waiting->entry->arrival, sizeof(int64)));
 	pass->served = list_copy(pass->served);
 	pass->windows = list_copy(pass->windows);
 	MemoryContextSwitchTo(caller);
-	allocation->met_changes = pass->batch->met_changes;
+	NoteObstacles(allocation);
+	allocation->met_changes |= pass->batch->met_changes;
+	allocation->takes_freed = line->placed > 0 || !pass->is_full;
 	allocation->cycle->result.pending = line->backlog->instances - line->placed;
 	LineNoteThrottled(line, is_complete && allocation->tried_count == 0);
 	if (is_complete)
@@ -267,14 +362,17 @@ MakePass(Batch *batch, void *arg)
 	MemoryContextReset(allocation->findings);
 	allocation->closed = NIL;
 	*pass = (Pass){.batch = batch, .line = line, .allocation = allocation, .findings = allocation->findings};
-	if (!allocation->has_begun && !options->places_only)
+	if (!allocation->has_begun && allocation->explains)
 		BacklogReview(line->backlog, REVIEWED_JOBS);
 	allocation->has_begun = true;
-	if (allocation->tried_count <= MOST_TRIED_AGAIN && LineTakeFreed(line) && allocation->tried_count > 0)
+
+	/* The line begins again for a host that has come free, unless that would try too many jobs twice. */
+	if (allocation->takes_freed && allocation->tried_count <= PassJobs(allocation) / 5 &&
+	    LineTakeFreed(line) && allocation->tried_count > 0)
 		ForgetTried(allocation);
 
 	line->available = batch->available;
-	line->sieve.takes_due = !options->places_only;
+	line->sieve.takes_due = allocation->explains;
 	line->sieve.passes_over = PassesOver;
 	line->sieve.arg = allocation;
 	LineMeasure(line);
@@ -283,7 +381,7 @@ MakePass(Batch *batch, void *arg)
 
 	allocation->begins_again = pass->target_started || (!pass->is_full && line->placed > 0 &&
 	                                                    (pass->left_what_fits || PlacingMayHaveHelped(line)));
-	GiveReasons(pass, !options->places_only && !allocation->begins_again);
+	GiveReasons(pass, allocation->explains && !allocation->begins_again);
 	NoteFindings(allocation);
 }
 
@@ -319,6 +417,56 @@ ExplainSetAside(Batch *batch, void *arg)
 	}
 }
 
+/*
+ * Whether to go through the line again because of what other transactions did. A lock that is only ever tried
+ * can be lost for ever to a stream of claims, so in the end a background cycle takes its turn among them.
+ */
+static bool
+PrepareRetry(Allocation *allocation, int retries)
+{
+	bool is_contested = allocation->obstacles && CycleIsBackground(allocation->cycle);
+
+	if (retries < MOST_RETRIES)
+		return allocation->met_changes || is_contested;
+	if (!is_contested || retries == MOST_RETRIES + MOST_QUEUED_RETRIES)
+		return false;
+	allocation->contested = list_concat(allocation->contested, allocation->obstacles);
+	if (GuardsQueueFor(allocation->contested, PATIENCE_MS))
+		return true;
+	CycleLetGo(allocation->cycle, 0);
+	return false;
+}
+
+/* Gives every job that is worth it a turn. */
+static void
+Sweep(Allocation *allocation, bool explains)
+{
+	Cycle *cycle = allocation->cycle;
+	const Pass *pass = &allocation->pass;
+	int retries = 0;
+
+	ForgetTried(allocation);
+	allocation->explains = explains;
+	allocation->takes_freed = true;
+	allocation->has_begun = false;
+	while (!cycle->is_stopped)
+	{
+		BatchRun(cycle, MakePass, allocation);
+		CountPass(allocation);
+		if (cycle->result.pending == 0 || (pass->is_cut_short && !allocation->begins_again))
+			break;
+		if (pass->is_full && !allocation->begins_again)
+			continue;
+		if (!allocation->begins_again && !PrepareRetry(allocation, retries++))
+			break;
+		allocation->met_changes = false;
+		allocation->obstacles = NIL;
+		ForgetTried(allocation);
+	}
+	cycle->result.unfinished |= pass->is_cut_short && cycle->result.pending > 0;
+	cycle->result.met_locks |= allocation->met_changes && cycle->result.pending > 0;
+}
+
 void
 Allocate(Cycle *cycle)
 {
@@ -327,24 +475,12 @@ Allocate(Cycle *cycle)
 	    .tried_context = AllocSetContextCreate(cycle->context, "schedpg tried jobs", ALLOCSET_DEFAULT_SIZES),
 	    .served = ByteMapCreate(cycle->context),
 	    .findings = AllocSetContextCreate(cycle->context, "schedpg findings", ALLOCSET_DEFAULT_SIZES)};
-	const Pass *pass = &allocation.pass;
-	int retries = 0;
 
-	ForgetTried(&allocation);
-	for (;;)
-	{
-		BatchRun(cycle, MakePass, &allocation);
-		CountPass(&allocation);
-		if (cycle->result.pending == 0 || (pass->is_cut_short && !allocation.begins_again))
-			break;
-		if (pass->is_full && !allocation.begins_again)
-			continue;
-		if (!allocation.begins_again && (!allocation.met_changes || retries++ == MOST_RETRIES))
-			break;
-		ForgetTried(&allocation);
-	}
-	cycle->result.unfinished |= pass->is_cut_short && cycle->result.pending > 0;
-	cycle->result.met_locks |= allocation.met_changes && cycle->result.pending > 0;
+	/* In the background, all that fits starts before any time goes on reasons. */
+	if (cycle->options.places_only || CycleIsBackground(cycle))
+		Sweep(&allocation, false);
+	if (!cycle->options.places_only)
+		Sweep(&allocation, true);
 	if (cycle->set_aside_names)
 		BatchRun(cycle, ExplainSetAside, NULL);
 	MemoryContextDelete(allocation.tried_context);

@@ -30,6 +30,9 @@ typedef struct Pass
 /* allocate.c. Whether max_jobs lets the job have a step. */
 extern bool PassMayServe(Pass *pass, const Waiting *waiting);
 
+/* Ends a background pass if it should let go of its locks before it plans that job. */
+extern void PassEndIfDue(Pass *pass, const Waiting *next);
+
 /* Offers the solution of a step to the batch, and counts it if it is accepted. */
 extern Acceptance PassAccept(Pass *pass, Waiting *waiting, Problem *step);
 

@@ -5,11 +5,13 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "base/user_code.h"
 #include "cycle/actions.h"
 #include "cycle/blame.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
 typedef struct BatchCall
 {
@@ -67,6 +69,8 @@ NoteObstacles(Batch *batch)
 Acceptance
 BatchOffer(Batch *batch, const SchedPlan *step)
 {
+	if (batch->locked_at == 0 && CycleIsBackground(batch->cycle))
+		batch->locked_at = GetCurrentTimestamp();
 	if (!HoldQueues(batch))
 	{
 		batch->met_changes = true;
@@ -176,6 +180,7 @@ TryBatch(void *arg)
 	Fleet *fleet = CopyAcquireFresh();
 	Size size = sizeof(uint64) * FleetBlocks(fleet);
 
+	batch->began_at = CycleIsBackground(batch->cycle) ? GetCurrentTimestamp() : 0;
 	batch->view = ViewOpen(fleet);
 	batch->plan = PlanCreate();
 	batch->available = memcpy(palloc(size), fleet->present, size);
@@ -196,7 +201,7 @@ KeepEvents(Cycle *cycle, const Batch *batch)
 	foreach_ptr (Event, event, batch->plan->events)
 	{
 		cycle->result.placed += event->action == ACTION_PLACED;
-		if (!cycle->options.background)
+		if (!CycleIsBackground(cycle))
 			cycle->result.events =
 			    EventAppend(cycle->result.events, (Event){.action = event->action,
 			                                              .instance = EventInstance(event),
@@ -206,12 +211,22 @@ KeepEvents(Cycle *cycle, const Batch *batch)
 }
 
 void
+CycleLetGo(Cycle *cycle, int64 last_event)
+{
+	if (!CycleIsBackground(cycle) || !TransactionIdIsValid(GetTopTransactionIdIfAny()))
+		return;
+	cycle->is_stopped = !cycle->options.commit(last_event);
+	MemoryContextSwitchTo(cycle->context);
+	LockCycle();
+}
+
+void
 BatchRun(Cycle *cycle, void (*make)(Batch *batch, void *arg), void *arg)
 {
 	MemoryContext context = AllocSetContextCreate(cycle->context, "schedpg batch", ALLOCSET_DEFAULT_SIZES);
 
 	/* Each batch that is undone sets a job aside, so this ends. */
-	for (bool stands = false; !stands; MemoryContextReset(context))
+	for (bool stands = false; !stands && !cycle->is_stopped; MemoryContextReset(context))
 	{
 		BatchCall call = {.batch = {.cycle = cycle}, .make = make, .arg = arg};
 
@@ -228,6 +243,7 @@ BatchRun(Cycle *cycle, void (*make)(Batch *batch, void *arg), void *arg)
 		stands = !error && !call.is_undone;
 		if (stands)
 			KeepEvents(cycle, &call.batch);
+		CycleLetGo(cycle, stands ? call.batch.commit->last_event : 0);
 	}
 	MemoryContextDelete(context);
 }

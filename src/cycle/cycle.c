@@ -39,7 +39,7 @@ CycleRun(CycleOptions options)
 		actions[i](&cycle);
 	cycle.result.unfinished |= cycle.ended_reservation && cycle.result.pending > 0;
 	cycle.result.met_locks |= CulpritsForget();
-	if (cycle.result.last_event > 0 || !options.background)
+	if (cycle.result.last_event > 0 || !CycleIsBackground(&cycle))
 		Record(&cycle, started_at);
 	return cycle.result;
 }

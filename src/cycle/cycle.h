@@ -15,7 +15,13 @@ typedef struct CycleOptions
 	int32 window_size; /* 0 to compute it */
 	int32 max_jobs;    /* 0 for no limit */
 	bool places_only;  /* leaves reasons and the election to a later cycle */
-	bool background;   /* returns no events, and records nothing if it did nothing */
+
+	/*
+	 * Makes it a background cycle, which returns no events, records nothing if it did nothing, and keeps its
+	 * batches short. After each that holds a lock this is to commit and begin anew, and to return whether the
+	 * cycle should go on. The caller's memory context must outlast that.
+	 */
+	bool (*commit)(int64 last_event);
 } CycleOptions;
 
 typedef struct CycleResult

@@ -10,8 +10,8 @@
 #include "store/jobs.h"
 #include "store/placements.h"
 
-/* Bounds the memory of a batch. */
-#define BATCH_JOBS 5000
+/* Bounds the memory of a batch or, in the background, the time for which it holds locks. */
+#define BatchJobs(cycle) (CycleIsBackground(cycle) ? 32 : 5000)
 
 typedef struct Expiry
 {
@@ -47,7 +47,8 @@ MakeBatch(Batch *batch, void *arg)
 {
 	const Expiry *expiry = arg;
 
-	for (int i = expiry->first; i < Min(expiry->first + BATCH_JOBS, list_length(expiry->jobs)); i++)
+	for (int i = expiry->first; i < Min(expiry->first + BatchJobs(batch->cycle), list_length(expiry->jobs));
+	     i++)
 	{
 		Job *job = JobRead(list_nth(expiry->jobs, i), FleetSnapshot(batch->view->fleet));
 
@@ -62,7 +63,7 @@ Expire(Cycle *cycle)
 	Expiry expiry = {.jobs = JobsWithLapsedHolds(ClockNow(), SnapshotPushFresh())};
 
 	PopActiveSnapshot();
-	for (; expiry.first < list_length(expiry.jobs); expiry.first += BATCH_JOBS)
+	for (; expiry.first < list_length(expiry.jobs); expiry.first += BatchJobs(cycle))
 		BatchRun(cycle, MakeBatch, &expiry);
 	foreach_ptr (char, job, cycle->set_aside_names)
 	{

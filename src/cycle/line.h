@@ -43,8 +43,10 @@ typedef struct Waiting
 	int32 gained;       /* instances, while the line has lasted */
 	bool is_closed;     /* it is not to be tried again in this line */
 	bool is_locked_out; /* though it may fit */
+	List *obstacles;    /* the Guards that its steps could not have */
 	const char *reason; /* once it has been explained, or has raised an error */
 	bool is_explained;
+	bool is_deferred; /* the next pass is to explain it */
 	bool awaits_room; /* freeing hosts would start it */
 
 	OrderedJob *ordered;    /* while it is in the order */

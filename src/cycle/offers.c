@@ -249,6 +249,7 @@ Launch(Launcher *launcher, Task *task, int host)
 	Problem step;
 
 	offers->host = host;
+	PassEndIfDue(offers->pass, waiting);
 	while (acceptance == STEP_LOST_HOSTS && WaitingIsOpen(waiting) && !PassIsOver(offers->pass) &&
 	       PassMayServe(offers->pass, waiting) && !SurelyDeclines(offers, waiting) &&
 	       StepTry(offers->line, waiting, &step, PlanOnOffer, offers))

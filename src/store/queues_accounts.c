@@ -33,7 +33,7 @@ typedef struct Sums
 	List *accounts;
 } Sums;
 
-static Table accounts_table = {"sched_queue_accounts", "tRl", {"sched_queue_accounts_pkey"}};
+Table accounts_table = {"sched_queue_accounts", "tRl", {"sched_queue_accounts_pkey"}};
 
 static ItemPointerData
 Write(const char *key, QuotaUse used, ItemPointerData replaced)

@@ -48,4 +48,6 @@ extern List *AccountsCompute(QueueTree *overlay, Snapshot snapshot);
 /* What is stored, with only the keys of the allowances. False if it cannot be held against those jobs. */
 extern bool AccountsRead(Snapshot snapshot, List **accounts);
 
+extern Table accounts_table;
+
 #endif

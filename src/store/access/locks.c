@@ -197,6 +197,40 @@ WaitBriefly(TimedWait wait)
 	}
 }
 
+typedef struct TimedLock
+{
+	Table *table;
+	const char *name;
+	int patience;
+} TimedLock;
+
+static bool
+LockWithTimeout(void *arg)
+{
+	const TimedLock *lock = arg;
+	int level = NewGUCNestLevel();
+
+	set_config_option("lock_timeout", psprintf("%d", lock->patience), PGC_SUSET, PGC_S_OVERRIDE,
+	                  GUC_ACTION_SAVE, true, 0, false);
+	RowLockByName(lock->table, lock->name, true, &(Row){0});
+
+	/* The time may have run out just as the lock was granted. */
+	CHECK_FOR_INTERRUPTS();
+	AtEOXact_GUC(true, level);
+	return true;
+}
+
+bool
+RowQueueFor(Table *table, const char *name, int patience)
+{
+	ErrorData *error = AllOrError(LockWithTimeout, &(TimedLock){table, name, patience});
+
+	if (error && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE &&
+	    error->sqlerrcode != ERRCODE_T_R_DEADLOCK_DETECTED)
+		ReThrowError(error);
+	return error == NULL;
+}
+
 /* Finds who holds each row, or else returns the state of the first that is not busy. */
 static RowState
 PeekAll(Table *table, ItemPointer tids, int count, TransactionId *holders)

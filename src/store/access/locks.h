@@ -46,7 +46,12 @@ extern void RowsGather(Table *table, const List *names, int patience);
  */
 extern bool RowLockByName(Table *table, const char *name, bool wait, Row *row);
 
-/* The same, waiting, with a lock that others may share. It keeps the row from being replaced or deleted. */
+/* Takes a place in the queue for that lock, and leaves it after "patience" milliseconds. Returns whether it
+ * came. */
+extern bool RowQueueFor(Table *table, const char *name, int patience);
+
+/* As RowLockByName, waiting, with a lock that others may share. It keeps the row from being replaced or
+ * deleted. */
 extern bool RowShareByName(Table *table, const char *name, Row *row);
 
 /* Reads the version at the tid, if it is the latest and this transaction wrote it. */
