@@ -45,8 +45,8 @@ is( sql(q{
 $pauser->quit;
 eventually(q{SELECT state = 'placed' FROM sched_jobs WHERE name = 'paused'}, 'the job starts, though its host changed meanwhile');
 
-sql(q{SELECT FROM generate_series(1, 600) AS i, sched_submit('many' || i, 'cpu=1', queue => 'root.free', mode => 'batch'),
-	  sched_submit('large' || i, format('cpu=%s', 2000 + i)::sched_resources, queue => 'root.free', mode => 'batch')});
+sql(q{SELECT FROM generate_series(1, 600) AS i, sched_submit('many' || i, 'cpu=1', queue => 'root.free', mode => 'batch');
+	  SELECT FROM generate_series(1, 600) AS i, sched_submit('large' || i, format('cpu=%s', 2000 + i)::sched_resources, queue => 'root.free', mode => 'batch')});
 eventually(q{SELECT count(*) = 600 FROM sched_jobs WHERE name LIKE 'many%' AND state = 'placed'}, 'a long line is placed in steps');
 eventually(q{SELECT count(*) = 600 FROM sched_jobs WHERE name LIKE 'large%' AND reason LIKE '%fits nowhere%'}, 'and the rest are told why not');
 
