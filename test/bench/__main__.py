@@ -7,13 +7,15 @@ import pkgutil
 import platform
 import re
 import sys
+import time
 from pathlib import Path
 
 from bench import fleet, page, parts, report
 from bench.database import BenchError, Database
+from bench.measure import progress
 
-# These take minutes each or need other programs, so they run only when named.
-OPTIONAL = ("kube", "million", "soak")
+# The other parts run only when named, which keeps a run to about eight minutes.
+DEFAULT = ("place", "conditions", "claims", "gpu", "packing", "backlog", "worker", "scaling")
 
 
 def describe_machine() -> str:
@@ -24,29 +26,40 @@ def describe_machine() -> str:
             f" shared with the clients. Fleet: {fleet.describe()}.")
 
 
+def run_part(choice: str) -> list[report.Result]:
+    """A choice is a part's name, or `name:row` where the part can run one row by itself."""
+    name, *row = choice.split(":")
+    print(f"\n### {choice}\n", flush=True)
+    began = time.monotonic()
+    results = list(importlib.import_module(f"{parts.__name__}.{name}").run(*row))
+    progress(f"{choice} took {time.monotonic() - began:.0f} s")
+    if results:
+        print(report.table(results), flush=True)
+    return results
+
+
 def main() -> None:
     known = [module.name for module in pkgutil.iter_modules(parts.__path__)]
     parser = argparse.ArgumentParser(prog="make bench", usage="%(prog)s [B=part]", description=__doc__)
-    parser.add_argument("parts", nargs="*", default=[name for name in known if name not in OPTIONAL])
+    parser.add_argument("parts", nargs="*", default=DEFAULT)
     chosen = parser.parse_args().parts
-    if unknown := set(chosen) - {*known, "all"}:
+    if unknown := {choice for choice in chosen if not choice.startswith("scaling:")} - {*known, "all"}:
         parser.error(f"no part is named {', '.join(sorted(unknown))}; there are: all, {', '.join(known)}")
     if "SCHEDPG_WORK" not in os.environ:
         parser.error("this creates and drops databases, so it runs only in a throwaway cluster")
 
     machine = describe_machine()
     print(machine, flush=True)
-    for name in known if "all" in chosen else chosen:
-        print(f"\n### {name}\n", flush=True)
-        results = list(importlib.import_module(f"{parts.__name__}.{name}").run())
-        if not results:
-            continue
-        print(report.table(results), flush=True)
-        if not os.environ.get(fleet.SMOKE):
+    verdicts = []
+    for choice in known if "all" in chosen else chosen:
+        results = run_part(choice)
+        verdicts += [result.cells()[-1] for result in results]
+        if results and choice in known and not os.environ.get(fleet.SMOKE):
             page.write_section("machine", machine)
-            page.write_section(name, report.table(results))
-            if name == "place":
+            page.write_section(choice, report.table(results))
+            if choice == "place":
                 page.write_chart(results)
+    print(f"\nTargets: {verdicts.count(report.MET)} met, {verdicts.count(report.MISSED)} missed.")
 
 
 try:

@@ -48,6 +48,14 @@ def one_core() -> Iterator[None]:
 class Transaction(NamedTuple):
     micros: int
     ended: float
+    script: int
+
+
+class Step(NamedTuple):
+    """The mean time of a step, and the most private memory that its backend had taken when it ended."""
+
+    millis: float
+    megabytes: float
 
 
 @dataclass(frozen=True)
@@ -58,10 +66,20 @@ class Database:
         """Run the statements in one session and return their rows."""
         return self._psql(*(f"--command={statement}" for statement in statements))
 
-    def run_script(self, script: str, cwd: Path | None = None, **variables: object) -> str:
+    def run_script(self, script: str, /, cwd: Path | None = None, **variables: object) -> str:
         """Run sql/<script>.sql and return its rows."""
         settings = (f"--set={name}={value}" for name, value in variables.items())
         return self._psql(*settings, f"--file={SQL / script}.sql", cwd=cwd)
+
+    def time_steps(self, script: str, size: int) -> dict[str, Step]:
+        """Run sql/<script>.sql with the helpers of sql/steps.sql, and return its steps by their labels."""
+        rows = self.run_script("steps", timed=f"{SQL / script}.sql", size=size).splitlines()
+        return {label: Step(float(millis), float(megabytes))
+                for label, millis, megabytes in (row.split("|") for row in rows)}
+
+    def commit_without_waiting(self) -> None:
+        """For comparisons in which waiting for the disk would hide the difference."""
+        self.query(f"ALTER DATABASE {self.name} SET synchronous_commit = off")
 
     def pgbench_command(self, script: str, *options: str, **variables: object) -> list[str]:
         return ["pgbench", "--no-vacuum", "--protocol=prepared", "--random-seed=1",
@@ -70,14 +88,14 @@ class Database:
 
     def transactions(self, script: str, *options: str, **variables: object) -> list[list[Transaction]]:
         """Run sql/<script>.sql under pgbench, and return each client's transactions in order."""
-        clients: dict[str, list[Transaction]] = defaultdict(list)
+        clients: dict[int, list[Transaction]] = defaultdict(list)
         with tempfile.TemporaryDirectory() as logs:
             run_program(*self.pgbench_command(script, "--log", f"--log-prefix={logs}/log", *options,
                                               **variables))
             for log in Path(logs).iterdir():
                 for line in log.read_text().splitlines():
-                    client, _number, micros, _script, second, fraction = line.split()[:6]
-                    clients[client].append(Transaction(int(micros), int(second) + int(fraction) / 1e6))
+                    client, _number, micros, file, second, fraction = map(int, line.split()[:6])
+                    clients[client].append(Transaction(micros, second + fraction / 1e6, file))
         return list(clients.values())
 
     def latency(self, script: str, seconds: int = 1, **variables: object) -> float:
@@ -90,6 +108,12 @@ class Database:
             first, *rest = self.transactions(script, f"--time={seconds}", **variables)[0]
         if (warm_up := first.micros / 1e6) > seconds / 2:
             return self.latency(script, ceil(3 * warm_up), **variables)
+        return fmean(transaction.micros for transaction in rest)
+
+    def latency_of(self, script: str, calls: int, **variables: object) -> float:
+        """As `latency`, over a fixed number of calls. This is for a script that uses up room."""
+        with one_core():
+            _first, *rest = self.transactions(script, f"--transactions={calls + 1}", **variables)[0]
         return fmean(transaction.micros for transaction in rest)
 
     def first_latency(self, script: str, **variables: object) -> float:
@@ -117,7 +141,7 @@ class Database:
 @contextmanager
 def scratch_database(name: str, template: str = "template0") -> Iterator[Database]:
     """A database for the block's duration. A trial that writes starts from a template each round."""
-    run_program("createdb", "--strategy=file_copy", f"--template={template}", name)
+    run_program("createdb", f"--template={template}", name)
     try:
         yield Database(name)
     finally:

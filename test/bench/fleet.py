@@ -19,7 +19,7 @@ def find_trace() -> Path | None:
 
 def describe() -> str:
     if find_trace():
-        return "Alibaba's 2023 GPU trace, repeated to size"
+        return "Alibaba's 2023 GPU trace, repeated to size and varied"
     return "generated, since SCHEDPG_DATA has no alibaba-gpu-2023"
 
 
@@ -45,12 +45,12 @@ def template(hosts: int) -> str:
 
 
 def load(hosts: int, name: str = "fleet") -> AbstractContextManager[Database]:
-    """A fresh database with that many partly used hosts, and a table of requests numbered from 1."""
+    """A fresh database with that many unlike, partly used hosts, and a table of requests numbered from 1."""
     return scratch_database(f"{name}_{hosts}", template(hosts))
 
 
 def count_requests(database: Database) -> int:
-    return int(database.query("SELECT count(*) FROM requests WHERE id > 0"))
+    return int(database.query("SELECT count(*) FROM requests"))
 
 
 def audit(database: Database) -> None:

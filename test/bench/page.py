@@ -15,11 +15,9 @@ OURS, BASELINE, INK = "#336791", "#b4bcc4", "#1f2328"
 
 
 def write_section(name: str, text: str) -> None:
-    """A part that has no markers yet gets a section at the end."""
+    """A part that has no markers leaves the page as it is."""
     begin, end = f"<!-- bench:{name} -->", f"<!-- /bench:{name} -->"
     page = PAGE.read_text(encoding="utf-8")
-    if begin not in page:
-        page += f"\n## {name.capitalize()}\n\n{begin}\n{end}\n"
     page = re.sub(f"{begin}.*?{end}", lambda _: f"{begin}\n{text}\n{end}", page, flags=re.DOTALL)
     PAGE.write_text(page, encoding="utf-8")
 

@@ -4,10 +4,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 HEADINGS = ("Case", "schedpg", "Baseline", "Ratio", "Target", "Result")
+MET, MISSED = "met", "**missed**"
 
 
 def verdict(met: bool) -> str:
-    return "met" if met else "**missed**"
+    return MET if met else MISSED
+
+
+def number(value: float) -> str:
+    """Small figures keep enough digits for their ratio to be checked."""
+    return f"{value:,.{0 if value >= 20 else 1 if value >= 2 else 2}f}"
 
 
 @dataclass(frozen=True)
@@ -27,7 +33,7 @@ class Speedup:
         return f"at least {target:g}x", verdict(self.ratio() >= target)
 
     def cells(self) -> tuple[str, ...]:
-        figures = (f"{figure:,.0f} {self.unit}" for figure in (self.ours, self.baseline))
+        figures = (f"{number(figure)} {self.unit}" for figure in (self.ours, self.baseline))
         goal = ("", "") if self.target is None else self.goal(self.target)
         return (self.case, *figures, f"{self.ratio():.2f}x", *goal)
 

@@ -1,4 +1,4 @@
-"""Durable claims, one a transaction, against SQL that writes to a random host without choosing."""
+"""Durable claims, one a transaction, against SQL on an index that has the policy built in; and refusals."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -6,13 +6,13 @@ from functools import partial
 from bench import fleet
 from bench.database import BenchError
 from bench.measure import interleaved
-from bench.report import Rate, Result
+from bench.report import Cost, Rate, Result
 
-TARGET_BY_HOSTS = {5_000: 0.5, 100_000: 0.35}
-CROWD_TARGET = 0.7
+CROWD_TARGET = 0.8
+MOST_TIMES_A_CLAIM = 10
 MOST_CLAIMS = 12_800
 COUNT_CLAIMS = {"schedpg": "SELECT count(*) FROM sched_placements WHERE job LIKE 'claim-%'",
-                "random": "SELECT count(*) FROM allocations"}
+                "policy-index": "SELECT count(*) FROM allocations"}
 
 
 def claims_a_second(script: str, hosts: int, clients: int) -> float:
@@ -20,9 +20,10 @@ def claims_a_second(script: str, hosts: int, clients: int) -> float:
     each = min(hosts, MOST_CLAIMS) // clients
     with fleet.load(hosts) as database:
         database.run_script("claims/prepare")
+        if script == "policy-index":
+            database.run_script("fleet/policy-index", table="hosts")
         logs = database.transactions(f"claims/{script}", f"--client={clients}", f"--transactions={each + 1}",
-                                     n=0, clients=clients, hosts=hosts,
-                                     requests=fleet.count_requests(database))
+                                     n=0, clients=clients, requests=fleet.count_requests(database))
         claims = int(database.query(COUNT_CLAIMS[script]))
         if script == "schedpg":
             fleet.audit(database)
@@ -31,13 +32,24 @@ def claims_a_second(script: str, hosts: int, clients: int) -> float:
     return claims / (max(log[-1].ended for log in logs) - min(log[0].ended for log in logs))
 
 
+def refusals(hosts: int) -> Result:
+    with fleet.load(hosts) as database:
+        database.run_script("claims/prepare-attempts")
+        database.commit_without_waiting()
+        attempts = partial(database.latency_of, "claims/attempt", requests=fleet.count_requests(database))
+        micros = interleaved({"granted": partial(attempts, hosts // 50, fits=True),
+                              "refused": partial(attempts, hosts // 500, fits=False)})
+    return Cost(f"{hosts:,} hosts, one client, a refused submit against a granted one", micros["refused"],
+                micros["granted"], MOST_TIMES_A_CLAIM)
+
+
 def run() -> Iterator[Result]:
-    for full_size, target in TARGET_BY_HOSTS.items():
-        hosts = fleet.scaled(full_size)
+    for hosts in map(fleet.scaled, (5_000, 100_000)):
         rate = interleaved({f"{script}, {clients}": partial(claims_a_second, script, hosts, clients)
                             for clients in (8, 32) for script in COUNT_CLAIMS})
         for case, ours, baseline, least in (
-                ("8 clients, against random writes", "schedpg, 8", "random, 8", target),
-                ("32 clients, against random writes", "schedpg, 32", "random, 32", None),
+                ("8 clients, against the policy's index", "schedpg, 8", "policy-index, 8", 1),
+                ("32 clients, against the policy's index", "schedpg, 32", "policy-index, 32", None),
                 ("32 clients, against our own 8", "schedpg, 32", "schedpg, 8", CROWD_TARGET)):
             yield Rate(f"{hosts:,} hosts, {case}", rate[ours], rate[baseline], least, "a second")
+    yield refusals(fleet.scaled(100_000))

@@ -1,4 +1,4 @@
-"""One cycle over a long queue on 5,000 hosts, and how soon the worker starts a job after a release."""
+"""One cycle that places a long queue on 5,000 idle hosts, under several policies."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -11,7 +11,6 @@ from bench.report import Budget, Cost, Figure, Result, Speedup
 
 MEMORY_LIMIT_MB = 256
 GROWTH_LIMIT = 12
-WAKE_LIMIT_MS = 100
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ def time_cycle(backlog: Backlog, policy: str, peaks: list[float]) -> float:
     return float(millis)
 
 
-def cycles() -> Iterator[Result]:
+def run() -> Iterator[Result]:
     peaks: list[float] = []
     with ExitStack() as stack:
         for backlog in (SMALL, LARGE, SINGLES):
@@ -56,19 +55,3 @@ def cycles() -> Iterator[Result]:
         yield Speedup(f"the same under {policy}, against score", millis[policy], millis["100,000"], unit="ms")
     yield Budget("the most memory that any of these cycles took", max(peaks), MEMORY_LIMIT_MB, "MB")
     yield Figure("20,000 one-instance jobs", millis["singles"], "ms")
-
-
-def wake_ups() -> Iterator[Result]:
-    for backlog in (0, 10_000):
-        progress(f"releasing 30 jobs under the worker, with {backlog:,} others pending")
-        with scratch_database("wake") as database:
-            database.run_script("cycle/fill", jobs=0, instances=1)
-            typical, worst = map(float, database.run_script("cycle/wake", backlog=backlog).split("|"))
-        yield Budget(f"from a release to the waiting job's start, {backlog:,} others pending: median of 30",
-                     typical, WAKE_LIMIT_MS, "ms")
-        yield Budget("the same: worst", worst, WAKE_LIMIT_MS, "ms")
-
-
-def run() -> Iterator[Result]:
-    yield from cycles()
-    yield from wake_ups()

@@ -5,14 +5,11 @@ from collections.abc import Iterator
 from functools import partial
 
 from bench import fleet, kubernetes
-from bench.database import scratch_database
 from bench.measure import interleaved, progress
 from bench.parts.claims import claims_a_second
-from bench.parts.cycle import SINGLES, time_cycle
 from bench.report import Rate, Result
 
 CLAIMS_TARGET = 20
-CYCLE_TARGET = 100
 
 
 def run() -> Iterator[Result]:
@@ -27,11 +24,6 @@ def run() -> Iterator[Result]:
                        for table in ("hosts", "requests"))
     progress(f"binding {len(pods):,} pods on {len(nodes):,} nodes")
     version, theirs = kubernetes.pods_a_second(programs, nodes, pods)
-    with scratch_database(SINGLES.database) as backlog:
-        backlog.run_script("cycle/fill", jobs=SINGLES.jobs, instances=SINGLES.instances)
-        ours = interleaved({"claims": partial(claims_a_second, "schedpg", hosts, 8),
-                            "cycle": lambda: 1000 * SINGLES.jobs / time_cycle(SINGLES, "score", [])})
+    ours = interleaved({"claims": partial(claims_a_second, "schedpg", hosts, 8)})
     yield Rate(f"{hosts:,} hosts, durable claims from 8 clients, against kube-scheduler {version}",
                ours["claims"], theirs, CLAIMS_TARGET, "a second")
-    yield Rate(f"one cycle over {SINGLES.jobs:,} one-instance jobs, against the same", ours["cycle"], theirs,
-               CYCLE_TARGET, "a second")

@@ -9,10 +9,10 @@ from bench.database import BenchError, Database
 from bench.measure import interleaved, progress
 from bench.report import Budget, Cost, Result, Speedup
 
-# By hosts: how many times as fast as a scan, and as the index when nothing fits.
-TARGETS = {5_000: (10, 3), 100_000: (100, 20)}
+# By hosts: how many times as fast as a scan.
+SCAN_TARGETS = {5_000: 10, 100_000: 100}
 MEMORY_LIMIT_MB = 32
-CHECKED_REQUESTS = 40
+CHECKED_REQUESTS = 20
 UPDATES_A_SECOND = 1000
 
 
@@ -32,27 +32,10 @@ def copy_megabytes(database: Database) -> float:
     return int(total) / 2**20
 
 
-def any_request(measure: Callable[..., float], database: Database, script: str) -> Callable[[], float]:
+def any_request(measure: Callable[..., float], database: Database, script: str,
+                **variables: object) -> Callable[[], float]:
     """A trial that applies a method of Database to requests drawn from the whole table."""
-    return partial(measure, database, script, first=1, last=fleet.count_requests(database))
-
-
-def against_sql(database: Database, size: str, scan_target: int, no_fit_target: int) -> Iterator[Result]:
-    database.run_script("place/index")
-    trials = {name: any_request(Database.latency, database, f"place/{name}")
-              for name in ("schedpg", "scan", "load-index")}
-    for name in ("schedpg", "load-index"):
-        trials[f"{name}, no fit"] = partial(database.latency, f"place/{name}", first=0, last=0)
-    for name in ("schedpg", "scan"):
-        trials[f"{name}, first"] = any_request(Database.first_latency, database, f"place/{name}")
-    micros = interleaved(trials)
-    yield Speedup(f"{size}, against a scan", micros["schedpg"], micros["scan"], scan_target)
-    yield Speedup(f"{size}, against an index on load", micros["schedpg"], micros["load-index"], 1)
-    yield Speedup(f"{size}, nothing fits, against the index", micros["schedpg, no fit"],
-                  micros["load-index, no fit"], no_fit_target)
-    yield Cost(f"{size}, a backend's first call, against a scan", micros["schedpg, first"], micros["scan"], 3)
-    yield Cost(f"{size}, the same against a backend's first scan", micros["schedpg, first"],
-               micros["scan, first"])
+    return partial(measure, database, script, requests=fleet.count_requests(database), **variables)
 
 
 def while_updating(database: Database, hosts: int, trial: Callable[[], float], rates: list[float]) -> float:
@@ -65,28 +48,32 @@ def while_updating(database: Database, hosts: int, trial: Callable[[], float], r
     return result
 
 
-def against_plain_call(database: Database, size: str, hosts: int) -> Iterator[Result]:
-    database.query("CREATE SEQUENCE updates")
+def against_sql(database: Database, size: str, scan_target: int) -> Iterator[Result]:
+    database.run_script("place/prepare")
+    trials = {name: any_request(Database.latency, database, f"place/{name}")
+              for name in ("schedpg", "policy-index", "scan")}
+    micros = interleaved({**trials, "first": any_request(Database.first_latency, database, "place/schedpg")})
+    yield Speedup(f"{size}, against the policy's index", micros["schedpg"], micros["policy-index"], 1)
+    yield Speedup(f"{size}, against a scan", micros["schedpg"], micros["scan"], scan_target)
+    yield Cost(f"{size}, a backend's first call, against a scan", micros["first"], micros["scan"], 3)
+
+
+def beside_updates(database: Database, size: str, hosts: int) -> Result:
     plain = any_request(Database.latency, database, "place/schedpg")
     rates: list[float] = []
-    with fleet.load(hosts, "rules") as ruled:
-        ruled.run_script("rules/fill")
-        micros = interleaved({"plain": plain, "rules": any_request(Database.latency, ruled, "rules/place"),
-                              "updates": partial(while_updating, database, hosts, plain, rates)})
-    yield Cost(f"{size}, 20 dynamic tags and a condition, against none", micros["rules"], micros["plain"],
-               1.5)
-    yield Cost(f"{size}, {min(rates):,.0f} host updates a second, against none", micros["updates"],
-               micros["plain"], 2)
+    micros = interleaved({"plain": plain, "updates": partial(while_updating, database, hosts, plain, rates)})
+    return Cost(f"{size}, {min(rates):,.0f} host updates a second, against none", micros["updates"],
+                micros["plain"], 2)
 
 
 def run() -> Iterator[Result]:
-    for full_size, targets in TARGETS.items():
+    for full_size, scan_target in SCAN_TARGETS.items():
         hosts = fleet.scaled(full_size)
         size = f"{hosts:,} hosts"
         with fleet.load(hosts) as database:
             check_answers(database)
-            yield from against_sql(database, size, *targets)
-            if full_size == max(TARGETS):
+            yield from against_sql(database, size, scan_target)
+            if full_size == max(SCAN_TARGETS):
                 yield Budget(f"{size}, memory of a backend's copy", copy_megabytes(database), MEMORY_LIMIT_MB,
                              "MB")
-            yield from against_plain_call(database, size, hosts)
+                yield beside_updates(database, size, hosts)

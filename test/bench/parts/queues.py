@@ -21,9 +21,8 @@ CASES = {BASELINE: (False, False), "no limits": (True, False), "a max at all thr
 def load(tree: bool, limits: bool) -> Iterator[Database]:
     with scratch_database(f"queues_{tree:d}{limits:d}") as database:
         database.run_script("queues/load", hosts=HOSTS, tree=tree, limits=limits)
-        # Waiting for the disk would hide the difference.
-        database.query("VACUUM (FREEZE, ANALYZE)",
-                       f"ALTER DATABASE {database.name} SET synchronous_commit = off")
+        database.query("VACUUM (FREEZE, ANALYZE)")
+        database.commit_without_waiting()
         yield database
         wrong = database.query(f"SELECT name FROM sched_jobs WHERE (queue IS NOT NULL) <> {tree} LIMIT 1",
                                "SELECT * FROM sched_check()")

@@ -1,4 +1,4 @@
-\set request random(:first, :last)
+\set request random(1, :requests)
 SELECT best.host
 FROM requests r,
      sched_place(r.resources, require_tags => '{gpu}', exclude_tags => '{P100}', prefer_tags => '{T4}',

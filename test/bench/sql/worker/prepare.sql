@@ -1,0 +1,2 @@
+CREATE SEQUENCE releases;
+CREATE SEQUENCE feed_numbers;
