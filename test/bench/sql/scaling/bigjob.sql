@@ -13,6 +13,7 @@ CALL step('confirm a drain', $$SELECT FROM sched_drain('h5') d, sched_confirm(d.
 CALL step('check', 'SELECT sched_check()');
 CALL step('release', $$SELECT sched_release('big')$$);
 
+UPDATE sched_hosts SET enabled = true WHERE NOT enabled;
 INSERT INTO sched_placement_groups (name, policy, topology) VALUES ('balanced', 'balanced', 'zone');
 INSERT INTO sched_placement_groups (name, policy, max_per_domain) VALUES ('apart', 'apart', 60);
 INSERT INTO sched_placement_groups (name, policy, strict) VALUES ('soft', 'apart', false);
