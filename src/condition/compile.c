@@ -7,8 +7,8 @@
 #include "condition/fields.h"
 #include "condition/program.h"
 
-static bool
-IsLogical(const Instruction *instruction)
+bool
+InstructionIsLogical(const Instruction *instruction)
 {
 	if (instruction->opcode != OPCODE_PREFIX && instruction->opcode != OPCODE_BINARY)
 		return false;
@@ -27,7 +27,7 @@ MarkTruthOnly(Program *program)
 	for (int i = program->length - 1; i >= 0; i--)
 	{
 		Instruction *instruction = &program->instructions[i];
-		bool truth_only = pending[--count] && IsLogical(instruction);
+		bool truth_only = pending[--count] && InstructionIsLogical(instruction);
 
 		if (truth_only)
 			instruction->truth_only = true;
@@ -41,6 +41,16 @@ static bool
 IsRoot(const Instruction *instruction, ConditionRoot *root)
 {
 	return instruction->opcode == OPCODE_NAME && FieldRootNamed(instruction->name, root);
+}
+
+bool
+InstructionReads(const Instruction *instruction, ConditionRoot root)
+{
+	ConditionRoot named;
+
+	if (instruction->opcode == OPCODE_ROOT_FIELD)
+		return instruction->root == root;
+	return IsRoot(instruction, &named) && named == root;
 }
 
 static bool
@@ -156,20 +166,28 @@ NoteReads(Condition *condition)
 }
 
 Condition *
+ConditionOfProgram(Program program)
+{
+	Condition *condition = palloc0(sizeof(Condition));
+
+	condition->program = program;
+	condition->stack_size = StackSize(&program);
+	NoteReads(condition);
+	return condition;
+}
+
+Condition *
 ConditionCompile(const char *source)
 {
 	if (strnlen(source, CONDITION_MAX_LENGTH + 1) > CONDITION_MAX_LENGTH)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 		        errmsg("condition is longer than %d bytes", CONDITION_MAX_LENGTH));
 
-	Condition *condition = palloc0(sizeof(Condition));
+	Program program = ProgramParse(source);
 
-	condition->program = ProgramParse(source);
-	MarkTruthOnly(&condition->program);
-	Shorten(&condition->program);
-	condition->stack_size = StackSize(&condition->program);
-	NoteReads(condition);
-	return condition;
+	MarkTruthOnly(&program);
+	Shorten(&program);
+	return ConditionOfProgram(program);
 }
 
 const ConditionReads *

@@ -133,8 +133,8 @@ IsTrue(Evaluation *evaluation, const Value *result, bool *is_true)
 	return true;
 }
 
-static ConditionOutcome
-Run(const Condition *condition, Evaluation *evaluation)
+bool
+ProgramRun(const Condition *condition, Evaluation *evaluation, Value *result)
 {
 	Value local_stack[LOCAL_STACK_SIZE];
 	Value *stack = condition->stack_size <= LOCAL_STACK_SIZE ? local_stack
@@ -142,16 +142,25 @@ Run(const Condition *condition, Evaluation *evaluation)
 	Value *top = stack;
 	const Instruction *instruction = condition->program.instructions;
 	const Instruction *end = instruction + condition->program.length;
-	bool is_true;
 
 	/* No program is empty. */
 	do
 	{
 		top -= instruction->operands;
 		if (!Execute(evaluation, instruction, top++))
-			return CONDITION_ERROR;
+			return false;
 	} while (++instruction < end);
-	if (!IsTrue(evaluation, stack, &is_true))
+	*result = *stack;
+	return true;
+}
+
+static ConditionOutcome
+Run(const Condition *condition, Evaluation *evaluation)
+{
+	Value result;
+	bool is_true;
+
+	if (!ProgramRun(condition, evaluation, &result) || !IsTrue(evaluation, &result, &is_true))
 		return CONDITION_ERROR;
 	return is_true ? CONDITION_TRUE : CONDITION_FALSE;
 }

@@ -35,12 +35,6 @@ FailOnTypes(Evaluation *evaluation, Operator op, Value left, Value right)
 	                      ValueDescribe(left), ValueDescribe(right));
 }
 
-static inline bool
-IsComparison(Operator op)
-{
-	return op >= OPERATOR_EQUAL && op <= OPERATOR_GREATER_EQUAL;
-}
-
 /* Takes all three relations because none of them holds for NaN. */
 static inline Value
 Compare(Operator op, bool less, bool equal, bool greater)
@@ -147,7 +141,7 @@ ApplyToFloats(Evaluation *evaluation, Operator op, Value left, Value right, Valu
 	double a = left.type == VALUE_FLOAT ? left.real : (double) left.integer;
 	double b = right.type == VALUE_FLOAT ? right.real : (double) right.integer;
 
-	if (IsComparison(op))
+	if (OperatorIsComparison(op))
 		*result = Compare(op, (a < b), (a == b), (a > b));
 	else if (op == OPERATOR_PLUS)
 		*result = FloatValue(a + b);
@@ -242,7 +236,7 @@ OperatorApply(Evaluation *evaluation, Operator op, Value left, Value right, Valu
 		int64 a = left.integer;
 		int64 b = right.integer;
 
-		if (!IsComparison(op))
+		if (!OperatorIsComparison(op))
 			return IntegerArithmetic(evaluation, op, a, b, result);
 		*result = Compare(op, (a < b), (a == b), (a > b));
 		return true;

@@ -33,6 +33,12 @@ typedef enum Operator
 
 #define OPERATOR_COUNT (OPERATOR_NOT + 1)
 
+static inline bool
+OperatorIsComparison(Operator op)
+{
+	return op >= OPERATOR_EQUAL && op <= OPERATOR_GREATER_EQUAL;
+}
+
 typedef struct OperatorSyntax
 {
 	const char *symbol;

@@ -65,4 +65,12 @@ struct Condition
 
 extern Program ProgramParse(const char *source);
 
+/* compile.c */
+extern Condition *ConditionOfProgram(Program program); /* one that has been shortened */
+extern bool InstructionIsLogical(const Instruction *instruction);
+extern bool InstructionReads(const Instruction *instruction, ConditionRoot root);
+
+/* evaluate.c. Returns false after a fault. */
+extern bool ProgramRun(const Condition *condition, Evaluation *evaluation, Value *result);
+
 #endif

@@ -21,6 +21,7 @@ typedef struct JobClass
 	int32 too_many;     /* so many instances did not fit; 0 if none have failed */
 	bool is_parkable;   /* and only a change to some host could make them fit */
 	Decision *decision; /* for offers.c */
+	uint64 decided_at;  /* the fleet's trims by then */
 	int32 explained;    /* the count that the refusal is for */
 	Refusal refusal;
 } JobClass;

@@ -165,12 +165,18 @@ FitsSomewhere(Launcher *launcher, Task *task)
 	return (!offers->pass || PassMayServe(offers->pass, task->job)) && StepFits(offers->line, task->job);
 }
 
+static bool
+HasDecision(const Offers *offers, const JobClass *class)
+{
+	return class->decision && class->decided_at == offers->line->view->fleet->trims;
+}
+
 static Decision *
 DecisionFor(Offers *offers, const Waiting *waiting)
 {
 	JobClass *class = waiting->class;
 
-	if (class->decision)
+	if (HasDecision(offers, class))
 		return class->decision;
 	if (MemoryContextMemAllocated(offers->decisions, false) > DECISIONS_MAX_BYTES)
 	{
@@ -183,6 +189,7 @@ DecisionFor(Offers *offers, const Waiting *waiting)
 	MemoryContext caller = MemoryContextSwitchTo(offers->decisions);
 
 	class->decision = DecisionCreate(offers->line->view->fleet, waiting->request);
+	class->decided_at = offers->line->view->fleet->trims;
 	offers->decided = lappend(offers->decided, class);
 	MemoryContextSwitchTo(caller);
 	return class->decision;
@@ -236,7 +243,7 @@ SurelyDeclines(Offers *offers, const Waiting *waiting)
 	const JobClass *class = waiting->class;
 
 	return !BitIsSet(offers->line->available, offers->line->view->fleet->by_name[offers->host]) ||
-	       (class && class->decision && !class->runs_plugins && !Admits(offers, waiting));
+	       (class && HasDecision(offers, class) && !class->runs_plugins && !Admits(offers, waiting));
 }
 
 static int32

@@ -120,6 +120,7 @@ StepTry(Line *line, Waiting *waiting, Problem *step, StepPlanner planner, void *
 	int mark = FleetMark(line->view->fleet);
 
 	MemoryContextReset(line->scratch);
+	DerivedTrimBetweenSteps(line->view->fleet);
 	*step = ViewProblem(line->view, NULL, 0);
 
 	MemoryContext caller = MemoryContextSwitchTo(line->scratch);

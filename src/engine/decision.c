@@ -8,6 +8,7 @@
 #include "base/names.h"
 #include "engine/rules/groups.h"
 #include "engine/rules/registry.h"
+#include "miscadmin.h"
 #include "utils/fmgrprotos.h"
 
 #define MOST_BUILTINS 16
@@ -109,6 +110,7 @@ PrepareBuiltinPredicates(Fleet *fleet, const Request *request)
 	for (const Predicate *predicate = builtin_predicates; predicate->name; predicate++)
 		if (IsInForce(decision, predicate))
 			AddPredicate(decision, predicate, predicate->name, predicate->prepare(decision));
+	decision->builtin_count = decision->predicate_count;
 	return decision;
 }
 
@@ -256,6 +258,71 @@ DecisionNarrowBlock(Decision *decision, int depends, int block, uint64 hosts)
 	return hosts;
 }
 
+uint64
+DecisionSiftBlock(Decision *decision, int block, uint64 hosts)
+{
+	for (int i = 0; hosts && i < decision->predicate_count; i++)
+	{
+		const ActivePredicate *active = &decision->predicates[i];
+
+		if (active->predicate->sift_block)
+			hosts = active->predicate->sift_block(decision, active->state, block, hosts);
+		else if (active->predicate->narrow_block)
+			hosts = active->predicate->narrow_block(decision, active->state, block, hosts);
+	}
+	return hosts;
+}
+
+static void
+NarrowBy(Decision *decision, const Predicate *predicate, void *state, uint64 *hosts)
+{
+	if (predicate->narrow_fleet)
+		predicate->narrow_fleet(decision, state, hosts);
+	for (int block = 0; predicate->narrow_block && block < FleetBlocks(decision->fleet); block++)
+		if (hosts[block])
+			hosts[block] = predicate->narrow_block(decision, state, block, hosts[block]);
+}
+
+/* Returns whether the predicate's shortcuts have left only hosts that it admits. */
+static bool
+KeepByShortcuts(Decision *decision, const ActivePredicate *active, uint64 *hosts, const char **resource)
+{
+	if (active->predicate->keep_admitted)
+		return active->predicate->keep_admitted(decision, active->state, hosts, resource);
+	NarrowBy(decision, active->predicate, active->state, hosts);
+	return active->predicate->narrows_exactly;
+}
+
+void
+DecisionKeepAdmitted(Decision *decision, const ActivePredicate *active, uint64 *hosts, const char **resource)
+{
+	if (!decision->fleet->plain && KeepByShortcuts(decision, active, hosts, resource))
+		return;
+	for (int block = 0; block < FleetBlocks(decision->fleet); block++)
+		foreach_bit (bit, hosts[block])
+		{
+			Verdict verdict = {.fits = UNBOUNDED};
+
+			CHECK_FOR_INTERRUPTS();
+			if (active->predicate->admits(decision, active->state, block * BLOCK_HOSTS + bit, &verdict))
+				continue;
+			hosts[block] &= ~BitOf(bit);
+			NoteShortResource(resource, verdict.resource);
+		}
+}
+
+uint64 *
+DecisionAdmittedHosts(Decision *decision)
+{
+	Size size = sizeof(uint64) * FleetBlocks(decision->fleet);
+	uint64 *hosts = memcpy(palloc(size), decision->fleet->present, size);
+
+	DecisionSync(decision);
+	for (int i = 0; i < decision->predicate_count; i++)
+		DecisionKeepAdmitted(decision, &decision->predicates[i], hosts, &(const char *){NULL});
+	return hosts;
+}
+
 uint64 *
 DecisionEligibleHosts(const Decision *decision, bool only_named)
 {
@@ -276,7 +343,7 @@ DecisionEligibleHosts(const Decision *decision, bool only_named)
 		void *state = predicate->prepare(&fixed);
 
 		if (state && !(predicate->reads_use && predicate->reads_use(&fixed, state)))
-			predicate->narrow_fleet(&fixed, state, hosts);
+			NarrowBy(&fixed, predicate, state, hosts);
 	}
 	return hosts;
 }
@@ -287,6 +354,18 @@ DecisionAdmits(Decision *decision, int slot)
 	Verdict verdict = {0};
 
 	return DecisionRefuser(decision, slot, &verdict) == NULL;
+}
+
+bool
+DecisionBuiltinsAdmit(Decision *decision, int slot)
+{
+	Verdict verdict = {.fits = UNBOUNDED};
+
+	for (int i = 0; i < decision->builtin_count; i++)
+		if (!decision->predicates[i].predicate->admits(decision, decision->predicates[i].state, slot,
+		                                               &verdict))
+			return false;
+	return true;
 }
 
 /*

@@ -52,8 +52,8 @@ typedef struct Verdict
 	((verdict)->reason = (verdict)->wants_reason ? psprintf(__VA_ARGS__) : NULL, false)
 
 /*
- * "admits" alone decides. The two narrowing steps are optional shortcuts, which may clear the bit of a host
- * only if "admits" would refuse it.
+ * "admits" alone decides. The other steps are optional shortcuts, which may clear the bit of a host only if
+ * "admits" would refuse it.
  */
 typedef struct Predicate
 {
@@ -65,7 +65,14 @@ typedef struct Predicate
 	bool (*reads_use)(Decision *decision, void *state); /* optional: whether this request adds ON_USE */
 	void (*narrow_fleet)(Decision *decision, void *state, uint64 *hosts);
 	uint64 (*narrow_block)(Decision *decision, void *state, int block, uint64 hosts);
+	bool narrows_exactly; /* those two leave no host that "admits" would refuse */
 	bool (*admits)(Decision *decision, void *state, int slot, Verdict *verdict);
+
+	/* What ranking uses where narrow_block is dear, since "admits" is asked only about the winners. */
+	uint64 (*sift_block)(Decision *decision, void *state, int block, uint64 hosts);
+
+	/* For DecisionKeepAdmitted. Returns whether all the hosts that it has left are admitted. */
+	bool (*keep_admitted)(Decision *decision, void *state, uint64 *hosts, const char **resource);
 } Predicate;
 
 /*
@@ -137,6 +144,7 @@ struct Decision
 	void *device_chooser;
 
 	int predicate_count;
+	int builtin_count; /* users' predicates come after those */
 	ActivePredicate *predicates;
 	int priority_count;
 	ActivePriority *priorities;
@@ -176,6 +184,7 @@ extern const Demand *DecisionDemand(const Decision *decision, int slot);
 /* The first predicate that refuses the host, or NULL. */
 extern const ActivePredicate *DecisionRefuser(Decision *decision, int slot, Verdict *verdict);
 extern bool DecisionAdmits(Decision *decision, int slot);
+extern bool DecisionBuiltinsAdmit(Decision *decision, int slot);
 
 /* The same, asking only the predicates that depend on nothing outside "depends". */
 extern const ActivePredicate *DecisionRefuserWithin(Decision *decision, int depends, int slot,
@@ -186,6 +195,24 @@ extern Cure DecisionCure(Decision *decision, int slot, const ActivePredicate *re
 /* Clears the hosts that the shortcuts of the predicates within "depends" rule out. */
 extern void DecisionNarrow(Decision *decision, int depends, uint64 *hosts);
 extern uint64 DecisionNarrowBlock(Decision *decision, int depends, int block, uint64 hosts);
+extern uint64 DecisionSiftBlock(Decision *decision, int block, uint64 hosts);
+
+/*
+ * Clears exactly the hosts that the predicate refuses. Of the resources that their verdicts name, *resource
+ * becomes the last in the order of checking.
+ */
+extern void DecisionKeepAdmitted(Decision *decision, const ActivePredicate *active, uint64 *hosts,
+                                 const char **resource);
+
+static inline void
+NoteShortResource(const char **last, const char *resource)
+{
+	if (resource && (!*last || strcmp(resource, *last) > 0))
+		*last = resource;
+}
+
+/* The hosts that no predicate refuses. */
+extern uint64 *DecisionAdmittedHosts(Decision *decision);
 
 /* The enabled hosts that pass the request's fixed filters, whatever runs on them. */
 extern uint64 *DecisionEligibleHosts(const Decision *decision, bool only_named);

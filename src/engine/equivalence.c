@@ -49,7 +49,7 @@ EquivalenceKey(StringInfo key, Fleet *fleet, const Request *request)
 	/* A plugin sees all of the job, so no other is in its class. */
 	KeyAddText(key, runs_plugins ? request->job : NULL);
 	if (request->condition)
-		depends |= AddRule(key, RuleGet(fleet, request->condition), request);
+		depends |= AddRule(key, RuleOfRequest(fleet, request), request);
 	foreach_ptr (DynamicTag, tag, fleet->config->dynamic_tags)
 		depends |= AddRule(key, tag->rule, request);
 	foreach_ptr (TagPolicy, policy, fleet->config->policies)

@@ -120,7 +120,7 @@ ExplainHost(Decision *decision, int slot, const List *warnings)
 	}
 	result.tags = NamesSort(result.tags);
 	if (decision->request->condition)
-		HoldsOrWarns(decision, RuleGet(fleet, decision->request->condition), slot, "condition", NULL,
+		HoldsOrWarns(decision, RuleOfRequest(fleet, decision->request), slot, "condition", NULL,
 		             &result.warnings);
 	return result;
 }

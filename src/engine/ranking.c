@@ -4,7 +4,8 @@
  *
  * This is a tournament in three rounds: hosts, blocks of hosts, and regions of blocks. A block enters with a
  * bound on its best host, and is scored only when that bound wins. It then enters again with its true best,
- * and when a true best wins, no other host can beat it.
+ * and when a true best wins, no other host can beat it. Only then are the predicates asked about that host,
+ *so conditions and users' functions run in the order of rank.
  */
 #include "postgres.h"
 
@@ -17,6 +18,12 @@
 
 /* Past this many, scoring every host once and sorting is cheaper. */
 #define MOST_HOSTS_BY_TOURNAMENT 256
+
+/* Once one block in so many has turned out to be empty, the rest are sifted in one sweep. */
+#define BLOCKS_PER_EMPTY_ONE 32
+
+/* Where so many winners of a block were refused, the rest of it is likely to be. */
+#define MOST_REFUSALS_IN_BLOCK 4
 
 typedef struct Standing
 {
@@ -44,9 +51,11 @@ struct Ranking
 {
 	Decision *decision;
 	uint64 *allowed;
-	uint64 *hosts;  /* that no shortcut has ruled out */
-	uint64 *scored; /* a bit for each block */
-	double *bounds; /* scratch */
+	uint64 *hosts;   /* that no shortcut has ruled out */
+	uint64 *scored;  /* a bit for each block */
+	double *bounds;  /* scratch */
+	uint8 *refusals; /* by block */
+	int until_sweep; /* the empty blocks to go */
 	int region_count;
 	Round blocks;
 	Round regions;
@@ -184,7 +193,7 @@ PlayBlock(Ranking *ranking, int block)
 {
 	Decision *decision = ranking->decision;
 	BlockScores *scores = &ranking->kept[block % KEPT_BLOCKS];
-	uint64 hosts = DecisionNarrowBlock(decision, ON_ANYTHING, block, ranking->hosts[block]);
+	uint64 hosts = DecisionSiftBlock(decision, block, ranking->hosts[block]);
 
 	*scores = (BlockScores){block};
 	if (decision->selection && decision->selection->preferences)
@@ -239,6 +248,8 @@ Start(Ranking *ranking)
 			AddConstant(round->scores, active->weight * TOP_SCORE, blocks);
 	}
 
+	ranking->until_sweep = blocks / BLOCKS_PER_EMPTY_ONE + 1;
+	memset(ranking->refusals, 0, blocks);
 	ranking->region_count = (blocks + REGION_BLOCKS - 1) / REGION_BLOCKS;
 	memset(ranking->scored, 0, sizeof(uint64) * (BlockOf(blocks) + 1));
 	for (int region = 0; region < ranking->region_count; region++)
@@ -258,24 +269,13 @@ RankingBegin(Decision *decision, const uint64 *allowed)
 	memcpy(ranking->allowed, allowed ? allowed : decision->fleet->present, sizeof(uint64) * blocks);
 	ranking->hosts = palloc(sizeof(uint64) * blocks);
 	ranking->scored = palloc(sizeof(uint64) * (BlockOf(blocks) + 1));
+	ranking->refusals = palloc(blocks);
 	ranking->bounds = palloc(sizeof(double) * blocks);
 	ranking->blocks = RoundCreate(blocks);
 	ranking->regions = RoundCreate(blocks / REGION_BLOCKS + 1);
 	DecisionSurvey(decision);
 	Start(ranking);
 	return ranking;
-}
-
-static bool
-Judge(Decision *decision, int slot, Candidate *candidate)
-{
-	Verdict verdict = {0};
-
-	if (DecisionRefuser(decision, slot, &verdict))
-		return false;
-	*candidate =
-	    (Candidate){slot, DecisionPreference(decision, slot), DecisionScore(decision, slot), verdict.fits};
-	return true;
 }
 
 static int
@@ -291,24 +291,95 @@ CompareCandidates(const void *left, const void *right, void *ranks)
 	return ((int32 *) ranks)[a->slot] - ((int32 *) ranks)[b->slot];
 }
 
-static bool
-PlainBest(Ranking *ranking, Candidate *best)
+/* The best "top" of those hosts, or all for a top of 0. It scores every one that the built-in predicates
+ * admit. */
+static Candidate *
+SortAll(Decision *decision, const uint64 *allowed, int top, int *count)
 {
-	const Fleet *fleet = ranking->decision->fleet;
-	Candidate candidate;
-	bool found = false;
+	const Fleet *fleet = decision->fleet;
+	Candidate *candidates =
+	    MemoryContextAllocHuge(CurrentMemoryContext, sizeof(Candidate) * (fleet->count + 1));
+	int scored = 0;
 
 	for (int slot = 0; slot < fleet->slots; slot++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (BitIsSet(ranking->allowed, slot) && Judge(ranking->decision, slot, &candidate) &&
-		    (!found || CompareCandidates(&candidate, best, fleet->ranks) < 0))
-		{
-			*best = candidate;
-			found = true;
-		}
+		if (BitIsSet(allowed, slot) && DecisionBuiltinsAdmit(decision, slot))
+			candidates[scored++] =
+			    (Candidate){slot, DecisionPreference(decision, slot), DecisionScore(decision, slot)};
 	}
-	return found;
+	qsort_interruptible(candidates, scored, sizeof(Candidate), CompareCandidates, fleet->ranks);
+	*count = 0;
+	for (int i = 0; i < scored && (top == 0 || *count < top); i++)
+	{
+		Verdict verdict = {0};
+
+		CHECK_FOR_INTERRUPTS();
+		if (DecisionRefuser(decision, candidates[i].slot, &verdict))
+			continue;
+		candidates[i].fits = verdict.fits;
+		candidates[(*count)++] = candidates[i];
+	}
+	return candidates;
+}
+
+static bool
+PlainBest(Ranking *ranking, Candidate *best)
+{
+	int count;
+	Candidate *sorted = SortAll(ranking->decision, ranking->allowed, 1, &count);
+
+	if (count > 0)
+		*best = *sorted;
+	pfree(sorted);
+	return count > 0;
+}
+
+/* Takes the blocks in which no host is left out of the tournament, for far less than playing each costs. */
+static void
+Sweep(Ranking *ranking)
+{
+	int blocks = FleetBlocks(ranking->decision->fleet);
+
+	for (int block = 0; block < blocks; block++)
+		if (ranking->hosts[block] && !BitIsSet(ranking->scored, block))
+			ranking->hosts[block] = DecisionSiftBlock(ranking->decision, block, ranking->hosts[block]);
+	MarkAbsentBlocks(ranking->blocks.preferences, ranking->hosts, blocks);
+	for (int region = 0; region < ranking->region_count; region++)
+		PlayRegion(ranking, region);
+}
+
+/* Takes the host out of the tournament, until it starts again. */
+static void
+Eliminate(Ranking *ranking, int slot)
+{
+	BlockScores *scores = KeptScoresOf(ranking, slot);
+
+	BitAssign(ranking->hosts, slot, false);
+	if (!scores)
+	{
+		PlayBlock(ranking, BlockOf(slot));
+		return;
+	}
+	scores->preferences[slot % BLOCK_HOSTS] = ABSENT;
+	EnterWinner(ranking, scores);
+}
+
+/* The host has won, but a predicate refuses it. Users' predicates are never asked ahead of time. */
+static void
+Disqualify(Ranking *ranking, int slot)
+{
+	int block = BlockOf(slot);
+
+	if (++ranking->refusals[block] != MOST_REFUSALS_IN_BLOCK)
+	{
+		Eliminate(ranking, slot);
+		return;
+	}
+	foreach_bit (bit, ranking->hosts[block])
+		if (bit == slot % BLOCK_HOSTS || !DecisionBuiltinsAdmit(ranking->decision, block * BLOCK_HOSTS + bit))
+			ranking->hosts[block] &= ~BitOf(bit);
+	PlayBlock(ranking, block);
 }
 
 /* The best host stays in the ranking until it is dropped or changed. */
@@ -329,26 +400,23 @@ RankingBest(Ranking *ranking, Candidate *best)
 		int slot = decision->fleet->by_name[winner.rank];
 		Verdict verdict = {0};
 
-		if (BitIsSet(ranking->scored, BlockOf(slot)))
-		{
-			if (!DecisionRefuser(decision, slot, &verdict))
-			{
-				/* The shortcuts over blocks agree with the steps for one host, to the last bit. */
-				Assert(winner.preference == DecisionPreference(decision, slot));
-				Assert(winner.score == DoubleToBits(DecisionScore(decision, slot)));
-				*best = (Candidate){slot, winner.preference, BitsToDouble(winner.score), verdict.fits};
-				return true;
-			}
-
-			/*
-			 * Where a predicate without a shortcut refuses one host, it is likely to refuse its neighbours.
-			 */
-			foreach_bit (bit, ranking->hosts[BlockOf(slot)])
-				if (!DecisionAdmits(decision, BlockOf(slot) * BLOCK_HOSTS + bit))
-					ranking->hosts[BlockOf(slot)] &= ~BitOf(bit);
-		}
 		CHECK_FOR_INTERRUPTS();
-		PlayBlock(ranking, BlockOf(slot));
+		if (!BitIsSet(ranking->scored, BlockOf(slot)))
+		{
+			PlayBlock(ranking, BlockOf(slot));
+			if (!ranking->hosts[BlockOf(slot)] && --ranking->until_sweep == 0)
+				Sweep(ranking);
+		}
+		else if (DecisionRefuser(decision, slot, &verdict))
+			Disqualify(ranking, slot);
+		else
+		{
+			/* The shortcuts over blocks agree with the steps for one host, to the last bit. */
+			Assert(winner.preference == DecisionPreference(decision, slot));
+			Assert(winner.score == DoubleToBits(DecisionScore(decision, slot)));
+			*best = (Candidate){slot, winner.preference, BitsToDouble(winner.score), verdict.fits};
+			return true;
+		}
 
 		/* No host beats the bound with which its block entered. */
 		Assert(ranking->blocks.preferences[BlockOf(slot)] < winner.preference ||
@@ -361,19 +429,8 @@ void
 RankingDrop(Ranking *ranking, int slot)
 {
 	BitAssign(ranking->allowed, slot, false);
-	BitAssign(ranking->hosts, slot, false);
-	if (ranking->region_count == 0)
-		return;
-
-	BlockScores *scores = KeptScoresOf(ranking, slot);
-
-	if (!scores)
-	{
-		PlayBlock(ranking, BlockOf(slot));
-		return;
-	}
-	scores->preferences[slot % BLOCK_HOSTS] = ABSENT;
-	EnterWinner(ranking, scores);
+	if (ranking->region_count > 0)
+		Eliminate(ranking, slot);
 }
 
 /* The host, which was the best, has gained an instance. */
@@ -390,35 +447,14 @@ RankingChanged(Ranking *ranking, int slot)
 		PlayBlock(ranking, BlockOf(slot));
 }
 
-static Candidate *
-SortAll(Decision *decision, int *count)
-{
-	const Fleet *fleet = decision->fleet;
-	Candidate *candidates =
-	    MemoryContextAllocHuge(CurrentMemoryContext, sizeof(Candidate) * (fleet->count + 1));
-
-	DecisionSurvey(decision);
-	*count = 0;
-	for (int rank = 0; rank < fleet->count; rank++)
-	{
-		CHECK_FOR_INTERRUPTS();
-		*count += Judge(decision, fleet->by_name[rank], &candidates[*count]);
-	}
-	qsort_interruptible(candidates, *count, sizeof(Candidate), CompareCandidates, fleet->ranks);
-	return candidates;
-}
-
 /* A top of 0 means all. */
 Candidate *
 RankingTop(Decision *decision, int top, int *count)
 {
 	if (top == 0 || top > MOST_HOSTS_BY_TOURNAMENT || decision->fleet->plain)
 	{
-		Candidate *all = SortAll(decision, count);
-
-		if (top > 0)
-			*count = Min(*count, top);
-		return all;
+		DecisionSurvey(decision);
+		return SortAll(decision, decision->fleet->present, top, count);
 	}
 
 	Candidate *candidates = palloc(sizeof(Candidate) * top);

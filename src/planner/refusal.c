@@ -20,25 +20,42 @@ typedef struct Refused
 	const char *resource; /* the last, in the order of checking, that one of them is short of */
 } Refused;
 
+/* Counts the hosts that were there before and are not any more. */
+static void
+CountDropped(Refused *refused, const Fleet *fleet, const uint64 *before, const uint64 *after)
+{
+	int size = (int) sizeof(uint64) * FleetBlocks(fleet);
+
+	if (memcmp(before, after, size) == 0)
+		return;
+	refused->count =
+	    (int) (pg_popcount((const char *) before, size) - pg_popcount((const char *) after, size));
+	refused->first_rank = PG_INT32_MAX;
+	for (int block = 0; block < FleetBlocks(fleet); block++)
+		if (fleet->block_ranks[block] < refused->first_rank)
+			foreach_bit (bit, before[block] & ~after[block])
+				refused->first_rank = Min(refused->first_rank, fleet->ranks[block * BLOCK_HOSTS + bit]);
+}
+
 /* Counts each host once. The last entry is for the hosts that nothing refuses. */
 static Refused *
 CountHosts(Decision *decision)
 {
 	const Fleet *fleet = decision->fleet;
 	Refused *counts = palloc0(sizeof(Refused) * (decision->predicate_count + 1));
+	Size size = sizeof(uint64) * FleetBlocks(fleet);
+	uint64 *left = memcpy(palloc(size), fleet->present, size);
+	uint64 *before = palloc(size);
+	int count = fleet->count;
 
-	for (int rank = 0; rank < fleet->count; rank++)
+	for (int i = 0; count > 0 && i < decision->predicate_count; i++)
 	{
-		Verdict verdict = {0};
-		const ActivePredicate *refuser = DecisionRefuser(decision, fleet->by_name[rank], &verdict);
-		Refused *refused = &counts[refuser ? refuser - decision->predicates : decision->predicate_count];
-
-		CHECK_FOR_INTERRUPTS();
-		if (refused->count++ == 0)
-			refused->first_rank = rank;
-		if (verdict.resource && (!refused->resource || strcmp(verdict.resource, refused->resource) > 0))
-			refused->resource = verdict.resource;
+		memcpy(before, left, size);
+		DecisionKeepAdmitted(decision, &decision->predicates[i], left, &counts[i].resource);
+		CountDropped(&counts[i], fleet, before, left);
+		count -= counts[i].count;
 	}
+	counts[decision->predicate_count].count = count;
 	return counts;
 }
 

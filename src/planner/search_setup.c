@@ -46,6 +46,10 @@ ClassCreate(Search *search, const Ask *model)
 	foreach_ptr (Census, census, class->decision->strict_groups)
 		class->is_balanced |= census->group->policy == GROUP_BALANCED;
 	FindUsableHosts(search, class);
+
+	/* A plugin's first bound on a host must be read before other classes have instances there on trial. */
+	if (class->decision->predicate_count > class->decision->builtin_count)
+		pfree(DecisionAdmittedHosts(class->decision));
 	search->classes = lappend(search->classes, class);
 	return class;
 }

@@ -1,9 +1,6 @@
 /*
  * conditions.c
- *	  Conditions over the fleet.
- *
- * The outcome on every host is kept as a bitmap, keyed by the condition and by those values of the request
- * that it can read. So a request that differs only in other ways evaluates nothing.
+ *	  Compiling conditions, and evaluating them on one host.
  */
 #include "postgres.h"
 
@@ -11,56 +8,71 @@
 #include "engine/fleet/documents.h"
 #include "utils/memutils.h"
 
+bool
+ReadsUsage(const Condition *condition)
+{
+	const ConditionReads *reads = ConditionReadsOf(condition, CONDITION_HOST);
+	bool reads_usage = reads->whole;
+
+	foreach_ptr (char, key, reads->keys)
+		IsBuiltInHostField(key, &reads_usage);
+	return reads_usage;
+}
+
 Rule *
 RuleCompile(const char *source)
 {
 	Rule *rule = palloc0(sizeof(Rule));
-	ListCell *cell;
 
 	rule->source = pstrdup(source);
 	rule->compiled = ConditionCompile(rule->source);
+	rule->reads_usage = ReadsUsage(rule->compiled);
 
 	const ConditionReads *reads = ConditionReadsOf(rule->compiled, CONDITION_HOST);
 
-	rule->reads_usage = reads->whole;
 	rule->reads_only_attributes = !reads->whole;
-	foreach (cell, reads->keys)
-		if (IsBuiltInHostField(lfirst(cell), &rule->reads_usage))
+	foreach_ptr (char, key, reads->keys)
+		if (IsBuiltInHostField(key, &(bool){false}))
 			rule->reads_only_attributes = false;
+	return rule;
+}
+
+static const Rule *
+RuleKeptIn(ByteMap *map, MemoryContext context, const char *source)
+{
+	StringInfo key = DerivedKeyStart('c');
+
+	DerivedKeyAdd(key, source);
+
+	Rule *rule = ByteMapGet(map, key->data, key->len);
+
+	if (!rule)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(context);
+
+		rule = RuleCompile(source);
+		MemoryContextSwitchTo(caller);
+		ByteMapEnter(map, key->data, key->len)->value = rule;
+	}
 	return rule;
 }
 
 const Rule *
 RuleGet(Fleet *fleet, const char *source)
 {
-	StringInfo key = DerivedKeyStart('c');
-
-	DerivedKeyAdd(key, source);
-
-	Rule *rule = ByteMapGet(fleet->derived, key->data, key->len);
-
-	if (!rule)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(fleet->derived_context);
-
-		rule = RuleCompile(source);
-		MemoryContextSwitchTo(caller);
-		ByteMapEnter(fleet->derived, key->data, key->len)->value = rule;
-	}
-	return rule;
+	return RuleKeptIn(fleet->derived, fleet->derived_context, source);
 }
 
-typedef struct Subject
+const Rule *
+RuleOfRequest(Fleet *fleet, const Request *request)
 {
-	const Fleet *fleet;
-	int slot;
-	const Request *request;
-} Subject;
+	return RuleKeptIn(fleet->brief, fleet->brief_context, request->condition);
+}
 
 static bool
 SubjectField(void *arg, ConditionRoot root, const char *key, int length, JsonbValue *value)
 {
-	Subject *subject = arg;
+	RuleSubject *subject = arg;
 
 	if (root == CONDITION_SERVER)
 		return ServerField(subject->request, key, length, value);
@@ -70,27 +82,37 @@ SubjectField(void *arg, ConditionRoot root, const char *key, int length, JsonbVa
 static Jsonb *
 SubjectWhole(void *arg, ConditionRoot root)
 {
-	Subject *subject = arg;
+	RuleSubject *subject = arg;
 
 	if (root == CONDITION_SERVER)
 		return ServerDocument(subject->request);
 	return subject->slot != NO_SLOT ? HostDocument(subject->fleet, subject->slot) : JsonBuildObject(NIL);
 }
 
-ConditionOutcome
-RuleEvaluate(const Rule *rule, const Fleet *fleet, int slot, const Request *request, char **message)
+ConditionInput
+InputOf(RuleSubject *subject)
+{
+	return (ConditionInput){SubjectField, SubjectWhole, subject};
+}
+
+MemoryContext
+EnterConditionScratch(void)
 {
 	static MemoryContext scratch;
-	Subject subject = {fleet, slot, request};
-	ConditionInput input = {SubjectField, SubjectWhole, &subject};
 
 	if (!scratch)
 		scratch = AllocSetContextCreate(TopMemoryContext, "schedpg condition", ALLOCSET_DEFAULT_SIZES);
+	return MemoryContextSwitchTo(scratch);
+}
 
-	MemoryContext caller = MemoryContextSwitchTo(scratch);
+ConditionOutcome
+RuleEvaluate(const Rule *rule, const Fleet *fleet, int slot, const Request *request, char **message)
+{
+	ConditionInput input = InputOf(&(RuleSubject){fleet, slot, request});
+	MemoryContext caller = EnterConditionScratch();
 	ConditionOutcome outcome = ConditionEvaluate(rule->compiled, &input, message);
+	MemoryContext scratch = MemoryContextSwitchTo(caller);
 
-	MemoryContextSwitchTo(caller);
 	if (message && outcome != CONDITION_TRUE && outcome != CONDITION_FALSE)
 		*message = pstrdup(*message);
 	MemoryContextReset(scratch);
@@ -147,56 +169,4 @@ RuleKeyAddRequest(StringInfo key, const Rule *rule, const Request *request)
 			appendStringInfoChar(key, ']');
 		}
 	}
-}
-
-typedef struct RuleColumn
-{
-	Bitmap bitmap;
-	const Rule *rule;
-	Request request;              /* its attributes are the whole "server" of the request that came first */
-	const Jsonb *last_attributes; /* neighbours are mostly alike */
-	bool last_result;
-} RuleColumn;
-
-static void
-UpdateRuleBit(Derived *derived, Fleet *fleet, int slot)
-{
-	RuleColumn *column = (RuleColumn *) derived;
-	const Host *host = &fleet->hosts[slot];
-
-	if (host->name && (!column->rule->reads_only_attributes || host->attributes != column->last_attributes))
-	{
-		column->last_result =
-		    RuleEvaluate(column->rule, fleet, slot, &column->request, NULL) == CONDITION_TRUE;
-		column->last_attributes = host->attributes;
-	}
-	BitAssign(column->bitmap.words, slot, host->name && column->last_result);
-}
-
-static Derived *
-MakeRuleColumn(Fleet *fleet, const void *arg)
-{
-	static const DerivedKind kind = {.update_host = UpdateRuleBit};
-	const RuleColumn *wanted = arg;
-	const ConditionReads *reads = ConditionReadsOf(wanted->rule->compiled, CONDITION_SERVER);
-	RuleColumn *column = palloc0(sizeof(RuleColumn));
-
-	BitmapInit(&column->bitmap, &kind, fleet);
-
-	/* The caller's rule may belong to a configuration that this column outlives. */
-	column->rule = RuleGet(fleet, wanted->rule->source);
-	if (reads->whole || reads->keys != NIL)
-		column->request.attributes = ServerDocument(&wanted->request);
-	return &column->bitmap.derived;
-}
-
-Bitmap *
-RuleBitmap(Fleet *fleet, const Rule *rule, const Request *request)
-{
-	StringInfo key = DerivedKeyStart('b');
-
-	DerivedKeyAdd(key, rule->source);
-	RuleKeyAddRequest(key, rule, request);
-	return DerivedGet(fleet, key, rule->reads_usage, MakeRuleColumn,
-	                  &(RuleColumn){.rule = rule, .request = *request});
 }

@@ -12,6 +12,9 @@
 #define DERIVED_BASE_BYTES ((Size) 4 * 1024 * 1024)
 #define DERIVED_BYTES_PER_HOST ((Size) 64)
 
+/* What a cycle may keep beyond that, in each of the contexts. */
+#define CYCLE_EXTRA_BYTES ((Size) 12 * 1024 * 1024)
+
 #define RECENT_BLOCKS 64
 
 StringInfo
@@ -37,43 +40,79 @@ DerivedKeyAdd(StringInfo key, const char *name)
 	appendBinaryStringInfo(key, name, (int) strlen(name) + 1);
 }
 
+/* The allowance is set by the first request: however much one needs, it must not be thrown away after each.
+ */
+static bool
+HasOutgrown(const Fleet *fleet, MemoryContext context, Size *limit, Size extra)
+{
+	Size size = MemoryContextMemAllocated(context, false);
+
+	if (*limit == 0)
+		*limit = Max(DERIVED_BASE_BYTES + DERIVED_BYTES_PER_HOST * fleet->capacity, 2 * size);
+	return size > *limit + extra;
+}
+
+static ByteMap *
+StartAfresh(Fleet *fleet, MemoryContext *context, Size *limit)
+{
+	MemoryContext fresh = AllocSetContextCreate(fleet->context, "schedpg columns", ALLOCSET_DEFAULT_MINSIZE,
+	                                            ALLOCSET_DEFAULT_INITSIZE, ALLOCSET_DEFAULT_MAXSIZE / 32);
+	ByteMap *map = ByteMapCreate(fresh);
+
+	if (*context)
+		MemoryContextDelete(*context);
+	*context = fresh;
+	*limit = 0;
+	return map;
+}
+
+/* An idle fleet's columns are made from the fleet's, and brief ones from both, and so cannot outlast them. */
+static void
+Trim(Fleet *fleet, Size extra)
+{
+	bool drops_all =
+	    !fleet->usage->derived || HasOutgrown(fleet, fleet->derived_context, &fleet->derived_limit, extra);
+	bool drops_brief = drops_all || HasOutgrown(fleet, fleet->brief_context, &fleet->brief_limit, extra);
+
+	for (int i = 0; i < 2; i++)
+		if (fleet->idle[i] && (drops_all || MemoryContextMemAllocated(fleet->idle[i]->context, false) >
+		                                        2 * fleet->derived_limit + extra))
+		{
+			FleetForgetIdle(fleet, i);
+			fleet->trims++;
+		}
+	if (!drops_brief)
+		return;
+	fleet->trims++;
+	fleet->usage->brief = NULL;
+	for (int i = 0; i < 2; i++)
+		if (fleet->idle[i])
+			fleet->idle[i]->brief = NULL;
+	fleet->brief = StartAfresh(fleet, &fleet->brief_context, &fleet->brief_limit);
+	if (!drops_all)
+		return;
+	fleet->usage->derived = NULL;
+	fleet->derived = StartAfresh(fleet, &fleet->derived_context, &fleet->derived_limit);
+	fleet->usage->derived_context = fleet->derived_context;
+	fleet->usage->derived = ByteMapCreate(fleet->derived_context);
+}
+
 void
 DerivedTrim(Fleet *fleet)
 {
-	if (fleet->derived)
-	{
-		Size size = MemoryContextMemAllocated(fleet->derived_context, false);
-
-		/* However much one request needs, it must not be thrown away after each. */
-		if (fleet->derived_limit == 0)
-			fleet->derived_limit =
-			    Max(DERIVED_BASE_BYTES + DERIVED_BYTES_PER_HOST * fleet->capacity, 2 * size);
-
-		/* An idle fleet's columns are made from some of these, and so cannot outlast them. */
-		for (int i = 0; i < 2; i++)
-			if (fleet->idle[i] &&
-			    (size > fleet->derived_limit ||
-			     MemoryContextMemAllocated(fleet->idle[i]->context, false) > 2 * fleet->derived_limit))
-				FleetForgetIdle(fleet, i);
-		if (size <= fleet->derived_limit)
-			return;
-		fleet->derived = NULL;
-		MemoryContextDelete(fleet->derived_context);
-	}
-	fleet->derived_limit = 0;
-	fleet->derived_context =
-	    AllocSetContextCreate(fleet->context, "schedpg columns", ALLOCSET_DEFAULT_MINSIZE,
-	                          ALLOCSET_DEFAULT_INITSIZE, ALLOCSET_DEFAULT_MAXSIZE / 32);
-	fleet->usage->derived_context = fleet->derived_context;
-	fleet->usage->derived = ByteMapCreate(fleet->derived_context);
-	fleet->derived = ByteMapCreate(fleet->derived_context);
+	Trim(fleet, 0);
 }
 
-void *
-DerivedGet(Fleet *fleet, const StringInfoData *key, bool follows_usage, DerivedConstructor construct,
-           const void *arg)
+void
+DerivedTrimBetweenSteps(Fleet *fleet)
 {
-	ByteMap *map = follows_usage ? fleet->usage->derived : fleet->derived;
+	Trim(fleet, CYCLE_EXTRA_BYTES);
+}
+
+static void *
+GetFrom(Fleet *fleet, ByteMap *map, MemoryContext context, const StringInfoData *key, bool follows_usage,
+        DerivedConstructor construct, const void *arg)
+{
 	ByteMapEntry *entry = ByteMapEnter(map, key->data, key->len);
 	Derived *derived = entry->value;
 
@@ -81,8 +120,7 @@ DerivedGet(Fleet *fleet, const StringInfoData *key, bool follows_usage, DerivedC
 	{
 		/* The constructor may get other columns, which moves entries and reuses the key's buffer. */
 		ByteKey kept = entry->key;
-		MemoryContext caller =
-		    MemoryContextSwitchTo(follows_usage ? fleet->usage->derived_context : fleet->derived_context);
+		MemoryContext caller = MemoryContextSwitchTo(context);
 
 		derived = construct(fleet, arg);
 		derived->follows_usage = follows_usage;
@@ -93,11 +131,49 @@ DerivedGet(Fleet *fleet, const StringInfoData *key, bool follows_usage, DerivedC
 	return derived;
 }
 
+void *
+DerivedGet(Fleet *fleet, const StringInfoData *key, bool follows_usage, DerivedConstructor construct,
+           const void *arg)
+{
+	if (follows_usage)
+		return GetFrom(fleet, fleet->usage->derived, fleet->usage->derived_context, key, true, construct,
+		               arg);
+	return GetFrom(fleet, fleet->derived, fleet->derived_context, key, false, construct, arg);
+}
+
+void *
+DerivedGetBrief(Fleet *fleet, const StringInfoData *key, bool follows_usage, DerivedConstructor construct,
+                const void *arg)
+{
+	if (follows_usage && !fleet->usage->brief)
+		fleet->usage->brief = ByteMapCreate(fleet->brief_context);
+	return GetFrom(fleet, follows_usage ? fleet->usage->brief : fleet->brief, fleet->brief_context, key,
+	               follows_usage, construct, arg);
+}
+
+bool
+DerivedIsWantedAgain(Fleet *fleet, const StringInfoData *key, bool follows_usage)
+{
+	if (ByteMapGet(follows_usage ? fleet->usage->derived : fleet->derived, key->data, key->len))
+		return true;
+
+	ByteMapEntry *asked = ByteMapEnter(fleet->brief, key->data, key->len);
+	bool again = asked->value != NULL;
+
+	asked->value = fleet->brief;
+	return again;
+}
+
 static void
 Build(Fleet *fleet, Derived *derived)
 {
 	const DerivedKind *kind = derived->kind;
 
+	if (kind->build)
+	{
+		kind->build(derived, fleet);
+		return;
+	}
 	for (int block = 0; block < FleetBlocks(fleet); block++)
 	{
 		int end = Min((block + 1) * BLOCK_HOSTS, fleet->slots);
@@ -137,15 +213,13 @@ Follow(Fleet *fleet, Derived *derived, const Journal *journal)
 }
 
 void
-DerivedSync(Fleet *fleet, Derived *derived)
+DerivedCatchUp(Fleet *fleet, Derived *derived)
 {
 	const DerivedKind *kind = derived->kind;
 	const Journal *journal = derived->follows_usage ? &fleet->usage->changes : fleet->changes;
 
 	Assert(!derived->built || derived->seen <= journal->length);
 
-	if (derived->built && derived->seen == journal->length)
-		return;
 	if (kind->sync_inputs)
 		kind->sync_inputs(derived, fleet);
 

@@ -17,6 +17,7 @@ typedef struct Derived Derived;
 typedef struct DerivedKind
 {
 	void (*sync_inputs)(Derived *derived, Fleet *fleet);
+	void (*build)(Derived *derived, Fleet *fleet); /* in place of updating every host and block */
 	void (*update_host)(Derived *derived, Fleet *fleet, int slot);
 	void (*update_block)(Derived *derived, Fleet *fleet, int block);
 } DerivedKind;
@@ -36,14 +37,38 @@ typedef Derived *(*DerivedConstructor)(Fleet *fleet, const void *arg);
 /* Finds or makes the column, and brings it up to date. */
 extern void *DerivedGet(Fleet *fleet, const StringInfoData *key, bool follows_usage,
                         DerivedConstructor construct, const void *arg);
-extern void DerivedSync(Fleet *fleet, Derived *derived);
+
+/*
+ * The same for a column of which each request may bring its own. These are dropped by themselves, so that a
+ * stream of them does not cost the others. Only a brief column may point to a brief one.
+ */
+extern void *DerivedGetBrief(Fleet *fleet, const StringInfoData *key, bool follows_usage,
+                             DerivedConstructor construct, const void *arg);
+
+/* Whether the column exists, or this has been asked lately. */
+extern bool DerivedIsWantedAgain(Fleet *fleet, const StringInfoData *key, bool follows_usage);
+
+extern void DerivedCatchUp(Fleet *fleet, Derived *derived);
+
+static inline void
+DerivedSync(Fleet *fleet, Derived *derived)
+{
+	const Journal *journal = derived->follows_usage ? &fleet->usage->changes : fleet->changes;
+
+	if (!derived->built || derived->seen != journal->length)
+		DerivedCatchUp(fleet, derived);
+}
 
 /* Starts a key in a buffer that the next call reuses. */
 extern StringInfo DerivedKeyStart(char kind);
 extern void DerivedKeyAdd(StringInfo key, const char *name);
 
-/* Between requests: forgets all columns if they have outgrown their allowance. */
+/*
+ * Both forget columns that have outgrown their allowance, and with them every Decision. The second is for the
+ * steps of a cycle, whose jobs take turns and so need more columns at once.
+ */
 extern void DerivedTrim(Fleet *fleet);
+extern void DerivedTrimBetweenSteps(Fleet *fleet);
 
 /* Each is the extreme of its block, over the hosts that have the resource. */
 typedef struct ResourceColumn

@@ -1,6 +1,6 @@
 /*
  * documents.h
- *	  "host" and "server" as conditions and plugins see them, and the outcomes of conditions over the fleet.
+ *	  "host" and "server" as conditions and plugins see them, and evaluating a condition on them.
  */
 #ifndef SCHEDPG_DOCUMENTS_H
 #define SCHEDPG_DOCUMENTS_H
@@ -15,18 +15,29 @@ extern Jsonb *HostDocument(const Fleet *fleet, int slot);
 extern Jsonb *ServerDocument(const Request *request);
 extern bool IsBuiltInHostField(const char *key, bool *follows_usage);
 
-/* rules.c */
+/* conditions.c */
 extern Rule *RuleCompile(const char *source);
-extern const Rule *RuleGet(Fleet *fleet, const char *source); /* compiled once for each fleet */
+extern const Rule *RuleGet(Fleet *fleet, const char *source);           /* compiled once for each fleet */
+extern const Rule *RuleOfRequest(Fleet *fleet, const Request *request); /* kept with the brief columns */
+extern bool ReadsUsage(const Condition *condition);
 
-/* With NO_SLOT there is no host to read. */
+/* What a condition is evaluated on. With NO_SLOT there is no host to read. */
+typedef struct RuleSubject
+{
+	const Fleet *fleet;
+	int slot;
+	const Request *request;
+} RuleSubject;
+
+extern ConditionInput InputOf(RuleSubject *subject);
+
+/* Switches to a context for an evaluation's garbage, which the caller resets. Returns the one before. */
+extern MemoryContext EnterConditionScratch(void);
+
 extern ConditionOutcome RuleEvaluate(const Rule *rule, const Fleet *fleet, int slot, const Request *request,
                                      char **message);
 
 /* Adds the values of the request that the rule can read to the key of a derived column. */
 extern void RuleKeyAddRequest(StringInfo key, const Rule *rule, const Request *request);
-
-/* The hosts on which the rule is true for the request. */
-extern Bitmap *RuleBitmap(Fleet *fleet, const Rule *rule, const Request *request);
 
 #endif

@@ -108,6 +108,7 @@ typedef struct Usage
 	List *trials;    /* to undo */
 	ByteMap *derived;
 	MemoryContext derived_context;
+	ByteMap *brief; /* in the fleet's brief_context; NULL until it is wanted */
 } Usage;
 
 typedef struct Fleet
@@ -142,6 +143,10 @@ typedef struct Fleet
 	ByteMap *derived;
 	MemoryContext derived_context;
 	Size derived_limit;
+	ByteMap *brief; /* the columns that requests' own values have made */
+	MemoryContext brief_context;
+	Size brief_limit;
+	uint64 trims; /* how often columns were dropped */
 
 	/* What the store reads beside the hosts, under the same snapshot. */
 	const struct Config *config;

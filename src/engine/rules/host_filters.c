@@ -137,27 +137,43 @@ TagsAdmit(Decision *decision, void *state, int slot, Verdict *verdict)
 void *
 ConditionPrepare(Decision *decision)
 {
-	const Request *request = decision->request;
-
-	if (!request->condition)
+	if (!decision->request->condition)
 		return NULL;
 
-	Bitmap *holds = RuleBitmap(decision->fleet, RuleGet(decision->fleet, request->condition), request);
+	Outcomes *outcomes = OutcomesGet(decision->fleet, decision->request);
 
-	DecisionFollow(decision, &holds->derived);
-	return (void *) &holds->words;
+	DecisionFollow(decision, &outcomes->possible.derived);
+	return outcomes;
 }
 
 bool
 ConditionReadsUse(Decision *decision, void *state)
 {
-	return RuleGet(decision->fleet, decision->request->condition)->reads_usage;
+	return ((Outcomes *) state)->rule->reads_usage;
+}
+
+void
+ConditionNarrowFleet(Decision *decision, void *state, uint64 *hosts)
+{
+	Intersect(hosts, ((Outcomes *) state)->possible.words, FleetBlocks(decision->fleet));
+}
+
+uint64
+ConditionSiftBlock(Decision *decision, void *state, int block, uint64 hosts)
+{
+	return OutcomesSift(state, decision->fleet, block, hosts);
+}
+
+uint64
+ConditionNarrowBlock(Decision *decision, void *state, int block, uint64 hosts)
+{
+	return OutcomesSettle(state, decision->fleet, block, hosts);
 }
 
 bool
 ConditionAdmits(Decision *decision, void *state, int slot, Verdict *verdict)
 {
-	return BitIsSet(*(const uint64 **) state, slot) ||
+	return OutcomesSettle(state, decision->fleet, BlockOf(slot), BitOf(slot)) ||
 	       Reject(verdict, "does not satisfy %.200s", decision->request->condition);
 }
 

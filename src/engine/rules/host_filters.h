@@ -21,6 +21,9 @@ extern bool TagsAdmit(Decision *decision, void *state, int slot, Verdict *verdic
 
 extern void *ConditionPrepare(Decision *decision);
 extern bool ConditionReadsUse(Decision *decision, void *state);
+extern void ConditionNarrowFleet(Decision *decision, void *state, uint64 *hosts);
+extern uint64 ConditionSiftBlock(Decision *decision, void *state, int block, uint64 hosts);
+extern uint64 ConditionNarrowBlock(Decision *decision, void *state, int block, uint64 hosts);
 extern bool ConditionAdmits(Decision *decision, void *state, int slot, Verdict *verdict);
 
 extern void *HypervisorPrepare(Decision *decision);

@@ -19,6 +19,7 @@ const Predicate builtin_predicates[] = {
         .depends = ON_SERVICE,
         .prepare = EnabledPrepare,
         .narrow_fleet = NarrowToWords,
+        .narrows_exactly = true,
         .admits = EnabledAdmits,
     },
     {
@@ -28,6 +29,7 @@ const Predicate builtin_predicates[] = {
         .depends = ON_HOST,
         .prepare = NamedHostsPrepare,
         .narrow_fleet = NarrowToWords,
+        .narrows_exactly = true,
         .admits = NamedHostsAdmit,
     },
     {
@@ -38,6 +40,7 @@ const Predicate builtin_predicates[] = {
         .prepare = TagsPrepare,
         .reads_use = TagsReadUse,
         .narrow_fleet = NarrowToWords,
+        .narrows_exactly = true,
         .admits = TagsAdmit,
     },
     {
@@ -47,8 +50,11 @@ const Predicate builtin_predicates[] = {
         .depends = ON_HOST,
         .prepare = ConditionPrepare,
         .reads_use = ConditionReadsUse,
-        .narrow_fleet = NarrowToWords,
+        .narrow_fleet = ConditionNarrowFleet,
+        .narrow_block = ConditionNarrowBlock,
+        .narrows_exactly = true,
         .admits = ConditionAdmits,
+        .sift_block = ConditionSiftBlock,
     },
     {
         .name = "hypervisor",
@@ -56,6 +62,7 @@ const Predicate builtin_predicates[] = {
         .depends = ON_HOST,
         .prepare = HypervisorPrepare,
         .narrow_fleet = NarrowToWords,
+        .narrows_exactly = true,
         .admits = SameAttributeAdmits,
     },
     {
@@ -64,6 +71,7 @@ const Predicate builtin_predicates[] = {
         .depends = ON_HOST,
         .prepare = ResourceTypePrepare,
         .narrow_fleet = NarrowToWords,
+        .narrows_exactly = true,
         .admits = SameAttributeAdmits,
     },
     {
@@ -72,6 +80,7 @@ const Predicate builtin_predicates[] = {
         .depends = ON_HOST | ON_ROOM,
         .prepare = WholeHostPrepare,
         .admits = WholeHostAdmits,
+        .keep_admitted = WholeHostKeepAdmitted,
     },
     {
         .name = "exclusive",
@@ -80,6 +89,7 @@ const Predicate builtin_predicates[] = {
         .depends = ON_ROOM,
         .prepare = ExclusivePrepare,
         .narrow_fleet = ExclusiveNarrowFleet,
+        .narrows_exactly = true,
         .admits = ExclusiveAdmits,
     },
     {
@@ -92,6 +102,7 @@ const Predicate builtin_predicates[] = {
         .narrow_fleet = CapacityNarrowFleet,
         .narrow_block = CapacityNarrowBlock,
         .admits = CapacityAdmits,
+        .keep_admitted = CapacityKeepAdmitted,
     },
     {
         .name = "devices",
@@ -102,6 +113,7 @@ const Predicate builtin_predicates[] = {
         .narrow_fleet = DevicesNarrowFleet,
         .narrow_block = DevicesNarrowBlock,
         .admits = DevicesAdmit,
+        .keep_admitted = DevicesKeepAdmitted,
     },
     {
         .name = "placement-groups",
@@ -119,6 +131,7 @@ const Predicate builtin_predicates[] = {
         .depends = ON_TIME,
         .prepare = ReservedPrepare,
         .narrow_fleet = ReservedNarrowFleet,
+        .narrows_exactly = true,
         .admits = ReservedAdmits,
     },
     {0},

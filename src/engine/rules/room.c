@@ -4,7 +4,12 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "engine/rules/room.h"
+
+/* Up to this amount, comparing doubles gives the same answer as comparing the integers. */
+#define MOST_EXACT_AMOUNT (INT64CONST(1) << 53)
 
 void *
 WholeHostPrepare(Decision *decision)
@@ -30,6 +35,31 @@ WholeHostAdmits(Decision *decision, void *state, int slot, Verdict *verdict)
 	}
 	verdict->fits = Min(verdict->fits, 1);
 	return instances == 0 || Reject(verdict, "needs an empty host, has %d placed", instances);
+}
+
+/* Drops the hosts of another size. */
+bool
+WholeHostKeepAdmitted(Decision *decision, void *state, uint64 *hosts, const char **resource)
+{
+	const Demand *demand = decision->demands;
+
+	for (int i = 0; decision->demand_count == 1 && i < demand->count; i++)
+	{
+		const ResourceColumn *column = demand->needs[i].column;
+		double amount = (double) demand->needs[i].amount;
+		double more = nextafter(amount, HUGE_VAL);
+
+		if (strcmp(column->key->name, "cpu") != 0 && strcmp(column->key->name, "memory") != 0)
+			continue;
+		for (int block = 0; block < FleetBlocks(decision->fleet); block++)
+		{
+			const double *sizes = column->allocatable + (Size) block * BLOCK_HOSTS;
+
+			if (hosts[block])
+				hosts[block] &= HostsWithRoom(sizes, amount) & ~HostsWithRoom(sizes, more);
+		}
+	}
+	return false;
 }
 
 void *
@@ -119,4 +149,76 @@ CapacityNarrowBlock(Decision *decision, void *state, int block, uint64 hosts)
 			if (!CapacityAdmits(decision, state, first + bit, &(Verdict){0}))
 				hosts &= ~BitOf(bit);
 	return hosts;
+}
+
+/* Those of a block's hosts on which the amounts reach the need. If any falls short, that is noted. */
+static inline uint64
+KeepWithEnough(const Need *need, const double *amounts, const double *most, int block, uint64 hosts,
+               bool *is_short)
+{
+	uint64 kept = hosts && most[block] >= (double) need->amount
+	                  ? hosts & HostsWithRoom(amounts + (Size) block * BLOCK_HOSTS, (double) need->amount)
+	                  : 0;
+
+	*is_short |= kept != hosts;
+	return kept;
+}
+
+/* The hosts of a block on which an instance takes that demand. */
+static uint64
+HostsOfDemand(const Decision *decision, const Demand *demand, int block)
+{
+	uint64 hosts = demand->holders ? HoldersInBlock(demand->holders, block) : PG_UINT64_MAX;
+
+	for (const Demand *earlier = decision->demands; earlier < demand; earlier++)
+		hosts &= ~HoldersInBlock(earlier->holders, block);
+	return hosts;
+}
+
+bool
+CapacityKeepAdmitted(Decision *decision, void *state, uint64 *hosts, const char **resource)
+{
+	const Demand *end = decision->demands + decision->demand_count;
+
+	for (const Demand *demand = decision->demands; demand < end; demand++)
+		for (const Need *need = demand->needs; need < demand->needs + demand->count; need++)
+		{
+			bool is_short = false;
+
+			for (int block = 0; block < FleetBlocks(decision->fleet); block++)
+			{
+				uint64 asked = hosts[block] & HostsOfDemand(decision, demand, block);
+
+				hosts[block] &= ~asked | KeepWithEnough(need, need->column->free, need->column->most_free,
+				                                        block, asked, &is_short);
+			}
+			NoteShortResource(resource, is_short ? need->column->key->name : NULL);
+
+			/* Rounding may have let a host through, and a later resource must not take the blame. */
+			if (need->amount > MOST_EXACT_AMOUNT)
+				return false;
+		}
+	return true;
+}
+
+/* Only the first resource on devices, since a host that its reach lets through may yet be short of it. */
+bool
+DevicesKeepAdmitted(Decision *decision, void *state, uint64 *hosts, const char **resource)
+{
+	const Demand *demand = decision->demands;
+
+	for (int i = 0; decision->demand_count == 1 && i < demand->count; i++)
+	{
+		const Need *need = &demand->needs[i];
+		bool is_short = false;
+
+		if (!need->column->reach)
+			continue;
+		for (int block = 0; block < FleetBlocks(decision->fleet); block++)
+			hosts[block] = KeepWithEnough(need, need->column->reach, need->column->most_reach, block,
+			                              hosts[block], &is_short);
+		NoteShortResource(resource, is_short ? need->column->key->name : NULL);
+		break;
+	}
+	return false;
 }

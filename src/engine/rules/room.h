@@ -9,6 +9,7 @@
 
 extern void *WholeHostPrepare(Decision *decision);
 extern bool WholeHostAdmits(Decision *decision, void *state, int slot, Verdict *verdict);
+extern bool WholeHostKeepAdmitted(Decision *decision, void *state, uint64 *hosts, const char **resource);
 
 extern void *ExclusivePrepare(Decision *decision);
 extern void ExclusiveNarrowFleet(Decision *decision, void *state, uint64 *hosts);
@@ -19,5 +20,7 @@ extern bool CapacityReadsUse(Decision *decision, void *state);
 extern void CapacityNarrowFleet(Decision *decision, void *state, uint64 *hosts);
 extern bool CapacityAdmits(Decision *decision, void *state, int slot, Verdict *verdict);
 extern uint64 CapacityNarrowBlock(Decision *decision, void *state, int block, uint64 hosts);
+extern bool CapacityKeepAdmitted(Decision *decision, void *state, uint64 *hosts, const char **resource);
+extern bool DevicesKeepAdmitted(Decision *decision, void *state, uint64 *hosts, const char **resource);
 
 #endif

@@ -113,12 +113,12 @@ TagHoldersGet(Fleet *fleet, const Request *request, const char *tag)
 	holders->tag = pstrdup(tag);
 	holders->bitmaps = list_make1(StaticTagBitmap(fleet, tag));
 	foreach (cell, DynamicRulesOf(fleet->config, tag))
-		holders->bitmaps =
-		    lappend(holders->bitmaps, RuleBitmap(fleet, ((DynamicTag *) lfirst(cell))->rule, request));
+		holders->bitmaps = lappend(holders->bitmaps,
+		                           RuleBitmapOfRequest(fleet, ((DynamicTag *) lfirst(cell))->rule, request));
 	return holders;
 }
 
-static uint64
+uint64
 HoldersInBlock(const TagHolders *holders, int block)
 {
 	uint64 word = 0;
@@ -236,5 +236,5 @@ SelectionGet(Fleet *fleet, const Request *request)
 			RuleKeyAddRequest(key, rule, request);
 		}
 	}
-	return DerivedGet(fleet, key, reads_usage, MakeSelection, &mentions);
+	return DerivedGetBrief(fleet, key, reads_usage, MakeSelection, &mentions);
 }

@@ -5,7 +5,7 @@
 #ifndef SCHEDPG_TAGS_H
 #define SCHEDPG_TAGS_H
 
-#include "engine/fleet/documents.h"
+#include "engine/fleet/outcomes.h"
 
 /* The hosts that have a tag, statically or by a rule. */
 typedef struct TagHolders
@@ -25,6 +25,7 @@ typedef struct Selection
 
 extern const char *TagResolve(const Config *config, const char *name_or_id);
 extern TagHolders *TagHoldersGet(Fleet *fleet, const Request *request, const char *tag);
+extern uint64 HoldersInBlock(const TagHolders *holders, int block);
 extern bool TagIsHeld(const TagHolders *holders, int slot);
 
 /* NULL where no tag has a strategy. */

@@ -2,8 +2,9 @@
  * user_plugins.c
  *	  Users' SQL functions as predicates and priorities.
  *
- * A function is called once for each host that has passed the filters before it, and again for a host that
- * has gained an instance.
+ * A predicate is called for a host when its verdict there is needed, which in a ranking is when the host
+ *wins. A priority's scores are relative, so it is called for every admitted host. Either is called again for
+ *a host that has gained an instance.
  */
 #include "postgres.h"
 
@@ -41,7 +42,7 @@ typedef struct PluginRun
 	UserFunction *function;
 	UserFunction *reduce;
 	Jsonb *server;
-	Answer *answers; /* by slot */
+	Answer **answers; /* by block, each made when it is needed */
 	MemoryContext scratch;
 	const char *host; /* being asked about */
 	ErrorContextCallback error_context;
@@ -132,10 +133,20 @@ CallFunction(PluginRun *run, const Fleet *fleet, int slot)
 	return answer;
 }
 
-static bool
-IsCurrent(const PluginRun *run, const Fleet *fleet, int slot)
+static Answer *
+AnswerOf(PluginRun *run, int slot)
 {
-	return run->answers[slot].known && run->answers[slot].use == TallyHash(fleet->usage->tallies[slot]);
+	Answer **block = &run->answers[BlockOf(slot)];
+
+	if (!*block)
+		*block = MemoryContextAllocZero(GetMemoryChunkContext(run), sizeof(Answer) * BLOCK_HOSTS);
+	return &(*block)[slot % BLOCK_HOSTS];
+}
+
+static bool
+IsCurrent(PluginRun *run, const Fleet *fleet, int slot)
+{
+	return AnswerOf(run, slot)->known && AnswerOf(run, slot)->use == TallyHash(fleet->usage->tallies[slot]);
 }
 
 /*
@@ -162,20 +173,31 @@ AskAbout(PluginRun *run, const Fleet *fleet, const List *slots)
 
 	foreach (cell, slots)
 		if (!IsCurrent(run, fleet, lfirst_int(cell)))
-			Remember(&run->answers[lfirst_int(cell)], CallFunction(run, fleet, lfirst_int(cell)),
+			Remember(AnswerOf(run, lfirst_int(cell)), CallFunction(run, fleet, lfirst_int(cell)),
 			         HostInstances(fleet, lfirst_int(cell)));
 	Leave(run, sandbox);
+}
+
+static List *
+SlotsByName(const Fleet *fleet, const uint64 *hosts)
+{
+	int count = (int) pg_popcount((const char *) hosts, (int) sizeof(uint64) * FleetBlocks(fleet));
+	List *slots = NIL;
+
+	for (int rank = 0; list_length(slots) < count; rank++)
+		if (BitIsSet(hosts, fleet->by_name[rank]))
+			slots = lappend_int(slots, fleet->by_name[rank]);
+	return slots;
 }
 
 /* The hosts that the predicates prepared so far admit, in name order. */
 static List *
 Survivors(Decision *decision)
 {
-	List *slots = NIL;
+	uint64 *hosts = DecisionAdmittedHosts(decision);
+	List *slots = SlotsByName(decision->fleet, hosts);
 
-	for (int rank = 0; rank < decision->fleet->count; rank++)
-		if (DecisionAdmits(decision, decision->fleet->by_name[rank]))
-			slots = lappend_int(slots, decision->fleet->by_name[rank]);
+	pfree(hosts);
 	return slots;
 }
 
@@ -206,7 +228,6 @@ void *
 UserPluginPrepare(Decision *decision, PluginKind kind, const UserPlugin *plugin)
 {
 	PluginRun *run = palloc0(sizeof(PluginRun));
-	List *slots = Survivors(decision);
 
 	run->plugin = plugin;
 	run->kind = kind;
@@ -215,15 +236,11 @@ UserPluginPrepare(Decision *decision, PluginKind kind, const UserPlugin *plugin)
 	if (plugin->reduce)
 		run->reduce = UserFunctionFind(plugin->reduce, plugin->search_paths[2], &reduce_signature);
 	run->server = ServerDocument(decision->request);
-	if (plugin->pre && !RunPre(run, decision->fleet, slots))
+	if (plugin->pre && !RunPre(run, decision->fleet, Survivors(decision)))
 		return NULL;
 
-	run->answers = MemoryContextAllocExtended(
-	    CurrentMemoryContext, sizeof(Answer) * decision->fleet->capacity, MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+	run->answers = (Answer **) palloc0(sizeof(Answer *) * FleetBlocks(decision->fleet));
 	run->scratch = AllocSetContextCreate(CurrentMemoryContext, "schedpg plugin", ALLOCSET_DEFAULT_SIZES);
-
-	/* About all hosts at once, so that a plugin that fails does so whichever hosts rank first. */
-	AskAbout(run, decision->fleet, slots);
 	decision->affects_others |= kind == PLUGIN_PRIORITY;
 	return run;
 }
@@ -232,7 +249,7 @@ static bool
 AdmitsByFunction(Decision *decision, void *state, int slot, Verdict *verdict)
 {
 	PluginRun *run = state;
-	const Answer *answer = &run->answers[slot];
+	const Answer *answer = AnswerOf(run, slot);
 
 	if (!IsCurrent(run, decision->fleet, slot))
 		AskAbout(run, decision->fleet, list_make1_int(slot));
@@ -241,6 +258,20 @@ AdmitsByFunction(Decision *decision, void *state, int slot, Verdict *verdict)
 		return true;
 	return answer->reason ? Reject(verdict, "%s", answer->reason)
 	                      : Reject(verdict, "is refused by %s", run->function->name);
+}
+
+/* Enters the sandbox once for all the hosts. */
+static bool
+KeepAdmittedByFunction(Decision *decision, void *state, uint64 *hosts, const char **resource)
+{
+	List *slots = SlotsByName(decision->fleet, hosts);
+	ListCell *cell;
+
+	AskAbout(state, decision->fleet, slots);
+	foreach (cell, slots)
+		BitAssign(hosts, lfirst_int(cell), AnswerOf(state, lfirst_int(cell))->fits > 0);
+	list_free(slots);
+	return true;
 }
 
 bool
@@ -268,12 +299,12 @@ ScaleOntoScores(PluginRun *run, const List *slots)
 
 	foreach (cell, slots)
 	{
-		low = Min(low, run->answers[lfirst_int(cell)].mapped);
-		high = Max(high, run->answers[lfirst_int(cell)].mapped);
+		low = Min(low, AnswerOf(run, lfirst_int(cell))->mapped);
+		high = Max(high, AnswerOf(run, lfirst_int(cell))->mapped);
 	}
 	foreach (cell, slots)
 	{
-		Answer *answer = &run->answers[lfirst_int(cell)];
+		Answer *answer = AnswerOf(run, lfirst_int(cell));
 
 		/* Halved, since the difference of two finite numbers can overflow. */
 		double range = high / 2 - low / 2;
@@ -293,7 +324,7 @@ ReduceByFunction(PluginRun *run, const List *slots)
 	ListCell *cell;
 
 	foreach (cell, slots)
-		values[foreach_current_index(cell)] = Float8GetDatum(run->answers[lfirst_int(cell)].mapped);
+		values[foreach_current_index(cell)] = Float8GetDatum(AnswerOf(run, lfirst_int(cell))->mapped);
 
 	ArrayType *mapped = construct_array(values, list_length(slots), FLOAT8OID, sizeof(float8),
 	                                    FLOAT8PASSBYVAL, TYPALIGN_DOUBLE);
@@ -316,7 +347,7 @@ ReduceByFunction(PluginRun *run, const List *slots)
 			        errmsg("function %s returned the score %s", run->reduce->name,
 			               nulls[i] ? "null" : psprintf("%g", score)),
 			        errdetail("A score lies between 0 and 100."));
-		run->answers[list_nth_int(slots, i)].score = score;
+		AnswerOf(run, list_nth_int(slots, i))->score = score;
 	}
 	Leave(run, sandbox);
 	MemoryContextSwitchTo(caller);
@@ -340,8 +371,9 @@ SurveyByFunction(Decision *decision, void *state)
 static double
 ScoreByFunction(Decision *decision, void *state, int slot)
 {
-	return ((PluginRun *) state)->answers[slot].score;
+	return AnswerOf(state, slot)->score;
 }
 
-const Predicate user_predicate = {.depends = ON_HOST | ON_USE, .admits = AdmitsByFunction};
+const Predicate user_predicate = {
+    .depends = ON_HOST | ON_USE, .admits = AdmitsByFunction, .keep_admitted = KeepAdmittedByFunction};
 const Priority user_priority = {.survey = SurveyByFunction, .score = ScoreByFunction};
