@@ -20,6 +20,15 @@ BitAssign(uint64 *words, int slot, bool value)
 	words[BlockOf(slot)] = (words[BlockOf(slot)] & ~BitOf(slot)) | (value ? BitOf(slot) : 0);
 }
 
+/* Whether so few bits are set that going host by host beats a loop over the whole block. */
+static inline bool
+IsSparse(uint64 word)
+{
+	for (int i = 0; i < 3; i++)
+		word &= word - 1;
+	return word == 0;
+}
+
 /* Declares "bit", and runs the body for the position of each bit that is set in the word. */
 #define foreach_bit(bit, word)                                                                               \
 	for (uint64 bit##_rest = (word), bit##_once = 1; bit##_once; bit##_once = 0)                             \

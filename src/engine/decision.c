@@ -276,11 +276,13 @@ DecisionSiftBlock(Decision *decision, int block, uint64 hosts)
 static void
 NarrowBy(Decision *decision, const Predicate *predicate, void *state, uint64 *hosts)
 {
+	BlockStep step = predicate->narrow_block ? predicate->narrow_block : predicate->sift_block;
+
 	if (predicate->narrow_fleet)
 		predicate->narrow_fleet(decision, state, hosts);
-	for (int block = 0; predicate->narrow_block && block < FleetBlocks(decision->fleet); block++)
+	for (int block = 0; step && block < FleetBlocks(decision->fleet); block++)
 		if (hosts[block])
-			hosts[block] = predicate->narrow_block(decision, state, block, hosts[block]);
+			hosts[block] = step(decision, state, block, hosts[block]);
 }
 
 /* Returns whether the predicate's shortcuts have left only hosts that it admits. */

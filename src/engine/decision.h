@@ -51,6 +51,9 @@ typedef struct Verdict
 #define Reject(verdict, ...)                                                                                 \
 	((verdict)->reason = (verdict)->wants_reason ? psprintf(__VA_ARGS__) : NULL, false)
 
+/* Returns those of a block's hosts that it lets through. */
+typedef uint64 (*BlockStep)(Decision *decision, void *state, int block, uint64 hosts);
+
 /*
  * "admits" alone decides. The other steps are optional shortcuts, which may clear the bit of a host only if
  * "admits" would refuse it.
@@ -64,12 +67,13 @@ typedef struct Predicate
 	void *(*prepare)(Decision *decision);               /* returns the state, or NULL to opt out */
 	bool (*reads_use)(Decision *decision, void *state); /* optional: whether this request adds ON_USE */
 	void (*narrow_fleet)(Decision *decision, void *state, uint64 *hosts);
-	uint64 (*narrow_block)(Decision *decision, void *state, int block, uint64 hosts);
+	BlockStep narrow_block;
 	bool narrows_exactly; /* those two leave no host that "admits" would refuse */
 	bool (*admits)(Decision *decision, void *state, int slot, Verdict *verdict);
 
-	/* What ranking uses where narrow_block is dear, since "admits" is asked only about the winners. */
-	uint64 (*sift_block)(Decision *decision, void *state, int block, uint64 hosts);
+	/* Ranking takes this in place of narrow_block. It may do less, since "admits" is asked only about the
+	 * winners. */
+	BlockStep sift_block;
 
 	/* For DecisionKeepAdmitted. Returns whether all the hosts that it has left are admitted. */
 	bool (*keep_admitted)(Decision *decision, void *state, uint64 *hosts, const char **resource);

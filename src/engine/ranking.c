@@ -19,8 +19,8 @@
 /* Past this many, scoring every host once and sorting is cheaper. */
 #define MOST_HOSTS_BY_TOURNAMENT 256
 
-/* Once one block in so many has turned out to be empty, the rest are sifted in one sweep. */
-#define BLOCKS_PER_EMPTY_ONE 32
+/* Once one block in so many has turned out to have few hosts left, the rest are sifted in one sweep. */
+#define BLOCKS_PER_SPARSE_ONE 64
 
 /* Where so many winners of a block were refused, the rest of it is likely to be. */
 #define MOST_REFUSALS_IN_BLOCK 4
@@ -55,7 +55,7 @@ struct Ranking
 	uint64 *scored;  /* a bit for each block */
 	double *bounds;  /* scratch */
 	uint8 *refusals; /* by block */
-	int until_sweep; /* the empty blocks to go */
+	int until_sweep; /* the sparse blocks to go */
 	int region_count;
 	Round blocks;
 	Round regions;
@@ -248,7 +248,7 @@ Start(Ranking *ranking)
 			AddConstant(round->scores, active->weight * TOP_SCORE, blocks);
 	}
 
-	ranking->until_sweep = blocks / BLOCKS_PER_EMPTY_ONE + 1;
+	ranking->until_sweep = blocks / BLOCKS_PER_SPARSE_ONE + 1;
 	memset(ranking->refusals, 0, blocks);
 	ranking->region_count = (blocks + REGION_BLOCKS - 1) / REGION_BLOCKS;
 	memset(ranking->scored, 0, sizeof(uint64) * (BlockOf(blocks) + 1));
@@ -335,15 +335,38 @@ PlainBest(Ranking *ranking, Candidate *best)
 	return count > 0;
 }
 
-/* Takes the blocks in which no host is left out of the tournament, for far less than playing each costs. */
+static int64
+BestScore(Decision *decision, int block, uint64 hosts)
+{
+	double best = 0;
+
+	foreach_bit (bit, hosts)
+	{
+		double score = DecisionScore(decision, block * BLOCK_HOSTS + bit);
+
+		best = Max(best, score);
+	}
+	return DoubleToBits(best);
+}
+
+/*
+ * Where the predicates leave few hosts, bounds over whole blocks say little, and most blocks would be played.
+ * For far less, this takes the empty blocks out and bounds the sparse ones by their own hosts.
+ */
 static void
 Sweep(Ranking *ranking)
 {
-	int blocks = FleetBlocks(ranking->decision->fleet);
+	Decision *decision = ranking->decision;
+	int blocks = FleetBlocks(decision->fleet);
 
 	for (int block = 0; block < blocks; block++)
 		if (ranking->hosts[block] && !BitIsSet(ranking->scored, block))
-			ranking->hosts[block] = DecisionSiftBlock(ranking->decision, block, ranking->hosts[block]);
+			ranking->hosts[block] = DecisionSiftBlock(decision, block, ranking->hosts[block]);
+
+	/* A priority that picks devices is too dear to score hosts that may never win. */
+	for (int block = 0; !decision->device_chooser && block < blocks; block++)
+		if (ranking->hosts[block] && IsSparse(ranking->hosts[block]) && !BitIsSet(ranking->scored, block))
+			ranking->blocks.scores[block] = BestScore(decision, block, ranking->hosts[block]);
 	MarkAbsentBlocks(ranking->blocks.preferences, ranking->hosts, blocks);
 	for (int region = 0; region < ranking->region_count; region++)
 		PlayRegion(ranking, region);
@@ -376,8 +399,10 @@ Disqualify(Ranking *ranking, int slot)
 		Eliminate(ranking, slot);
 		return;
 	}
+	ranking->hosts[block] =
+	    DecisionNarrowBlock(ranking->decision, ON_ANYTHING, block, ranking->hosts[block] & ~BitOf(slot));
 	foreach_bit (bit, ranking->hosts[block])
-		if (bit == slot % BLOCK_HOSTS || !DecisionBuiltinsAdmit(ranking->decision, block * BLOCK_HOSTS + bit))
+		if (!DecisionBuiltinsAdmit(ranking->decision, block * BLOCK_HOSTS + bit))
 			ranking->hosts[block] &= ~BitOf(bit);
 	PlayBlock(ranking, block);
 }
@@ -404,7 +429,7 @@ RankingBest(Ranking *ranking, Candidate *best)
 		if (!BitIsSet(ranking->scored, BlockOf(slot)))
 		{
 			PlayBlock(ranking, BlockOf(slot));
-			if (!ranking->hosts[BlockOf(slot)] && --ranking->until_sweep == 0)
+			if (IsSparse(ranking->hosts[BlockOf(slot)]) && --ranking->until_sweep == 0)
 				Sweep(ranking);
 		}
 		else if (DecisionRefuser(decision, slot, &verdict))

@@ -13,6 +13,8 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#define CACHE_LINE_BYTES 64
+
 /* The digests of one term, which are made when their block is sifted. */
 typedef struct TermColumn
 {
@@ -52,15 +54,25 @@ MakeTermColumn(Fleet *fleet, const void *arg)
 	return &column->stale.derived;
 }
 
+/* They lie all over memory, and waiting for each in turn would cost more than evaluating. */
 static void
+PrefetchAttributes(const Fleet *fleet, int block, uint64 hosts)
+{
+	foreach_bit (bit, hosts)
+	{
+		const char *attributes = (const char *) fleet->hosts[block * BLOCK_HOSTS + bit].attributes;
+
+		__builtin_prefetch(attributes);
+		__builtin_prefetch(attributes + CACHE_LINE_BYTES);
+	}
+}
+
+static pg_noinline void
 RefreshDigests(TermColumn *column, Fleet *fleet, int block)
 {
-	DerivedSync(fleet, &column->stale.derived);
-	if (!column->stale.words[block])
-		return;
-
 	MemoryContext caller = EnterConditionScratch();
 
+	PrefetchAttributes(fleet, block, column->stale.words[block]);
 	foreach_bit (bit, column->stale.words[block])
 	{
 		ConditionInput input = InputOf(&(RuleSubject){fleet, block * BLOCK_HOSTS + bit, &(Request){0}});
@@ -106,7 +118,11 @@ SiftBlock(Outcomes *outcomes, Fleet *fleet, int block)
 	uint64 proven;
 
 	foreach_ptr (TermColumn, column, outcomes->terms)
-		RefreshDigests(column, fleet, block);
+	{
+		DerivedSync(fleet, &column->stale.derived);
+		if (column->stale.words[block])
+			RefreshDigests(column, fleet, block);
+	}
 	outcomes->possible.words[block] &= SieveBlock(outcomes->sieve, block, &proven);
 	outcomes->proven[block] |= proven & outcomes->possible.words[block];
 	BitAssign(outcomes->sifted, block, true);
@@ -125,8 +141,10 @@ OutcomesSettle(Outcomes *outcomes, Fleet *fleet, int block, uint64 hosts)
 {
 	const Host *last = NULL;
 	bool holds = false;
+	uint64 in_doubt = OutcomesSift(outcomes, fleet, block, hosts) & ~outcomes->proven[block];
 
-	foreach_bit (bit, OutcomesSift(outcomes, fleet, block, hosts) & ~outcomes->proven[block])
+	PrefetchAttributes(fleet, block, in_doubt);
+	foreach_bit (bit, in_doubt)
 	{
 		int slot = block * BLOCK_HOSTS + bit;
 

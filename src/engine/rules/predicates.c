@@ -80,7 +80,7 @@ const Predicate builtin_predicates[] = {
         .depends = ON_HOST | ON_ROOM,
         .prepare = WholeHostPrepare,
         .admits = WholeHostAdmits,
-        .keep_admitted = WholeHostKeepAdmitted,
+        .sift_block = WholeHostSiftBlock,
     },
     {
         .name = "exclusive",

@@ -4,8 +4,6 @@
  */
 #include "postgres.h"
 
-#include <math.h>
-
 #include "engine/rules/room.h"
 
 /* Up to this amount, comparing doubles gives the same answer as comparing the integers. */
@@ -37,29 +35,26 @@ WholeHostAdmits(Decision *decision, void *state, int slot, Verdict *verdict)
 	return instances == 0 || Reject(verdict, "needs an empty host, has %d placed", instances);
 }
 
-/* Drops the hosts of another size. */
-bool
-WholeHostKeepAdmitted(Decision *decision, void *state, uint64 *hosts, const char **resource)
+/* Drops the hosts of another size, and those that are not empty. */
+uint64
+WholeHostSiftBlock(Decision *decision, void *state, int block, uint64 hosts)
 {
 	const Demand *demand = decision->demands;
 
-	for (int i = 0; decision->demand_count == 1 && i < demand->count; i++)
+	for (int i = 0; hosts && decision->demand_count == 1 && i < demand->count; i++)
 	{
 		const ResourceColumn *column = demand->needs[i].column;
+		const double *sizes = column->allocatable + (Size) block * BLOCK_HOSTS;
 		double amount = (double) demand->needs[i].amount;
-		double more = nextafter(amount, HUGE_VAL);
+		double next_larger = BitsToDouble(DoubleToBits(amount) + 1);
 
-		if (strcmp(column->key->name, "cpu") != 0 && strcmp(column->key->name, "memory") != 0)
-			continue;
-		for (int block = 0; block < FleetBlocks(decision->fleet); block++)
-		{
-			const double *sizes = column->allocatable + (Size) block * BLOCK_HOSTS;
-
-			if (hosts[block])
-				hosts[block] &= HostsWithRoom(sizes, amount) & ~HostsWithRoom(sizes, more);
-		}
+		if (strcmp(column->key->name, "cpu") == 0 || strcmp(column->key->name, "memory") == 0)
+			hosts &= HostsWithRoom(sizes, amount) & ~HostsWithRoom(sizes, next_larger);
 	}
-	return false;
+	foreach_bit (bit, hosts)
+		if (HostInstances(decision->fleet, block * BLOCK_HOSTS + bit) != 0)
+			hosts &= ~BitOf(bit);
+	return hosts;
 }
 
 void *
@@ -135,6 +130,16 @@ CapacityAdmits(Decision *decision, void *state, int slot, Verdict *verdict)
 	return true;
 }
 
+static inline uint64
+ThoseWithRoom(uint64 hosts, const double *free, double need)
+{
+	if (!IsSparse(hosts))
+		return hosts & HostsWithRoom(free, need);
+	foreach_bit (bit, hosts)
+		hosts &= ~((uint64) (free[bit] < need) << bit);
+	return hosts;
+}
+
 uint64
 CapacityNarrowBlock(Decision *decision, void *state, int block, uint64 hosts)
 {
@@ -143,7 +148,8 @@ CapacityNarrowBlock(Decision *decision, void *state, int block, uint64 hosts)
 
 	if (decision->demand_count == 1)
 		for (int i = 0; i < demand->count; i++)
-			hosts &= HostsWithRoom(demand->needs[i].column->free + first, (double) demand->needs[i].amount);
+			hosts =
+			    ThoseWithRoom(hosts, demand->needs[i].column->free + first, (double) demand->needs[i].amount);
 	else
 		foreach_bit (bit, hosts)
 			if (!CapacityAdmits(decision, state, first + bit, &(Verdict){0}))
@@ -157,7 +163,7 @@ KeepWithEnough(const Need *need, const double *amounts, const double *most, int 
                bool *is_short)
 {
 	uint64 kept = hosts && most[block] >= (double) need->amount
-	                  ? hosts & HostsWithRoom(amounts + (Size) block * BLOCK_HOSTS, (double) need->amount)
+	                  ? ThoseWithRoom(hosts, amounts + (Size) block * BLOCK_HOSTS, (double) need->amount)
 	                  : 0;
 
 	*is_short |= kept != hosts;

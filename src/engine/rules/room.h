@@ -9,7 +9,7 @@
 
 extern void *WholeHostPrepare(Decision *decision);
 extern bool WholeHostAdmits(Decision *decision, void *state, int slot, Verdict *verdict);
-extern bool WholeHostKeepAdmitted(Decision *decision, void *state, uint64 *hosts, const char **resource);
+extern uint64 WholeHostSiftBlock(Decision *decision, void *state, int block, uint64 hosts);
 
 extern void *ExclusivePrepare(Decision *decision);
 extern void ExclusiveNarrowFleet(Decision *decision, void *state, uint64 *hosts);
