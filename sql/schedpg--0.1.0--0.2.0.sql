@@ -17,6 +17,7 @@ ALTER TABLE sched_job_rows
 
 ALTER TABLE sched_placement_rows ADD convoy bigint, ADD has_arrived boolean;
 CREATE INDEX sched_placement_rows_convoy ON sched_placement_rows (convoy) WHERE convoy IS NOT NULL;
+CREATE INDEX sched_placement_rows_ends ON sched_placement_rows (ends_at) WHERE ends_at IS NOT NULL;
 
 ALTER FUNCTION sched_place(sched_resources, text[], text[], text[], text[], text, jsonb, text[], text[], text[], text, jsonb,
                            integer) PARALLEL UNSAFE;

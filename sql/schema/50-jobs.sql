@@ -62,6 +62,7 @@ CREATE TABLE sched_placement_rows (
 CREATE INDEX sched_placement_rows_host ON sched_placement_rows (host);
 CREATE INDEX sched_placement_rows_held ON sched_placement_rows (held_until) WHERE held_until IS NOT NULL;
 CREATE INDEX sched_placement_rows_convoy ON sched_placement_rows (convoy) WHERE convoy IS NOT NULL;
+CREATE INDEX sched_placement_rows_ends ON sched_placement_rows (ends_at) WHERE ends_at IS NOT NULL;
 COMMENT ON TABLE sched_placement_rows IS 'internal: placements; see sched_placements';
 SELECT pg_catalog.pg_extension_config_dump('sched_placement_rows', '');
 

@@ -48,6 +48,7 @@ typedef struct Worker
 {
 	MemoryContext cycle_context; /* outlasts the transactions of a cycle */
 	bool wanted;
+	uint64 wakes; /* when the cycle began */
 	long nap_ms;
 	long retry_ms;
 	bool owes_thorough;
@@ -112,10 +113,15 @@ PlanNap(Worker *worker, const CycleResult *result, bool was_thorough, TimestampT
 	worker->nap_ms = result->unfinished
 	                     ? 0
 	                     : Max(IDLE_MS, IDLE_PER_BUSY_TIME * TimestampDifferenceMilliseconds(began, now));
-	worker->owes_thorough = result->pending > 0 && (!was_thorough || result->unfinished || result->reserving);
+	worker->owes_thorough = result->pending > 0 && (!was_thorough || result->unfinished ||
+	                                                result->reserving || result->owes_reasons);
 	if (was_thorough)
 		worker->next_thorough = Max(now + IDLE_PER_BUSY_TIME * (now - began),
 		                            TimestampTzPlusMilliseconds(now, result->reserving ? GROWING_MS : 0));
+
+	/* Reasons get all the time for which there is no other use. */
+	if (result->owes_reasons && WorkerWakeCount() == worker->wakes)
+		worker->next_thorough = now;
 	if (worker->owes_thorough)
 		WakeBy(worker, worker->next_thorough);
 	worker->retry_ms = result->met_locks ? Min(Max(2 * worker->retry_ms, FIRST_RETRY_MS), IDLE_MS) : 0;
@@ -332,10 +338,9 @@ WorkerMain(Datum database)
 		}
 
 		/* Waiting for a lock resets the latch, so a wake-up that comes during a cycle is counted too. */
-		uint64 wakes = WorkerWakeCount();
-
+		worker.wakes = WorkerWakeCount();
 		RunSurvivingErrors(&worker);
-		if (WorkerWakeCount() != wakes)
+		if (WorkerWakeCount() != worker.wakes)
 			worker.nap_ms = 0;
 	}
 }

@@ -71,6 +71,7 @@ extern void BatchRecord(Batch *batch, Event event);
 extern void Expire(Cycle *cycle);
 extern void Unreserve(Cycle *cycle); /* reserve.c */
 extern void Allocate(Cycle *cycle);
+extern void Explain(Cycle *cycle);
 extern void Reserve(Cycle *cycle);
 
 /* reserve.c. Ends the reservation if it was for this job, which has started. Returns whether it was. */

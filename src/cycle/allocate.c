@@ -1,6 +1,6 @@
 /*
  * allocate.c
- *	  The action that places pending work, and says why the rest waits.
+ *	  The action that places pending work.
  *
  * It goes through the line in passes. A pass is one batch, and ends when the line does or the batch is full.
  */
@@ -10,14 +10,14 @@
 #include "cycle/blame.h"
 #include "engine/rules/registry.h"
 #include "miscadmin.h"
-#include "store/jobs.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-/* Bounds the memory of a pass. One that gives reasons in the background is shorter, so that it delays no
- * start. */
+/* Bounds the memory of a pass. */
 #define PASS_JOBS 5000
-#define EXPLAINING_PASS_JOBS 256
+
+/* When a host comes free between passes, the line begins again unless more jobs would be tried twice. */
+#define MOST_TRIED_AGAIN 1000
 
 /* How long a background pass goes on once it holds locks. Elektron's policies lose their place when it ends.
  */
@@ -38,16 +38,9 @@
  */
 #define MOST_RETRIES 2
 
-/*
- * Each cycle tries and explains so many jobs in turn, whatever has changed. That keeps their reasons fresh.
- */
-#define REVIEWED_JOBS 128
-
 typedef struct Allocation
 {
 	Cycle *cycle;
-	bool explains;
-	bool has_begun;
 	bool takes_freed; /* the next pass may begin the line again for hosts that have come free */
 	List *contested;  /* the Guards to queue for */
 
@@ -67,12 +60,6 @@ typedef struct Allocation
 	bool begins_again;
 	bool met_changes; /* in any pass since the last retry */
 } Allocation;
-
-static int
-PassJobs(const Allocation *allocation)
-{
-	return allocation->explains && CycleIsBackground(allocation->cycle) ? EXPLAINING_PASS_JOBS : PASS_JOBS;
-}
 
 static void
 ForgetTried(Allocation *allocation)
@@ -243,7 +230,7 @@ TakeTurns(Pass *pass)
 		else if (line->measured_at != line->placed)
 			LineMeasure(line);
 		LineDrop(line, waiting);
-		pass->is_full = list_length(line->read) >= PassJobs(pass->allocation);
+		pass->is_full = list_length(line->read) >= PASS_JOBS;
 	}
 }
 
@@ -267,45 +254,13 @@ HasHadItsTurn(const Pass *pass, const Waiting *waiting)
 	       !PassesOver(pass->allocation, waiting->entry);
 }
 
-static bool
-IsDueReason(const Waiting *waiting)
-{
-	return waiting->entry->is_unexplained || waiting->entry->is_in_review || waiting->gained > 0;
-}
-
-/* All reasons are found before any is stored, since storing one locks its job. */
+/* Stores the reasons that came to light on the way: errors, and gangs that are short of jobs. */
 static void
-GiveReasons(Pass *pass, bool explains)
+StoreReasons(Pass *pass)
 {
-	Line *line = pass->line;
-
-	/* Explaining takes long, so a background pass that has placed work leaves it to the next. */
-	bool defers = explains && line->placed > 0 && CycleIsBackground(pass->batch->cycle);
-
-	foreach_ptr (Waiting, waiting, explains ? line->read : NIL)
-	{
-		CHECK_FOR_INTERRUPTS();
-		if (!HasHadItsTurn(pass, waiting) || !IsDueReason(waiting))
-			continue;
-		if (defers)
-		{
-			waiting->is_deferred = pass->is_full = true;
-			continue;
-		}
-		if (!waiting->is_locked_out)
-			StepExplain(line, waiting);
-		waiting->entry->is_in_review = false;
-		BacklogTouch(waiting->entry);
-	}
-	foreach_ptr (Waiting, waiting, line->read)
-		if ((waiting->reason || waiting->is_explained) && HasHadItsTurn(pass, waiting))
-		{
-			CHECK_FOR_INTERRUPTS();
-			MemoryContextReset(line->scratch);
-			MemoryContextSwitchTo(line->scratch);
-			BatchExplain(pass->batch, waiting->job, waiting->reason ? waiting->reason : NEXT_CYCLE_REASON);
-			MemoryContextSwitchTo(line->context);
-		}
+	foreach_ptr (Waiting, waiting, pass->line->read)
+		if (waiting->reason && HasHadItsTurn(pass, waiting))
+			BatchExplain(pass->batch, waiting->job, waiting->reason);
 }
 
 /* Keeps what stood in the way of the first job that might otherwise have started. */
@@ -336,7 +291,7 @@ NoteFindings(Allocation *allocation)
 	bool is_complete = !pass->is_full && !pass->is_cut_short && !pass->target_started;
 
 	foreach_ptr (Waiting, waiting, pass->is_full ? line->read : NIL)
-		if (HasHadItsTurn(pass, waiting) && !waiting->is_deferred)
+		if (HasHadItsTurn(pass, waiting))
 			allocation->closed = lappend(
 			    allocation->closed, memcpy(palloc(sizeof(int64)), &waiting->entry->arrival, sizeof(int64)));
 	pass->served = list_copy(pass->served);
@@ -362,17 +317,11 @@ MakePass(Batch *batch, void *arg)
 	MemoryContextReset(allocation->findings);
 	allocation->closed = NIL;
 	*pass = (Pass){.batch = batch, .line = line, .allocation = allocation, .findings = allocation->findings};
-	if (!allocation->has_begun && allocation->explains)
-		BacklogReview(line->backlog, REVIEWED_JOBS);
-	allocation->has_begun = true;
-
-	/* The line begins again for a host that has come free, unless that would try too many jobs twice. */
-	if (allocation->takes_freed && allocation->tried_count <= PassJobs(allocation) / 5 &&
-	    LineTakeFreed(line) && allocation->tried_count > 0)
+	if (allocation->takes_freed && allocation->tried_count <= MOST_TRIED_AGAIN && LineTakeFreed(line) &&
+	    allocation->tried_count > 0)
 		ForgetTried(allocation);
 
 	line->available = batch->available;
-	line->sieve.takes_due = allocation->explains;
 	line->sieve.passes_over = PassesOver;
 	line->sieve.arg = allocation;
 	LineMeasure(line);
@@ -381,7 +330,7 @@ MakePass(Batch *batch, void *arg)
 
 	allocation->begins_again = pass->target_started || (!pass->is_full && line->placed > 0 &&
 	                                                    (pass->left_what_fits || PlacingMayHaveHelped(line)));
-	GiveReasons(pass, allocation->explains && !allocation->begins_again);
+	StoreReasons(pass);
 	NoteFindings(allocation);
 }
 
@@ -401,20 +350,6 @@ CountPass(Allocation *allocation)
 		cycle->windows =
 		    lappend(cycle->windows, memcpy(palloc(sizeof(CycleRecord)), window, sizeof(CycleRecord)));
 	cycle->ended_reservation |= allocation->pass.target_started;
-}
-
-/* A job that could not be written gets the error as its reason. */
-static void
-ExplainSetAside(Batch *batch, void *arg)
-{
-	foreach_ptr (char, name, batch->cycle->set_aside_names)
-	{
-		const char *error = NameMapGet(batch->cycle->set_aside, name);
-		Job *job = error[0] ? JobRead(name, FleetSnapshot(batch->view->fleet)) : NULL;
-
-		if (job && JobPending(job) > 0)
-			BatchExplain(batch, job, error);
-	}
 }
 
 /*
@@ -439,16 +374,14 @@ PrepareRetry(Allocation *allocation, int retries)
 
 /* Gives every job that is worth it a turn. */
 static void
-Sweep(Allocation *allocation, bool explains)
+Sweep(Allocation *allocation)
 {
 	Cycle *cycle = allocation->cycle;
 	const Pass *pass = &allocation->pass;
 	int retries = 0;
 
 	ForgetTried(allocation);
-	allocation->explains = explains;
 	allocation->takes_freed = true;
-	allocation->has_begun = false;
 	while (!cycle->is_stopped)
 	{
 		BatchRun(cycle, MakePass, allocation);
@@ -476,13 +409,7 @@ Allocate(Cycle *cycle)
 	    .served = ByteMapCreate(cycle->context),
 	    .findings = AllocSetContextCreate(cycle->context, "schedpg findings", ALLOCSET_DEFAULT_SIZES)};
 
-	/* In the background, all that fits starts before any time goes on reasons. */
-	if (cycle->options.places_only || CycleIsBackground(cycle))
-		Sweep(&allocation, false);
-	if (!cycle->options.places_only)
-		Sweep(&allocation, true);
-	if (cycle->set_aside_names)
-		BatchRun(cycle, ExplainSetAside, NULL);
+	Sweep(&allocation);
 	MemoryContextDelete(allocation.tried_context);
 	MemoryContextDelete(allocation.findings);
 }

@@ -92,6 +92,7 @@ BatchExplain(Batch *batch, Job *job, const char *reason)
 
 	SchedPlan *step = PlanCreateOn(batch->plan);
 
+	CHECK_FOR_INTERRUPTS();
 	PlanJob(step, job)->job.reason = reason;
 	BatchOffer(batch, step);
 }

@@ -8,7 +8,7 @@
 #include "cycle/blame.h"
 
 /* A new action is a file, and a line here. */
-static void (*const actions[])(Cycle *cycle) = {Expire, Unreserve, Allocate, Reserve};
+static void (*const actions[])(Cycle *cycle) = {Expire, Unreserve, Allocate, Explain, Reserve};
 
 static void
 Record(Cycle *cycle, TimestampTz started_at)

@@ -32,6 +32,7 @@ typedef struct CycleResult
 	int64 pending;
 	bool unfinished; /* another cycle could do more at once */
 	bool reserving;  /* the reservation wants more hosts */
+	bool owes_reasons;
 	bool met_locks;
 } CycleResult;
 

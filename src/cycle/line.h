@@ -47,7 +47,6 @@ typedef struct Waiting
 	List *obstacles;    /* the Guards that its steps could not have */
 	const char *reason; /* once it has been explained, or has raised an error */
 	bool is_explained;
-	bool is_deferred; /* the next pass is to explain it */
 	bool awaits_room; /* freeing hosts would start it */
 
 	OrderedJob *ordered;    /* while it is in the order */

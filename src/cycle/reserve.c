@@ -17,6 +17,8 @@
 /* An election that has examined so many jobs in vain is left to the next cycle. */
 #define MOST_CANDIDATES 256
 
+#define FIRST_ENDS 128
+
 int reservation_min_wait = 0;
 int reservation_timeout = 60 * 60 * 1000;
 double reservation_max_share = 1;
@@ -34,9 +36,8 @@ typedef struct Revision
 /* The hosts to drain, on the view that whatever else is on the emptied fleet will stay. */
 typedef struct Drainage
 {
-	List *enough; /* those of the reserved hosts that would do, if any would */
-	List *running;
 	List *wanted;
+	TimestampTz earliest_start;
 } Drainage;
 
 static StoredReservation *
@@ -115,11 +116,10 @@ CompareEnds(const ListCell *a, const ListCell *b)
 	return timestamp_cmp_internal(((Placement *) lfirst(a))->ends_at, ((Placement *) lfirst(b))->ends_at);
 }
 
-/* On those hosts, or on all for NIL. */
 static List *
 RunningWithEnds(const Fleet *fleet, const List *slots)
 {
-	List *running = slots ? NIL : PlacementsThatEnd(NULL, FleetSnapshot(fleet));
+	List *running = NIL;
 
 	foreach_int (slot, slots)
 		running = list_concat(running, PlacementsThatEnd(fleet->hosts[slot].name, FleetSnapshot(fleet)));
@@ -166,6 +166,28 @@ PeersOf(Fleet *fleet, const Waiting *target, const Problem *step)
 	return peers;
 }
 
+/* Chooses among all hosts. It reads running work, soonest end first, only until later ends could not matter.
+ */
+static Drainage
+ChooseHosts(Fleet *fleet, Fleet *emptied, Problem *step, const List *reserved)
+{
+	for (int count = FIRST_ENDS;; count *= 8)
+	{
+		TimestampTz horizon;
+		List *running = PlacementsEndingFirst(count, FleetSnapshot(fleet), &horizon);
+		bool all_get_ready;
+
+		list_sort(running, CompareEnds);
+
+		Drainage drainage = {.wanted =
+		                         ReservationWanted(fleet, emptied, step, reserved, running, &all_get_ready),
+		                     .earliest_start = ReservationEarliestStart(fleet, step, NIL, running)};
+
+		if (horizon == NEVER || !drainage.wanted || (all_get_ready && drainage.earliest_start != NEVER))
+			return drainage;
+	}
+}
+
 static Drainage
 PlanDrainage(Fleet *fleet, Problem *step, const List *reserved, const List *staying)
 {
@@ -177,11 +199,13 @@ PlanDrainage(Fleet *fleet, Problem *step, const List *reserved, const List *stay
 		PlacementTry(emptied, placement, 1);
 	}
 
-	Drainage drainage = {.enough = ReservationSuffices(emptied, step, reserved)};
+	Drainage drainage = {.wanted = ReservationSuffices(emptied, step, reserved)};
 
-	drainage.running = RunningWithEnds(fleet, drainage.enough);
-	drainage.wanted = drainage.enough ? drainage.enough
-	                                  : ReservationWanted(fleet, emptied, step, reserved, drainage.running);
+	if (drainage.wanted)
+		drainage.earliest_start =
+		    ReservationEarliestStart(fleet, step, drainage.wanted, RunningWithEnds(fleet, drainage.wanted));
+	else
+		drainage = ChooseHosts(fleet, emptied, step, reserved);
 	FleetUndo(emptied, 0);
 	return drainage;
 }
@@ -213,9 +237,7 @@ Revise(Line *line, Waiting *target, Problem *step, void *arg)
 	while (kept < list_length(drainage.wanted) &&
 	       list_member_int(reserved, list_nth_int(drainage.wanted, kept)))
 		kept++;
-	revision->starts_at =
-	    BackfillLimit(revision->reservation,
-	                  ReservationEarliestStart(step->fleet, step, drainage.enough, drainage.running));
+	revision->starts_at = BackfillLimit(revision->reservation, drainage.earliest_start);
 
 	MemoryContext caller = MemoryContextSwitchTo(line->context);
 

@@ -38,13 +38,15 @@ enum
 	BY_JOB,
 	BY_HOST,
 	BY_HELD_UNTIL,
-	BY_CONVOY
+	BY_CONVOY,
+	BY_ENDS_AT
 };
 
 Table placements_table = {"sched_placement_rows",
                           "ltitTRtzzzLTtbttT",
                           {"sched_placement_rows_pkey", "sched_placement_rows_host",
-                           "sched_placement_rows_held", "sched_placement_rows_convoy"},
+                           "sched_placement_rows_held", "sched_placement_rows_convoy",
+                           "sched_placement_rows_ends"},
                           {{"convoy", 'l'}, {"has_arrived", 'b'}}};
 
 #define PLACEMENT_CONVOY (placements_table.added[0].column)
@@ -179,13 +181,39 @@ PlacementsThatEnd(const char *host, Snapshot snapshot)
 	List *placements = NIL;
 	RowScan scan;
 
-	if (host)
-		ScanName(&scan, &placements_table, BY_HOST, PLACEMENT_HOST, snapshot, host);
-	else
-		ScanAll(&scan, &placements_table, snapshot);
+	ScanName(&scan, &placements_table, BY_HOST, PLACEMENT_HOST, snapshot, host);
 	while (ScanNext(&scan))
 		if (!scan.row.nulls[PLACEMENT_ENDS_AT])
 			placements = lappend(placements, PlacementFromRow(&scan.row));
+	return placements;
+}
+
+List *
+PlacementsEndingFirst(int count, Snapshot snapshot, TimestampTz *horizon)
+{
+	TableOid(&placements_table);
+
+	/* A database that has not been updated lacks the index, and the later columns. */
+	bool is_in_order = PLACEMENT_CONVOY != NO_COLUMN;
+	List *placements = NIL;
+	RowScan scan;
+
+	if (is_in_order)
+		ScanIndex(&scan, &placements_table, BY_ENDS_AT, snapshot, 0, NULL);
+	else
+		ScanAll(&scan, &placements_table, snapshot);
+	for (*horizon = NEVER; *horizon == NEVER && ScanNext(&scan);)
+	{
+		TimestampTz ends_at = TimeOrNever(&scan.row, PLACEMENT_ENDS_AT);
+
+		if (is_in_order && list_length(placements) >= count &&
+		    ends_at != ((Placement *) llast(placements))->ends_at)
+			*horizon = ends_at;
+		else if (ends_at != NEVER)
+			placements = lappend(placements, PlacementFromRow(&scan.row));
+	}
+	if (*horizon != NEVER)
+		ScanEnd(&scan);
 	return placements;
 }
 

@@ -18,7 +18,10 @@ extern List *JobPlacements(const Job *job, int32 instance); /* under a fresh sna
 extern List *PlacementsOfConvoy(int64 convoy, Snapshot snapshot);
 extern List *PlacementsLapsed(TimestampTz now, Snapshot snapshot);
 extern List *JobsWithLapsedHolds(TimestampTz now, Snapshot snapshot); /* sorted names */
-extern List *PlacementsThatEnd(const char *host, Snapshot snapshot);  /* with a duration; NULL for any host */
+extern List *PlacementsThatEnd(const char *host, Snapshot snapshot);  /* those with a duration */
+
+/* All that end before *horizon, which is set so that there are "count" or more, or else to NEVER. */
+extern List *PlacementsEndingFirst(int count, Snapshot snapshot, TimestampTz *horizon);
 extern TimestampTz NextLapse(TimestampTz now, Snapshot snapshot);
 extern Placement *PlacementFromRow(const Row *row);
 

@@ -135,7 +135,8 @@ Survey(Fleet *fleet, const Request *request, const List *running)
 }
 
 List *
-ReservationWanted(Fleet *fleet, Fleet *emptied, Problem *step, const List *reserved, const List *running)
+ReservationWanted(Fleet *fleet, Fleet *emptied, Problem *step, const List *reserved, const List *running,
+                  bool *all_get_ready)
 {
 	Prospect *prospects = Survey(fleet, step->asks[0].request, running);
 	const uint64 *is_reserved = WordsOfSlots(fleet, reserved);
@@ -145,7 +146,16 @@ ReservationWanted(Fleet *fleet, Fleet *emptied, Problem *step, const List *reser
 	for (int i = 0; i < fleet->count; i++)
 		if (!BitIsSet(is_reserved, prospects[i].slot))
 			order = lappend_int(order, prospects[i].slot);
-	return ReservationSuffices(emptied, step, order);
+
+	List *wanted = ReservationSuffices(emptied, step, order);
+	const uint64 *is_wanted = WordsOfSlots(fleet, wanted);
+
+	*all_get_ready = true;
+	for (int i = 0; i < fleet->count; i++)
+		if (prospects[i].ready_at == NEVER && BitIsSet(is_wanted, prospects[i].slot) &&
+		    !BitIsSet(is_reserved, prospects[i].slot))
+			*all_get_ready = false;
+	return wanted;
 }
 
 /* Ending more work never hurts, so this halves its way to the fewest ends that are enough. */

@@ -17,10 +17,10 @@ extern List *ReservationSuffices(Fleet *emptied, Problem *step, const List *slot
 
 /*
  * The slots that the step needs: those already reserved, then others from the best down. NIL if it cannot
- * fit.
+ * fit. Sets *all_get_ready if each of those others has room once "running" has ended.
  */
 extern List *ReservationWanted(Fleet *fleet, Fleet *emptied, Problem *step, const List *reserved,
-                               const List *running);
+                               const List *running, bool *all_get_ready);
 
 /* On those slots, or on any for NIL. DT_NOBEGIN if it can start now, and NEVER if no known end is enough. */
 extern TimestampTz ReservationEarliestStart(Fleet *fleet, Problem *step, const List *slots,

@@ -396,8 +396,8 @@ Passes(const Sieve *sieve, LaneCursor *cursor, bool is_due, bool is_parked, cons
 {
 	bool is_offered = !is_parked || sieve->takes_parked || cursor->lane->is_throttled;
 
-	if (is_due && sieve->takes_due)
-		return true;
+	if (sieve->only_due)
+		return is_due;
 	if (!Fits(need, &sieve->ceiling))
 		return false;
 	for (int i = 0; !is_offered && i < sieve->offer_count; i++)

@@ -43,7 +43,7 @@ typedef struct PendingJob
 
 	/* What cycles have learnt. Call BacklogTouch after changing the first two. */
 	bool is_parked;
-	bool is_in_review;  /* it is to be tried and explained, whatever has changed */
+	bool is_in_review;  /* it is to be explained again, whatever has changed */
 	uint64 hopeless_in; /* the InventoryEpoch in which freeing hosts would not start it, or 0 */
 
 	/* For whoever goes through the backlog: "visitor" is theirs while "visit" is their number. */
@@ -80,6 +80,7 @@ typedef struct Backlog
 	int64 removed;
 	int64 instances;
 	int with_duration;
+	bool is_in_review; /* the last review has yet to reach the end of the line */
 
 	/* The parked jobs are known not to fit the fleet as it was, apart from these hosts and Fleet.freed. */
 	uint64 *offered;
@@ -93,7 +94,7 @@ typedef struct Backlog
 /* Which jobs to stop at. */
 typedef struct Sieve
 {
-	bool takes_due;       /* those that are unexplained or in review, whatever they need */
+	bool only_due;        /* those that are unexplained or in review, whatever they need */
 	bool takes_parked;    /* whatever the offers */
 	bool only_electable;  /* those that lack their minimum, and are not hopeless */
 	int64 least_priority; /* of those */

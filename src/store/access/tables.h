@@ -14,7 +14,7 @@
 #include "utils/snapmgr.h"
 
 #define TABLE_MAX_COLUMNS 48
-#define TABLE_MAX_INDEXES 4
+#define TABLE_MAX_INDEXES 5
 #define TABLE_MAX_ADDED 4
 #define NO_COLUMN (-1)
 
