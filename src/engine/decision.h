@@ -155,6 +155,7 @@ struct Decision
 
 	bool exclusive;      /* an instance takes its host for itself */
 	bool affects_others; /* placing on one host changes the verdict or score of others */
+	bool scores_lazily; /* a "score_block" may give too high a value for a host until "score" has been asked */
 
 	/* For the search, which judges several instances as a whole. */
 	int32 to_come;     /* instances that may follow this one, and restore a balance that it upsets */

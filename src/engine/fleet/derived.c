@@ -109,6 +109,13 @@ DerivedTrimBetweenSteps(Fleet *fleet)
 	Trim(fleet, CYCLE_EXTRA_BYTES);
 }
 
+void
+DerivedAllow(Fleet *fleet, Size bytes_per_host)
+{
+	if (fleet->derived_limit > 0)
+		fleet->derived_limit = Max(fleet->derived_limit, DERIVED_BASE_BYTES + bytes_per_host * fleet->capacity);
+}
+
 static void *
 GetFrom(Fleet *fleet, ByteMap *map, MemoryContext context, const StringInfoData *key, bool follows_usage,
         DerivedConstructor construct, const void *arg)

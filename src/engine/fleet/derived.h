@@ -70,6 +70,9 @@ extern void DerivedKeyAdd(StringInfo key, const char *name);
 extern void DerivedTrim(Fleet *fleet);
 extern void DerivedTrimBetweenSteps(Fleet *fleet);
 
+/* Makes room in that allowance for a large column, so that requests which do not use it keep it too. */
+extern void DerivedAllow(Fleet *fleet, Size bytes_per_host);
+
 /* Each is the extreme of its block, over the hosts that have the resource. */
 typedef struct ResourceColumn
 {

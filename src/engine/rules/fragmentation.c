@@ -7,17 +7,27 @@
  * destroys. The paper looks one instance ahead: a shape that fits once can use every device with room for it.
  * That misses a host whose CPU or memory will run out first, so here it is half of the worth, and the other
  * half is what the shape would take if it came until the host was full. shapes.c weighs the shapes.
+ *
+ * A score takes a pass over the shapes, so hosts are ranked by a bound (tangent.c), and only those whose bound
+ * wins are scored.
  */
 #include "postgres.h"
 
 #include "engine/rules/devices.h"
 #include "engine/rules/fragmentation.h"
 #include "engine/rules/shapes.h"
+#include "engine/rules/tangent.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
 /* Of hosts that lose about the same, the one with fewer free devices wins, which keeps large hosts whole. */
 #define COST_OF_FREE_DEVICE (1.0 / 256)
+
+/* What the situations and their tangents may take of the memory for columns. */
+#define BYTES_PER_HOST 2048
+
+/* Amounts that differ by less than this share are taken for the same amount, rounded in two ways. */
+#define ROUNDING 1e-12
 
 /* Hosts in the same situation get the same score, so it is worked out for one of them. */
 typedef struct Situation
@@ -25,6 +35,9 @@ typedef struct Situation
 	uint64 scored_for; /* the number of a Packer */
 	const Demand *demand;
 	double score;
+	bool is_bound;    /* the score may be lower */
+	Tangent *tangent; /* NULL until a bound is asked for */
+	double free[FLEXIBLE_ARRAY_MEMBER]; /* by resource, once there is a tangent */
 } Situation;
 
 typedef struct SituationColumn
@@ -32,6 +45,9 @@ typedef struct SituationColumn
 	Derived derived;
 	int host_set_count;
 	Bitmap **host_sets;
+	int resource_count;
+	Drift *drift;
+	uint64 drifted_to; /* the number of the Packer whose mix the drift has followed last */
 	ByteMap *known;
 	Situation **situations; /* by slot; NULL until asked for */
 } SituationColumn;
@@ -49,6 +65,7 @@ typedef struct Packer
 	uint64 number;
 	const Mix *mix;
 	SituationColumn *column;
+	int64 *amounts; /* of the request, by resource */
 
 	/* The host being scored, by the numbers of the mix. */
 	double *free;
@@ -57,6 +74,7 @@ typedef struct Packer
 	Offer *offers;
 	int demand_count; /* those that the host could serve before */
 	const DeviceDemand **demands;
+	Gradient gradient;
 } Packer;
 
 static void
@@ -89,6 +107,7 @@ MakeSituationColumn(Fleet *fleet, const void *arg)
 
 	column->derived.kind = &kind;
 	column->host_sets = (Bitmap **) memcpy(palloc(size), (const void *) column->host_sets, size);
+	column->drift = DriftCreate(column->resource_count);
 	column->known = ByteMapCreate(CurrentMemoryContext);
 	column->situations = (Situation **) palloc0(sizeof(Situation *) * fleet->capacity);
 	return &column->derived;
@@ -98,15 +117,23 @@ MakeSituationColumn(Fleet *fleet, const void *arg)
 static SituationColumn *
 SituationColumnGet(Fleet *fleet, const Mix *mix)
 {
-	SituationColumn wanted = {.host_sets = (Bitmap **) palloc(sizeof(Bitmap *) * mix->host_set_count)};
+	SituationColumn wanted = {.host_sets = (Bitmap **) palloc(sizeof(Bitmap *) * mix->host_set_count), .resource_count = mix->resource_count};
 	StringInfo key = DerivedKeyStart('f');
 
+	/* A tangent knows the resources by their numbers in the mix. */
+	for (int i = 0; i < mix->resource_count; i++)
+	{
+		DerivedKeyAdd(key, mix->resources[i].key->name);
+		appendStringInfoChar(key, mix->resources[i].device_size > 0 ? 'd' : 'r');
+	}
+	DerivedKeyAdd(key, "");
 	for (int i = 0; i < mix->host_set_count; i++)
 		if (mix->host_sets[i])
 			wanted.host_sets[wanted.host_set_count++] = mix->host_sets[i];
 	qsort((void *) wanted.host_sets, wanted.host_set_count, sizeof(Bitmap *), CompareAddresses);
 	appendBinaryStringInfo(key, (const char *) wanted.host_sets,
 	                       (int) sizeof(Bitmap *) * wanted.host_set_count);
+	DerivedAllow(fleet, BYTES_PER_HOST);
 	return DerivedGet(fleet, key, true, MakeSituationColumn, &wanted);
 }
 
@@ -136,7 +163,7 @@ SituationOf(SituationColumn *column, const Fleet *fleet, int slot)
 	ByteMapEntry *entry = ByteMapEnter(column->known, key.data, key.len);
 
 	if (!entry->value)
-		entry->value = MemoryContextAllocZero(GetMemoryChunkContext(column), sizeof(Situation));
+		entry->value = MemoryContextAllocZero(GetMemoryChunkContext(column), offsetof(Situation, free) + sizeof(double) * column->resource_count);
 	pfree(key.data);
 	return entry->value;
 }
@@ -229,6 +256,76 @@ LoadHost(Packer *packer, const Fleet *fleet, int slot)
 	return worth / 2;
 }
 
+/* Notes what holds each shape back on the host that has been loaded. */
+static void
+FindGradient(Packer *packer, double worth)
+{
+	const Mix *mix = packer->mix;
+	Gradient *gradient = &packer->gradient;
+
+	gradient->worth = worth;
+	memset(gradient->free, 0, sizeof(double) * mix->resource_count);
+	memset(gradient->usable, 0, sizeof(double) * mix->portion_count);
+	memset(gradient->filled, 0, sizeof(double) * mix->portion_count);
+	for (int i = 0; i < packer->demand_count; i++)
+	{
+		const DeviceDemand *demand = packer->demands[i];
+		const Offer *offer = &packer->offers[demand->portion];
+		const Requirement *requirements = mix->requirements + demand->first_requirement;
+		const Requirement *scarcest = NULL;
+		double fits = offer->filled / offer->amount * (1 - ROUNDING);
+
+		for (const Requirement *needed = requirements; needed < requirements + demand->requirement_count;
+		     needed++)
+			if (packer->free[needed->resource] < fits * needed->amount)
+			{
+				scarcest = needed;
+				fits = packer->free[needed->resource] / needed->amount;
+			}
+		gradient->usable[demand->portion] += demand->weight / 2;
+		if (scarcest)
+			gradient->free[scarcest->resource] += demand->weight / 2 * offer->amount / scarcest->amount;
+		else
+			gradient->filled[demand->portion] += demand->weight / 2;
+	}
+}
+
+/* Several decisions may be open at once, each with weights of its own. */
+static const Drift *
+DriftOf(const Packer *packer)
+{
+	SituationColumn *column = packer->column;
+
+	if (column->drifted_to != packer->number)
+	{
+		column->drifted_to = 0;
+		DriftFollow(column->drift, packer->mix);
+		column->drifted_to = packer->number;
+	}
+	return column->drift;
+}
+
+/* For the host that has been loaded, and is worth that much. */
+static void
+DrawTangent(Packer *packer, Situation *situation, double worth)
+{
+	FindGradient(packer, worth);
+	memcpy(situation->free, packer->free, sizeof(double) * packer->mix->resource_count);
+	situation->tangent =
+	    TangentDraw(situation->tangent, DriftOf(packer), packer->mix, packer->pools, &packer->gradient);
+}
+
+static double
+CostOfFreeDevices(const Packer *packer, const double *free)
+{
+	double devices = 0;
+
+	for (int i = 0; i < packer->mix->resource_count; i++)
+		if (packer->pools[i])
+			devices += free[i] / packer->mix->resources[i].device_size;
+	return COST_OF_FREE_DEVICE * devices;
+}
+
 static int
 NumberInMix(const Mix *mix, const Need *need)
 {
@@ -278,20 +375,17 @@ TakeShare(Packer *packer, int resource, int64 amount, double *worth)
 }
 
 /*
- * The cost of an instance on the host, in devices. Notes the device that it shares for each need, if asked.
+ * The cost of an instance, in devices, on the host that has been loaded and was worth "before". Notes the device
+ * that it shares for each need, if asked.
  */
 static double
-InstanceCost(Packer *packer, Decision *decision, int slot, int *devices)
+InstanceCost(Packer *packer, const Demand *demand, double before, int *devices)
 {
 	const Mix *mix = packer->mix;
-	const Demand *demand = DecisionDemand(decision, slot);
-	double before = LoadHost(packer, decision->fleet, slot);
 	double after = -1;
-	double free_devices = 0;
+	double for_free_devices = CostOfFreeDevices(packer, packer->free);
 	int stale = -1; /* a resource whose offers are out of date */
 
-	for (int i = 0; i < mix->resource_count; i++)
-		free_devices += packer->pools[i] ? packer->free[i] / mix->resources[i].device_size : 0;
 	for (int i = 0; i < demand->count; i++)
 	{
 		int resource = NumberInMix(mix, &demand->needs[i]);
@@ -326,16 +420,17 @@ InstanceCost(Packer *packer, Decision *decision, int slot, int *devices)
 			UpdateOffers(packer, stale);
 		after = Worth(packer);
 	}
-	return Max(before - after, 0) + COST_OF_FREE_DEVICE * free_devices;
+	return Max(before - after, 0) + for_free_devices;
 }
 
 static int
 ChooseDevice(Decision *decision, int slot, int need)
 {
+	Packer *packer = decision->device_chooser;
 	int devices[RESOURCES_MAX_COUNT];
 
 	devices[need] = -1;
-	InstanceCost(decision->device_chooser, decision, slot, devices);
+	InstanceCost(packer, DecisionDemand(decision, slot), LoadHost(packer, decision->fleet, slot), devices);
 	return devices[need];
 }
 
@@ -361,28 +456,86 @@ FragmentationPrepare(Decision *decision)
 	packer->in_host_set = palloc(sizeof(bool) * mix->host_set_count);
 	packer->offers = palloc(sizeof(Offer) * mix->portion_count);
 	packer->demands = (const DeviceDemand **) palloc(sizeof(DeviceDemand *) * mix->demand_count);
+	packer->gradient = (Gradient){.free = palloc(sizeof(double) * mix->resource_count),
+	                              .usable = palloc(sizeof(double) * mix->portion_count),
+	                              .filled = palloc(sizeof(double) * mix->portion_count)};
+	packer->amounts = palloc(sizeof(int64) * mix->resource_count);
+	for (int i = 0; i < mix->resource_count; i++)
+		packer->amounts[i] = (int64) ResourcesGet(decision->request->resources, mix->resources[i].key->name);
+	decision->scores_lazily = true;
 	DecisionFollow(decision, &packer->column->derived);
 	decision->choose_device = ChooseDevice;
 	decision->device_chooser = packer;
 	return packer;
 }
 
+static inline Situation *
+SituationAt(const Packer *packer, const Fleet *fleet, int slot)
+{
+	SituationColumn *column = packer->column;
+
+	if (!column->situations[slot])
+		column->situations[slot] = SituationOf(column, fleet, slot);
+	return column->situations[slot];
+}
+
+static inline void
+NoteCost(Situation *situation, const Packer *packer, const Demand *demand, double cost, bool is_bound)
+{
+	situation->scored_for = packer->number;
+	situation->demand = demand;
+	situation->score = TOP_SCORE / (1 + cost);
+	situation->is_bound = is_bound;
+}
+
 double
 FragmentationScore(Decision *decision, void *state, int slot)
 {
 	Packer *packer = state;
-	SituationColumn *column = packer->column;
 	const Demand *demand = DecisionDemand(decision, slot);
+	Situation *situation =
+	    decision->fleet->plain ? &(Situation){0} : SituationAt(packer, decision->fleet, slot);
 
-	if (decision->fleet->plain)
-		return TOP_SCORE / (1 + InstanceCost(packer, decision, slot, NULL));
-	if (!column->situations[slot])
-		column->situations[slot] = SituationOf(column, decision->fleet, slot);
+	if (situation->scored_for == packer->number && situation->demand == demand && !situation->is_bound)
+		return situation->score;
 
-	Situation *situation = column->situations[slot];
+	double worth = LoadHost(packer, decision->fleet, slot);
 
-	if (situation->scored_for != packer->number || situation->demand != demand)
-		*situation =
-		    (Situation){packer->number, demand, TOP_SCORE / (1 + InstanceCost(packer, decision, slot, NULL))};
+	/* A loose bound may be why the host has come this far. */
+	if (situation->tangent && TangentIsStale(situation->tangent, DriftOf(packer)))
+		DrawTangent(packer, situation, worth);
+	NoteCost(situation, packer, demand, InstanceCost(packer, demand, worth, NULL), false);
 	return situation->score;
+}
+
+bool
+FragmentationBoundHosts(Decision *decision, void *state, int block, double *scores)
+{
+	Packer *packer = state;
+	const Fleet *fleet = decision->fleet;
+
+	/* A situation remembers its score for one demand only. */
+	if (decision->demand_count > 1)
+		return false;
+
+	const Drift *drift = DriftOf(packer);
+
+	memset(scores, 0, sizeof(double) * BLOCK_HOSTS);
+	foreach_bit (bit, DecisionNarrowBlock(decision, ON_ROOM, block, fleet->present[block]))
+	{
+		int slot = block * BLOCK_HOSTS + bit;
+		Situation *situation = SituationAt(packer, fleet, slot);
+
+		if (situation->scored_for != packer->number)
+		{
+			if (!situation->tangent)
+				DrawTangent(packer, situation, LoadHost(packer, fleet, slot));
+			NoteCost(situation, packer, decision->demands,
+			         TangentLoss(situation->tangent, drift, packer->amounts) +
+			             CostOfFreeDevices(packer, situation->free),
+			         true);
+		}
+		scores[bit] = situation->score;
+	}
+	return true;
 }

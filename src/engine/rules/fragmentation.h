@@ -11,4 +11,7 @@
 extern void *FragmentationPrepare(Decision *decision);
 extern double FragmentationScore(Decision *decision, void *state, int slot);
 
+/* Each host's score if that has been worked out, and otherwise a bound on it. */
+extern bool FragmentationBoundHosts(Decision *decision, void *state, int block, double *scores);
+
 #endif

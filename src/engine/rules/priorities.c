@@ -31,6 +31,19 @@ ScoreFragmentation(Decision *decision, void *state, int slot)
 	                                : ScoreAllocation(decision, state, slot);
 }
 
+static bool
+ScoreFragmentationOfBlock(Decision *decision, void *state, int block, double *scores)
+{
+	return decision->device_chooser ? FragmentationBoundHosts(decision, state, block, scores)
+	                                : ScoreAllocationOfBlock(decision, state, block, scores);
+}
+
+static bool
+BoundFragmentation(Decision *decision, void *state, double *bounds)
+{
+	return !decision->device_chooser && BoundAllocation(decision, state, bounds);
+}
+
 static void *
 PrepareSameProject(Decision *decision)
 {
@@ -96,7 +109,7 @@ const Priority builtin_priorities[] = {
     {"least-allocated", "a larger share left free is better", false, PrepareSpreading, NULL, ScoreAllocation,
      ScoreAllocationOfBlock, BoundAllocation},
     {"least-fragmentation", "taking less device capacity from typical requests is better", false,
-     PrepareFragmentation, NULL, ScoreFragmentation},
+     PrepareFragmentation, NULL, ScoreFragmentation, ScoreFragmentationOfBlock, BoundFragmentation},
     {"low-load", "under half of cpu and memory in use is better", false, PrepareAlways, NULL, ScoreLowLoad},
     {"most-allocated", "a smaller share left free is better", false, PreparePacking, NULL, ScoreAllocation,
      ScoreAllocationOfBlock, BoundAllocation},

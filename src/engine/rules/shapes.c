@@ -236,7 +236,7 @@ PortionNumber(Mix *mix, int resource, int64 amount)
 
 /* Turns each weight into a price, in devices, for a unit of the resource that the shape can no longer use. */
 static void
-WeighByScarcity(Mix *mix, Fleet *fleet, double total_weight)
+WeighByScarcity(Mix *mix, Fleet *fleet)
 {
 	for (int resource = 0; resource < mix->resource_count; resource++)
 	{
@@ -258,7 +258,7 @@ WeighByScarcity(Mix *mix, Fleet *fleet, double total_weight)
 
 			double capacity = supplies[demand->host_set]->capacity;
 
-			demand->weight = capacity > 0 ? demand->weight / total_weight * devices / capacity : 0;
+			demand->weight = capacity > 0 ? demand->weight / mix->total_weight * devices / capacity : 0;
 		}
 	}
 }
@@ -283,7 +283,6 @@ MixOfShapes(Fleet *fleet, const List *shapes, bool guessed)
 	Mix *mix = palloc0(sizeof(Mix));
 	Size amounts = 0;
 	int requirement_count = 0;
-	double total_weight = 0;
 	ListCell *cell;
 
 	foreach (cell, shapes)
@@ -318,11 +317,11 @@ MixOfShapes(Fleet *fleet, const List *shapes, bool guessed)
 		}
 		for (int i = first_demand; i < mix->demand_count; i++)
 			mix->demands[i].requirement_count = requirement_count - first_requirement;
-		total_weight += mix->demand_count > first_demand ? shape->weight : 0;
+		mix->total_weight += mix->demand_count > first_demand ? shape->weight : 0;
 	}
 	if (guessed)
-		AddWholeDevices(mix, fleet, WHOLE_DEVICE_PRIOR * total_weight);
-	WeighByScarcity(mix, fleet, total_weight);
+		AddWholeDevices(mix, fleet, WHOLE_DEVICE_PRIOR * mix->total_weight);
+	WeighByScarcity(mix, fleet);
 	return mix->demand_count > 0 ? mix : NULL;
 }
 

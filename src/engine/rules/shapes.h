@@ -50,6 +50,7 @@ typedef struct Mix
 	Requirement *requirements;
 	int demand_count;
 	DeviceDemand *demands;
+	double total_weight; /* of the shapes, which each demand's has been divided by */
 } Mix;
 
 /*
