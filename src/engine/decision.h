@@ -94,6 +94,7 @@ typedef struct Priority
 	bool (*score_block)(Decision *decision, void *state, int block, double *scores);
 	bool (*bound_blocks)(Decision *decision, void *state, double *bounds);
 	int weight; /* 0 stands for 1 */
+	bool reads_peers; /* its score depends on what strict groups allow */
 } Priority;
 
 #define PriorityWeight(priority) Max((priority)->weight, 1)

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "base/names.h"
+#include "engine/domain_ranking.h"
 #include "engine/rules/device_choices.h"
 #include "engine/rules/groups.h"
 #include "miscadmin.h"
@@ -65,6 +66,24 @@ FillByRank(Problem *problem, const Ask *ask, Decision *decision, Ranking *rankin
 		placements = lappend(placements, placement);
 		if (list_length(placements) < most)
 			RankingChanged(ranking, best.slot);
+	}
+	return placements;
+}
+
+static List *
+FillByDomain(Problem *problem, const Ask *ask, Decision *decision, DomainRanking *ranking, int32 most)
+{
+	List *placements = NIL;
+	int slot;
+
+	while (list_length(placements) < most && AffordsAny(problem, ask, decision) &&
+	       (slot = DomainRankingBest(ranking)) != NO_SLOT)
+	{
+		Placement *placement = Take(problem, ask, decision, slot, list_length(placements));
+
+		if (placement)
+			placements = lappend(placements, placement);
+		DomainRankingGoOn(ranking, placement != NULL);
 	}
 	return placements;
 }
@@ -176,7 +195,11 @@ Fill(Problem *problem, Ask *ask, Decision *decision, const uint64 *allowed, int3
 		return FillInOrder(problem, ask, decision, allowed, most);
 	if (most > 1 && GroupsAwaitDomain(decision))
 		return FillBestDomain(problem, ask, decision, allowed, most);
-	return FillByRank(problem, ask, decision, RankingBegin(decision, allowed), most);
+
+	DomainRanking *by_domain = DomainRankingBegin(decision, allowed, most);
+
+	return by_domain ? FillByDomain(problem, ask, decision, by_domain, most)
+	                 : FillByRank(problem, ask, decision, RankingBegin(decision, allowed), most);
 }
 
 List *

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "engine/rules/census.h"
+#include "utils/memutils.h"
 
 /* The name of the key for a group's moves from a host. The length in front keeps any two pairs apart. */
 char *
@@ -58,14 +59,21 @@ CensusRestrict(Census *census, const Fleet *fleet, const uint64 *eligible)
 		census->live_count += CensusCountsDomain(census, domain);
 }
 
+/* A census may be counted from a memory context that it outlasts. */
+static int32 *
+CountsCreate(Census *census, int length)
+{
+	return MemoryContextAllocZero(GetMemoryChunkContext(census), sizeof(int32) * length);
+}
+
 static void
 Clear(Census *census)
 {
 	if (!census->members)
 	{
-		census->members = palloc0(sizeof(int32) * census->topology->count);
-		census->staying = palloc0(sizeof(int32) * census->topology->count);
-		census->occupied = palloc(sizeof(int32) * census->topology->count);
+		census->members = CountsCreate(census, census->topology->count);
+		census->staying = CountsCreate(census, census->topology->count);
+		census->occupied = CountsCreate(census, census->topology->count);
 	}
 	while (census->occupied_count > 0)
 	{
@@ -74,7 +82,7 @@ Clear(Census *census)
 		census->members[domain] = census->staying[domain] = 0;
 	}
 	census->total = 0;
-	census->has_open_moves = false;
+	census->has_moves = census->has_open_moves = false;
 }
 
 static void
@@ -122,6 +130,7 @@ FollowMoves(Census *census, const Fleet *fleet)
 
 			int from = FleetFind(fleet, entry->key->name + length);
 
+			census->has_moves = true;
 			if (from != NO_SLOT)
 				NoteMoves(census, DomainOf(census->topology, from),
 				          DomainOf(census->topology, holders->slots[i]), (int32) entry->amount);
@@ -133,7 +142,13 @@ FollowMoves(Census *census, const Fleet *fleet)
 static void
 NoteLiveDomain(Census *census, int32 members, int32 staying)
 {
-	census->next_fewest = Min(census->next_fewest, Max(census->fewest, staying));
+	int32 next_fewest = Min(census->next_fewest, Max(census->fewest, staying));
+
+	/* Where that falls, the domains that had the old value drop out. */
+	if (next_fewest < census->next_fewest)
+		census->low_count = 1;
+	census->low_count += staying <= next_fewest;
+	census->next_fewest = next_fewest;
 	census->fewest = Min(census->fewest, staying);
 	census->most_live = Max(census->most_live, members);
 }
@@ -143,7 +158,8 @@ FindExtremes(Census *census)
 {
 	int empty = census->live_count;
 
-	census->most = census->most_live = 0;
+	census->openings++;
+	census->most = census->most_live = census->low_count = 0;
 	census->fewest = census->next_fewest = PG_INT32_MAX;
 	for (int i = 0; i < census->occupied_count; i++)
 	{
@@ -158,6 +174,7 @@ FindExtremes(Census *census)
 	}
 	for (int i = 0; i < Min(empty, 2); i++)
 		NoteLiveDomain(census, 0, 0);
+	census->low_count += Max(empty - 2, 0);
 }
 
 /* The origin may be too far behind the fullest other domain only if a third is as far behind already. */
@@ -191,6 +208,16 @@ OriginFallsBehind(const Census *census)
 	return as_few == 0 && most - census->staying[origin] > census->group->max_skew ? most : 0;
 }
 
+static void
+AddMembers(Census *census, int domain, int32 members)
+{
+	if (census->members[domain] == 0)
+		census->occupied[census->occupied_count++] = domain;
+	census->members[domain] += members;
+	census->staying[domain] += members;
+	census->total += members;
+}
+
 void
 CensusCount(Census *census, const Fleet *fleet)
 {
@@ -204,17 +231,74 @@ CensusCount(Census *census, const Fleet *fleet)
 		int domain = DomainOf(census->topology, slot);
 		int32 members = (int32) HostUsed(fleet, slot, census->key) - (slot == census->leaving);
 
-		if (domain == NO_DOMAIN || members <= 0)
-			continue;
-		if (census->members[domain] == 0)
-			census->occupied[census->occupied_count++] = domain;
-		census->members[domain] += members;
-		census->staying[domain] += members;
-		census->total += members;
+		if (census->counted)
+			census->counted[slot] = members;
+		if (domain != NO_DOMAIN && members > 0)
+			AddMembers(census, domain, members);
 	}
 	if (census->follows_moves && fleet->usage->moves > 0)
 		FollowMoves(census, fleet);
 	FindExtremes(census);
 	census->origin_falls_behind = OriginFallsBehind(census);
 	census->seen = fleet->usage->changes.length;
+}
+
+/* The extremes are looked for again only when the last domain that had one leaves it. */
+static void
+Join(Census *census, int domain, int32 count)
+{
+	int32 before = census->members[domain];
+	int32 after = before + count;
+
+	AddMembers(census, domain, count);
+	census->most = Max(census->most, after);
+	if (!CensusCountsDomain(census, domain))
+		return;
+	census->most_live = Max(census->most_live, after);
+	if (after <= census->next_fewest)
+	{
+		census->fewest = after;
+		census->openings++;
+	}
+	else if (before < census->next_fewest || (before == census->next_fewest && --census->low_count < 2))
+		FindExtremes(census);
+}
+
+static bool
+HasArrivals(const Tally *tally)
+{
+	for (int i = 0; tally && i < tally->count; i++)
+		if (tally->entries[i].key->kind == KEY_MOVE)
+			return true;
+	return false;
+}
+
+void
+CensusUpdate(Census *census, const Fleet *fleet)
+{
+	const Journal *journal = &fleet->usage->changes;
+	bool recounts = !census->counted || census->leaving != NO_SLOT || census->has_moves ||
+	                journal->length - census->seen > journal->mask;
+
+	if (census->members && !census->counted)
+		census->counted = CountsCreate(census, fleet->slots);
+
+	/* Every changed host is noted even for a recount, which does not visit those that have no member left. */
+	if (census->counted && journal->length - census->seen > journal->mask)
+	{
+		memset(census->counted, 0, sizeof(int32) * fleet->slots);
+		census->seen = journal->length;
+	}
+	for (; census->counted && census->seen < journal->length; census->seen++)
+	{
+		int slot = journal->slots[census->seen & journal->mask];
+		int32 joined = (int32) HostUsed(fleet, slot, census->key) - census->counted[slot];
+
+		census->counted[slot] += joined;
+		recounts |= joined < 0 || (fleet->usage->moves > 0 && HasArrivals(fleet->usage->tallies[slot]));
+		if (!recounts && joined > 0 && DomainOf(census->topology, slot) != NO_DOMAIN)
+			Join(census, DomainOf(census->topology, slot), joined);
+	}
+	if (recounts)
+		CensusCount(census, fleet);
 }

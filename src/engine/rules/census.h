@@ -30,11 +30,15 @@ typedef struct Census
 	int occupied_count;
 	int32 total;
 	int32 most;
+	bool has_moves;
 	bool has_open_moves;
+	int32 *counted; /* by slot; NULL until it is counted a second time */
+	uint64 openings; /* rises whenever "apart" or "balanced" may have more room in some domain */
 
 	/* Over the domains that count. */
 	int32 fewest;
 	int32 next_fewest; /* the fewest once one such domain is left out; PG_INT32_MAX if it is the only one */
+	int low_count; /* of domains with no more than that */
 	int32 most_live;
 	int32 origin_falls_behind; /* the count that the origin would newly be too far behind, or 0 */
 } Census;
@@ -44,6 +48,9 @@ extern Census *CensusCreate(Fleet *fleet, const PlacementGroup *group);
 extern void CensusRestrict(Census *census, const Fleet *fleet, const uint64 *eligible);
 extern bool CensusCountsDomain(const Census *census, int domain);
 extern void CensusCount(Census *census, const Fleet *fleet);
+
+/* Has the same result, and costs little where only a few members have joined since. */
+extern void CensusUpdate(Census *census, const Fleet *fleet);
 
 /* The name of the KEY_MOVE under which a host counts the group's members that are arriving from another. */
 extern char *MoveName(const char *group, const char *from);

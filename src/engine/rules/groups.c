@@ -23,7 +23,7 @@ static inline Census *
 Current(Census *census, const Decision *decision)
 {
 	if (!census->members || census->seen != decision->fleet->usage->changes.length)
-		CensusCount(census, decision->fleet);
+		CensusUpdate(census, decision->fleet);
 	return census;
 }
 
@@ -205,6 +205,49 @@ GroupsAdmit(Decision *decision, void *state, int slot, Verdict *verdict)
 		if (!AdmitsOne(decision, lfirst(cell), slot, verdict))
 			return false;
 	return true;
+}
+
+List *
+GroupsOverDomains(const Decision *decision)
+{
+	List *censuses = NIL;
+
+	foreach_ptr (Census, census, decision->strict_groups)
+		if (!LimitsEachHost(census->group))
+			censuses = lappend(censuses, census);
+	return censuses;
+}
+
+bool
+GroupsAdmitDomains(Decision *decision, int slot)
+{
+	foreach_ptr (Census, census, decision->strict_groups)
+		if (!LimitsEachHost(census->group) && !AdmitsOne(decision, census, slot, &(Verdict){0}))
+			return false;
+	return true;
+}
+
+uint64
+GroupsOpenings(const Decision *decision, const List *censuses)
+{
+	uint64 openings = 0;
+
+	/* A new member draws others to its own domain, which another group may cut into several parts. */
+	foreach_ptr (Census, census, censuses)
+		openings += Current(census, decision)->openings +
+		            (census->group->policy == GROUP_TOGETHER && !census->group->strict && list_length(censuses) > 1 ? Current(census, decision)->total : 0);
+	return openings;
+}
+
+int64
+GroupsRoomOnHost(const Decision *decision, int slot)
+{
+	int64 room = UNBOUNDED;
+
+	foreach_ptr (Census, census, decision->strict_groups)
+		if (LimitsEachHost(census->group))
+			room = Min(room, census->group->max_per_domain - HostUsed(decision->fleet, slot, census->key));
+	return Max(room, 0);
 }
 
 /* All the domains without members fare alike, so only the others are visited. */

@@ -18,6 +18,21 @@
 
 extern void GroupRaiseUnknown(const char *name) __attribute__((noreturn));
 
+/* The Census of each strict group in which a member on one host bears on the others. */
+extern List *GroupsOverDomains(const Decision *decision);
+
+/* Whether those groups allow the host's domains. */
+extern bool GroupsAdmitDomains(Decision *decision, int slot);
+
+/*
+ * A number that rises whenever a new member may have made these groups think better of hosts that do not share
+ * all its domains.
+ */
+extern uint64 GroupsOpenings(const Decision *decision, const List *censuses);
+
+/* How many more instances the groups that limit each host allow on this one. */
+extern int64 GroupsRoomOnHost(const Decision *decision, int slot);
+
 /* Whether a strict group ties all further instances to the domain of the first. */
 extern bool GroupsAwaitDomain(Decision *decision);
 
