@@ -9,6 +9,7 @@
 #include "engine/rules/device_choices.h"
 #include "engine/rules/groups.h"
 #include "miscadmin.h"
+#include "planner/headroom.h"
 #include "planner/problem.h"
 
 static uint64 *
@@ -202,10 +203,14 @@ Fill(Problem *problem, Ask *ask, Decision *decision, const uint64 *allowed, int3
 	                 : FillByRank(problem, ask, decision, RankingBegin(decision, allowed), most);
 }
 
-List *
-GreedyPlace(Problem *problem, Ask *ask, Decision *decision, int32 most)
+int32
+GreedyCount(Problem *problem, Ask *ask, Decision *decision, int32 most)
 {
-	return Fill(problem, ask, decision, problem->allowed, most);
+	Assert(!problem->allowed && !problem->filter.allows && ask->budgets == NIL);
+
+	int32 fitted = HeadroomFill(decision, most);
+
+	return fitted >= 0 ? fitted : list_length(Fill(problem, ask, decision, NULL, most));
 }
 
 typedef struct Greedy
@@ -219,7 +224,7 @@ PlaceAsk(Greedy *greedy, int index, Decision *decision, const uint64 *allowed)
 {
 	Ask *ask = &greedy->problem->asks[index];
 
-	ask->placements = Fill(greedy->problem, ask, decision, allowed, ask->most);
+	ask->placements = HeadroomFallsShort(decision, allowed, ask->least) ? NIL : Fill(greedy->problem, ask, decision, allowed, ask->most);
 	if (list_length(ask->placements) >= ask->least)
 		return true;
 	greedy->stopped_at = Max(greedy->stopped_at, index);

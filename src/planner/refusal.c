@@ -155,7 +155,7 @@ DescribeShortfall(Refusal *refusal, Problem *problem)
 
 		refusal->job = ask->request->job;
 		refusal->wanted = ask->least;
-		refusal->fitted = list_length(GreedyPlace(problem, ask, decision, ask->least));
+		refusal->fitted = GreedyCount(problem, ask, decision, ask->least);
 		if (refusal->fitted < refusal->wanted)
 		{
 			DecisionSync(decision);

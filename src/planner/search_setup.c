@@ -6,9 +6,9 @@
 
 #include "base/names.h"
 #include "engine/equivalence.h"
-#include "engine/rules/device_choices.h"
 #include "engine/rules/groups.h"
 #include "miscadmin.h"
+#include "planner/headroom.h"
 #include "planner/search.h"
 #include "port/pg_bitutils.h"
 #include "utils/memutils.h"
@@ -295,18 +295,12 @@ OrderHosts(Search *search, uint64 *hosts, int count)
 		search->slots[i] = positions[i].slot;
 }
 
-/* No more instances of the class than this can ever be on the host. */
 static int32
 RoomOn(const AskClass *class, int slot)
 {
-	Verdict verdict = {0};
+	int64 room = BitIsSet(class->usable, slot) ? HeadroomOn(class->decision, slot) : 0;
 
-	if (!BitIsSet(class->usable, slot) || DecisionRefuserWithin(class->decision, ON_MONOTONE, slot, &verdict))
-		return 0;
-
-	/* The predicate counts by the usual choice of devices, which another may beat. */
-	return (int32) (DeviceChoicesAreEven(class->decision, slot) ? Min(verdict.fits, class->most)
-	                                                            : class->most);
+	return (int32) Min(room, class->most);
 }
 
 /* Fills in the room and the free amounts at each position, and the end of each domain. */

@@ -1,0 +1,22 @@
+/*
+ * headroom.h
+ *	  How many instances of one request the hosts could hold, found without placing any.
+ */
+#ifndef SCHEDPG_PLANNER_HEADROOM_H
+#define SCHEDPG_PLANNER_HEADROOM_H
+
+#include "engine/decision.h"
+
+/* No more instances than this can ever be on the host. It may be UNBOUNDED. */
+extern int64 HeadroomOn(Decision *decision, int slot);
+
+/* True only if the hosts cannot hold that many. "allowed" is a bitmap, or NULL for all. */
+extern bool HeadroomFallsShort(Decision *decision, const uint64 *allowed, int32 instances);
+
+/*
+ * Leaves the hosts on trial as the greedy answer would, if it would fill each of them and still lack some of
+ * the instances. Returns how many fit, or else -1 with nothing done.
+ */
+extern int32 HeadroomFill(Decision *decision, int32 instances);
+
+#endif
