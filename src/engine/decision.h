@@ -93,7 +93,7 @@ typedef struct Priority
 	double (*score)(Decision *decision, void *state, int slot);
 	bool (*score_block)(Decision *decision, void *state, int block, double *scores);
 	bool (*bound_blocks)(Decision *decision, void *state, double *bounds);
-	int weight; /* 0 stands for 1 */
+	int weight;       /* 0 stands for 1 */
 	bool reads_peers; /* its score depends on what strict groups allow */
 } Priority;
 
@@ -156,7 +156,8 @@ struct Decision
 
 	bool exclusive;      /* an instance takes its host for itself */
 	bool affects_others; /* placing on one host changes the verdict or score of others */
-	bool scores_lazily; /* a "score_block" may give too high a value for a host until "score" has been asked */
+	bool
+	    scores_lazily; /* a "score_block" may give too high a value for a host until "score" has been asked */
 
 	/* For the search, which judges several instances as a whole. */
 	int32 to_come;     /* instances that may follow this one, and restore a balance that it upsets */

@@ -224,7 +224,9 @@ PlaceAsk(Greedy *greedy, int index, Decision *decision, const uint64 *allowed)
 {
 	Ask *ask = &greedy->problem->asks[index];
 
-	ask->placements = HeadroomFallsShort(decision, allowed, ask->least) ? NIL : Fill(greedy->problem, ask, decision, allowed, ask->most);
+	ask->placements = HeadroomFallsShort(decision, allowed, ask->least)
+	                      ? NIL
+	                      : Fill(greedy->problem, ask, decision, allowed, ask->most);
 	if (list_length(ask->placements) >= ask->least)
 		return true;
 	greedy->stopped_at = Max(greedy->stopped_at, index);

@@ -95,7 +95,8 @@ HeadroomFill(Decision *decision, int32 instances)
 	    !HeadroomFallsShort(decision, NULL, instances))
 		return -1;
 
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "schedpg row", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch =
+	    AllocSetContextCreate(CurrentMemoryContext, "schedpg row", ALLOCSET_DEFAULT_SIZES);
 	uint64 *hosts = NarrowedHosts(decision, NULL);
 	int32 fitted = 0;
 

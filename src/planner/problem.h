@@ -123,8 +123,8 @@ extern Placement *ProblemPlace(Problem *problem, const Ask *ask, Decision *decis
 extern void ProblemUndo(Problem *problem, int mark);
 
 /*
- * greedy.c. Both leave what they place on trial. The first returns how many fit of "most" instances of one ask,
- * in a relaxed problem.
+ * greedy.c. Both leave what they place on trial. The first returns how many fit of "most" instances of one
+ * ask, in a relaxed problem.
  */
 extern int32 GreedyCount(Problem *problem, Ask *ask, Decision *decision, int32 most);
 extern bool GreedySolve(Problem *problem, int *stopped_at);

@@ -113,7 +113,8 @@ void
 DerivedAllow(Fleet *fleet, Size bytes_per_host)
 {
 	if (fleet->derived_limit > 0)
-		fleet->derived_limit = Max(fleet->derived_limit, DERIVED_BASE_BYTES + bytes_per_host * fleet->capacity);
+		fleet->derived_limit =
+		    Max(fleet->derived_limit, DERIVED_BASE_BYTES + bytes_per_host * fleet->capacity);
 }
 
 static void *

@@ -218,7 +218,8 @@ BoundAllocation(Decision *decision, void *state, double *bounds)
 	int blocks = FleetBlocks(decision->fleet);
 	bool packing = allocation->packing;
 
-	if (!allocation->sums)
+	/* With its disabled devices a host may have more free than it has allocatable, which the sums cut off. */
+	if (!allocation->sums || decision->fleet->usage->all_in_service)
 		return false;
 
 	double *summed = palloc(sizeof(double) * blocks);

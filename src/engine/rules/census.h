@@ -32,13 +32,13 @@ typedef struct Census
 	int32 most;
 	bool has_moves;
 	bool has_open_moves;
-	int32 *counted; /* by slot; NULL until it is counted a second time */
+	int32 *counted;  /* by slot; NULL until it is counted a second time */
 	uint64 openings; /* rises whenever "apart" or "balanced" may have more room in some domain */
 
 	/* Over the domains that count. */
 	int32 fewest;
 	int32 next_fewest; /* the fewest once one such domain is left out; PG_INT32_MAX if it is the only one */
-	int low_count; /* of domains with no more than that */
+	int low_count;     /* of domains with no more than that */
 	int32 most_live;
 	int32 origin_falls_behind; /* the count that the origin would newly be too far behind, or 0 */
 } Census;

@@ -8,8 +8,8 @@
  * That misses a host whose CPU or memory will run out first, so here it is half of the worth, and the other
  * half is what the shape would take if it came until the host was full. shapes.c weighs the shapes.
  *
- * A score takes a pass over the shapes, so hosts are ranked by a bound (tangent.c), and only those whose bound
- * wins are scored.
+ * A score takes a pass over the shapes, so hosts are ranked by a bound (tangent.c), and only those whose
+ *bound wins are scored.
  */
 #include "postgres.h"
 
@@ -35,8 +35,8 @@ typedef struct Situation
 	uint64 scored_for; /* the number of a Packer */
 	const Demand *demand;
 	double score;
-	bool is_bound;    /* the score may be lower */
-	Tangent *tangent; /* NULL until a bound is asked for */
+	bool is_bound;                      /* the score may be lower */
+	Tangent *tangent;                   /* NULL until a bound is asked for */
 	double free[FLEXIBLE_ARRAY_MEMBER]; /* by resource, once there is a tangent */
 } Situation;
 
@@ -117,7 +117,8 @@ MakeSituationColumn(Fleet *fleet, const void *arg)
 static SituationColumn *
 SituationColumnGet(Fleet *fleet, const Mix *mix)
 {
-	SituationColumn wanted = {.host_sets = (Bitmap **) palloc(sizeof(Bitmap *) * mix->host_set_count), .resource_count = mix->resource_count};
+	SituationColumn wanted = {.host_sets = (Bitmap **) palloc(sizeof(Bitmap *) * mix->host_set_count),
+	                          .resource_count = mix->resource_count};
 	StringInfo key = DerivedKeyStart('f');
 
 	/* A tangent knows the resources by their numbers in the mix. */
@@ -163,7 +164,9 @@ SituationOf(SituationColumn *column, const Fleet *fleet, int slot)
 	ByteMapEntry *entry = ByteMapEnter(column->known, key.data, key.len);
 
 	if (!entry->value)
-		entry->value = MemoryContextAllocZero(GetMemoryChunkContext(column), offsetof(Situation, free) + sizeof(double) * column->resource_count);
+		entry->value =
+		    MemoryContextAllocZero(GetMemoryChunkContext(column),
+		                           offsetof(Situation, free) + sizeof(double) * column->resource_count);
 	pfree(key.data);
 	return entry->value;
 }
@@ -375,8 +378,8 @@ TakeShare(Packer *packer, int resource, int64 amount, double *worth)
 }
 
 /*
- * The cost of an instance, in devices, on the host that has been loaded and was worth "before". Notes the device
- * that it shares for each need, if asked.
+ * The cost of an instance, in devices, on the host that has been loaded and was worth "before". Notes the
+ * device that it shares for each need, if asked.
  */
 static double
 InstanceCost(Packer *packer, const Demand *demand, double before, int *devices)

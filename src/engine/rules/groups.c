@@ -234,8 +234,11 @@ GroupsOpenings(const Decision *decision, const List *censuses)
 
 	/* A new member draws others to its own domain, which another group may cut into several parts. */
 	foreach_ptr (Census, census, censuses)
-		openings += Current(census, decision)->openings +
-		            (census->group->policy == GROUP_TOGETHER && !census->group->strict && list_length(censuses) > 1 ? Current(census, decision)->total : 0);
+		openings +=
+		    Current(census, decision)->openings +
+		    (census->group->policy == GROUP_TOGETHER && !census->group->strict && list_length(censuses) > 1
+		         ? Current(census, decision)->total
+		         : 0);
 	return openings;
 }
 

@@ -25,8 +25,8 @@ extern List *GroupsOverDomains(const Decision *decision);
 extern bool GroupsAdmitDomains(Decision *decision, int slot);
 
 /*
- * A number that rises whenever a new member may have made these groups think better of hosts that do not share
- * all its domains.
+ * A number that rises whenever a new member may have made these groups think better of hosts that do not
+ * share all its domains.
  */
 extern uint64 GroupsOpenings(const Decision *decision, const List *censuses);
 

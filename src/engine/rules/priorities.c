@@ -104,7 +104,8 @@ ScoreLowLoad(Decision *decision, void *state, int slot)
 const Priority builtin_priorities[] = {
     {"avoid-same-host", "fewer instances of the request's project are better", false, PrepareSameProject,
      NULL, ScoreFewer},
-    {"capacity", "room for more such instances is better", false, PrepareAlways, NULL, ScoreCapacity, .reads_peers = true},
+    {"capacity", "room for more such instances is better", false, PrepareAlways, NULL, ScoreCapacity,
+     .reads_peers = true},
     {"creating", "fewer unconfirmed holds are better", false, PrepareCreating, NULL, ScoreFewer},
     {"least-allocated", "a larger share left free is better", false, PrepareSpreading, NULL, ScoreAllocation,
      ScoreAllocationOfBlock, BoundAllocation},

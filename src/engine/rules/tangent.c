@@ -2,10 +2,10 @@
  * tangent.c
  *	  A lower bound on the worth that an instance takes from a host, whose cost does not grow with the shapes.
  *
- * What a shape could use of a host is the least of several amounts: what its devices hold, and what each other
- * resource allows. Taking the one that is least now, whatever the instance does to the others, can only
- * overstate what is left. That makes the worth a sum over resources and devices, in which the shapes have been
- * added up beforehand. The bound is exact unless the instance changes what holds some shape back.
+ * What a shape could use of a host is the least of several amounts: what its devices hold, and what each
+ *other resource allows. Taking the one that is least now, whatever the instance does to the others, can only
+ * overstate what is left. That makes the worth a sum over resources and devices, in which the shapes have
+ *been added up beforehand. The bound is exact unless the instance changes what holds some shape back.
  *
  * Every claim moves the weights of the shapes a little. A tangent then stays a bound, and only gets looser.
  */
@@ -66,8 +66,9 @@ typedef struct PoolTangent
 	int64 capacity; /* of each device */
 	double steps_per_unit;
 	double free;
-	double fallen;                 /* the drift's, when this was drawn */
-	float whole_losses[MOST_TAKEN]; /* to the shapes that want several devices, by the idle ones taken, less 1 */
+	double fallen;                  /* the drift's, when this was drawn */
+	float whole_losses[MOST_TAKEN]; /* to the shapes that want several devices, by the idle ones taken, less 1
+	                                 */
 	Step steps[STEPS + 1];
 	int level_count;
 	Level levels[FLEXIBLE_ARRAY_MEMBER];

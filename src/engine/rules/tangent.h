@@ -17,7 +17,8 @@ typedef struct Gradient
 	double *filled; /* by portion: for each unit that as many portions as fit would take */
 } Gradient;
 
-/* How the weights of the shapes have moved, over the mixes that it has followed. Those have the same resources. */
+/* How the weights of the shapes have moved, over the mixes that it has followed. Those have the same
+ * resources. */
 typedef struct Drift Drift;
 
 typedef struct Tangent Tangent;
@@ -26,8 +27,8 @@ extern Drift *DriftCreate(int resource_count);
 extern void DriftFollow(Drift *drift, const Mix *mix);
 
 /*
- * The gradient is under the mix that the drift has followed last. An older tangent of the same pools is reused.
- * The result lasts as long as the drift.
+ * The gradient is under the mix that the drift has followed last. An older tangent of the same pools is
+ * reused. The result lasts as long as the drift.
  */
 extern Tangent *TangentDraw(Tangent *older, const Drift *drift, const Mix *mix, DevicePool *const *pools,
                             const Gradient *gradient);
