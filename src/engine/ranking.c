@@ -432,7 +432,8 @@ RankingBest(Ranking *ranking, Candidate *best)
 			if (IsSparse(ranking->hosts[BlockOf(slot)]) && --ranking->until_sweep == 0)
 				Sweep(ranking);
 		}
-		else if (decision->scores_lazily && DecisionBuiltinsAdmit(decision, slot) && DoubleToBits(DecisionScore(decision, slot)) < winner.score)
+		else if (decision->scores_lazily && DecisionBuiltinsAdmit(decision, slot) &&
+		         DoubleToBits(DecisionScore(decision, slot)) < winner.score)
 			PlayBlock(ranking, BlockOf(slot)); /* the host has won with a bound, and now has its score */
 		else if (DecisionRefuser(decision, slot, &verdict))
 			Disqualify(ranking, slot);

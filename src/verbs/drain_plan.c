@@ -35,6 +35,7 @@ typedef struct Evacuation
 	ByteMap *by_id; /* of their first placement */
 	Problem problem;
 	List *stuck_groups; /* "together" groups that would need escorts to move */
+	ByteMap *stranded;  /* the classes that have found no host since the last placement, or NULL */
 } Evacuation;
 
 static Drained *
@@ -303,6 +304,27 @@ PoseProblem(Evacuation *evacuation)
 
 #define EvacueeOf(ask) ((Evacuee *) (ask)->owner)
 
+/* Solves a problem of one ask, unless its like has found no host and nothing has been placed since. */
+static void
+SolveAlone(Evacuation *evacuation, Problem *part)
+{
+	StringInfoData key;
+
+	initStringInfo(&key);
+	*part->in_hand = part->asks->request->job;
+	EquivalenceKey(&key, part->fleet, part->asks->request);
+	if (evacuation->stranded && ByteMapGet(evacuation->stranded, key.data, key.len))
+		return;
+	ProblemSolve(part);
+
+	/* A quota is not the class's. */
+	if (part->asks->placements || part->met_quota)
+		return;
+	if (!evacuation->stranded)
+		evacuation->stranded = ByteMapCreate(CurrentMemoryContext);
+	ByteMapEnter(evacuation->stranded, key.data, key.len)->value = part->asks;
+}
+
 /* Solves the asks that are in the unit of the first, and leaves their solution on trial. */
 static void
 SolveUnit(Evacuation *evacuation, Ask *first)
@@ -316,7 +338,12 @@ SolveUnit(Evacuation *evacuation, Ask *first)
 		if (EvacueeOf(ask)->unit == EvacueeOf(first)->unit)
 			part.asks[part.count++] = *ask;
 	part.convoys = part.count > 1 ? whole->convoys : NIL;
-	ProblemSolve(&part);
+	if (part.count == 1 && whole->count > 1)
+		SolveAlone(evacuation, &part);
+	else
+		ProblemSolve(&part);
+	if (ProblemPlaced(&part) > 0)
+		evacuation->stranded = NULL;
 	ProblemKeep(&part);
 	PlanNote(evacuation->plan, &part);
 	for (Ask *ask = first; ask < end; ask++)
