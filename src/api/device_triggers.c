@@ -155,7 +155,8 @@ sched_host_devices_trigger(PG_FUNCTION_ARGS)
 
 	if (TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event))
 		DevicesRemoveAll();
-	else
+	else if (HostUpdateOf(trigger->tg_relation, TriggerOldRow(trigger), TriggerNewRow(trigger)) ==
+	         UPDATE_OF_GUARDED)
 		StatementPostpone((RowWork){FollowHost, HostIn(trigger, TriggerOldRow(trigger)),
 		                            HostIn(trigger, TriggerNewRow(trigger)),
 		                            .replayed = WriteIsReplayed(trigger->tg_event)});

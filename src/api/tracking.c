@@ -103,7 +103,13 @@ sched_hosts_trigger(PG_FUNCTION_ARGS)
 		HostCheck(&row);
 		HostWarn(&row, old_name ? &old_row : NULL);
 	}
-	StatementPostpone((RowWork){GuardHost, old_name, new_name});
+
+	HostUpdate update = HostUpdateOf(trigger->tg_relation, TriggerOldRow(trigger), TriggerNewRow(trigger));
+
+	if (update == UPDATE_OF_GUARDED)
+		StatementPostpone((RowWork){GuardHost, old_name, new_name});
+	else if (update == UPDATE_OF_ATTRIBUTES)
+		ChangeNote(CHANGE_ATTRIBUTES, new_name, NULL);
 	return PointerGetDatum(NULL);
 }
 

@@ -57,6 +57,29 @@ JsonGet(const Jsonb *object, const char *key, JsonbValue *value)
 	       value->type != jbvNull;
 }
 
+const char *
+JsonBytes(const JsonbValue *value, int *length)
+{
+	switch (value->type)
+	{
+		case jbvString:
+			*length = value->val.string.len;
+			return value->val.string.val;
+		case jbvNumeric:
+			*length = (int) VARSIZE_ANY(value->val.numeric);
+			return (const char *) value->val.numeric;
+		case jbvBinary:
+			*length = value->val.binary.len;
+			return (const char *) value->val.binary.data;
+		case jbvBool:
+			*length = sizeof(bool);
+			return (const char *) &value->val.boolean;
+		default:
+			*length = 0;
+			return "";
+	}
+}
+
 List *
 JsonMembers(const JsonbValue *container)
 {

@@ -41,4 +41,7 @@ extern Jsonb *JsonBuildNames(const List *names);
 /* Raises unless the value is an object of a size that we accept. "what" names it in the message. */
 extern void JsonCheckObject(const Jsonb *json, const char *what);
 
+/* Stored values that have the same type and bytes cannot be told apart. */
+extern const char *JsonBytes(const JsonbValue *value, int *length);
+
 #endif

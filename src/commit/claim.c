@@ -22,6 +22,7 @@
 #include "miscadmin.h"
 #include "nodes/bitmapset.h"
 #include "store/groups.h"
+#include "store/hosts.h"
 #include "store/placements.h"
 #include "utils/memutils.h"
 
@@ -75,7 +76,7 @@ IsAvailable(void *arg, int slot)
 
 	if (slot == attempt->last_available ||
 	    (!NamesContain(attempt->lessons->unlockable, host.name) && ItemPointerIsValid(&host.row) &&
-	     RowPeek(&totals_table, &host.row) == ROW_AVAILABLE))
+	     RowPeek(&totals_table, &host.row) == ROW_AVAILABLE && !HostIsOutdated(attempt->view->fleet, slot)))
 	{
 		attempt->last_available = slot;
 		return true;
@@ -207,7 +208,11 @@ BusyHostsAreInTheWay(Attempt *attempt, const SchedPlan *plan)
 	SchedPlan *awaited = PlanCreate();
 
 	for (int slot = -1; (slot = bms_next_member(slots, slot)) >= 0;)
+	{
+		if (HostIsOutdated(attempt->view->fleet, slot))
+			RetryOrFail();
 		PlanRelyOnHost(awaited, &attempt->view->fleet->hosts[slot]);
+	}
 	attempt->in_the_way = (InTheWay){.lost_plan = better, .hosts = awaited->hosts};
 	return true;
 }

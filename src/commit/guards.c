@@ -8,6 +8,7 @@
 #include "commit/commit.h"
 #include "miscadmin.h"
 #include "store/groups.h"
+#include "store/hosts.h"
 #include "store/jobs.h"
 
 /* The guards of one kind that a plan needs. */
@@ -278,6 +279,10 @@ TryHost(Listing *listing, Guard *guard)
 		                      &guard->totals);
 	guard->version = guard->totals.row;
 	MemoryContextSwitchTo(caller);
+
+	/* A claim has asked while it planned. */
+	if (!commit->waits && guard->is_exact && state == ROW_AVAILABLE && HostRowIsOutdated(guard->name))
+		state = ROW_STALE;
 
 	/* Totals are missing only where hosts were loaded with the triggers off. The next plan will find them. */
 	if (!ItemPointerIsValid(&guard->version) && !commit->waits)

@@ -5,10 +5,12 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "access/xact.h"
 #include "base/json.h"
 #include "base/mistakes.h"
 #include "base/names.h"
 #include "catalog/pg_type.h"
+#include "engine/fleet/attributes.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "store/devices.h"
@@ -32,7 +34,6 @@ typedef struct HostReader
 	MemoryContext context;
 	ByteMap *known;
 	StringInfoData key;
-	const Jsonb *last_attributes;
 } HostReader;
 
 static void
@@ -109,6 +110,37 @@ IsNewValue(const Row *row, const Row *old, int column)
 {
 	return !row->nulls[column] && (!old || old->nulls[column] ||
 	                               !datum_image_eq(row->values[column], old->values[column], false, -1));
+}
+
+static bool
+Differs(const Row *row, const Row *old, int column)
+{
+	return row->nulls[column] != old->nulls[column] || IsNewValue(row, old, column);
+}
+
+static bool
+IsEnabled(const Row *row)
+{
+	return !row->nulls[HOST_ENABLED] && DatumGetBool(row->values[HOST_ENABLED]);
+}
+
+HostUpdate
+HostUpdateOf(Relation relation, HeapTuple before, HeapTuple after)
+{
+	static const int guarded[] = {HOST_NAME, HOST_CAPACITY, HOST_TAGS, HOST_RESERVED, HOST_OVERCOMMIT};
+	Row old;
+	Row row;
+
+	if (!before || !after)
+		return UPDATE_OF_GUARDED;
+	RowFromTuple(&old, &hosts_table, relation, before);
+	RowFromTuple(&row, &hosts_table, relation, after);
+	if (IsEnabled(&row) != IsEnabled(&old))
+		return UPDATE_OF_GUARDED;
+	for (int i = 0; i < (int) lengthof(guarded); i++)
+		if (Differs(&row, &old, guarded[i]))
+			return UPDATE_OF_GUARDED;
+	return Differs(&row, &old, HOST_ATTRIBUTES) ? UPDATE_OF_ATTRIBUTES : UPDATE_OF_NOTHING;
 }
 
 static void
@@ -194,20 +226,9 @@ AddToKey(StringInfo key, const Row *row, int column)
 }
 
 static const Jsonb *
-Attributes(HostReader *reader, const Row *row)
+AttributesIn(const Row *row)
 {
-	const Jsonb *last = reader->last_attributes;
-
-	if (row->nulls[HOST_ATTRIBUTES])
-		return FleetShare(reader->fleet, JsonBuildObject(NIL));
-
-	const struct varlena *stored = PG_DETOAST_DATUM_PACKED(row->values[HOST_ATTRIBUTES]);
-	Size length = VARSIZE_ANY_EXHDR(stored);
-
-	if (!last || VARSIZE(last) - VARHDRSZ != length ||
-	    memcmp(VARDATA(last), VARDATA_ANY(stored), length) != 0)
-		reader->last_attributes = FleetShare(reader->fleet, DatumGetJsonbP(PointerGetDatum(stored)));
-	return reader->last_attributes;
+	return row->nulls[HOST_ATTRIBUTES] ? JsonBuildObject(NIL) : DatumGetJsonbP(row->values[HOST_ATTRIBUTES]);
 }
 
 static Host
@@ -232,14 +253,8 @@ HostFromRow(HostReader *reader, const Row *row)
 
 	Host host = *(Host *) entry->value;
 
-	host.attributes = Attributes(reader, row);
+	host.attributes = AttributesShare(reader->fleet, AttributesIn(row));
 	return host;
-}
-
-static bool
-IsEnabled(const Row *row)
-{
-	return !row->nulls[HOST_ENABLED] && DatumGetBool(row->values[HOST_ENABLED]);
 }
 
 static HostReader
@@ -306,6 +321,64 @@ HostReread(Fleet *fleet, const char *name, Snapshot snapshot)
 	if (slot != NO_SLOT)
 		TotalsLoad(fleet, slot, snapshot);
 	return slot != NO_SLOT;
+}
+
+void
+HostRereadAttributes(Fleet *fleet, const char *name, Snapshot snapshot)
+{
+	MemoryContext scratch =
+	    AllocSetContextCreate(CurrentMemoryContext, "schedpg row", ALLOCSET_DEFAULT_SIZES);
+	RowScan scan;
+
+	if (name)
+		ScanName(&scan, &hosts_table, 0, HOST_NAME, snapshot, name);
+	else
+		ScanAll(&scan, &hosts_table, snapshot);
+	while (ScanNext(&scan))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+		int slot = FleetFind(fleet, RowText(&scan.row, HOST_NAME));
+
+		if (slot != NO_SLOT)
+			FleetSetAttributes(fleet, slot, AttributesIn(&scan.row));
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextDelete(scratch);
+}
+
+bool
+HostIsOutdated(const Fleet *fleet, int slot)
+{
+	RowScan scan;
+
+	if (!IsolationUsesXactSnapshot())
+		return false;
+	ScanName(&scan, &hosts_table, 0, HOST_NAME, SnapshotSelf, fleet->hosts[slot].name);
+	if (!ScanNext(&scan))
+		return true;
+
+	bool is_outdated = AttributesMatter(fleet, slot, AttributesIn(&scan.row));
+
+	ScanEnd(&scan);
+	return is_outdated;
+}
+
+bool
+HostRowIsOutdated(const char *name)
+{
+	ItemPointerData seen;
+	ItemPointerData latest;
+
+	if (!IsolationUsesXactSnapshot())
+		return false;
+
+	bool is_same = RowFindByName(&hosts_table, name, SnapshotPushFresh(), &seen) &&
+	               RowFindByName(&hosts_table, name, SnapshotSelf, &latest) &&
+	               ItemPointerEquals(&seen, &latest);
+
+	PopActiveSnapshot();
+	return !is_same;
 }
 
 Fleet *

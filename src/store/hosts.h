@@ -19,6 +19,14 @@ enum
 	HOST_OVERCOMMIT
 };
 
+/* What an update changes, of the columns that we read. */
+typedef enum HostUpdate
+{
+	UPDATE_OF_NOTHING,
+	UPDATE_OF_ATTRIBUTES,
+	UPDATE_OF_GUARDED
+} HostUpdate;
+
 extern Table hosts_table;
 
 extern Fleet *HostsLoad(MemoryContext context, Snapshot snapshot);
@@ -28,6 +36,19 @@ extern Fleet *HostLoadAlone(const char *name, Snapshot snapshot);
 
 /* Returns false if the fleet has to be loaded afresh instead. */
 extern bool HostReread(Fleet *fleet, const char *name, Snapshot snapshot);
+
+/* Of that host, or for NULL of all. Hosts that the fleet lacks are passed over. */
+extern void HostRereadAttributes(Fleet *fleet, const char *name, Snapshot snapshot);
+
+/*
+ * Attributes have no guard, so a transaction that keeps its snapshot must ask whether an update has committed
+ * since: one of an attribute that the fleet watches or, where no fleet is at hand, any.
+ */
+extern bool HostIsOutdated(const Fleet *fleet, int slot);
+extern bool HostRowIsOutdated(const char *name);
+
+/* An insert or a delete, for which one tuple is NULL, changes all. */
+extern HostUpdate HostUpdateOf(Relation relation, HeapTuple before, HeapTuple after);
 
 /* Raises unless the row is one that can be loaded. */
 extern void HostCheck(const Row *row);

@@ -1,7 +1,7 @@
 /*
  * totals.h
  *	  The row of totals that each host has. It is also the host's guard: every claim on the host, and every
- *	  change to it, replaces that row.
+ *	  change to more than its attributes, replaces that row.
  */
 #ifndef SCHEDPG_TOTALS_H
 #define SCHEDPG_TOTALS_H

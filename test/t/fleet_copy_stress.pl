@@ -10,7 +10,8 @@ $node->safe_psql(
 	'postgres', q{
 	INSERT INTO sched_hosts (name, capacity) SELECT 'h' || n, 'cpu=8' FROM generate_series(1, 200) n;
 	INSERT INTO sched_tags (name) VALUES ('old');
-	INSERT INTO sched_dynamic_tags (name, tag, condition) VALUES ('fast', 'ssd', 'host.allocatable.cpu > 12');
+	INSERT INTO sched_dynamic_tags (name, tag, condition) VALUES ('fast', 'ssd', 'host.allocatable.cpu > 12'),
+		('quick', 'ssd', 'host.speed > 1');
 
 	CREATE FUNCTION change(dice int) RETURNS void LANGUAGE plpgsql AS $$
 	DECLARE
@@ -19,6 +20,8 @@ $node->safe_psql(
 		amount sched_resources := sched_resources('cpu', dice % 17);
 	BEGIN
 		CASE
+		WHEN kind < 20 THEN UPDATE sched_hosts SET attributes = jsonb_build_object('speed', dice % 3, 'seen', dice)
+			WHERE name = target;
 		WHEN kind < 40 THEN UPDATE sched_hosts SET capacity = amount WHERE name = target;
 		WHEN kind < 60 THEN UPDATE sched_hosts SET tags = (ARRAY['{}', '{ssd}', '{old}'])[1 + dice % 3]::text[]
 			WHERE name = target;

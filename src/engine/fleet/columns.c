@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "base/names.h"
+#include "engine/fleet/attributes.h"
 #include "engine/rules/devices.h"
 #include "utils/memutils.h"
 
@@ -169,11 +170,11 @@ typedef struct FieldBitmap
 } FieldBitmap;
 
 static bool
-AttributeAgrees(const Jsonb *attributes, const char *name, const char *wanted)
+AttributeAgrees(const Fleet *fleet, int slot, const char *name, const char *wanted)
 {
 	JsonbValue value;
 
-	if (!JsonGet(attributes, name, &value))
+	if (!HostAttribute(fleet, slot, name, &value))
 		return true;
 
 	char *text = JsonToText(&value);
@@ -192,8 +193,9 @@ UpdateFieldBit(Derived *derived, Fleet *fleet, int slot)
 
 	if (field != column->last_field)
 	{
-		column->last_result = field && (column->value ? AttributeAgrees(field, column->name, column->value)
-		                                              : ArrayHasName(field, column->name));
+		column->last_result =
+		    field && (column->value ? AttributeAgrees(fleet, slot, column->name, column->value)
+		                            : ArrayHasName(field, column->name));
 		column->last_field = field;
 	}
 	BitAssign(column->bitmap.words, slot, column->last_result);

@@ -122,17 +122,9 @@ RuleEvaluate(const Rule *rule, const Fleet *fleet, int slot, const Request *requ
 static void
 KeyAddValue(StringInfo key, const JsonbValue *value)
 {
-	const void *data = "";
-	int length = 0;
+	int length;
+	const char *data = JsonBytes(value, &length);
 
-	if (value->type == jbvString)
-		data = value->val.string.val, length = value->val.string.len;
-	else if (value->type == jbvNumeric)
-		data = value->val.numeric, length = (int) VARSIZE_ANY(value->val.numeric);
-	else if (value->type == jbvBinary)
-		data = value->val.binary.data, length = value->val.binary.len;
-	else if (value->type == jbvBool)
-		data = &value->val.boolean, length = sizeof(bool);
 	appendStringInfoChar(key, (char) value->type);
 	appendBinaryStringInfo(key, (const char *) &length, sizeof(length));
 	appendBinaryStringInfo(key, data, length);

@@ -104,6 +104,13 @@ DerivedTrim(Fleet *fleet)
 }
 
 void
+DerivedForget(Fleet *fleet)
+{
+	fleet->usage->derived = NULL;
+	Trim(fleet, 0);
+}
+
+void
 DerivedTrimBetweenSteps(Fleet *fleet)
 {
 	Trim(fleet, CYCLE_EXTRA_BYTES);

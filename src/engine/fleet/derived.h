@@ -69,6 +69,7 @@ extern void DerivedKeyAdd(StringInfo key, const char *name);
  */
 extern void DerivedTrim(Fleet *fleet);
 extern void DerivedTrimBetweenSteps(Fleet *fleet);
+extern void DerivedForget(Fleet *fleet); /* all of them, whatever their size */
 
 /* Makes room in that allowance for a large column, so that requests which do not use it keep it too. */
 extern void DerivedAllow(Fleet *fleet, Size bytes_per_host);

@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "base/names.h"
+#include "engine/fleet/attributes.h"
 #include "engine/fleet/documents.h"
 
 typedef enum HostFieldId
@@ -86,7 +87,7 @@ IsBuiltInHostField(const char *key, bool *follows_usage)
 bool
 HostField(const Fleet *fleet, int slot, const char *key, int length, JsonbValue *value)
 {
-	if (Attribute(fleet->hosts[slot].attributes, key, length, value))
+	if (HostAttributeOrNull(fleet, slot, key, length, value))
 		return true;
 	for (int field = 0; field < HOST_FIELDS; field++)
 		if (KeyIs(key, length, host_fields[field]))
@@ -104,7 +105,7 @@ HostDocument(const Fleet *fleet, int slot)
 
 	for (int field = 0; field < HOST_FIELDS; field++)
 		members = JsonAppend(members, host_fields[field], BuiltInHostField(fleet, slot, field));
-	return JsonBuildObject(list_concat(members, AttributeMembers(fleet->hosts[slot].attributes)));
+	return JsonBuildObject(list_concat(members, AttributeMembers(HostAttributes(fleet, slot))));
 }
 
 bool

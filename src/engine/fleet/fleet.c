@@ -242,8 +242,8 @@ RankOfName(const Fleet *fleet, const char *name)
 	return low;
 }
 
-static void
-NoteChange(Fleet *fleet, int slot)
+void
+FleetNoteChange(Fleet *fleet, int slot)
 {
 	JournalNote(fleet->changes, slot);
 	JournalNote(&fleet->usage->changes, slot);
@@ -275,7 +275,7 @@ FleetPut(Fleet *fleet, const char *name, const Host *host, bool enabled)
 	fleet->hosts[slot] = *host;
 	fleet->hosts[slot].name = name;
 	Occupy(fleet, slot, HashName(name), enabled);
-	NoteChange(fleet, slot);
+	FleetNoteChange(fleet, slot);
 	return slot;
 }
 
@@ -293,5 +293,5 @@ FleetRemove(Fleet *fleet, int slot)
 	fleet->hosts[slot] = (Host){0};
 	BitAssign(fleet->present, slot, false);
 	BitAssign(fleet->enabled, slot, false);
-	NoteChange(fleet, slot);
+	FleetNoteChange(fleet, slot);
 }

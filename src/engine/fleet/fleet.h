@@ -64,13 +64,16 @@ typedef struct Tally
 	TallyEntry entries[FLEXIBLE_ARRAY_MEMBER];
 } Tally;
 
+/* Opaque, so that every read goes through attributes.h. */
+typedef struct Attributes Attributes;
+
 /* Equal values are shared between hosts (FleetShare), so these too compare by address. */
 typedef struct Host
 {
 	const char *name; /* NULL in a vacant slot */
 	const Resources *allocatable;
 	const ArrayType *tags;
-	const Jsonb *attributes;
+	const Attributes *attributes;
 	const struct Devices *devices; /* NULL if it has none */
 
 	/* The stored row of totals that the tally came from. Only the store reads these. */
@@ -129,6 +132,7 @@ typedef struct Fleet
 
 	struct hostnames_hash *names;
 	ByteMap *shared;
+	struct AttributeStore *attribute_store; /* NULL until there is a host */
 	ByteMap *keys;
 	KeyIndex *key_index;
 	char *name_space; /* where the next name goes */
@@ -172,6 +176,7 @@ extern int FleetRequire(const Fleet *fleet, const char *name);
 /* Returns NO_SLOT if the host is new and the fleet has to be laid out afresh to take it. */
 extern int FleetPut(Fleet *fleet, const char *name, const Host *host, bool enabled);
 extern void FleetRemove(Fleet *fleet, int slot);
+extern void FleetNoteChange(Fleet *fleet, int slot); /* for columns and parked jobs */
 extern void FleetRank(Fleet *fleet);
 
 extern void JournalInit(Journal *journal, MemoryContext context, int capacity);

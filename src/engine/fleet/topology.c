@@ -9,15 +9,16 @@
 
 #include "base/json.h"
 #include "base/typed_text.h"
+#include "engine/fleet/attributes.h"
 #include "engine/fleet/topology.h"
 #include "utils/memutils.h"
 
 static int32
-NumberOf(Topology *topology, const Jsonb *attributes)
+NumberOf(Topology *topology, const Fleet *fleet, int slot)
 {
 	JsonbValue value;
 
-	if (!JsonGet(attributes, topology->attribute, &value))
+	if (!HostAttribute(fleet, slot, topology->attribute, &value))
 		return NO_DOMAIN;
 
 	char *name = JsonToText(&value);
@@ -48,7 +49,7 @@ UpdateDomain(Derived *derived, Fleet *fleet, int slot)
 	{
 		if (host->attributes != topology->last_attributes)
 		{
-			topology->last_domain = NumberOf(topology, host->attributes);
+			topology->last_domain = NumberOf(topology, fleet, slot);
 			topology->last_attributes = host->attributes;
 		}
 		topology->index_stale |= topology->domains[slot] != topology->last_domain;

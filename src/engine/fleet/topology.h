@@ -30,7 +30,7 @@ typedef struct Topology
 	int32 *domains; /* by slot */
 	ByteMap *numbers;
 	List *names;
-	const Jsonb *last_attributes; /* neighbours are mostly alike */
+	const Attributes *last_attributes; /* neighbours are mostly alike */
 	int32 last_domain;
 	bool index_stale;
 	int32 *first_patches; /* by domain, and one more */

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "base/json.h"
+#include "engine/fleet/attributes.h"
 #include "engine/rules/host_filters.h"
 
 VECTORIZED static void
@@ -217,7 +218,7 @@ SameAttributeAdmits(Decision *decision, void *state, int slot, Verdict *verdict)
 	const SameAttribute *same = state;
 	JsonbValue actual;
 
-	if (BitIsSet(same->words, slot) || !JsonGet(decision->fleet->hosts[slot].attributes, same->name, &actual))
+	if (BitIsSet(same->words, slot) || !HostAttribute(decision->fleet, slot, same->name, &actual))
 		return true;
 	return Reject(verdict, "needs %s \"%s\", has \"%s\"", same->name, same->wanted, JsonToText(&actual));
 }

@@ -163,20 +163,39 @@ ChangesReadOwn(Snapshot snapshot, ChangeReader reader, void *arg)
 	own->was_read = true;
 }
 
+typedef struct Summary
+{
+	StringInfoData stream;
+	int count;
+} Summary;
+
+static void
+KeepUnlessAttributes(Change *change, void *arg)
+{
+	Summary *summary = arg;
+
+	if (change->kind != CHANGE_ATTRIBUTES && ++summary->count <= MOST_LOGGED_CHANGES)
+		ChangeEncode(&summary->stream, change->kind, change->name, &change->details);
+}
+
+/* Too many changes are summed up: as one to every host's attributes if that is enough, or else to all. */
 static void
 WriteToLog(void)
 {
+	Summary summary = {0};
+
 	if (own->count <= MOST_LOGGED_CHANGES)
 	{
 		LogWrite(&own->stream);
 		return;
 	}
-
-	StringInfoData stream;
-
-	initStringInfo(&stream);
-	ChangeEncode(&stream, CHANGE_ALL, "", NULL);
-	LogWrite(&stream);
+	initStringInfo(&summary.stream);
+	ChangesDecode(own->stream.data, own->stream.len, false, KeepUnlessAttributes, &summary);
+	if (summary.count > MOST_LOGGED_CHANGES)
+		resetStringInfo(&summary.stream);
+	ChangeEncode(&summary.stream, summary.count > MOST_LOGGED_CHANGES ? CHANGE_ALL : CHANGE_ATTRIBUTES, "",
+	             NULL);
+	LogWrite(&summary.stream);
 }
 
 static void

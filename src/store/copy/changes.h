@@ -11,13 +11,14 @@
 /* These letters are stored. */
 typedef enum ChangeKind
 {
-	CHANGE_HOST = 'h',    /* read the named host again */
-	CHANGE_TOTALS = 't',  /* its new totals follow */
-	CHANGE_SECTION = 's', /* read the named section again */
-	CHANGE_PENDING = 'w', /* the named job waits, or did */
-	CHANGE_CHARGED = 'c', /* what it holds in its queue may have changed */
+	CHANGE_HOST = 'h',       /* read the named host again */
+	CHANGE_ATTRIBUTES = 'b', /* only its attributes; with no name, those of every host */
+	CHANGE_TOTALS = 't',     /* its new totals follow */
+	CHANGE_SECTION = 's',    /* read the named section again */
+	CHANGE_PENDING = 'w',    /* the named job waits, or did */
+	CHANGE_CHARGED = 'c',    /* what it holds in its queue may have changed */
 	CHANGE_ALL = 'a',
-	CHANGE_PRUNED = 'p' /* the log has lost the transactions below the xid that follows */
+	CHANGE_PRUNED = 'p' /* the log has lost the transactions below an xid; see Horizons in log.c */
 } ChangeKind;
 
 typedef struct Change

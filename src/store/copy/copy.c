@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "engine/fleet/attributes.h"
 #include "engine/fleet/derived.h"
 #include "store/copy/changes.h"
 #include "store/config.h"
@@ -44,11 +45,18 @@ typedef struct Copy
 	Size loaded_bytes;
 } Copy;
 
+typedef struct HostSet
+{
+	ByteMap *listed;
+	List *names;
+} HostSet;
+
 typedef struct CatchUp
 {
 	Copy *copy;
-	ByteMap *listed;
-	List *hosts; /* to read again */
+	HostSet hosts; /* to read again */
+	HostSet attributes;
+	bool all_attributes;
 	int changes;
 	bool gave_up;
 } CatchUp;
@@ -79,6 +87,7 @@ Load(MemoryContext parent, Snapshot snapshot)
 	copy->context = context;
 	copy->fleet = HostsLoad(context, snapshot);
 	copy->fleet->store = copy;
+	AttributesTrim(copy->fleet);
 	copy->loaded_bytes = MemoryContextMemAllocated(context, false);
 	MemoryContextSetParent(context, parent);
 	return copy;
@@ -114,15 +123,21 @@ NoteInSections(Copy *copy, const Change *change)
 }
 
 static void
-ListHost(CatchUp *catch_up, const char *name)
+ListHost(HostSet *set, const char *name)
 {
-	if (!catch_up->listed)
-		catch_up->listed = ByteMapCreate(CurrentMemoryContext);
+	if (!set->listed)
+		set->listed = ByteMapCreate(CurrentMemoryContext);
 
-	ByteMapEntry *entry = NameMapEnter(catch_up->listed, name);
+	ByteMapEntry *entry = NameMapEnter(set->listed, name);
 
 	if (!entry->value)
-		catch_up->hosts = lappend(catch_up->hosts, entry->value = unconstify(char *, entry->key.data));
+		set->names = lappend(set->names, entry->value = unconstify(char *, entry->key.data));
+}
+
+static bool
+ScanIsCheaper(const HostSet *set, const Fleet *fleet)
+{
+	return list_length(set->names) > fleet->capacity / HOSTS_PER_LOOKUP + BLOCK_HOSTS;
 }
 
 /* Applies one change to the copy or notes it for later. It gives up when a reload would be cheaper. */
@@ -141,17 +156,34 @@ TakeIn(Change *change, void *arg)
 		NoteInSections(catch_up->copy, change);
 		return;
 	}
+	if (change->kind == CHANGE_ATTRIBUTES)
+	{
+		if (!catch_up->all_attributes)
+			ListHost(&catch_up->attributes, change->name);
+		catch_up->all_attributes |= *change->name == '\0' || ScanIsCheaper(&catch_up->attributes, fleet);
+		return;
+	}
 	if (change->kind == CHANGE_TOTALS)
 		TotalsReplay(fleet, change);
 	else if (change->kind == CHANGE_HOST)
-		ListHost(catch_up, change->name);
+		ListHost(&catch_up->hosts, change->name);
 	else if (change->kind == CHANGE_SECTION)
 		ForgetSection(catch_up->copy, change->name);
 	else
 		catch_up->gave_up = true;
-	if (++catch_up->changes > 2 * fleet->capacity + 1000 ||
-	    list_length(catch_up->hosts) > fleet->capacity / HOSTS_PER_LOOKUP + BLOCK_HOSTS)
+	if (++catch_up->changes > 2 * fleet->capacity + 1000 || ScanIsCheaper(&catch_up->hosts, fleet))
 		catch_up->gave_up = true;
+}
+
+static void
+RereadAttributes(const CatchUp *catch_up, Snapshot snapshot)
+{
+	if (catch_up->all_attributes)
+		HostRereadAttributes(kept->fleet, NULL, snapshot);
+	else
+		foreach_ptr (char, name, catch_up->attributes.names)
+			HostRereadAttributes(kept->fleet, name, snapshot);
+	AttributesTrim(kept->fleet);
 }
 
 /* Brings the kept copy to the snapshot by replaying changes, or else by loading it again. */
@@ -175,10 +207,12 @@ Refresh(Snapshot snapshot)
 	LogRead(&positions[1], &positions[0], snapshot, TakeIn, &catch_up, &catch_up.gave_up);
 
 	/* Last, since what is read here is the truth whatever was replayed. */
-	foreach (cell, catch_up.hosts)
+	foreach (cell, catch_up.hosts.names)
 		catch_up.gave_up = catch_up.gave_up || !HostReread(kept->fleet, lfirst(cell), snapshot);
+	if (!catch_up.gave_up)
+		RereadAttributes(&catch_up, snapshot);
 
-	/* Values that no host has any more are shared all the same, and only a reload drops them. */
+	/* Amounts and tags that no host has any more are shared all the same, and only a reload drops them. */
 	if (catch_up.changes > 0 && !catch_up.gave_up)
 		catch_up.gave_up =
 		    MemoryContextMemAllocated(kept->context, false) > 3 * kept->loaded_bytes + GARBAGE_ALLOWANCE;
@@ -195,7 +229,7 @@ Refresh(Snapshot snapshot)
 			return;
 	}
 	else
-		statistics.catch_ups += catch_up.changes > 0;
+		statistics.catch_ups += catch_up.changes > 0 || catch_up.attributes.names != NIL;
 	kept_is_exact = true;
 }
 

@@ -87,6 +87,22 @@ PositionXmin(const Position *position)
 	return position->count > 0 ? position->running[0] : position->xmax;
 }
 
+/* What a pruning has cost. A reader that has lost only changes of attributes need not reload. */
+typedef struct Horizons
+{
+	uint64 of_any;    /* the transactions below this are gone */
+	uint64 of_others; /* those of them that changed more than attributes are below this */
+} Horizons;
+
+static Horizons
+HorizonsDecode(StringInfo details)
+{
+	uint64 of_any = pq_getmsgint64(details);
+
+	/* Version 0.1.0 wrote only the first. */
+	return (Horizons){of_any, details->cursor < details->len ? (uint64) pq_getmsgint64(details) : of_any};
+}
+
 /* The way from an earlier position to a later one, taken forwards or backwards. */
 typedef struct Reading
 {
@@ -106,11 +122,28 @@ ReadChange(Change *change, void *arg)
 
 	if (change->kind == CHANGE_PRUNED)
 	{
-		if ((uint64) pq_getmsgint64(&change->details) <= PositionXmin(reading->earlier))
+		Horizons lost = HorizonsDecode(&change->details);
+
+		if (lost.of_any <= PositionXmin(reading->earlier))
 			return;
-		change->kind = CHANGE_ALL;
+		change->kind = lost.of_others <= PositionXmin(reading->earlier) ? CHANGE_ATTRIBUTES : CHANGE_ALL;
 	}
 	reading->reader(change, reading->arg);
+}
+
+/* Adds the row to the changes of its transaction, and returns whether they are now whole. */
+static bool
+AddPart(StringInfo stream, const Row *row)
+{
+	bytea *part = DatumGetByteaPP(row->values[LOG_CHANGES]);
+	int number = DatumGetInt32(row->values[LOG_PART]);
+
+	if (number == 0)
+		resetStringInfo(stream);
+	appendBinaryStringInfo(stream, VARDATA_ANY(part), (int) VARSIZE_ANY_EXHDR(part));
+
+	/* The last part is the one that is not full. */
+	return VARSIZE_ANY_EXHDR(part) < PART_BYTES && stream->len / PART_BYTES == number;
 }
 
 /* Replays the transactions from "first" up to "end" that finished between the reading's two positions. */
@@ -135,14 +168,7 @@ ReadRange(Reading *reading, uint64 first, uint64 end)
 		if (xid != current)
 			resetStringInfo(&stream);
 		current = xid;
-
-		bytea *part = DatumGetByteaPP(scan.row.values[LOG_CHANGES]);
-
-		/* The last part is the one that is not full. */
-		appendBinaryStringInfo(&stream, VARDATA_ANY(part), (int) VARSIZE_ANY_EXHDR(part));
-		if (VARSIZE_ANY_EXHDR(part) == PART_BYTES)
-			continue;
-		if (stream.len / PART_BYTES == DatumGetInt32(scan.row.values[LOG_PART]))
+		if (AddPart(&stream, &scan.row))
 			ChangesDecode(stream.data, stream.len, reading->backwards, ReadChange, reading);
 		if (*reading->enough)
 		{
@@ -207,6 +233,51 @@ LogDependOn(Snapshot snapshot)
 		continue;
 }
 
+typedef struct Pruning
+{
+	Horizons horizons;
+	uint64 xid; /* of the row in hand */
+} Pruning;
+
+static void
+NoteLoss(Change *change, void *arg)
+{
+	Pruning *pruning = arg;
+	uint64 horizon = change->kind == CHANGE_PRUNED       ? HorizonsDecode(&change->details).of_others
+	                 : change->kind == CHANGE_ATTRIBUTES ? 0
+	                                                     : pruning->xid + 1;
+
+	pruning->horizons.of_others = Max(pruning->horizons.of_others, horizon);
+}
+
+/* Deletes the rows below the horizon, and finds out what they said. Returns whether there were any. */
+static bool
+DeleteBelow(Pruning *pruning)
+{
+	Relation relation = TableOpen(&log_table, RowExclusiveLock);
+	bool pruned = false;
+	StringInfoData stream;
+	ScanKeyData key;
+	RowScan scan;
+
+	initStringInfo(&stream);
+	KeyBigint(&key, LOG_XID, BTLessStrategyNumber, (int64) pruning->horizons.of_any);
+	for (ScanIndex(&scan, &log_table, 0, SnapshotSelf, 1, &key); ScanNext(&scan); pruned = true)
+	{
+		pruning->xid = DatumGetInt64(scan.row.values[LOG_XID]);
+		if (AddPart(&stream, &scan.row))
+			ChangesDecode(stream.data, stream.len, false, NoteLoss, pruning);
+
+		/*
+		 * The log has no replica identity, so that these deletes are not published, and the executor would
+		 * refuse them for that. If pg_repack misses them, the rows are only pruned again.
+		 */
+		simple_heap_delete(relation, &scan.row.tid);
+	}
+	table_close(relation, NoLock);
+	return pruned;
+}
+
 /*
  * The horizon stays below every open transaction, since a reader that still lists one would otherwise reload
  * after each pruning.
@@ -214,32 +285,21 @@ LogDependOn(Snapshot snapshot)
 static void
 Prune(uint64 xid, StringInfo stream)
 {
-	uint64 horizon = Min(xid - change_log_keep, Widen(GetLatestSnapshot()->xmin, xid));
-	bool pruned = false;
+	Pruning pruning = {.horizons.of_any = Min(xid - change_log_keep, Widen(GetLatestSnapshot()->xmin, xid))};
 	StringInfoData details;
-	ScanKeyData key;
-	RowScan scan;
 
 	if (!NameLock(&log_table, "prune", ExclusiveLock, false))
 		return;
-	KeyBigint(&key, LOG_XID, BTLessStrategyNumber, (int64) horizon);
-
-	Relation relation = TableOpen(&log_table, RowExclusiveLock);
-
-	/*
-	 * The log has no replica identity, so that these deletes are not published, and the executor would refuse
-	 * them for that. If pg_repack misses them, the rows are only pruned again.
-	 */
 	PushActiveSnapshot(GetLatestSnapshot());
-	ScanIndex(&scan, &log_table, 0, SnapshotSelf, 1, &key);
-	for (; ScanNext(&scan); pruned = true)
-		simple_heap_delete(relation, &scan.row.tid);
+
+	bool pruned = DeleteBelow(&pruning);
+
 	PopActiveSnapshot();
-	table_close(relation, NoLock);
 	if (!pruned)
 		return;
 	initStringInfo(&details);
-	pq_sendint64(&details, horizon);
+	pq_sendint64(&details, pruning.horizons.of_any);
+	pq_sendint64(&details, pruning.horizons.of_others);
 	ChangeEncode(stream, CHANGE_PRUNED, "", &details);
 }
 

@@ -30,8 +30,8 @@ step y_insert       { INSERT INTO vms VALUES (5, 'cpu=8'); }
 step y_delete       { DELETE FROM vms WHERE id > 2; }
 
 session third
-step z_hold_a       { BEGIN; UPDATE sched_hosts SET enabled = true WHERE name = 'a'; }
-step z_take_b       { UPDATE sched_hosts SET enabled = true WHERE name = 'b'; }
+step z_hold_a       { BEGIN; UPDATE sched_hosts SET tags = ARRAY['new'] WHERE name = 'a'; }
+step z_take_b       { UPDATE sched_hosts SET tags = ARRAY['new'] WHERE name = 'b'; }
 step z_commit       { COMMIT; }
 step audit          { SELECT name, state FROM sched_jobs ORDER BY 1; SELECT * FROM sched_check(); }
 
