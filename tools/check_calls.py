@@ -61,7 +61,7 @@ def read_graph(files: list[Path]) -> Graph:
 
 
 def find_paths(graph: Graph, folders: tuple[str, ...], is_forbidden: Callable[[Symbol], bool]) -> list[str]:
-    """A shortest chain of calls from those folders to each forbidden symbol, not passing through src/commit."""
+    """A shortest chain of calls from those folders to each forbidden symbol that avoids src/commit."""
     paths = {symbol: f"{symbol.file.stem}.c: {symbol.name}" for symbol in graph if symbol.folder in folders}
     queue = deque(paths)
     while queue:

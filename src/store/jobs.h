@@ -28,7 +28,7 @@ extern Job *JobLockOrReserve(const char *name);
 extern void JobUnreserve(const char *name);
 
 extern Job *JobFromRow(const Row *row);
-extern Job *JobFetch(ItemPointerData row, Snapshot snapshot); /* the snapshot must see that version */
+extern Job *JobFetch(ItemPointerData tid, Snapshot snapshot); /* the snapshot must see that version */
 extern void JobsScanPending(RowScan *scan, Snapshot snapshot);
 extern List *JobsOfGang(const char *gang, Snapshot snapshot);                    /* in order of arrival */
 extern GangCensus GangCensusTake(const char *gang, int most, Snapshot snapshot); /* stops at "most" jobs */

@@ -19,14 +19,21 @@ typedef struct Moving
 } Moving;
 
 static List *
-RequirePlacements(const Job *job, int32 instance)
+RequireInstance(const Job *job, int32 instance)
 {
 	List *placements = JobPlacements(job, instance);
 
-	if (placements == NIL && instance != 0)
+	if (placements == NIL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 		        errmsg("job \"%s\" has no placed instance %d", job->name, instance));
 	return placements;
+}
+
+/* Those of one instance, or of all for 0. */
+static List *
+RequirePlacements(const Job *job, int32 instance)
+{
+	return instance == 0 ? JobPlacements(job, 0) : RequireInstance(job, instance);
 }
 
 /*
@@ -157,7 +164,7 @@ MoveStart(Job *job, Move move)
 {
 	Moving moving = {.claim = {.make = MakeMovePlan, .jobs = list_make1(job), .explains = true},
 	                 .move = move,
-	                 .ends = RequirePlacements(job, move.instance)};
+	                 .ends = RequireInstance(job, move.instance)};
 	const Placement *from = linitial(moving.ends);
 
 	if (list_length(moving.ends) > 1 || from->convoy != 0)

@@ -206,7 +206,7 @@ HasLess(const Tally *after, const Tally *before)
 		if (same < 0 || after->entries[same].amount < before->entries[i].amount)
 			return true;
 	}
-	return !after || after->instances < before->instances;
+	return after->instances < before->instances;
 }
 
 void
@@ -225,7 +225,7 @@ FleetSetTally(Fleet *fleet, int slot, const Tally *tally)
 
 	if (!before)
 		return;
-	if (HasLess(kept, before))
+	if (!kept || HasLess(kept, before))
 		BitAssign(fleet->freed, slot, true);
 	pfree(before);
 }
