@@ -14,16 +14,22 @@ from typing import IO, NamedTuple
 
 SQL = Path(__file__).resolve().parent / "sql"
 TIMEOUT_SECONDS = 600
+STEP_LIMIT_SECONDS = 20
 
 
 class BenchError(Exception):
     """A program failed or an answer was wrong, so the figures would mean nothing."""
 
 
+class StepTooSlow(BenchError):
+    """A statement ran into its time limit."""
+
+
 def run_program(*argv: str, cwd: Path | None = None) -> str:
     done = subprocess.run(argv, cwd=cwd, text=True, capture_output=True, timeout=TIMEOUT_SECONDS)
     if done.returncode:
-        raise BenchError(f"{argv[0]} failed:\n{done.stderr}")
+        kind = StepTooSlow if "due to statement timeout" in done.stderr else BenchError
+        raise kind(f"{argv[0]} failed:\n{done.stderr}")
     return done.stdout.strip()
 
 
@@ -73,7 +79,8 @@ class Database:
 
     def time_steps(self, script: str, size: int) -> dict[str, Step]:
         """Run sql/<script>.sql with the helpers of sql/steps.sql, and return its steps by their labels."""
-        rows = self.run_script("steps", timed=f"{SQL / script}.sql", size=size).splitlines()
+        rows = self.run_script("steps", timed=f"{SQL / script}.sql", size=size,
+                               step_limit=f"{STEP_LIMIT_SECONDS}s").splitlines()
         return {label: Step(float(millis), float(megabytes))
                 for label, millis, megabytes in (row.split("|") for row in rows)}
 

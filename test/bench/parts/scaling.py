@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from statistics import median
 
 from bench import fleet
-from bench.database import BenchError, Step, scratch_database
+from bench.database import STEP_LIMIT_SECONDS, BenchError, Step, StepTooSlow, scratch_database
 from bench.measure import progress
 from bench.report import Budget, Cost, Result, number
 
@@ -42,7 +42,13 @@ def growth(workload: str) -> Iterator[Result]:
     """The step that grows most. The small size runs before and after the large one."""
     full_size, unit = WORKLOADS[workload]
     size = fleet.scaled(full_size)
-    before, large, after = (time_steps(workload, each) for each in (size // 10, size, size // 10))
+    try:
+        before, large, after = (time_steps(workload, each) for each in (size // 10, size, size // 10))
+    except StepTooSlow as error:
+        progress(str(error))
+        yield Budget(f"`{workload}`, up to {size:,} {unit}: a step was cut off", STEP_LIMIT_SECONDS,
+                     STEP_LIMIT_SECONDS, "s")
+        return
     costs = [Cost(f"`{workload}`, {size:,} {unit}: {label}", step.millis,
                   median((before[label].millis, after[label].millis)), GROWTH_LIMIT, "ms")
              for label, step in large.items()]

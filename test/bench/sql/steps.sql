@@ -3,7 +3,7 @@
 \o /dev/null
 SET client_min_messages = warning;
 ALTER DATABASE :"DBNAME" SET synchronous_commit = off;
-ALTER DATABASE :"DBNAME" SET statement_timeout = '60s';
+ALTER DATABASE :"DBNAME" SET statement_timeout = :'step_limit';
 \connect
 SET client_min_messages = warning;
 CREATE EXTENSION IF NOT EXISTS schedpg;
