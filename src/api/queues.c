@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/xact.h"
 #include "api/calls.h"
 #include "base/names.h"
 #include "miscadmin.h"
@@ -114,6 +115,31 @@ sched_usage_of_queues(PG_FUNCTION_ARGS)
 	return 0;
 }
 
+/* The last transaction in which an update of a queue changed which accounts there are, or what they count. */
+static FullTransactionId accounts_changed_in;
+
+static void
+NoteUpdate(const TriggerData *trigger, const QueueRow *after)
+{
+	Row row;
+
+	RowFromTuple(&row, &queues_table, trigger->tg_relation, TriggerOldRow(trigger));
+
+	QueueRow before = QueueRowFrom(&row);
+
+	if (!QueueRowsAccountAlike(&before, after))
+		accounts_changed_in = GetTopFullTransactionId();
+}
+
+/* A user's trigger may have changed a row after NoteUpdate saw it. */
+static bool
+KeepsAccounts(const TriggerData *trigger)
+{
+	return TRIGGER_FIRED_BY_UPDATE(trigger->tg_event) && !TableIsCustomized(&queues_table) &&
+	       !queues_table.triggers_off &&
+	       !FullTransactionIdEquals(accounts_changed_in, GetTopFullTransactionId());
+}
+
 /* Before a row is written it is checked, and its path is folded. After one has gone, no job may be in it. */
 PG_FUNCTION_INFO_V1(sched_queues_trigger);
 Datum
@@ -141,6 +167,8 @@ sched_queues_trigger(PG_FUNCTION_ARGS)
 
 	if (!IsRestoring())
 		QueueWarn(queue);
+	if (TriggerOldRow(trigger))
+		NoteUpdate(trigger, &values);
 	return PointerGetDatum(heap_modify_tuple_by_cols(tuple, RelationGetDescr(trigger->tg_relation), 1,
 	                                                 (int[]){1}, (Datum[]){CStringGetTextDatum(queue->path)},
 	                                                 (bool[]){false}));
@@ -201,7 +229,11 @@ sched_queue_tree_trigger(PG_FUNCTION_ARGS)
 			QueuesCheckTruncation();
 		QueueTreeValidate(QueuesRead(SnapshotPushLatest()));
 		PopActiveSnapshot();
-		if (RelationGetRelid(trigger->tg_relation) == TableOid(&queues_table))
+		if (RelationGetRelid(trigger->tg_relation) != TableOid(&queues_table))
+			return PointerGetDatum(NULL);
+		if (KeepsAccounts(trigger))
+			AccountsCarryOver();
+		else
 			AccountsRebuild();
 	}
 	return PointerGetDatum(NULL);

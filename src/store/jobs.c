@@ -233,6 +233,12 @@ JobsScanQueue(RowScan *scan, const char *queue, Snapshot snapshot)
 		ScanIndex(scan, &jobs_table, BY_QUEUE, snapshot, 0, NULL);
 }
 
+bool
+JobRowIsPlaced(const Row *row)
+{
+	return DatumGetInt32(row->values[JOB_PLACED]) > 0;
+}
+
 /*
  * The names of the jobs with that value in the column. The caller has locked out new such jobs, so this goes
  * by the latest rows.

@@ -32,7 +32,8 @@ extern Job *JobFetch(ItemPointerData tid, Snapshot snapshot); /* the snapshot mu
 extern void JobsScanPending(RowScan *scan, Snapshot snapshot);
 extern List *JobsOfGang(const char *gang, Snapshot snapshot);                    /* in order of arrival */
 extern GangCensus GangCensusTake(const char *gang, int most, Snapshot snapshot); /* stops at "most" jobs */
-extern void JobsScanQueue(RowScan *scan, const char *queue, Snapshot snapshot);  /* NULL for every queue */
+extern bool JobRowIsPlaced(const Row *row);
+extern void JobsScanQueue(RowScan *scan, const char *queue, Snapshot snapshot); /* NULL for every queue */
 extern List *JobNamesOfAttachment(const char *prefix);
 extern char *JobThatUsesProvider(const char *provider);
 

@@ -12,6 +12,7 @@
 #include "store/queues.h"
 #include "store/queues_accounts.h"
 #include "utils/builtins.h"
+#include "utils/datum.h"
 #include "utils/fmgroids.h"
 
 #define CONFIGURATION_LOCK "the configuration"
@@ -76,6 +77,33 @@ QueueRowFrom(const Row *row)
 	                                                       : QUEUE_PARENT,
 	                  .dynamic = RowFlag(row, QUEUES_DYNAMIC),
 	                  .draining = RowFlag(row, QUEUES_DRAINING)};
+}
+
+static bool
+ListsSameResources(const Resources *a, const Resources *b)
+{
+	int count = a ? a->count : 0;
+
+	if (count != (b ? b->count : 0))
+		return false;
+	for (int i = 0; i < count; i++)
+		if (strcmp(ResourceName(a, i), ResourceName(b, i)) != 0)
+			return false;
+	return true;
+}
+
+static bool
+IsSameJson(const Jsonb *a, const Jsonb *b)
+{
+	return a && b ? datum_image_eq(PointerGetDatum(a), PointerGetDatum(b), false, -1) : a == b;
+}
+
+bool
+QueueRowsAccountAlike(const QueueRow *a, const QueueRow *b)
+{
+	return strcmp(a->path, b->path) == 0 && ListsSameResources(a->max, b->max) &&
+	       (a->max_jobs > 0) == (b->max_jobs > 0) && IsSameJson(a->limits, b->limits) &&
+	       IsSameJson(a->template, b->template) && a->shape == b->shape && a->dynamic == b->dynamic;
 }
 
 QueueRuleRow

@@ -19,6 +19,10 @@ extern QueueTree *QueuesRead(Snapshot snapshot);
 extern QueueTree *QueuesOverlay(const QueueTree *tree, Snapshot snapshot);
 
 extern QueueRow QueueRowFrom(const Row *row);
+
+/* Whether the two need the same accounts. Those count use, and so do not depend on how high a limit is. */
+extern bool QueueRowsAccountAlike(const QueueRow *a, const QueueRow *b);
+
 extern QueueRuleRow QueueRuleRowFrom(const Row *row);
 
 /*

@@ -2,9 +2,10 @@
  * queues_accounts.c
  *	  What is used of each allowance. An account's row is also the guard of its limit.
  *
- * A change of limits waits for every open claim and computes the accounts again. An account that is absent
- * then stands for nothing used. One more row, the version row, says that this has been done. Every change
- * replaces it, which is how a transaction that keeps its snapshot learns that its limits are out of date.
+ * A change of limits waits for every open claim and computes the accounts again if need be. An account that
+ *is absent then stands for nothing used. One more row, the version row, says that this has been done. Every
+ *change replaces it, which is how a transaction that keeps its snapshot learns that its limits are out of
+ *date.
  */
 #include "postgres.h"
 
@@ -172,7 +173,7 @@ AccountsCompute(QueueTree *overlay, Snapshot snapshot)
 {
 	Sums sums = {overlay, CurrentMemoryContext, ByteMapCreate(CurrentMemoryContext)};
 
-	QueuedJobsVisit(NULL, snapshot, AddJob, &sums);
+	PlacedJobsVisit(NULL, snapshot, AddJob, &sums);
 	return sums.accounts;
 }
 
@@ -244,6 +245,18 @@ Reseal(void)
 		Write(VERSION_KEY, QuotaUseNone(), version);
 }
 
+void
+AccountsCarryOver(void)
+{
+	if (!Exists(VERSION_KEY, SnapshotSelf))
+	{
+		AccountsRebuild();
+		return;
+	}
+	Reseal();
+	CommandCounterIncrement();
+}
+
 static void
 AddToUse(const Job *job, const List *placements, void *account)
 {
@@ -283,7 +296,7 @@ AccountsRebuildQueue(const char *path, bool has_limit, const Resources *max)
 	AccountsForgetQueues(list_make1(unconstify(char *, path)));
 	if (!has_limit)
 		return;
-	QueuedJobsVisit(path, SnapshotPushLatest(), AddToUse, &account);
+	PlacedJobsVisit(path, SnapshotPushLatest(), AddToUse, &account);
 	PopActiveSnapshot();
 	Insert(path, account.used);
 	CommandCounterIncrement();

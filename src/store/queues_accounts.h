@@ -50,4 +50,7 @@ extern bool AccountsRead(Snapshot snapshot, List **accounts);
 
 extern Table accounts_table;
 
+/* After a change of the queues that leaves every account as it is. */
+extern void AccountsCarryOver(void);
+
 #endif

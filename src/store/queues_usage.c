@@ -25,8 +25,8 @@ PlacementsAddUp(ResourceSum *sum, const List *placements)
 		ResourceSumAdd(sum, NextInstanceAmounts(placements, &i));
 }
 
-void
-QueuedJobsVisit(const char *path, Snapshot snapshot, QueuedJobVisitor visit, void *arg)
+static void
+VisitJobs(const char *path, bool only_placed, Snapshot snapshot, QueuedJobVisitor visit, void *arg)
 {
 	MemoryContext scratch =
 	    AllocSetContextCreate(CurrentMemoryContext, "schedpg job", ALLOCSET_DEFAULT_SIZES);
@@ -34,6 +34,9 @@ QueuedJobsVisit(const char *path, Snapshot snapshot, QueuedJobVisitor visit, voi
 
 	for (JobsScanQueue(&scan, path, snapshot); ScanNext(&scan);)
 	{
+		if (only_placed && !JobRowIsPlaced(&scan.row))
+			continue;
+
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 		const Job *job = JobFromRow(&scan.row);
 		const List *placements = job->placed > 0 ? PlacementsOfJob(job->name, 0, snapshot) : NIL;
@@ -43,6 +46,12 @@ QueuedJobsVisit(const char *path, Snapshot snapshot, QueuedJobVisitor visit, voi
 		MemoryContextReset(scratch);
 	}
 	MemoryContextDelete(scratch);
+}
+
+void
+PlacedJobsVisit(const char *path, Snapshot snapshot, QueuedJobVisitor visit, void *arg)
+{
+	VisitJobs(path, true, snapshot, visit, arg);
 }
 
 static Usages
@@ -87,7 +96,7 @@ QueueUsageOfJobs(QueueTree *overlay, Snapshot snapshot)
 {
 	Usages usages = UsagesCreate(overlay);
 
-	QueuedJobsVisit(NULL, snapshot, AddJob, &usages);
+	VisitJobs(NULL, false, snapshot, AddJob, &usages);
 	return usages.list;
 }
 

@@ -21,10 +21,10 @@ typedef struct QueueUsage
 /* What placements in order of instance count for. An instance that is moving counts as its larger end. */
 extern void PlacementsAddUp(ResourceSum *sum, const List *placements);
 
-/* Visits the jobs of one queue, or for NULL of all, in a memory context that is reset after each. */
+/* Visits the placed jobs of one queue, or for NULL of all, in a memory context that is reset after each. */
 typedef void (*QueuedJobVisitor)(const Job *job, const List *placements, void *arg);
 
-extern void QueuedJobsVisit(const char *path, Snapshot snapshot, QueuedJobVisitor visit, void *arg);
+extern void PlacedJobsVisit(const char *path, Snapshot snapshot, QueuedJobVisitor visit, void *arg);
 
 /* Every queue, by path, each with the jobs below it too. */
 extern List *QueueUsageOfTree(QueueTree *overlay, Snapshot snapshot);

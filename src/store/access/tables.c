@@ -305,17 +305,11 @@ TableIndexOid(Table *table, int index)
 Relation
 TableOpen(Table *table, LOCKMODE mode)
 {
-	for (;;)
-	{
-		Relation relation = try_table_open(TableOid(table), mode);
-
-		/* Waiting for the lock may have brought news of an alteration. */
-		if (relation && table->current)
-			return relation;
-		if (relation)
-			table_close(relation, NoLock);
-		table->current = false;
-	}
+	/* Waiting for the lock may bring news that the table has been altered or dropped. */
+	do
+		LockRelationOid(TableOid(table), mode);
+	while (!table->current);
+	return table_open(table->oid, NoLock);
 }
 
 void

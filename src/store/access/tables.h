@@ -134,6 +134,7 @@ extern Snapshot SnapshotPushFresh(void);
  *
  * Replacing keeps the primary key. It and deleting need the row locked, or some lock that stands for it.
  */
+extern bool TableIsCustomized(Table *table); /* locks it for writing */
 extern void RowInsert(Table *table, Row *row);
 extern void RowReplace(Table *table, Row *row);
 extern void RowDelete(Table *table, ItemPointer tid);

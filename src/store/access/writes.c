@@ -85,6 +85,13 @@ OpenToWrite(Table *table)
 	return relation;
 }
 
+bool
+TableIsCustomized(Table *table)
+{
+	table_close(OpenToWrite(table), NoLock);
+	return table->customized;
+}
+
 /* Whether the row has a null in a column that a user has made NOT NULL. */
 static bool
 BreaksNotNull(const Row *row, TupleDesc descriptor)
@@ -252,8 +259,7 @@ RowTryDelete(Table *table, ItemPointer tid, bool wait)
 {
 	RowWrite write = {.table = table, .command = CMD_DELETE, .tid = tid, .tentative = true, .nowait = !wait};
 
-	table_close(OpenToWrite(table), NoLock);
-	if (!table->customized)
+	if (!TableIsCustomized(table))
 	{
 		Write(&write);
 		return NULL;

@@ -127,7 +127,7 @@ LoadTotals(Fleet *fleet, Snapshot snapshot)
 	totals->context = CurrentMemoryContext;
 	totals->holdings = ByteMapCreate(CurrentMemoryContext);
 	totals->by_path = ByteMapCreate(CurrentMemoryContext);
-	QueuedJobsVisit(NULL, snapshot, AddHolding, totals);
+	PlacedJobsVisit(NULL, snapshot, AddHolding, totals);
 	return totals;
 }
 
