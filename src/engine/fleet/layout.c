@@ -278,8 +278,10 @@ LayoutSlots(const Host *hosts, const int32 *by_name, int count)
 			taken = ArrangeBySize(same_tags->members, taken);
 		else
 			rare = list_concat(rare, same_tags->members);
-	taken = ArrangeBySize(rare, taken);
-	Assert(taken == count);
+
+	int32 end PG_USED_FOR_ASSERTS_ONLY = ArrangeBySize(rare, taken);
+
+	Assert(end == count);
 	for (int rank = 0; rank < count; rank++)
 		slots[by_name[rank]] = class_of[by_name[rank]]->next_slot++;
 	pfree(class_of);
