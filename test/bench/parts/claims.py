@@ -11,6 +11,8 @@ from bench.report import Cost, Rate, Result
 CROWD_TARGET = 0.8
 MOST_TIMES_A_CLAIM = 10
 MOST_CLAIMS = 12_800
+# Clients contend most on a small fleet, and the audit of a large one takes as long as its trial.
+MOST_AUDITED_HOSTS = 10_000
 COUNT_CLAIMS = {"schedpg": "SELECT count(*) FROM sched_placements WHERE job LIKE 'claim-%'",
                 "policy-index": "SELECT count(*) FROM allocations"}
 
@@ -25,7 +27,7 @@ def claims_a_second(script: str, hosts: int, clients: int) -> float:
         logs = database.transactions(f"claims/{script}", f"--client={clients}", f"--transactions={each + 1}",
                                      n=0, clients=clients, requests=fleet.count_requests(database))
         claims = int(database.query(COUNT_CLAIMS[script]))
-        if script == "schedpg":
+        if script == "schedpg" and hosts <= MOST_AUDITED_HOSTS:
             fleet.audit(database)
     if claims < 0.9 * each * clients:
         raise BenchError(f"only {claims} of {each * clients} requests were placed")

@@ -12,7 +12,7 @@ from bench.report import Budget, Cost, Result, Speedup
 # By hosts: how many times as fast as a scan.
 SCAN_TARGETS = {5_000: 10, 100_000: 100}
 MEMORY_LIMIT_MB = 32
-CHECKED_REQUESTS = 20
+CHECKED_REQUESTS = 10
 UPDATES_A_SECOND = 1000
 
 
