@@ -55,6 +55,7 @@ typedef struct Stage
 	StageKind kind;
 	Operator op;
 	Truth fixed;
+	bool is_necessary; /* the condition is true only where this is */
 
 	/* A test compares a term with its one choice, or asks whether it equals any of several. */
 	const DigestBlock *blocks;
@@ -321,7 +322,7 @@ AddMembership(Builder *builder, const Instruction *last, int end)
 
 /* Adds the stages of a subexpression of which only the truth matters. */
 static void
-AddTruth(Builder *builder, Term term)
+AddTruth(Builder *builder, Term term, bool is_necessary)
 {
 	int end = term.first + term.length - 1;
 	const Instruction *last = &builder->condition->program.instructions[end];
@@ -342,14 +343,15 @@ AddTruth(Builder *builder, Term term)
 		Term right = TermBefore(builder, end);
 
 		if (last->operands == 2)
-			AddTruth(builder, TermBefore(builder, right.first));
-		AddTruth(builder, right);
+			AddTruth(builder, TermBefore(builder, right.first), is_necessary && last->op == OPERATOR_AND);
+		AddTruth(builder, right, is_necessary && last->op == OPERATOR_AND);
 		AddStage(builder, (Stage){STAGE_LOGIC, last->op});
 	}
 	else if (!(is_binary && OperatorIsComparison(last->op) && AddComparison(builder, last, end)) &&
 	         !(is_call && SpanEquals(last->call.name, SpanOf("in")) && AddMembership(builder, last, end)) &&
 	         !AddTest(builder, term, OPERATOR_EQUAL, &BooleanValue(true), 1))
 		AddStage(builder, (Stage){STAGE_FIXED, .fixed = {ALL_HOSTS, ALL_HOSTS, ALL_HOSTS}});
+	builder->sieve->stages[builder->sieve->length - 1].is_necessary = is_necessary;
 }
 
 Sieve *
@@ -364,7 +366,7 @@ SieveCreate(const Condition *condition, const ConditionInput *input, DigestFinde
 	Builder builder = {condition, input, find, arg,
 	                   MemoryContextAllocZero(context, sizeof(Sieve) + sizeof(Stage) * length)};
 
-	AddTruth(&builder, (Term){0, length});
+	AddTruth(&builder, (Term){0, length}, true);
 	if (builder.settles_any)
 		return builder.sieve;
 	pfree(builder.sieve);
@@ -436,6 +438,7 @@ SieveBlock(const Sieve *sieve, int block, uint64 *proven)
 	int height = 0;
 
 	for (const Stage *stage = sieve->stages; stage < sieve->stages + sieve->length; stage++)
+	{
 		if (stage->kind != STAGE_LOGIC)
 		{
 			stack[height++] = top;
@@ -445,6 +448,9 @@ SieveBlock(const Sieve *sieve, int block, uint64 *proven)
 			top = (Truth){top.no, top.yes, top.unsure};
 		else if (height > 0)
 			top = Join(stage->op, stack[--height], top);
+		if (stage->is_necessary && !top.yes)
+			break;
+	}
 	*proven = top.yes & ~top.unsure;
 	return top.yes;
 }

@@ -258,31 +258,50 @@ DecisionNarrowBlock(Decision *decision, int depends, int block, uint64 hosts)
 	return hosts;
 }
 
+static BlockStep
+SiftStepOf(const Predicate *predicate)
+{
+	return predicate->sift_block ? predicate->sift_block : predicate->narrow_block;
+}
+
 uint64
 DecisionSiftBlock(Decision *decision, int block, uint64 hosts)
 {
 	for (int i = 0; hosts && i < decision->predicate_count; i++)
 	{
-		const ActivePredicate *active = &decision->predicates[i];
+		BlockStep step = SiftStepOf(decision->predicates[i].predicate);
 
-		if (active->predicate->sift_block)
-			hosts = active->predicate->sift_block(decision, active->state, block, hosts);
-		else if (active->predicate->narrow_block)
-			hosts = active->predicate->narrow_block(decision, active->state, block, hosts);
+		if (step)
+			hosts = step(decision, decision->predicates[i].state, block, hosts);
 	}
 	return hosts;
 }
 
 static void
-NarrowBy(Decision *decision, const Predicate *predicate, void *state, uint64 *hosts)
+StepThroughBlocks(Decision *decision, BlockStep step, void *state, uint64 *hosts)
 {
-	BlockStep step = predicate->narrow_block ? predicate->narrow_block : predicate->sift_block;
+	int blocks = FleetBlocks(decision->fleet);
 
-	if (predicate->narrow_fleet)
-		predicate->narrow_fleet(decision, state, hosts);
-	for (int block = 0; step && block < FleetBlocks(decision->fleet); block++)
+	for (int block = 0; step && block < blocks; block++)
 		if (hosts[block])
 			hosts[block] = step(decision, state, block, hosts[block]);
+}
+
+void
+DecisionSift(Decision *decision, uint64 *hosts)
+{
+	for (int i = 0; i < decision->predicate_count; i++)
+		StepThroughBlocks(decision, SiftStepOf(decision->predicates[i].predicate),
+		                  decision->predicates[i].state, hosts);
+}
+
+static void
+NarrowBy(Decision *decision, const Predicate *predicate, void *state, uint64 *hosts)
+{
+	if (predicate->narrow_fleet)
+		predicate->narrow_fleet(decision, state, hosts);
+	StepThroughBlocks(decision, predicate->narrow_block ? predicate->narrow_block : predicate->sift_block,
+	                  state, hosts);
 }
 
 /* Returns whether the predicate's shortcuts have left only hosts that it admits. */

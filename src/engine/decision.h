@@ -202,6 +202,9 @@ extern Cure DecisionCure(Decision *decision, int slot, const ActivePredicate *re
 /* Clears the hosts that the shortcuts of the predicates within "depends" rule out. */
 extern void DecisionNarrow(Decision *decision, int depends, uint64 *hosts);
 extern uint64 DecisionNarrowBlock(Decision *decision, int depends, int block, uint64 hosts);
+
+/* For ranking: by the cheap steps over blocks, of every predicate. */
+extern void DecisionSift(Decision *decision, uint64 *hosts);
 extern uint64 DecisionSiftBlock(Decision *decision, int block, uint64 hosts);
 
 /*

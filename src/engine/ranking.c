@@ -359,9 +359,7 @@ Sweep(Ranking *ranking)
 	Decision *decision = ranking->decision;
 	int blocks = FleetBlocks(decision->fleet);
 
-	for (int block = 0; block < blocks; block++)
-		if (ranking->hosts[block] && !BitIsSet(ranking->scored, block))
-			ranking->hosts[block] = DecisionSiftBlock(decision, block, ranking->hosts[block]);
+	DecisionSift(decision, ranking->hosts);
 
 	/* A priority that picks devices is too dear to score hosts that may never win. */
 	for (int block = 0; !decision->device_chooser && block < blocks; block++)

@@ -14,6 +14,7 @@
 #include "utils/memutils.h"
 
 #define CACHE_LINE_BYTES 64
+#define PREFETCHED_LINES 4
 
 /* The digests of one term, which are made when their block is sifted. */
 typedef struct TermColumn
@@ -54,16 +55,19 @@ MakeTermColumn(Fleet *fleet, const void *arg)
 	return &column->stale.derived;
 }
 
-/* They lie all over memory, and waiting for each in turn would cost more than evaluating. */
-static void
+/*
+ * They lie all over memory, and waiting for each in turn would cost more than evaluating. Unless this is
+ * inlined, gcc finds that it has no effect and drops the call.
+ */
+static pg_attribute_always_inline void
 PrefetchAttributes(const Fleet *fleet, int block, uint64 hosts)
 {
 	foreach_bit (bit, hosts)
 	{
 		const char *attributes = (const char *) fleet->hosts[block * BLOCK_HOSTS + bit].attributes;
 
-		__builtin_prefetch(attributes);
-		__builtin_prefetch(attributes + CACHE_LINE_BYTES);
+		for (Size line = 0; line < PREFETCHED_LINES; line++)
+			__builtin_prefetch(attributes + line * CACHE_LINE_BYTES);
 	}
 }
 

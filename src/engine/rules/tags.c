@@ -153,6 +153,21 @@ AddSteps(int32 *restrict preferences, uint64 word, int32 step)
 		preferences[i] += step & -(int32) ((word >> i) & 1);
 }
 
+VECTORIZED static int32
+HighestOf(const int32 *restrict preferences, uint64 hosts)
+{
+	int32 highest = -PG_INT32_MAX;
+
+	for (uint64 i = 0; i < BLOCK_HOSTS; i++)
+	{
+		int32 counts = -(int32) ((hosts >> i) & 1);
+		int32 contender = (preferences[i] & counts) | (-PG_INT32_MAX & ~counts);
+
+		highest = Max(highest, contender);
+	}
+	return highest;
+}
+
 /* Computes again, for one block, which hosts the tags admit and how much each is preferred. */
 static void
 UpdateSelection(Derived *derived, Fleet *fleet, int block)
@@ -160,7 +175,6 @@ UpdateSelection(Derived *derived, Fleet *fleet, int block)
 	Selection *selection = (Selection *) derived;
 	int32 preferences[BLOCK_HOSTS] = {0};
 	uint64 admitted = fleet->present[block];
-	int32 highest = -PG_INT32_MAX;
 	ListCell *cell;
 
 	foreach (cell, selection->tags)
@@ -181,9 +195,7 @@ UpdateSelection(Derived *derived, Fleet *fleet, int block)
 	if (!selection->preferences)
 		return;
 	memcpy(selection->preferences + (Size) block * BLOCK_HOSTS, preferences, sizeof(preferences));
-	foreach_bit (bit, admitted)
-		highest = Max(highest, preferences[bit]);
-	selection->block_preferences[block] = highest;
+	selection->block_preferences[block] = HighestOf(preferences, admitted);
 }
 
 static Derived *
