@@ -287,12 +287,32 @@ StepThroughBlocks(Decision *decision, BlockStep step, void *state, uint64 *hosts
 			hosts[block] = step(decision, state, block, hosts[block]);
 }
 
+/* A few hosts in each block lie too far apart for the processor to foresee. */
+static pg_attribute_always_inline void
+PrefetchAmounts(const Decision *decision, const uint64 *hosts)
+{
+	const Demand *demand = &decision->demands[decision->demand_count - 1];
+
+	for (int block = 0; block < FleetBlocks(decision->fleet); block++)
+		foreach_bit (bit, IsSparse(hosts[block]) ? hosts[block] : 0)
+			for (const Need *need = demand->needs; need < demand->needs + demand->count; need++)
+			{
+				__builtin_prefetch(&need->column->free[block * BLOCK_HOSTS + bit]);
+				__builtin_prefetch(&need->column->allocatable[block * BLOCK_HOSTS + bit]);
+			}
+}
+
 void
 DecisionSift(Decision *decision, uint64 *hosts)
 {
 	for (int i = 0; i < decision->predicate_count; i++)
-		StepThroughBlocks(decision, SiftStepOf(decision->predicates[i].predicate),
-		                  decision->predicates[i].state, hosts);
+	{
+		const ActivePredicate *active = &decision->predicates[i];
+
+		StepThroughBlocks(decision, SiftStepOf(active->predicate), active->state, hosts);
+		if (active->predicate->sift_block)
+			PrefetchAmounts(decision, hosts);
+	}
 }
 
 static void
