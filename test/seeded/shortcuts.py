@@ -1,4 +1,4 @@
-"""Conditions, plugins and refusals give the same answers with the shortcuts as without, while the fleet changes."""
+"""On a changing fleet, conditions, plugins and refusals give the same answers with shortcuts as without."""
 from random import Random
 
 from support.session import SEED, Session, Tally, fresh_database, literal
@@ -6,6 +6,7 @@ from support.session import SEED, Session, Tally, fresh_database, literal
 ROUNDS = 30
 QUESTIONS = 30
 HOSTS = 330
+HUGE = 10 * 2 ** 40  # in thousandths, more than a double holds exactly
 
 # Neighbours that round to one float, or to one double, among values of every other type.
 NUMBERS = [0, 1, 2, 3, -1, 2.5, 0.1, 16777216, 16777217, 2 ** 53, 2 ** 53 + 1, float(2 ** 53), 1e300]
@@ -42,7 +43,8 @@ CREATE FUNCTION picky(host jsonb, server jsonb) RETURNS boolean LANGUAGE sql IMM
 RETURN hashtext(host ->> 'name') % 3 = 0 AND (host ->> 'instances')::integer < 3;
 SELECT sched_register_predicate('picky', 'picky');
 SELECT sched_register_provider('picky', '{picky}', '{least-allocated}');
-INSERT INTO sched_placement_groups (name, policy, topology) VALUES ('apart', 'apart', 't'), ('even', 'balanced', 't')
+INSERT INTO sched_placement_groups (name, policy, topology)
+VALUES ('apart', 'apart', 't'), ('even', 'balanced', 't')
 '''
 
 
@@ -87,11 +89,12 @@ def condition(dice: Random, depth: int) -> str:
 
 
 def add_host(dice: Random, name: str) -> str:
-    # Ten pebibytes are more than a double holds exactly.
-    capacity = f'cpu={dice.randint(2, 12)}, memory={dice.randint(1, 16)}Gi, disk={10 * 2 ** 40 + dice.randint(0, 3)}'
+    disk = HUGE + dice.randint(0, 3)
+    capacity = f'cpu={dice.randint(2, 12)}, memory={dice.randint(1, 16)}Gi, disk={disk}'
     tags = dice.sample(('red', 'green', 'a'), dice.randint(0, 2))
     script = (f'INSERT INTO sched_hosts (name, capacity, tags, attributes, enabled) VALUES '
-              f"('{name}', '{capacity}', {literal(tags)}, {literal(attributes(dice))}, {dice.random() < 0.95})")
+              f"('{name}', '{capacity}', {literal(tags)}, {literal(attributes(dice))}, "
+              f'{dice.random() < 0.95})')
     if dice.random() < 0.2:
         script += (f"; INSERT INTO sched_devices (host, name, resource, capacity) "
                    f"VALUES ('{name}', 'gpu0', 'gpu', 1), ('{name}', 'gpu1', 'gpu', 1)")
@@ -111,7 +114,8 @@ def change(session: Session, dice: Random, number: int) -> None:
         SELECT sched_submit('metal{number}', 'cpu={dice.randint(2, 12)}, memory=4Gi', provider => 'baremetal',
                             mode => 'try');
         DELETE FROM sched_dynamic_tags;
-        INSERT INTO sched_dynamic_tags (name, tag, condition) VALUES ('rule', 'ruled', {literal(condition(dice, 1))})
+        INSERT INTO sched_dynamic_tags (name, tag, condition)
+        VALUES ('rule', 'ruled', {literal(condition(dice, 1))})
     ''')
 
 
@@ -121,7 +125,7 @@ def question(dice: Random, conditions: list[str]) -> str:
         return f"SELECT host FROM sched_place(top => {dice.choice((0, 200))}, {spelled(arguments)})"
 
     resources = f'cpu={dice.randint(1, 13)}, memory={dice.choice((1, 4, 15, 16, 17))}Gi'
-    resources += dice.choice(('', '', '', ', gpu=700m', ', gpu=2', f', disk={10 * 2 ** 40 + 2}.001'))
+    resources += dice.choice(('', '', '', ', gpu=700m', ', gpu=2', f', disk={HUGE + 2}.001'))
     extras: dict[str, object] = {
         dice.choice(('require_tags', 'exclude_tags', 'prefer_tags')): [dice.choice(('ruled', 'red'))],
         'exclude_hosts': ['new0'],
@@ -156,7 +160,8 @@ def main() -> None:
             for statement, got, expected in zip(statements, fast, plain):
                 tally.seen[expected.split('"')[1]] += 1
                 if got != expected:
-                    tally.fail(f'round {number}: {got[:500]}, and without shortcuts {expected[:500]}', statement)
+                    tally.fail(f'round {number}: {got[:500]}, and without shortcuts {expected[:500]}',
+                               statement)
     tally.finish({'some': 200, 'none': 20, 'SP001': 10, 'SP002': 50})
 
 

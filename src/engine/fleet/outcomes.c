@@ -13,6 +13,9 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+/* The allowance for columns, with room for the digests of a condition of many terms. */
+#define BYTES_PER_HOST_WITH_TERMS 160
+
 #define CACHE_LINE_BYTES 64
 #define PREFETCHED_LINES 4
 
@@ -49,6 +52,7 @@ MakeTermColumn(Fleet *fleet, const void *arg)
 	const WantedTerm *wanted = arg;
 	TermColumn *column = palloc0(sizeof(TermColumn));
 
+	DerivedAllow(fleet, BYTES_PER_HOST_WITH_TERMS);
 	BitmapInit(&column->stale, &kind, fleet);
 	column->term = TermOf(RuleGet(fleet, wanted->rule->source)->compiled, wanted->term);
 	column->blocks = palloc0(sizeof(DigestBlock) * BlockOf(fleet->capacity));
