@@ -120,7 +120,7 @@ def change(session: Session, dice: Random, number: int) -> None:
 
 
 def question(dice: Random, conditions: list[str]) -> str:
-    arguments = {'condition': dice.choice(conditions), 'attributes': attributes(dice)}
+    arguments: dict[str, object] = {'condition': dice.choice(conditions), 'attributes': attributes(dice)}
     if dice.random() < 0.4:
         return f"SELECT host FROM sched_place(top => {dice.choice((0, 200))}, {spelled(arguments)})"
 
