@@ -12,7 +12,7 @@
 #define DERIVED_BASE_BYTES ((Size) 4 * 1024 * 1024)
 #define DERIVED_BYTES_PER_HOST ((Size) 64)
 
-/* What a cycle may keep beyond that, in each of the contexts. */
+/* What a cycle may keep beyond that, of the lasting columns and of the brief ones. */
 #define CYCLE_EXTRA_BYTES ((Size) 12 * 1024 * 1024)
 
 #define RECENT_BLOCKS 64
@@ -76,7 +76,7 @@ Trim(Fleet *fleet, Size extra)
 
 	for (int i = 0; i < 2; i++)
 		if (fleet->idle[i] && (drops_all || MemoryContextMemAllocated(fleet->idle[i]->context, false) >
-		                                        2 * fleet->derived_limit + extra))
+		                                        2 * fleet->derived_limit))
 		{
 			FleetForgetIdle(fleet, i);
 			fleet->trims++;
