@@ -58,6 +58,8 @@ typedef struct Offer
 	double usable;
 	double filled; /* by as many portions as fit */
 	double amount;
+	bool is_ample; /* no other resource holds back any shape with that portion */
+	double worth;  /* to each of those, if so */
 } Offer;
 
 typedef struct Packer
@@ -65,7 +67,8 @@ typedef struct Packer
 	uint64 number;
 	const Mix *mix;
 	SituationColumn *column;
-	int64 *amounts; /* of the request, by resource */
+	int64 *amounts;      /* of the request, by resource */
+	double *most_needed; /* by portion and resource, over its shapes; NULL where few shapes share a portion */
 
 	/* The host being scored, by the numbers of the mix. */
 	double *free;
@@ -189,6 +192,27 @@ UpdateOffers(Packer *packer, int resource)
 		}
 }
 
+/* Finds the offers that are worth the same to all their shapes, which is what WorthTo would work out. */
+static void
+MarkAmpleOffers(const Packer *packer)
+{
+	const Mix *mix = packer->mix;
+
+	for (int portion = 0; packer->most_needed && portion < mix->portion_count; portion++)
+	{
+		Offer *offer = &packer->offers[portion];
+		const double *most_needed = packer->most_needed + (Size) portion * mix->resource_count;
+		int own = mix->portions[portion].resource;
+		double fits = Max(offer->filled / offer->amount, 1) * (1 + ROUNDING);
+		double allowed = packer->free[own] / offer->amount * offer->amount;
+
+		offer->is_ample = offer->usable > 0 && packer->free[own] >= offer->amount;
+		for (int i = 0; i < mix->resource_count; i++)
+			offer->is_ample &= i == own || packer->free[i] >= most_needed[i] * fits;
+		offer->worth = offer->usable + Min(offer->filled, allowed);
+	}
+}
+
 /* Twice the device capacity that the shape could use. */
 static inline double
 WorthTo(const Packer *packer, const DeviceDemand *demand)
@@ -197,6 +221,8 @@ WorthTo(const Packer *packer, const DeviceDemand *demand)
 	const Requirement *requirements = packer->mix->requirements + demand->first_requirement;
 	double filled = offer->filled;
 
+	if (offer->is_ample && demand->requirement_count > 0)
+		return offer->worth;
 	if (offer->usable == 0)
 		return 0;
 	for (int i = 0; i < demand->requirement_count; i++)
@@ -218,6 +244,7 @@ Worth(const Packer *packer)
 {
 	double worth = 0;
 
+	MarkAmpleOffers(packer);
 	for (int i = 0; i < packer->demand_count; i++)
 		worth += packer->demands[i]->weight * WorthTo(packer, packer->demands[i]);
 	return worth / 2;
@@ -245,6 +272,7 @@ LoadHost(Packer *packer, const Fleet *fleet, int slot)
 	for (int i = 0; i < mix->host_set_count; i++)
 		packer->in_host_set[i] = !mix->host_sets[i] || BitIsSet(mix->host_sets[i]->words, slot);
 
+	MarkAmpleOffers(packer);
 	packer->demand_count = 0;
 	for (const DeviceDemand *demand = mix->demands; demand < mix->demands + mix->demand_count; demand++)
 	{
@@ -276,10 +304,10 @@ FindGradient(Packer *packer, double worth)
 		const Offer *offer = &packer->offers[demand->portion];
 		const Requirement *requirements = mix->requirements + demand->first_requirement;
 		const Requirement *scarcest = NULL;
-		double fits = offer->filled / offer->amount * (1 - ROUNDING);
+		int count = offer->is_ample ? 0 : demand->requirement_count;
+		double fits = count > 0 ? offer->filled / offer->amount * (1 - ROUNDING) : 0;
 
-		for (const Requirement *needed = requirements; needed < requirements + demand->requirement_count;
-		     needed++)
+		for (const Requirement *needed = requirements; needed < requirements + count; needed++)
 			if (packer->free[needed->resource] < fits * needed->amount)
 			{
 				scarcest = needed;
@@ -437,6 +465,27 @@ ChooseDevice(Decision *decision, int slot, int need)
 	return devices[need];
 }
 
+static double *
+MostNeeded(const Mix *mix)
+{
+	Size size = (Size) mix->portion_count * mix->resource_count;
+
+	if (size > (Size) mix->demand_count)
+		return NULL;
+
+	double *most_needed = palloc0(sizeof(double) * size);
+
+	for (const DeviceDemand *demand = mix->demands; demand < mix->demands + mix->demand_count; demand++)
+		for (int i = 0; i < demand->requirement_count; i++)
+		{
+			const Requirement *needed = &mix->requirements[demand->first_requirement + i];
+			double *most = &most_needed[demand->portion * mix->resource_count + needed->resource];
+
+			*most = Max(*most, needed->amount);
+		}
+	return most_needed;
+}
+
 void *
 FragmentationPrepare(Decision *decision)
 {
@@ -465,6 +514,7 @@ FragmentationPrepare(Decision *decision)
 	packer->amounts = palloc(sizeof(int64) * mix->resource_count);
 	for (int i = 0; i < mix->resource_count; i++)
 		packer->amounts[i] = (int64) ResourcesGet(decision->request->resources, mix->resources[i].key->name);
+	packer->most_needed = decision->fleet->plain ? NULL : MostNeeded(mix);
 	decision->scores_lazily = true;
 	DecisionFollow(decision, &packer->column->derived);
 	decision->choose_device = ChooseDevice;
@@ -522,23 +572,29 @@ FragmentationBoundHosts(Decision *decision, void *state, int block, double *scor
 		return false;
 
 	const Drift *drift = DriftOf(packer);
+	uint64 hosts = DecisionNarrowBlock(decision, ON_ROOM, block, fleet->present[block]);
+	Situation *const *situations = packer->column->situations + (Size) block * BLOCK_HOSTS;
+	uint64 unknown = 0;
 
-	memset(scores, 0, sizeof(double) * BLOCK_HOSTS);
-	foreach_bit (bit, DecisionNarrowBlock(decision, ON_ROOM, block, fleet->present[block]))
-	{
-		int slot = block * BLOCK_HOSTS + bit;
-		Situation *situation = SituationAt(packer, fleet, slot);
-
-		if (situation->scored_for != packer->number)
+	/* The time goes in waiting for memory, so each step is asked for on all the hosts before it is needed. */
+	foreach_bit (bit, hosts)
+		__builtin_prefetch(SituationAt(packer, fleet, block * BLOCK_HOSTS + bit));
+	foreach_bit (bit, hosts)
+		if (situations[bit]->scored_for != packer->number)
 		{
-			if (!situation->tangent)
-				DrawTangent(packer, situation, LoadHost(packer, fleet, slot));
-			NoteCost(situation, packer, decision->demands,
-			         TangentLoss(situation->tangent, drift, packer->amounts) +
-			             CostOfFreeDevices(packer, situation->free),
-			         true);
+			if (!situations[bit]->tangent)
+				DrawTangent(packer, situations[bit], LoadHost(packer, fleet, block * BLOCK_HOSTS + bit));
+			TangentPrefetch(situations[bit]->tangent);
+			unknown |= BitOf(bit);
 		}
-		scores[bit] = situation->score;
-	}
+	foreach_bit (bit, unknown)
+		if (situations[bit]->scored_for != packer->number)
+			NoteCost(situations[bit], packer, decision->demands,
+			         TangentLoss(situations[bit]->tangent, drift, packer->amounts) +
+			             CostOfFreeDevices(packer, situations[bit]->free),
+			         true);
+	memset(scores, 0, sizeof(double) * BLOCK_HOSTS);
+	foreach_bit (bit, hosts)
+		scores[bit] = situations[bit]->score;
 	return true;
 }

@@ -69,7 +69,6 @@ typedef struct PoolTangent
 	double fallen;                  /* the drift's, when this was drawn */
 	float whole_losses[MOST_TAKEN]; /* to the shapes that want several devices, by the idle ones taken, less 1
 	                                 */
-	Step steps[STEPS + 1];
 	int level_count;
 	Level levels[FLEXIBLE_ARRAY_MEMBER];
 } PoolTangent;
@@ -83,7 +82,7 @@ struct Tangent
 	struct
 	{
 		double slope;
-		PoolTangent *pool; /* NULL if the host has no device for it */
+		PoolTangent *pool; /* NULL if no device has any of it free */
 	} resources[FLEXIBLE_ARRAY_MEMBER];
 };
 
@@ -167,14 +166,13 @@ IsEven(const DevicePool *pool)
 	return true;
 }
 
-static PoolTangent *
-PoolTangentCreate(const DevicePool *pool, MemoryContext context)
+/* The distinct amounts that the devices have free, but for none. Returns how many there are. */
+static int
+FindLevels(const DevicePool *pool, int64 *levels)
 {
-	int64 levels[DEVICES_MAX_COUNT];
 	int count = 0;
-	double free = 0;
 
-	for (int i = 0; i < pool->count; i++)
+	for (int i = 0; pool && i < pool->count; i++)
 	{
 		int known = 0;
 
@@ -182,21 +180,14 @@ PoolTangentCreate(const DevicePool *pool, MemoryContext context)
 			known++;
 		if (known == count && pool->items[i].free > 0)
 			levels[count++] = pool->items[i].free;
-		free += (double) pool->items[i].free;
 	}
-	if (count == 0)
-		return NULL;
-
-	PoolTangent *tangent = MemoryContextAlloc(context, offsetof(PoolTangent, levels) + sizeof(Level) * count);
-
-	tangent->capacity = pool->largest;
-	tangent->steps_per_unit = STEPS / (double) pool->largest;
-	tangent->free = free;
-	tangent->level_count = count;
-	for (int i = 0; i < count; i++)
-		tangent->levels[i].free = levels[i];
-	return tangent;
+	return count;
 }
+
+/* Its steps follow its levels. */
+#define StepsOf(tangent) ((Step *) ((tangent)->levels + (tangent)->level_count))
+#define PoolTangentSize(level_count)                                                                         \
+	(offsetof(PoolTangent, levels) + sizeof(Level) * (level_count) + sizeof(Step) * (STEPS + 1))
 
 static inline int
 StepOf(const PoolTangent *tangent, int64 free)
@@ -265,21 +256,51 @@ DrawPool(PoolTangent *tangent, const DevicePool *pool, int resource, const Mix *
 	{
 		each[i] += i > 0 ? each[i - 1] : 0;
 		fixed[i] += i > 0 ? fixed[i - 1] : 0;
-		tangent->steps[i] = (Step){(float) each[i], (float) fixed[i]};
+		StepsOf(tangent)[i] = (Step){(float) each[i], (float) fixed[i]};
 	}
 }
 
+/* Its pools follow it in one piece of memory. */
 static Tangent *
 TangentCreate(const Drift *drift, DevicePool *const *pools)
 {
-	MemoryContext context = GetMemoryChunkContext(unconstify(Drift *, drift));
-	Tangent *tangent = MemoryContextAllocZero(
-	    context, offsetof(Tangent, resources) + sizeof(tangent->resources[0]) * drift->resource_count);
+	Size head =
+	    offsetof(Tangent, resources) + sizeof(((Tangent *) NULL)->resources[0]) * drift->resource_count;
+	Size size = head;
+	int64 levels[DEVICES_MAX_COUNT];
+	bool is_blank = false;
 
 	for (int i = 0; i < drift->resource_count; i++)
-		tangent->is_blank |= pools[i] && !IsEven(pools[i]);
-	for (int i = 0; !tangent->is_blank && i < drift->resource_count; i++)
-		tangent->resources[i].pool = pools[i] ? PoolTangentCreate(pools[i], context) : NULL;
+		is_blank |= pools[i] && !IsEven(pools[i]);
+	for (int i = 0; !is_blank && i < drift->resource_count; i++)
+	{
+		int count = FindLevels(pools[i], levels);
+
+		size += count > 0 ? PoolTangentSize(count) : 0;
+	}
+
+	Tangent *tangent = MemoryContextAllocZero(GetMemoryChunkContext(unconstify(Drift *, drift)), size);
+	char *next = (char *) tangent + head;
+
+	tangent->is_blank = is_blank;
+	for (int i = 0; !is_blank && i < drift->resource_count; i++)
+	{
+		int count = FindLevels(pools[i], levels);
+
+		if (count == 0)
+			continue;
+
+		PoolTangent *pool = tangent->resources[i].pool = (PoolTangent *) next;
+
+		next += PoolTangentSize(count);
+		pool->capacity = pools[i]->largest;
+		pool->steps_per_unit = STEPS / (double) pool->capacity;
+		pool->level_count = count;
+		for (int level = 0; level < count; level++)
+			pool->levels[level].free = levels[level];
+		for (int device = 0; device < pools[i]->count; device++)
+			pool->free += (double) pools[i]->items[device].free;
+	}
 	return tangent;
 }
 
@@ -330,7 +351,7 @@ PoolLoss(const PoolTangent *tangent, int64 amount)
 		if (level->free < amount)
 			continue;
 
-		Step step = tangent->steps[StepOf(tangent, level->free - amount)];
+		Step step = StepsOf(tangent)[StepOf(tangent, level->free - amount)];
 		double loss = level->worth - (step.each * (double) (level->free - amount) + step.fixed);
 
 		loss = Max(loss, 0) + (is_idle ? tangent->whole_losses[0] : 0);

@@ -36,6 +36,14 @@ extern Tangent *TangentDraw(Tangent *older, const Drift *drift, const Mix *mix, 
 /* Whether the weights have moved so far that it pays to draw it again. */
 extern bool TangentIsStale(const Tangent *tangent, const Drift *drift);
 
+/* Starts to fetch what TangentLoss reads most: the tangent, and the head of its first pool. */
+static inline void
+TangentPrefetch(const Tangent *tangent)
+{
+	for (int line = 0; line < 4; line++)
+		__builtin_prefetch((const char *) tangent + (Size) line * 64);
+}
+
 /* No instance that fits the host and has these amounts, by resource, takes less of its worth. */
 extern double TangentLoss(const Tangent *tangent, const Drift *drift, const int64 *amounts);
 
