@@ -96,26 +96,65 @@ ResourcesSuffice(const Search *search)
 	return suffice;
 }
 
-bool
-SearchMayFind(Search *search)
+/* Adds to each domain what the survey has found room for there. */
+static void
+AddSurveyedRoom(const Search *search, const List *members, const Topology *topology, int64 *room)
 {
-	foreach_ptr (AskClass, class, search->classes)
-		class->wanted = class->least;
-	return ResourcesSuffice(search);
+	foreach_ptr (AskClass, class, members)
+		for (int i = 0; i < search->host_count; i++)
+			if (DomainOf(topology, search->slots[i]) != NO_DOMAIN)
+				room[DomainOf(topology, search->slots[i])] += class->room[i];
+}
+
+/* The same without a survey: as if each member needed only the least that any does, and could use any's
+ * hosts. */
+static void
+AddRoughRoom(const Search *search, const List *members, const Topology *topology, int64 *room)
+{
+	const Fleet *fleet = search->problem->fleet;
+	uint64 *hosts = palloc0(sizeof(uint64) * FleetBlocks(fleet));
+	int64 needs[SEARCH_MAX_SUPPLIES];
+
+	for (int i = 0; i < list_length(search->supplies); i++)
+		needs[i] = PG_INT64_MAX;
+	foreach_ptr (AskClass, class, members)
+	{
+		for (int i = 0; i < list_length(search->supplies); i++)
+			needs[i] =
+			    (int64) Min(needs[i], ((Supply *) list_nth(search->supplies, i))->needs[class->number]);
+		for (int block = 0; block < FleetBlocks(fleet); block++)
+			hosts[block] |= class->usable[block] & topology->within[block];
+	}
+	for (int block = 0; block < FleetBlocks(fleet); block++)
+		foreach_bit (bit, hosts[block])
+		{
+			int slot = block * BLOCK_HOSTS + bit;
+			int64 fits = PG_INT32_MAX;
+
+			CHECK_FOR_INTERRUPTS();
+			for (int i = 0; i < list_length(search->supplies); i++)
+			{
+				int64 free = HostFreeOf(fleet, slot, ((Supply *) list_nth(search->supplies, i))->key);
+
+				fits = needs[i] > 0 ? Min(fits, free / needs[i]) : fits;
+			}
+			room[DomainOf(topology, slot)] += fits;
+		}
+	pfree(hosts);
 }
 
 /*
  * Whether a strict group's own rule lets in as many members as are wanted. Moves make its counts uncertain.
  */
 static bool
-GroupAllows(const Search *search, const Census *census)
+GroupAllows(const Search *search, const Census *census, bool is_surveyed)
 {
-	int64 *room = palloc0(sizeof(int64) * (census->topology->count + 1));
+	List *members = NIL;
 	int64 wanted = 0;
 
 	foreach_ptr (AskClass, class, search->classes)
 	{
-		const Census *own = GroupsCensus(class->decision, census->group->name);
+		const Census *own = GroupsFind(class->decision, census->group->name);
 
 		if (!own)
 			continue;
@@ -125,28 +164,46 @@ GroupAllows(const Search *search, const Census *census)
 		     !IsWithin(census->eligible, own->eligible, FleetBlocks(search->problem->fleet))))
 			return true;
 		wanted += class->wanted;
-		for (int i = 0; i < search->host_count; i++)
-			if (DomainOf(census->topology, search->slots[i]) != NO_DOMAIN)
-				room[DomainOf(census->topology, search->slots[i])] += class->room[i];
+		members = lappend(members, class);
 	}
+
+	int64 *room = palloc0(sizeof(int64) * (census->topology->count + 1));
+
+	(is_surveyed ? AddSurveyedRoom : AddRoughRoom)(search, members, census->topology, room);
 	return wanted <= GroupMostToJoin(census, room);
 }
 
+/* After a survey, FindViableDomains has a better bound for a tie. */
 static bool
-GroupsAllow(const Search *search)
+GroupsAllow(const Search *search, bool is_surveyed)
 {
 	List *judged = NIL;
 
 	foreach_ptr (AskClass, class, search->classes)
 		foreach_ptr (Census, census, class->decision->strict_groups)
 			if (!NamesContain(judged, census->group->name) &&
-			    !NamesContain(class->decision->tied_groups, census->group->name))
+			    !(is_surveyed && NamesContain(class->decision->tied_groups, census->group->name)))
 			{
 				judged = lappend(judged, unconstify(char *, census->group->name));
-				if (!GroupAllows(search, GroupsCensus(class->decision, census->group->name)))
+				if (!GroupAllows(search, GroupsCensus(class->decision, census->group->name), is_surveyed))
 					return false;
 			}
 	return true;
+}
+
+bool
+SearchMayFind(Search *search)
+{
+	MemoryContext caller = MemoryContextSwitchTo(search->scratch);
+
+	foreach_ptr (AskClass, class, search->classes)
+		class->wanted = class->least;
+
+	bool may_find = ResourcesSuffice(search) && (search->problem->convoys || GroupsAllow(search, false));
+
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(search->scratch);
+	return may_find;
 }
 
 /* How many of the class must be in the domain, if its tie goes there. */
@@ -227,7 +284,7 @@ BoundsAllowRound(Search *search)
 				class->wanted = (int32) Max(class->least, Reach(class, 0) - spare);
 	}
 
-	bool allow = BoundsAllowRest(search, 0) && ResourcesSuffice(search) && GroupsAllow(search);
+	bool allow = BoundsAllowRest(search, 0) && ResourcesSuffice(search) && GroupsAllow(search, true);
 
 	foreach_ptr (Tie, tie, search->ties)
 		allow = allow && FindViableDomains(search, tie);

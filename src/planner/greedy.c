@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 #include "planner/headroom.h"
 #include "planner/problem.h"
+#include "utils/memutils.h"
 
 static uint64 *
 CopyHosts(const Fleet *fleet, const uint64 *hosts)
@@ -141,16 +142,33 @@ FirstInOrder(const Problem *problem, const Ask *ask)
 	                                                                                  : problem->order.first;
 }
 
+/* The allowed hosts that no shortcut rules out for good. */
+static uint64 *
+PromisingHosts(Decision *decision, const uint64 *allowed, int depends)
+{
+	uint64 *hosts = CopyHosts(decision->fleet, allowed);
+
+	DecisionNarrow(decision, depends, hosts);
+	for (int block = 0; block < FleetBlocks(decision->fleet); block++)
+		hosts[block] = DecisionNarrowBlock(decision, depends & ~ON_HOST, block, hosts[block]);
+	return hosts;
+}
+
 static List *
 FillInOrder(Problem *problem, Ask *ask, Decision *decision, const uint64 *allowed, int32 most)
 {
 	const HostOrder *order = &problem->order;
 	List *placements = NIL;
 	int at = FirstInOrder(problem, ask);
+	uint64 *promising = NULL;
 
 	/* A whole lap without a placement ends it. */
 	for (int passed = 0; list_length(placements) < most && passed < order->length;)
 	{
+		/* Sifting all the blocks costs about as much as asking one host of each. */
+		if (passed > FleetBlocks(problem->fleet) && !promising && !problem->fleet->plain)
+			allowed = promising = PromisingHosts(decision, allowed, most == 1 ? ON_ANYTHING : ON_MONOTONE);
+
 		int slot = order->slots[at];
 		bool admits = (!allowed || BitIsSet(allowed, slot)) && DecisionAdmits(decision, slot);
 		Placement *placement = admits ? Take(problem, ask, decision, slot, list_length(placements)) : NULL;
@@ -166,6 +184,8 @@ FillInOrder(Problem *problem, Ask *ask, Decision *decision, const uint64 *allowe
 			at = (at + 1) % order->length;
 	}
 	ask->ended_at = at;
+	if (promising)
+		pfree(promising);
 	return placements;
 }
 
@@ -197,10 +217,36 @@ Fill(Problem *problem, Ask *ask, Decision *decision, const uint64 *allowed, int3
 	if (most > 1 && GroupsAwaitDomain(decision))
 		return FillBestDomain(problem, ask, decision, allowed, most);
 
+	/* A ranking lasts as long as its decision, and the placements outlast both. */
+	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(decision));
 	DomainRanking *by_domain = DomainRankingBegin(decision, allowed, most);
+	Ranking *ranking = by_domain ? NULL : RankingBegin(decision, allowed);
 
+	MemoryContextSwitchTo(caller);
 	return by_domain ? FillByDomain(problem, ask, decision, by_domain, most)
-	                 : FillByRank(problem, ask, decision, RankingBegin(decision, allowed), most);
+	                 : FillByRank(problem, ask, decision, ranking, most);
+}
+
+/*
+ * The decision for one ask after another. Each takes the place of the last in *scratch, which starts as NULL
+ * and goes with the current memory context.
+ */
+Decision *
+GreedyDecide(Problem *problem, const Ask *ask, MemoryContext *scratch)
+{
+	/* A placement points to the amounts that an override has made. */
+	if (problem->count == 1 || ask->request->overrides)
+		return ProblemDecide(problem, ask, true);
+	if (*scratch)
+		MemoryContextReset(*scratch);
+	else
+		*scratch = AllocSetContextCreate(CurrentMemoryContext, "schedpg decision", ALLOCSET_DEFAULT_SIZES);
+
+	MemoryContext caller = MemoryContextSwitchTo(*scratch);
+	Decision *decision = ProblemDecide(problem, ask, true);
+
+	MemoryContextSwitchTo(caller);
+	return decision;
 }
 
 int32
@@ -262,13 +308,14 @@ static bool
 PlaceFrom(Greedy *greedy, int first, bool backtracks)
 {
 	Problem *problem = greedy->problem;
+	MemoryContext scratch = NULL;
 
 	for (int i = first; i < problem->count; i++)
 	{
 		if (problem->asks[i].is_escort)
 			continue;
 
-		Decision *decision = ProblemDecide(problem, &problem->asks[i], true);
+		Decision *decision = GreedyDecide(problem, &problem->asks[i], &scratch);
 
 		if ((problem->count == 1 && !problem->order.slots) || !GroupsAwaitDomain(decision))
 		{

@@ -254,6 +254,31 @@ TryPacking(Problem *problem, int stopped_at)
 	return solved;
 }
 
+/*
+ * The greedy answer tries a gang that stays together in one domain after another. For a large gang, even one
+ * of those tries costs more than the bounds do.
+ */
+static bool
+BoundsComeFirst(const Problem *problem)
+{
+	if (problem->count <= EXHAUSTIVE_INSTANCES + FleetBlocks(problem->fleet))
+		return false;
+	foreach_ptr (PlacementGroup, group, problem->asks->request->groups)
+		if (group->strict && group->policy == GROUP_TOGETHER)
+			return true;
+	return false;
+}
+
+static bool
+BoundsRefuse(Problem *problem)
+{
+	Search *search = SearchBegin(problem);
+	bool refuse = !SearchMayFind(search);
+
+	SearchEnd(search);
+	return refuse;
+}
+
 bool
 ProblemSolve(Problem *problem)
 {
@@ -262,6 +287,11 @@ ProblemSolve(Problem *problem)
 
 	if (!ChargeStarts(problem))
 		return false;
+	if (BoundsComeFirst(problem) && BoundsRefuse(problem))
+	{
+		ProblemAbandon(problem, mark);
+		return false;
+	}
 
 	bool solved = TryGreedy(problem, &stopped_at);
 

@@ -122,8 +122,11 @@ extern void ProblemCharge(Problem *problem, const Ask *ask, Charge charge);
 extern Placement *ProblemPlace(Problem *problem, const Ask *ask, Decision *decision, int slot, List *devices);
 extern void ProblemUndo(Problem *problem, int mark);
 
+/* greedy.c */
+extern Decision *GreedyDecide(Problem *problem, const Ask *ask, MemoryContext *scratch);
+
 /*
- * greedy.c. Both leave what they place on trial. The first returns how many fit of "most" instances of one
+ * Both leave what they place on trial. The first returns how many fit of "most" instances of one
  * ask, in a relaxed problem.
  */
 extern int32 GreedyCount(Problem *problem, Ask *ask, Decision *decision, int32 most);

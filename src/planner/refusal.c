@@ -148,10 +148,11 @@ static void
 DescribeShortfall(Refusal *refusal, Problem *problem)
 {
 	int mark = FleetMark(problem->fleet);
+	MemoryContext scratch = NULL;
 
 	for (Ask *ask = problem->asks; ask < problem->asks + problem->count; ask++)
 	{
-		Decision *decision = ProblemDecide(problem, ask, true);
+		Decision *decision = GreedyDecide(problem, ask, &scratch);
 
 		refusal->job = ask->request->job;
 		refusal->wanted = ask->least;

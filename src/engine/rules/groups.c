@@ -397,12 +397,20 @@ GroupsAllot(Decision *decision, int slot, int64 fits)
 }
 
 Census *
-GroupsCensus(Decision *decision, const char *group)
+GroupsFind(const Decision *decision, const char *group)
 {
 	foreach_ptr (Census, census, decision->strict_groups)
 		if (strcmp(census->group->name, group) == 0)
-			return Current(census, decision);
+			return census;
 	return NULL;
+}
+
+Census *
+GroupsCensus(Decision *decision, const char *group)
+{
+	Census *census = GroupsFind(decision, group);
+
+	return census ? Current(census, decision) : NULL;
 }
 
 int64

@@ -48,7 +48,10 @@ extern void GroupsDropSmallDomains(Decision *decision, int64 instances, uint64 *
  */
 extern int64 GroupsAllot(Decision *decision, int slot, int64 fits);
 
-/* The current count of a strict group, or NULL if the request is in none of that name. */
+/* The census of a strict group, which may be out of date; or NULL if the request is in none of that name. */
+extern Census *GroupsFind(const Decision *decision, const char *group);
+
+/* The current count of a strict group, or NULL likewise. */
 extern Census *GroupsCensus(Decision *decision, const char *group);
 
 /* The most new members that the group's rule allows, where each domain's hosts could hold so many. */
