@@ -142,7 +142,7 @@ FirstInOrder(const Problem *problem, const Ask *ask)
 	                                                                                  : problem->order.first;
 }
 
-/* The allowed hosts that no shortcut rules out for good. */
+/* The allowed hosts that the cheap shortcuts of the predicates within "depends" let through. */
 static uint64 *
 PromisingHosts(Decision *decision, const uint64 *allowed, int depends)
 {

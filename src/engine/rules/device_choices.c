@@ -121,9 +121,7 @@ DeviceChoicesAreEven(Decision *decision, int slot)
 
 	for (const Need *need = demand->needs; need < demand->needs + demand->count; need++)
 		if (need->column->reach && PoolLoad(&pool, decision->fleet, slot, need->column->key) &&
-		    !PoolShares(&pool, need->amount))
-			for (int i = 0; i < pool.count; i++)
-				if (pool.items[i].capacity != pool.largest)
-					return false;
+		    !PoolShares(&pool, need->amount) && !PoolIsEven(&pool))
+			return false;
 	return true;
 }

@@ -172,6 +172,15 @@ PoolLoad(DevicePool *pool, const Fleet *fleet, int slot, const Key *resource)
 	return Load(pool, fleet, slot, resource, fleet->usage->all_in_service);
 }
 
+bool
+PoolIsEven(const DevicePool *pool)
+{
+	for (int i = 0; i < pool->count; i++)
+		if (pool->items[i].capacity != pool->largest)
+			return false;
+	return true;
+}
+
 static int64
 IdleCapacity(const DevicePool *pool)
 {

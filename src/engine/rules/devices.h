@@ -63,6 +63,7 @@ extern Amount DevicesDisabledCapacity(const Devices *devices, const char *resour
 
 /* False if the host has no device for the resource, not even a disabled one. */
 extern bool PoolLoad(DevicePool *pool, const Fleet *fleet, int slot, const Key *resource);
+extern bool PoolIsEven(const DevicePool *pool);                /* its devices are of one size */
 extern int64 PoolReach(const DevicePool *pool);                /* no larger amount fits */
 extern int64 PoolFits(const DevicePool *pool, int64 amount);   /* how many times */
 extern int64 PoolUsable(const DevicePool *pool, int64 amount); /* what is free where the amount could go */

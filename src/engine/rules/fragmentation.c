@@ -26,18 +26,28 @@
 /* What the situations and their tangents may take of the memory for columns. */
 #define BYTES_PER_HOST 2048
 
-/* Amounts that differ by less than this share are taken for the same amount, rounded in two ways. */
+/* A tangent is closest for the request that it was drawn for, so there is one for up to 0.5, 1, 2 and more
+ * devices. */
+#define SIZES 4
+
+/* Far above the relative rounding error of a few operations. */
 #define ROUNDING 1e-12
 
-/* Hosts in the same situation get the same score, so it is worked out for one of them. */
+/*
+ * Hosts in the same situation get the same score, so it is worked out for one of them. Hosts that have so
+ * much of everything else that only their devices count are in the same situation if those are.
+ */
 typedef struct Situation
 {
-	uint64 scored_for; /* the number of a Packer */
+	uint64 judged_for;          /* the number of a Packer */
+	struct Situation *stand_in; /* for its request: this one, or "of_devices" */
+	uint64 scored_for;
 	const Demand *demand;
 	double score;
 	bool is_bound;                      /* the score may be lower */
-	Tangent *tangent;                   /* NULL until a bound is asked for */
-	double free[FLEXIBLE_ARRAY_MEMBER]; /* by resource, once there is a tangent */
+	Tangent *tangents[SIZES];           /* each is NULL until it is drawn */
+	struct Situation *of_devices;       /* NULL if this is such a situation itself */
+	double free[FLEXIBLE_ARRAY_MEMBER]; /* by resource */
 } Situation;
 
 typedef struct SituationColumn
@@ -58,8 +68,6 @@ typedef struct Offer
 	double usable;
 	double filled; /* by as many portions as fit */
 	double amount;
-	bool is_ample; /* no other resource holds back any shape with that portion */
-	double worth;  /* to each of those, if so */
 } Offer;
 
 typedef struct Packer
@@ -67,8 +75,9 @@ typedef struct Packer
 	uint64 number;
 	const Mix *mix;
 	SituationColumn *column;
-	int64 *amounts;      /* of the request, by resource */
-	double *most_needed; /* by portion and resource, over its shapes; NULL where few shapes share a portion */
+	int64 *amounts;    /* of the request, by resource */
+	int size;          /* which of the tangents is for it */
+	double *appetites; /* by resource: the most that any shape needs of it to fill a device */
 
 	/* The host being scored, by the numbers of the mix. */
 	double *free;
@@ -141,39 +150,6 @@ SituationColumnGet(Fleet *fleet, const Mix *mix)
 	return DerivedGet(fleet, key, true, MakeSituationColumn, &wanted);
 }
 
-static int
-CompareEntries(const void *a, const void *b)
-{
-	return memcmp(a, b, sizeof(TallyEntry));
-}
-
-/* All that a score depends on: what the host has, what is in use, and which shapes it may serve. */
-static Situation *
-SituationOf(SituationColumn *column, const Fleet *fleet, int slot)
-{
-	const Tally *tally = fleet->usage->tallies[slot];
-	const void *equipment[] = {fleet->hosts[slot].allocatable, fleet->hosts[slot].devices};
-	StringInfoData key;
-
-	initStringInfo(&key);
-	for (int i = 0; tally && i < tally->count; i++)
-		if (tally->entries[i].key->kind == KEY_RESOURCE || tally->entries[i].key->kind == KEY_DEVICE)
-			appendBinaryStringInfo(&key, (const char *) &tally->entries[i], sizeof(TallyEntry));
-	qsort(key.data, key.len / sizeof(TallyEntry), sizeof(TallyEntry), CompareEntries);
-	appendBinaryStringInfo(&key, (const char *) equipment, sizeof(equipment));
-	for (int i = 0; i < column->host_set_count; i++)
-		appendStringInfoChar(&key, BitIsSet(column->host_sets[i]->words, slot));
-
-	ByteMapEntry *entry = ByteMapEnter(column->known, key.data, key.len);
-
-	if (!entry->value)
-		entry->value =
-		    MemoryContextAllocZero(GetMemoryChunkContext(column),
-		                           offsetof(Situation, free) + sizeof(double) * column->resource_count);
-	pfree(key.data);
-	return entry->value;
-}
-
 static void
 UpdateOffers(Packer *packer, int resource)
 {
@@ -192,27 +168,6 @@ UpdateOffers(Packer *packer, int resource)
 		}
 }
 
-/* Finds the offers that are worth the same to all their shapes, which is what WorthTo would work out. */
-static void
-MarkAmpleOffers(const Packer *packer)
-{
-	const Mix *mix = packer->mix;
-
-	for (int portion = 0; packer->most_needed && portion < mix->portion_count; portion++)
-	{
-		Offer *offer = &packer->offers[portion];
-		const double *most_needed = packer->most_needed + (Size) portion * mix->resource_count;
-		int own = mix->portions[portion].resource;
-		double fits = Max(offer->filled / offer->amount, 1) * (1 + ROUNDING);
-		double allowed = packer->free[own] / offer->amount * offer->amount;
-
-		offer->is_ample = offer->usable > 0 && packer->free[own] >= offer->amount;
-		for (int i = 0; i < mix->resource_count; i++)
-			offer->is_ample &= i == own || packer->free[i] >= most_needed[i] * fits;
-		offer->worth = offer->usable + Min(offer->filled, allowed);
-	}
-}
-
 /* Twice the device capacity that the shape could use. */
 static inline double
 WorthTo(const Packer *packer, const DeviceDemand *demand)
@@ -221,8 +176,6 @@ WorthTo(const Packer *packer, const DeviceDemand *demand)
 	const Requirement *requirements = packer->mix->requirements + demand->first_requirement;
 	double filled = offer->filled;
 
-	if (offer->is_ample && demand->requirement_count > 0)
-		return offer->worth;
 	if (offer->usable == 0)
 		return 0;
 	for (int i = 0; i < demand->requirement_count; i++)
@@ -244,10 +197,24 @@ Worth(const Packer *packer)
 {
 	double worth = 0;
 
-	MarkAmpleOffers(packer);
 	for (int i = 0; i < packer->demand_count; i++)
 		worth += packer->demands[i]->weight * WorthTo(packer, packer->demands[i]);
 	return worth / 2;
+}
+
+static void
+LoadAmounts(Packer *packer, const Fleet *fleet, int slot)
+{
+	for (int i = 0; i < packer->mix->resource_count; i++)
+	{
+		const Key *key = packer->mix->resources[i].key;
+
+		if (packer->pools[i] && PoolLoad(packer->pools[i], fleet, slot, key))
+			packer->free[i] = (double) packer->pools[i]->free;
+		else
+			packer->free[i] = (double) HostFree(
+			    fleet, slot, key, (int64) ResourcesGet(fleet->hosts[slot].allocatable, key->name));
+	}
 }
 
 /* Returns the host's worth as it is. */
@@ -257,22 +224,13 @@ LoadHost(Packer *packer, const Fleet *fleet, int slot)
 	const Mix *mix = packer->mix;
 	double worth = 0;
 
+	LoadAmounts(packer, fleet, slot);
 	for (int i = 0; i < mix->resource_count; i++)
-	{
-		const Key *key = mix->resources[i].key;
-
-		if (packer->pools[i] && PoolLoad(packer->pools[i], fleet, slot, key))
-			packer->free[i] = (double) packer->pools[i]->free;
-		else
-			packer->free[i] = (double) HostFree(
-			    fleet, slot, key, (int64) ResourcesGet(fleet->hosts[slot].allocatable, key->name));
 		if (packer->pools[i])
 			UpdateOffers(packer, i);
-	}
 	for (int i = 0; i < mix->host_set_count; i++)
 		packer->in_host_set[i] = !mix->host_sets[i] || BitIsSet(mix->host_sets[i]->words, slot);
 
-	MarkAmpleOffers(packer);
 	packer->demand_count = 0;
 	for (const DeviceDemand *demand = mix->demands; demand < mix->demands + mix->demand_count; demand++)
 	{
@@ -287,14 +245,14 @@ LoadHost(Packer *packer, const Fleet *fleet, int slot)
 	return worth / 2;
 }
 
-/* Notes what holds each shape back on the host that has been loaded. */
+/* Notes what would hold each shape back after the request, on the host that has been loaded. */
 static void
-FindGradient(Packer *packer, double worth)
+FindGradient(Packer *packer, double worth, bool only_devices)
 {
 	const Mix *mix = packer->mix;
 	Gradient *gradient = &packer->gradient;
+	double supposed = 0;
 
-	gradient->worth = worth;
 	memset(gradient->free, 0, sizeof(double) * mix->resource_count);
 	memset(gradient->usable, 0, sizeof(double) * mix->portion_count);
 	memset(gradient->filled, 0, sizeof(double) * mix->portion_count);
@@ -304,21 +262,35 @@ FindGradient(Packer *packer, double worth)
 		const Offer *offer = &packer->offers[demand->portion];
 		const Requirement *requirements = mix->requirements + demand->first_requirement;
 		const Requirement *scarcest = NULL;
-		int count = offer->is_ample ? 0 : demand->requirement_count;
-		double fits = count > 0 ? offer->filled / offer->amount * (1 - ROUNDING) : 0;
+		int own = mix->portions[demand->portion].resource;
+		double fits = (offer->filled - (double) packer->amounts[own]) / offer->amount;
+		double weight = demand->weight / 2;
 
-		for (const Requirement *needed = requirements; needed < requirements + count; needed++)
-			if (packer->free[needed->resource] < fits * needed->amount)
+		for (const Requirement *needed = requirements; needed < requirements + demand->requirement_count;
+		     needed++)
+		{
+			double left = packer->free[needed->resource] - (double) packer->amounts[needed->resource];
+
+			if (!only_devices && !packer->pools[needed->resource] && left >= 0 &&
+			    left < fits * needed->amount)
 			{
 				scarcest = needed;
-				fits = packer->free[needed->resource] / needed->amount;
+				fits = left / needed->amount;
 			}
-		gradient->usable[demand->portion] += demand->weight / 2;
+		}
+
+		double slope = scarcest ? weight * offer->amount / scarcest->amount : 0;
+
+		gradient->usable[demand->portion] += weight;
 		if (scarcest)
-			gradient->free[scarcest->resource] += demand->weight / 2 * offer->amount / scarcest->amount;
+			gradient->free[scarcest->resource] += slope;
 		else
-			gradient->filled[demand->portion] += demand->weight / 2;
+			gradient->filled[demand->portion] += weight;
+		supposed += weight * offer->usable +
+		            (scarcest ? slope * packer->free[scarcest->resource] : weight * offer->filled);
 	}
+	gradient->worth = supposed;
+	gradient->excess = supposed - worth;
 }
 
 /* Several decisions may be open at once, each with weights of its own. */
@@ -340,21 +312,20 @@ DriftOf(const Packer *packer)
 static void
 DrawTangent(Packer *packer, Situation *situation, double worth)
 {
-	FindGradient(packer, worth);
-	memcpy(situation->free, packer->free, sizeof(double) * packer->mix->resource_count);
-	situation->tangent =
-	    TangentDraw(situation->tangent, DriftOf(packer), packer->mix, packer->pools, &packer->gradient);
+	FindGradient(packer, worth, !situation->of_devices);
+	situation->tangents[packer->size] = TangentDraw(situation->tangents[packer->size], DriftOf(packer),
+	                                                packer->mix, packer->pools, &packer->gradient);
 }
 
-static double
-CostOfFreeDevices(const Packer *packer, const double *free)
+static inline double
+FreeDevices(const Packer *packer, const double *free)
 {
 	double devices = 0;
 
 	for (int i = 0; i < packer->mix->resource_count; i++)
 		if (packer->pools[i])
 			devices += free[i] / packer->mix->resources[i].device_size;
-	return COST_OF_FREE_DEVICE * devices;
+	return devices;
 }
 
 static int
@@ -414,7 +385,7 @@ InstanceCost(Packer *packer, const Demand *demand, double before, int *devices)
 {
 	const Mix *mix = packer->mix;
 	double after = -1;
-	double for_free_devices = CostOfFreeDevices(packer, packer->free);
+	double for_free_devices = COST_OF_FREE_DEVICE * FreeDevices(packer, packer->free);
 	int stale = -1; /* a resource whose offers are out of date */
 
 	for (int i = 0; i < demand->count; i++)
@@ -466,24 +437,24 @@ ChooseDevice(Decision *decision, int slot, int need)
 }
 
 static double *
-MostNeeded(const Mix *mix)
+Appetites(const Mix *mix)
 {
-	Size size = (Size) mix->portion_count * mix->resource_count;
-
-	if (size > (Size) mix->demand_count)
-		return NULL;
-
-	double *most_needed = palloc0(sizeof(double) * size);
+	double *appetites = palloc0(sizeof(double) * mix->resource_count);
 
 	for (const DeviceDemand *demand = mix->demands; demand < mix->demands + mix->demand_count; demand++)
+	{
+		const Portion *portion = &mix->portions[demand->portion];
+		double per_device = mix->resources[portion->resource].device_size / (double) portion->amount;
+
 		for (int i = 0; i < demand->requirement_count; i++)
 		{
 			const Requirement *needed = &mix->requirements[demand->first_requirement + i];
-			double *most = &most_needed[demand->portion * mix->resource_count + needed->resource];
 
-			*most = Max(*most, needed->amount);
+			appetites[needed->resource] =
+			    Max(appetites[needed->resource], needed->amount * per_device * (1 + ROUNDING));
 		}
-	return most_needed;
+	}
+	return appetites;
 }
 
 void *
@@ -514,7 +485,11 @@ FragmentationPrepare(Decision *decision)
 	packer->amounts = palloc(sizeof(int64) * mix->resource_count);
 	for (int i = 0; i < mix->resource_count; i++)
 		packer->amounts[i] = (int64) ResourcesGet(decision->request->resources, mix->resources[i].key->name);
-	packer->most_needed = decision->fleet->plain ? NULL : MostNeeded(mix);
+	for (int i = 0; i < mix->resource_count; i++)
+		while (packer->pools[i] && packer->size < SIZES - 1 &&
+		       2 * (double) packer->amounts[i] > (1 << packer->size) * mix->resources[i].device_size)
+			packer->size++;
+	packer->appetites = Appetites(mix);
 	decision->scores_lazily = true;
 	DecisionFollow(decision, &packer->column->derived);
 	decision->choose_device = ChooseDevice;
@@ -522,14 +497,111 @@ FragmentationPrepare(Decision *decision)
 	return packer;
 }
 
-static inline Situation *
-SituationAt(const Packer *packer, const Fleet *fleet, int slot)
+static int
+CompareFreeAmounts(const void *a, const void *b)
+{
+	int64 left = ((const PooledDevice *) a)->free;
+	int64 right = ((const PooledDevice *) b)->free;
+
+	return (left > right) - (left < right);
+}
+
+/* Devices of one size count by what they have free, and not by name. */
+static void
+AddPoolToKey(StringInfo key, DevicePool *pool)
+{
+	if (PoolIsEven(pool))
+		qsort(pool->items, pool->count, sizeof(PooledDevice), CompareFreeAmounts);
+	appendBinaryStringInfo(key, (const char *) &pool->count, sizeof(pool->count));
+	for (int i = 0; i < pool->count; i++)
+		appendBinaryStringInfo(key, (const char *) (int64[]){pool->items[i].capacity, pool->items[i].free},
+		                       2 * sizeof(int64));
+}
+
+/* For the host whose amounts have been loaded. */
+static Situation *
+EnterSituation(const Packer *packer, const StringInfoData *key, Situation *of_devices)
 {
 	SituationColumn *column = packer->column;
+	ByteMapEntry *entry = ByteMapEnter(column->known, key->data, key->len);
+	Size size = sizeof(double) * column->resource_count;
 
-	if (!column->situations[slot])
-		column->situations[slot] = SituationOf(column, fleet, slot);
-	return column->situations[slot];
+	if (!entry->value)
+	{
+		Situation *situation =
+		    MemoryContextAllocZero(GetMemoryChunkContext(column), offsetof(Situation, free) + size);
+
+		situation->of_devices = of_devices;
+		memcpy(situation->free, packer->free, size);
+		entry->value = situation;
+	}
+	return entry->value;
+}
+
+/* All that a score depends on: which shapes the host may serve, its devices, and what it has free. */
+static Situation *
+FindSituation(Packer *packer, const Fleet *fleet, int slot)
+{
+	SituationColumn *column = packer->column;
+	StringInfo key = DerivedKeyStart('d');
+
+	LoadAmounts(packer, fleet, slot);
+	for (int i = 0; i < column->host_set_count; i++)
+		appendStringInfoChar(key, BitIsSet(column->host_sets[i]->words, slot));
+	for (int i = 0; i < column->resource_count; i++)
+		if (packer->pools[i])
+		{
+			AddPoolToKey(key, packer->pools[i]);
+			appendBinaryStringInfo(key, (const char *) &packer->free[i], sizeof(double));
+		}
+
+	Situation *of_devices = EnterSituation(packer, key, NULL);
+
+	key = DerivedKeyStart('h');
+	appendBinaryStringInfo(key, (const char *) &of_devices, sizeof(Situation *));
+	appendBinaryStringInfo(key, (const char *) packer->free, (int) sizeof(double) * column->resource_count);
+	return EnterSituation(packer, key, of_devices);
+}
+
+/* Whether even after the request, no shape would run out of anything else before the devices are full. */
+static inline bool
+OnlyDevicesCount(const Packer *packer, const Situation *situation)
+{
+	double devices = FreeDevices(packer, situation->free);
+
+	for (int i = 0; i < packer->mix->resource_count; i++)
+		if (!packer->pools[i] &&
+		    situation->free[i] - (double) packer->amounts[i] < devices * packer->appetites[i])
+			return false;
+	return true;
+}
+
+static inline Situation *
+SituationAt(Packer *packer, const Decision *decision, int slot)
+{
+	Situation **situation = &packer->column->situations[slot];
+
+	if (!*situation)
+		*situation = FindSituation(packer, decision->fleet, slot);
+	if ((*situation)->judged_for != packer->number)
+	{
+		(*situation)->judged_for = packer->number;
+		(*situation)->stand_in = decision->demand_count == 1 && OnlyDevicesCount(packer, *situation)
+		                             ? (*situation)->of_devices
+		                             : *situation;
+	}
+	return (*situation)->stand_in;
+}
+
+/* The one for the request's size, or else any, or else NULL. */
+static inline const Tangent *
+BestTangent(const Packer *packer, const Situation *situation)
+{
+	const Tangent *tangent = situation->tangents[packer->size];
+
+	for (int size = 0; !tangent && size < SIZES; size++)
+		tangent = situation->tangents[size];
+	return tangent;
 }
 
 static inline void
@@ -546,8 +618,7 @@ FragmentationScore(Decision *decision, void *state, int slot)
 {
 	Packer *packer = state;
 	const Demand *demand = DecisionDemand(decision, slot);
-	Situation *situation =
-	    decision->fleet->plain ? &(Situation){0} : SituationAt(packer, decision->fleet, slot);
+	Situation *situation = decision->fleet->plain ? &(Situation){0} : SituationAt(packer, decision, slot);
 
 	if (situation->scored_for == packer->number && situation->demand == demand && !situation->is_bound)
 		return situation->score;
@@ -555,7 +626,9 @@ FragmentationScore(Decision *decision, void *state, int slot)
 	double worth = LoadHost(packer, decision->fleet, slot);
 
 	/* A loose bound may be why the host has come this far. */
-	if (situation->tangent && TangentIsStale(situation->tangent, DriftOf(packer)))
+	if (situation->scored_for == packer->number && situation->is_bound &&
+	    (!situation->tangents[packer->size] ||
+	     TangentIsStale(situation->tangents[packer->size], DriftOf(packer))))
 		DrawTangent(packer, situation, worth);
 	NoteCost(situation, packer, demand, InstanceCost(packer, demand, worth, NULL), false);
 	return situation->score;
@@ -573,25 +646,27 @@ FragmentationBoundHosts(Decision *decision, void *state, int block, double *scor
 
 	const Drift *drift = DriftOf(packer);
 	uint64 hosts = DecisionNarrowBlock(decision, ON_ROOM, block, fleet->present[block]);
-	Situation *const *situations = packer->column->situations + (Size) block * BLOCK_HOSTS;
+	Situation *situations[BLOCK_HOSTS];
 	uint64 unknown = 0;
 
 	/* The time goes in waiting for memory, so each step is asked for on all the hosts before it is needed. */
 	foreach_bit (bit, hosts)
-		__builtin_prefetch(SituationAt(packer, fleet, block * BLOCK_HOSTS + bit));
+		__builtin_prefetch(packer->column->situations[block * BLOCK_HOSTS + bit]);
+	foreach_bit (bit, hosts)
+		situations[bit] = SituationAt(packer, decision, block * BLOCK_HOSTS + bit);
 	foreach_bit (bit, hosts)
 		if (situations[bit]->scored_for != packer->number)
 		{
-			if (!situations[bit]->tangent)
+			if (!BestTangent(packer, situations[bit]))
 				DrawTangent(packer, situations[bit], LoadHost(packer, fleet, block * BLOCK_HOSTS + bit));
-			TangentPrefetch(situations[bit]->tangent);
+			TangentPrefetch(BestTangent(packer, situations[bit]));
 			unknown |= BitOf(bit);
 		}
 	foreach_bit (bit, unknown)
 		if (situations[bit]->scored_for != packer->number)
 			NoteCost(situations[bit], packer, decision->demands,
-			         TangentLoss(situations[bit]->tangent, drift, packer->amounts) +
-			             CostOfFreeDevices(packer, situations[bit]->free),
+			         TangentLoss(BestTangent(packer, situations[bit]), drift, packer->amounts) +
+			             COST_OF_FREE_DEVICE * FreeDevices(packer, situations[bit]->free),
 			         true);
 	memset(scores, 0, sizeof(double) * BLOCK_HOSTS);
 	foreach_bit (bit, hosts)

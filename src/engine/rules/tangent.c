@@ -3,9 +3,9 @@
  *	  A lower bound on the worth that an instance takes from a host, whose cost does not grow with the shapes.
  *
  * What a shape could use of a host is the least of several amounts: what its devices hold, and what each
- *other resource allows. Taking the one that is least now, whatever the instance does to the others, can only
- * overstate what is left. That makes the worth a sum over resources and devices, in which the shapes have
- *been added up beforehand. The bound is exact unless the instance changes what holds some shape back.
+ * other resource allows. Taking any one of them in place of the least can only overstate what an instance
+ * leaves. That makes the worth a sum over resources and devices, in which the shapes have been added up
+ * beforehand. The bound is close where the one taken is what holds the shape back afterwards.
  *
  * Every claim moves the weights of the shapes a little. A tangent then stays a bound, and only gets looser.
  */
@@ -157,15 +157,6 @@ DriftFollow(Drift *drift, const Mix *mix)
 	pfree(sums);
 }
 
-static bool
-IsEven(const DevicePool *pool)
-{
-	for (int i = 0; i < pool->count; i++)
-		if (pool->items[i].capacity != pool->largest)
-			return false;
-	return true;
-}
-
 /* The distinct amounts that the devices have free, but for none. Returns how many there are. */
 static int
 FindLevels(const DevicePool *pool, int64 *levels)
@@ -271,7 +262,7 @@ TangentCreate(const Drift *drift, DevicePool *const *pools)
 	bool is_blank = false;
 
 	for (int i = 0; i < drift->resource_count; i++)
-		is_blank |= pools[i] && !IsEven(pools[i]);
+		is_blank |= pools[i] && !PoolIsEven(pools[i]);
 	for (int i = 0; !is_blank && i < drift->resource_count; i++)
 	{
 		int count = FindLevels(pools[i], levels);
@@ -312,7 +303,7 @@ TangentDraw(Tangent *older, const Drift *drift, const Mix *mix, DevicePool *cons
 
 	tangent->total = drift->total;
 	tangent->moved = drift->moved;
-	tangent->slack = RELATIVE_SLACK * gradient->worth + ABSOLUTE_SLACK;
+	tangent->slack = gradient->excess + RELATIVE_SLACK * gradient->worth + ABSOLUTE_SLACK;
 	for (int i = 0; i < drift->resource_count; i++)
 	{
 		PoolTangent *pool = tangent->resources[i].pool;

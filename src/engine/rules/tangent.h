@@ -8,10 +8,11 @@
 #include "engine/rules/devices.h"
 #include "engine/rules/shapes.h"
 
-/* How a host's worth falls as it fills, for as long as each shape is held back by what holds it back now. */
+/* How a host's worth falls as it fills, supposing that each shape is held back by one given thing. */
 typedef struct Gradient
 {
-	double worth;
+	double worth;   /* as supposed */
+	double excess;  /* of that over the true worth */
 	double *free;   /* by resource: for each unit that is free */
 	double *usable; /* by portion: for each unit on the devices that have room for it */
 	double *filled; /* by portion: for each unit that as many portions as fit would take */
