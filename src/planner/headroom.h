@@ -13,9 +13,12 @@ extern int64 HeadroomOn(Decision *decision, int slot);
 /* True only if the hosts cannot hold that many. "allowed" is a bitmap, or NULL for all. */
 extern bool HeadroomFallsShort(Decision *decision, const uint64 *allowed, int32 instances);
 
+/* True only if that many can be placed. */
+extern bool HeadroomSuffices(Decision *decision, int32 instances);
+
 /*
- * Leaves the hosts on trial as the greedy answer would, if it would fill each of them and still lack some of
- * the instances. Returns how many fit, or else -1 with nothing done.
+ * If fewer instances fit than that, puts all that do on trial, and returns how many. Returns -1, with nothing
+ * done, if they may fit or only placing them one by one would tell.
  */
 extern int32 HeadroomFill(Decision *decision, int32 instances);
 

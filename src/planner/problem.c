@@ -7,6 +7,7 @@
 #include "engine/rules/device_choices.h"
 #include "engine/rules/groups.h"
 #include "miscadmin.h"
+#include "planner/headroom.h"
 #include "planner/search.h"
 #include "utils/memutils.h"
 
@@ -357,13 +358,22 @@ ProblemRelaxed(const Problem *problem, Fleet *fleet)
 	return relaxed;
 }
 
+static bool
+CountingFindsRoom(Problem *problem)
+{
+	const Ask *ask = problem->asks;
+
+	return problem->count == 1 && ask->least > 1 && ask->budgets == NIL && !problem->allowed &&
+	       !problem->filter.allows && HeadroomSuffices(ProblemDecide(problem, ask, false), ask->least);
+}
+
 bool
 ProblemHasSolution(Problem *problem)
 {
 	MemoryContext scratch =
 	    AllocSetContextCreate(CurrentMemoryContext, "schedpg trial", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	bool solved = ProblemSolve(problem);
+	bool solved = CountingFindsRoom(problem) || ProblemSolve(problem);
 
 	for (int i = 0; i < problem->count; i++)
 		problem->asks[i].placements = NIL;

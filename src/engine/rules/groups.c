@@ -414,7 +414,7 @@ GroupsCensus(Decision *decision, const char *group)
 }
 
 int64
-GroupMostToJoin(const Census *census, const int64 *room)
+GroupMostToJoin(const Census *census, int64 *room)
 {
 	const PlacementGroup *group = census->group;
 	int64 limit = group->policy == GROUP_APART ? group->max_per_domain : UNBOUNDED;
@@ -426,10 +426,10 @@ GroupMostToJoin(const Census *census, const int64 *room)
 			limit = Min(limit, census->staying[domain] + room[domain] + group->max_skew);
 	for (int domain = 0; domain < census->topology->count; domain++)
 	{
-		int64 here = Min(room[domain], Max(limit - census->members[domain], 0));
+		bool is_open = group->policy != GROUP_TOGETHER || RoomIn(census, domain) > 0;
 
-		most =
-		    group->policy == GROUP_TOGETHER ? Max(most, RoomIn(census, domain) > 0 ? here : 0) : most + here;
+		room[domain] = is_open ? Min(room[domain], Max(limit - census->members[domain], 0)) : 0;
+		most = group->policy == GROUP_TOGETHER ? Max(most, room[domain]) : most + room[domain];
 	}
 	return most;
 }

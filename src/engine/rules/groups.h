@@ -54,8 +54,11 @@ extern Census *GroupsFind(const Decision *decision, const char *group);
 /* The current count of a strict group, or NULL likewise. */
 extern Census *GroupsCensus(Decision *decision, const char *group);
 
-/* The most new members that the group's rule allows, where each domain's hosts could hold so many. */
-extern int64 GroupMostToJoin(const Census *census, const int64 *room);
+/*
+ * The most new members that the group's rule allows, where each domain's hosts could hold so many. It
+ * lowers each domain's room to the most that could go there.
+ */
+extern int64 GroupMostToJoin(const Census *census, int64 *room);
 
 /* Names the host's domain in the group, or is NULL if it has none. A changed attribute changes it. */
 extern char *GroupStanding(Fleet *fleet, const PlacementGroup *group, int slot);
