@@ -277,19 +277,20 @@ void
 CensusUpdate(Census *census, const Fleet *fleet)
 {
 	const Journal *journal = &fleet->usage->changes;
-	bool recounts = !census->counted || census->leaving != NO_SLOT || census->has_moves ||
-	                journal->length - census->seen > journal->mask;
+	bool recounts = census->leaving != NO_SLOT || census->has_moves;
 
-	if (census->members && !census->counted)
-		census->counted = CountsCreate(census, fleet->slots);
+	if (!census->members || !census->counted || journal->length - census->seen > journal->mask)
+	{
+		if (census->counted)
+			memset(census->counted, 0, sizeof(int32) * fleet->slots);
+		else if (census->members)
+			census->counted = CountsCreate(census, fleet->slots);
+		CensusCount(census, fleet);
+		return;
+	}
 
 	/* Every changed host is noted even for a recount, which does not visit those that have no member left. */
-	if (census->counted && journal->length - census->seen > journal->mask)
-	{
-		memset(census->counted, 0, sizeof(int32) * fleet->slots);
-		census->seen = journal->length;
-	}
-	for (; census->counted && census->seen < journal->length; census->seen++)
+	for (; census->seen < journal->length; census->seen++)
 	{
 		int slot = journal->slots[census->seen & journal->mask];
 		int32 joined = (int32) HostUsed(fleet, slot, census->key) - census->counted[slot];
