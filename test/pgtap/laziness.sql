@@ -8,7 +8,7 @@ FROM generate_series(1, 2000) AS i;
 
 CREATE SEQUENCE calls;
 CREATE FUNCTION is_odd(host jsonb, server jsonb) RETURNS boolean LANGUAGE sql STABLE
-RETURN nextval('calls') > 0 AND (host ->> 'serial')::integer % 2 = 1;
+RETURN CASE WHEN nextval('calls') > 0 THEN (host ->> 'serial')::integer % 2 = 1 END;
 CREATE FUNCTION smallness(host jsonb, server jsonb) RETURNS float8 LANGUAGE sql IMMUTABLE
 RETURN CASE WHEN (host ->> 'serial')::integer % 2 = 1 THEN -(host ->> 'serial')::float8 END;
 CREATE FUNCTION calls_of(query text) RETURNS text LANGUAGE plpgsql AS $$
