@@ -10,6 +10,9 @@
 /* The hosts of a block share one word of every bitmap. */
 #define BLOCK_HOSTS 64
 
+/* What one prefetch brings. PG_CACHE_LINE_SIZE is for padding, and errs on the large side. */
+#define LINE_BYTES 64
+
 #define BlockOf(slot) ((slot) / BLOCK_HOSTS)
 #define BitOf(slot) (UINT64CONST(1) << ((slot) & (BLOCK_HOSTS - 1)))
 #define BitIsSet(words, slot) (((words)[BlockOf(slot)] & BitOf(slot)) != 0)

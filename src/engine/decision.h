@@ -81,7 +81,8 @@ typedef struct Predicate
 
 /*
  * "score" alone decides, from 0 to TOP_SCORE. The optional "score_block" gives the same values for a block,
- * and "bound_blocks" a value for each block that none of its admitted hosts exceeds. Either may decline.
+ * and "bound_blocks" a value for each of some blocks that none of its admitted hosts exceeds. Either may
+ * decline.
  */
 typedef struct Priority
 {
@@ -92,7 +93,7 @@ typedef struct Priority
 	void (*survey)(Decision *decision, void *state); /* for scores that are relative to the other hosts */
 	double (*score)(Decision *decision, void *state, int slot);
 	bool (*score_block)(Decision *decision, void *state, int block, double *scores);
-	bool (*bound_blocks)(Decision *decision, void *state, double *bounds);
+	bool (*bound_blocks)(Decision *decision, void *state, int first, int count, double *bounds);
 	int weight;       /* 0 stands for 1 */
 	bool reads_peers; /* its score depends on what strict groups allow */
 } Priority;

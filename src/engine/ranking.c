@@ -5,7 +5,9 @@
  * This is a tournament in three rounds: hosts, blocks of hosts, and regions of blocks. A block enters with a
  * bound on its best host, and is scored only when that bound wins. It then enters again with its true best,
  * and when a true best wins, no other host can beat it. Only then are the predicates asked about that host,
- *so conditions and users' functions run in the order of rank.
+ * so conditions and users' functions run in the order of rank.
+ *
+ * Preference comes before score, so at first only the stretch of regions with the highest preference enters.
  */
 #include "postgres.h"
 
@@ -50,13 +52,15 @@ typedef struct BlockScores
 struct Ranking
 {
 	Decision *decision;
-	uint64 *allowed;
+	uint64 *allowed; /* to start again from; NULL if that cannot happen */
 	uint64 *hosts;   /* that no shortcut has ruled out */
 	uint64 *scored;  /* a bit for each block */
-	double *bounds;  /* scratch */
 	uint8 *refusals; /* by block */
 	int until_sweep; /* the sparse blocks to go */
 	int region_count;
+	int first_region; /* from here up to end_region, they have entered */
+	int end_region;
+	int32 top_preference; /* which no block outside those has */
 	Round blocks;
 	Round regions;
 
@@ -112,17 +116,21 @@ MarkAbsentHosts(int32 *restrict preferences, uint64 hosts)
 		preferences[i] = (hosts >> i) & 1 ? preferences[i] : ABSENT;
 }
 
-VECTORIZED static bool
+/* Returns the highest preference of the others. */
+VECTORIZED static int32
 MarkAbsentBlocks(int32 *restrict preferences, const uint64 *restrict hosts, int count)
 {
-	uint64 any = 0;
+	int32 highest = ABSENT;
 
 	for (int i = 0; i < count; i++)
 	{
-		preferences[i] = hosts[i] ? preferences[i] : ABSENT;
-		any |= hosts[i];
+		int32 counts = -(int32) (((uint32) hosts[i] | (uint32) (hosts[i] >> 32)) != 0);
+		int32 preference = (preferences[i] & counts) | (ABSENT & ~counts);
+
+		preferences[i] = preference;
+		highest = Max(highest, preference);
 	}
-	return any != 0;
+	return highest;
 }
 
 static Round
@@ -158,6 +166,47 @@ PlayRegion(Ranking *ranking, int region)
 	RoundEnter(&ranking->regions, region, RoundWinner(&ranking->blocks, first, count));
 }
 
+/* Enters every block of those regions with its bound. */
+static void
+EnterRegions(Ranking *ranking, int first_region, int end_region)
+{
+	Decision *decision = ranking->decision;
+	int first = first_region * REGION_BLOCKS;
+	int count = Min(end_region * REGION_BLOCKS, FleetBlocks(decision->fleet)) - first;
+
+	if (count <= 0)
+		return;
+
+	int64 *scores = memset(ranking->blocks.scores + first, 0, sizeof(int64) * count);
+	double *bounds = palloc(sizeof(double) * count);
+
+	memcpy(ranking->blocks.ranks + first, decision->fleet->block_ranks + first, sizeof(int32) * count);
+	memset(ranking->refusals + first, 0, count);
+	for (int i = 0; i < decision->priority_count; i++)
+	{
+		const ActivePriority *active = &decision->priorities[i];
+		const Priority *priority = active->priority;
+
+		if (priority->bound_blocks && priority->bound_blocks(decision, active->state, first, count, bounds))
+			AddWeighted(scores, bounds, active->weight, count);
+		else
+			AddConstant(scores, active->weight * TOP_SCORE, count);
+	}
+	pfree(bounds);
+	for (int region = first_region; region < end_region; region++)
+		PlayRegion(ranking, region);
+}
+
+static void
+EnterOtherRegions(Ranking *ranking)
+{
+	EnterRegions(ranking, 0, ranking->first_region);
+	EnterRegions(ranking, ranking->end_region, ranking->region_count);
+	ranking->first_region = 0;
+	ranking->end_region = ranking->region_count;
+	ranking->top_preference = ABSENT;
+}
+
 static void
 ScoreHosts(Decision *decision, int block, uint64 hosts, int64 *totals)
 {
@@ -188,6 +237,27 @@ EnterWinner(Ranking *ranking, const BlockScores *scores)
 	PlayRegion(ranking, scores->block / REGION_BLOCKS);
 }
 
+/* Asked for together, the block's parts of the columns arrive in little more than the time of one. */
+static pg_attribute_always_inline void
+PrefetchBlock(const Decision *decision, int block)
+{
+	const Demand *demand = &decision->demands[decision->demand_count - 1];
+	int first = block * BLOCK_HOSTS;
+
+	for (int slot = first; slot < first + BLOCK_HOSTS; slot += LINE_BYTES / sizeof(double))
+		for (const Need *need = demand->needs; need < demand->needs + demand->count; need++)
+		{
+			__builtin_prefetch(&need->column->free[slot]);
+			__builtin_prefetch(&need->column->allocatable[slot]);
+		}
+	for (int slot = first; slot < first + BLOCK_HOSTS; slot += LINE_BYTES / sizeof(int32))
+	{
+		__builtin_prefetch(&decision->fleet->ranks[slot]);
+		if (decision->selection && decision->selection->preferences)
+			__builtin_prefetch(&decision->selection->preferences[slot]);
+	}
+}
+
 static void
 PlayBlock(Ranking *ranking, int block)
 {
@@ -195,6 +265,8 @@ PlayBlock(Ranking *ranking, int block)
 	BlockScores *scores = &ranking->kept[block % KEPT_BLOCKS];
 	uint64 hosts = DecisionSiftBlock(decision, block, ranking->hosts[block]);
 
+	if (block < ranking->first_region * REGION_BLOCKS || block >= ranking->end_region * REGION_BLOCKS)
+		EnterOtherRegions(ranking);
 	*scores = (BlockScores){block};
 	if (decision->selection && decision->selection->preferences)
 		memcpy(scores->preferences, decision->selection->preferences + (Size) block * BLOCK_HOSTS,
@@ -216,44 +288,41 @@ KeptScoresOf(Ranking *ranking, int slot)
 	return BitIsSet(ranking->scored, BlockOf(slot)) && scores->block == BlockOf(slot) ? scores : NULL;
 }
 
-/* Enters every block with its bound. */
 static void
-Start(Ranking *ranking)
+Start(Ranking *ranking, const uint64 *allowed)
 {
 	Decision *decision = ranking->decision;
 	Round *round = &ranking->blocks;
 	int blocks = FleetBlocks(decision->fleet);
 
-	memcpy(ranking->hosts, ranking->allowed, sizeof(uint64) * blocks);
+	memcpy(ranking->hosts, allowed, sizeof(uint64) * blocks);
 	DecisionNarrow(decision, ON_ANYTHING, ranking->hosts);
 
 	if (decision->selection && decision->selection->preferences)
 		memcpy(round->preferences, decision->selection->block_preferences, sizeof(int32) * blocks);
 	else
 		memset(round->preferences, 0, sizeof(int32) * blocks);
-	ranking->region_count = 0;
-	if (!MarkAbsentBlocks(round->preferences, ranking->hosts, blocks))
+	ranking->region_count = ranking->first_region = ranking->end_region = 0;
+	ranking->top_preference = ABSENT;
+	for (int first = 0; first < blocks; first += REGION_BLOCKS)
+	{
+		int32 highest = MarkAbsentBlocks(round->preferences + first, ranking->hosts + first,
+		                                 Min(REGION_BLOCKS, blocks - first));
+
+		if (highest == ABSENT || highest < ranking->top_preference)
+			continue;
+		if (highest > ranking->top_preference)
+			ranking->first_region = first / REGION_BLOCKS;
+		ranking->end_region = first / REGION_BLOCKS + 1;
+		ranking->top_preference = highest;
+	}
+	if (ranking->top_preference == ABSENT)
 		return;
 
-	memcpy(round->ranks, decision->fleet->block_ranks, sizeof(int32) * blocks);
-	memset(round->scores, 0, sizeof(int64) * blocks);
-	for (int i = 0; i < decision->priority_count; i++)
-	{
-		const ActivePriority *active = &decision->priorities[i];
-		const Priority *priority = active->priority;
-
-		if (priority->bound_blocks && priority->bound_blocks(decision, active->state, ranking->bounds))
-			AddWeighted(round->scores, ranking->bounds, active->weight, blocks);
-		else
-			AddConstant(round->scores, active->weight * TOP_SCORE, blocks);
-	}
-
 	ranking->until_sweep = blocks / BLOCKS_PER_SPARSE_ONE + 1;
-	memset(ranking->refusals, 0, blocks);
 	ranking->region_count = (blocks + REGION_BLOCKS - 1) / REGION_BLOCKS;
 	memset(ranking->scored, 0, sizeof(uint64) * (BlockOf(blocks) + 1));
-	for (int region = 0; region < ranking->region_count; region++)
-		PlayRegion(ranking, region);
+	EnterRegions(ranking, ranking->first_region, ranking->end_region);
 }
 
 Ranking *
@@ -265,16 +334,17 @@ RankingBegin(Decision *decision, const uint64 *allowed)
 	Assert(!decision->fleet->ranks_stale);
 
 	ranking->decision = decision;
-	ranking->allowed = palloc(sizeof(uint64) * blocks);
-	memcpy(ranking->allowed, allowed ? allowed : decision->fleet->present, sizeof(uint64) * blocks);
+	allowed = allowed ? allowed : decision->fleet->present;
+	ranking->allowed = NULL;
+	if (decision->affects_others || decision->fleet->plain)
+		ranking->allowed = memcpy(palloc(sizeof(uint64) * blocks), allowed, sizeof(uint64) * blocks);
 	ranking->hosts = palloc(sizeof(uint64) * blocks);
 	ranking->scored = palloc(sizeof(uint64) * (BlockOf(blocks) + 1));
 	ranking->refusals = palloc(blocks);
-	ranking->bounds = palloc(sizeof(double) * blocks);
 	ranking->blocks = RoundCreate(blocks);
 	ranking->regions = RoundCreate(blocks / REGION_BLOCKS + 1);
 	DecisionSurvey(decision);
-	Start(ranking);
+	Start(ranking, allowed);
 	return ranking;
 }
 
@@ -359,6 +429,7 @@ Sweep(Ranking *ranking)
 	Decision *decision = ranking->decision;
 	int blocks = FleetBlocks(decision->fleet);
 
+	EnterOtherRegions(ranking);
 	DecisionSift(decision, ranking->hosts);
 
 	/* A priority that picks devices is too dear to score hosts that may never win. */
@@ -415,8 +486,14 @@ RankingBest(Ranking *ranking, Candidate *best)
 		return PlainBest(ranking, best);
 	for (;;)
 	{
-		Standing winner = RoundWinner(&ranking->regions, 0, ranking->region_count);
+		Standing winner = RoundWinner(&ranking->regions, ranking->first_region,
+		                              ranking->end_region - ranking->first_region);
 
+		if (winner.preference < ranking->top_preference)
+		{
+			EnterOtherRegions(ranking);
+			continue;
+		}
 		if (winner.preference == ABSENT)
 			return false;
 
@@ -426,6 +503,7 @@ RankingBest(Ranking *ranking, Candidate *best)
 		CHECK_FOR_INTERRUPTS();
 		if (!BitIsSet(ranking->scored, BlockOf(slot)))
 		{
+			PrefetchBlock(decision, BlockOf(slot));
 			PlayBlock(ranking, BlockOf(slot));
 			if (IsSparse(ranking->hosts[BlockOf(slot)]) && --ranking->until_sweep == 0)
 				Sweep(ranking);
@@ -454,7 +532,8 @@ RankingBest(Ranking *ranking, Candidate *best)
 void
 RankingDrop(Ranking *ranking, int slot)
 {
-	BitAssign(ranking->allowed, slot, false);
+	if (ranking->allowed)
+		BitAssign(ranking->allowed, slot, false);
 	if (ranking->region_count > 0)
 		Eliminate(ranking, slot);
 }
@@ -467,7 +546,7 @@ RankingChanged(Ranking *ranking, int slot)
 	if (ranking->decision->affects_others)
 	{
 		DecisionSurvey(ranking->decision);
-		Start(ranking);
+		Start(ranking, ranking->allowed);
 	}
 	else if (ranking->region_count > 0)
 		PlayBlock(ranking, BlockOf(slot));

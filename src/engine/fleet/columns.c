@@ -24,6 +24,43 @@ StartReach(ResourceColumn *column, const Fleet *fleet)
 	column->reach = memcpy(MemoryContextAlloc(context, hosts_size), column->free, hosts_size);
 }
 
+/* The extremes of a block that have to be found again. */
+#define STALE_FREE 1
+#define STALE_ALLOCATABLE 2
+
+/* Most changes leave the extremes as they are or go beyond them, and the block need not be read for that. */
+static void
+SetAmounts(ResourceColumn *column, int slot, double free, double allocatable)
+{
+	int block = BlockOf(slot);
+	double before = column->free[slot];
+
+	if (allocatable != column->allocatable[slot] || (free == 0) != (before == 0))
+		column->stale[block] |= STALE_FREE | STALE_ALLOCATABLE;
+	else if (free == before)
+		return;
+	else if (before == (free < before ? column->most_free : column->least_free)[block])
+		column->stale[block] |= STALE_FREE;
+	else
+	{
+		column->least_free[block] = Min(column->least_free[block], free);
+		column->most_free[block] = Max(column->most_free[block], free);
+	}
+	column->free[slot] = free;
+	column->allocatable[slot] = allocatable;
+}
+
+static void
+PrefetchAmounts(Derived *derived, Fleet *fleet, int slot)
+{
+	const ResourceColumn *column = (ResourceColumn *) derived;
+
+	__builtin_prefetch(&column->free[slot]);
+	__builtin_prefetch(&column->allocatable[slot]);
+	__builtin_prefetch(&column->least_free[BlockOf(slot)]);
+	__builtin_prefetch(&column->most_free[BlockOf(slot)]);
+}
+
 static void
 UpdateAmounts(Derived *derived, Fleet *fleet, int slot)
 {
@@ -37,9 +74,9 @@ UpdateAmounts(Derived *derived, Fleet *fleet, int slot)
 		column->last_amount = map ? (int64) ResourcesGet(map, column->key->name) : 0;
 		column->last_map = map;
 	}
-	column->free[slot] =
-	    (double) (pooled ? pool.free : HostFree(fleet, slot, column->key, column->last_amount));
-	column->allocatable[slot] = (double) Max(column->last_amount, 1);
+	SetAmounts(column, slot,
+	           (double) (pooled ? pool.free : HostFree(fleet, slot, column->key, column->last_amount)),
+	           (double) Max(column->last_amount, 1));
 	if (pooled && !column->reach)
 		StartReach(column, fleet);
 	if (column->reach)
@@ -66,12 +103,6 @@ Range(const double *restrict values, const double *restrict free, double *least,
 	*most = BitsToDouble(high);
 }
 
-void
-RangeWhereFree(const double *values, const double *free, double *least, double *most)
-{
-	Range(values, free, least, most);
-}
-
 static void
 UpdateAmountRanges(Derived *derived, Fleet *fleet, int block)
 {
@@ -79,18 +110,24 @@ UpdateAmountRanges(Derived *derived, Fleet *fleet, int block)
 	Size first = (Size) block * BLOCK_HOSTS;
 	const double *free = column->free + first;
 
-	RangeWhereFree(free, free, &column->least_free[block], &column->most_free[block]);
-	RangeWhereFree(column->allocatable + first, free, &column->least_allocatable[block],
-	               &column->most_allocatable[block]);
-	column->most_allocatable[block] = Max(column->most_allocatable[block], 1);
+	if (column->stale[block] & STALE_FREE)
+		Range(free, free, &column->least_free[block], &column->most_free[block]);
+	if (column->stale[block] & STALE_ALLOCATABLE)
+	{
+		Range(column->allocatable + first, free, &column->least_allocatable[block],
+		      &column->most_allocatable[block]);
+		column->most_allocatable[block] = Max(column->most_allocatable[block], 1);
+	}
+	column->stale[block] = 0;
 	if (column->reach)
-		RangeWhereFree(column->reach + first, free, &(double){0}, &column->most_reach[block]);
+		Range(column->reach + first, free, &(double){0}, &column->most_reach[block]);
 }
 
 static Derived *
 MakeResourceColumn(Fleet *fleet, const void *resource)
 {
-	static const DerivedKind kind = {.update_host = UpdateAmounts, .update_block = UpdateAmountRanges};
+	static const DerivedKind kind = {
+	    .prefetch_host = PrefetchAmounts, .update_host = UpdateAmounts, .update_block = UpdateAmountRanges};
 	ResourceColumn *column = palloc0(sizeof(ResourceColumn));
 	Size blocks = BlockOf(fleet->capacity);
 
@@ -99,7 +136,8 @@ MakeResourceColumn(Fleet *fleet, const void *resource)
 	column->free = palloc0(sizeof(double) * fleet->capacity);
 	column->allocatable = palloc0(sizeof(double) * fleet->capacity);
 	column->most_free = palloc0(sizeof(double) * blocks);
-	column->least_free = palloc(sizeof(double) * blocks);
+	column->stale = palloc0(blocks);
+	column->least_free = palloc0(sizeof(double) * blocks);
 	column->most_allocatable = palloc(sizeof(double) * blocks);
 	column->least_allocatable = palloc(sizeof(double) * blocks);
 	return &column->derived;

@@ -16,6 +16,7 @@
 #define CYCLE_EXTRA_BYTES ((Size) 12 * 1024 * 1024)
 
 #define RECENT_BLOCKS 64
+#define HOSTS_AHEAD 8
 
 StringInfo
 DerivedKeyStart(char kind)
@@ -214,8 +215,12 @@ Follow(Fleet *fleet, Derived *derived, const Journal *journal)
 	/* The journal is a ring, and must still have every change that the column has not seen. */
 	Assert(derived->built && journal->length - derived->seen <= journal->mask);
 
-	for (uint64 i = derived->seen; kind->update_host && i < journal->length; i++)
+	for (uint64 i = derived->seen, fetched = i; kind->update_host && i < journal->length; i++)
+	{
+		for (; kind->prefetch_host && fetched < Min(i + HOSTS_AHEAD, journal->length); fetched++)
+			kind->prefetch_host(derived, fleet, journal->slots[fetched & journal->mask]);
 		kind->update_host(derived, fleet, journal->slots[i & journal->mask]);
+	}
 	memset(updated, -1, sizeof(updated));
 	for (uint64 i = derived->seen; kind->update_block && i < journal->length; i++)
 	{

@@ -18,6 +18,7 @@ typedef struct DerivedKind
 {
 	void (*sync_inputs)(Derived *derived, Fleet *fleet);
 	void (*build)(Derived *derived, Fleet *fleet); /* in place of updating every host and block */
+	void (*prefetch_host)(Derived *derived, Fleet *fleet, int slot); /* what the next two will read */
 	void (*update_host)(Derived *derived, Fleet *fleet, int slot);
 	void (*update_block)(Derived *derived, Fleet *fleet, int block);
 } DerivedKind;
@@ -87,6 +88,7 @@ typedef struct ResourceColumn
 	double *least_allocatable;
 	double *reach; /* the most that one instance can get; both NULL until some host has devices for it */
 	double *most_reach;
+	uint8 *stale;              /* by block, while the column catches up */
 	const Resources *last_map; /* neighbours are mostly alike */
 	int64 last_amount;
 } ResourceColumn;
@@ -101,7 +103,6 @@ typedef struct Bitmap
 extern void BitmapInit(Bitmap *bitmap, const DerivedKind *kind, const Fleet *fleet);
 extern ResourceColumn *ResourceColumnGet(Fleet *fleet, const char *resource);
 extern void KeepBlocksWithRoom(uint64 *hosts, const double *most_free, double need, int blocks);
-extern void RangeWhereFree(const double *values, const double *free, double *least, double *most);
 extern uint64 HostsWithRoom(const double *free, double need); /* of one block */
 extern Amount FleetCapacity(Fleet *fleet,
                             const char *resource); /* of the enabled hosts; -1 if none lists it */

@@ -213,6 +213,57 @@ FleetFind(const Fleet *fleet, const char *name)
 	return entry ? (int) entry->slot : NO_SLOT;
 }
 
+/* Enough of it for a few resources. */
+static pg_attribute_always_inline void
+PrefetchValue(const void *value)
+{
+	if (!value)
+		return;
+	__builtin_prefetch(value);
+	__builtin_prefetch((const char *) value + LINE_BYTES);
+}
+
+/*
+ * From a name to its host's amounts there are four steps, and in a large fleet each waits for memory. Taking
+ * one step for all the names, and then the next, lets those waits overlap.
+ */
+void
+FleetPrefetch(const Fleet *fleet, const char *const *names, int count)
+{
+	const hostnames_hash *table = fleet->names;
+	uint32 hashes[MOST_PREFETCHED_HOSTS];
+	int slots[MOST_PREFETCHED_HOSTS];
+	int found = 0;
+
+	Assert(count <= MOST_PREFETCHED_HOSTS);
+
+	for (int i = 0; i < count; i++)
+		hashes[i] = HashName(names[i]);
+	for (int i = 0; i < count; i++)
+		__builtin_prefetch(&table->data[hashes[i] & table->sizemask]);
+	for (int i = 0; i < count; i++)
+	{
+		uint32 place = hashes[i] & table->sizemask;
+
+		while (table->data[place].status == hostnames_SH_IN_USE && table->data[place].hash != hashes[i])
+			place = (place + 1) & table->sizemask;
+		if (table->data[place].status != hostnames_SH_IN_USE)
+			continue;
+
+		int slot = slots[found++] = table->data[place].slot;
+
+		__builtin_prefetch(table->data[place].name);
+		__builtin_prefetch(&fleet->hosts[slot].allocatable);
+		__builtin_prefetch(&fleet->hosts[slot].row);
+		__builtin_prefetch((const void *) &fleet->usage->tallies[slot]);
+	}
+	for (int i = 0; i < found; i++)
+	{
+		PrefetchValue(fleet->hosts[slots[i]].allocatable);
+		PrefetchValue(fleet->usage->tallies[slots[i]]);
+	}
+}
+
 int
 FleetRequire(const Fleet *fleet, const char *name)
 {

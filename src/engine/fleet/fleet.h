@@ -173,6 +173,10 @@ extern const Key *FleetKey(Fleet *fleet, KeyKind kind, const char *name);
 extern int FleetFind(const Fleet *fleet, const char *name);
 extern int FleetRequire(const Fleet *fleet, const char *name);
 
+/* A hint that these hosts and their tallies are about to be used. */
+#define MOST_PREFETCHED_HOSTS 32
+extern void FleetPrefetch(const Fleet *fleet, const char *const *names, int count);
+
 /* Returns NO_SLOT if the host is new and the fleet has to be laid out afresh to take it. */
 extern int FleetPut(Fleet *fleet, const char *name, const Host *host, bool enabled);
 extern void FleetRemove(Fleet *fleet, int slot);

@@ -7,10 +7,18 @@
  */
 #include "postgres.h"
 
+#include <float.h>
+#include <math.h>
+
 #include "engine/rules/allocation.h"
 
-/* Far above the rounding error of a sum of RESOURCES_MAX_COUNT shares. */
-#define ROUNDING_SLACK 1e-10
+/* Relative, and far above the error of rounding a sum of shares to a float. */
+#define ROUNDING_SLACK 1e-6
+
+#define MERIT_LANES (BLOCK_HOSTS / 4)
+
+/* The requests that bounds start from, as shares of the size of a block's hosts. */
+static const double anchor_shares[] = {0, 0.125};
 
 static inline double
 ShareLeft(double free, double allocatable, double need)
@@ -49,14 +57,27 @@ ScoreShares(double *restrict sums, int count, double resources, bool packing)
 			sums[i] = ScoreOfShares(sums[i], resources, false);
 }
 
-/* For some resources, the extremes in each block of the sum of a host's free shares. */
+/*
+ * A host's merit is the sum of the shares that a request leaves free, negated if fuller is better. An anchor
+ * has the merits for one supposed request. Another request changes them by the difference in need over the
+ * host's size, of which a block knows only the range. So the nearer the anchor, the tighter the bound.
+ */
+typedef struct Anchor
+{
+	double *needs; /* by resource, and then by block; any amounts give a true bound */
+	float *merits; /* by host, rounded up; -FLT_MAX if it has none of some resource free */
+	double *best;  /* by block */
+} Anchor;
+
 typedef struct ShareSums
 {
 	Derived derived;
+	bool packing;
 	List *columns;
-	double *least;
-	double *most;
+	Anchor anchors[lengthof(anchor_shares)];
 } ShareSums;
+
+#define AnchorNeeds(anchor, fleet, resource) ((anchor)->needs + (Size) (resource) *BlockOf((fleet)->capacity))
 
 typedef struct Allocation
 {
@@ -73,37 +94,111 @@ SyncColumns(Derived *derived, Fleet *fleet)
 		DerivedSync(fleet, lfirst(cell));
 }
 
-static void
-UpdateShareSums(Derived *derived, Fleet *fleet, int block)
+static float
+MeritOf(const ShareSums *sums, const Anchor *anchor, const Fleet *fleet, int slot)
 {
-	ShareSums *sums = (ShareSums *) derived;
-	Size first = (Size) block * BLOCK_HOSTS;
-	double shares[BLOCK_HOSTS] = {0};
+	double sum = 0;
 	ListCell *cell;
 
 	foreach (cell, sums->columns)
 	{
 		const ResourceColumn *column = lfirst(cell);
+		double need = AnchorNeeds(anchor, fleet, foreach_current_index(cell))[BlockOf(slot)];
 
-		AddShares(shares, column->free + first, column->allocatable + first, 0, BLOCK_HOSTS);
+		if (column->free[slot] == 0)
+			return -FLT_MAX;
+		sum += (column->free[slot] - need) / column->allocatable[slot];
 	}
-	RangeWhereFree(shares, ((ResourceColumn *) linitial(sums->columns))->free + first, &sums->least[block],
-	               &sums->most[block]);
-	sums->least[block] = Min(sums->least[block], sums->most[block]);
+	return (float) ((sums->packing ? -sum : sum) + ROUNDING_SLACK * (fabs(sum) + 1));
 }
+
+static void
+PrefetchMerits(Derived *derived, Fleet *fleet, int slot)
+{
+	ShareSums *sums = (ShareSums *) derived;
+	int first = BlockOf(slot) * BLOCK_HOSTS;
+
+	for (Anchor *anchor = sums->anchors; anchor < sums->anchors + lengthof(anchor_shares); anchor++)
+	{
+		for (int i = 0; i < list_length(sums->columns); i++)
+			__builtin_prefetch(&AnchorNeeds(anchor, fleet, i)[BlockOf(slot)]);
+		for (int i = 0; i < BLOCK_HOSTS; i += LINE_BYTES / sizeof(float))
+			__builtin_prefetch(&anchor->merits[first + i]);
+	}
+}
+
+static void
+UpdateMerits(Derived *derived, Fleet *fleet, int slot)
+{
+	ShareSums *sums = (ShareSums *) derived;
+
+	for (Anchor *anchor = sums->anchors; anchor < sums->anchors + lengthof(anchor_shares); anchor++)
+		anchor->merits[slot] = MeritOf(sums, anchor, fleet, slot);
+}
+
+/* Compilers vectorise the maxima of two arrays, but not the maximum of one. */
+VECTORIZED static float
+BestMerit(const float *restrict merits)
+{
+	float lanes[MERIT_LANES];
+	float best = -FLT_MAX;
+
+	for (int i = 0; i < MERIT_LANES; i++)
+	{
+		float left = Max(merits[i], merits[i + MERIT_LANES]);
+		float right = Max(merits[i + 2 * MERIT_LANES], merits[i + 3 * MERIT_LANES]);
+
+		lanes[i] = Max(left, right);
+	}
+	for (int i = 0; i < MERIT_LANES; i++)
+		best = Max(best, lanes[i]);
+	return best;
+}
+
+static void
+UpdateBestMerits(Derived *derived, Fleet *fleet, int block)
+{
+	ShareSums *sums = (ShareSums *) derived;
+
+	for (Anchor *anchor = sums->anchors; anchor < sums->anchors + lengthof(anchor_shares); anchor++)
+		anchor->best[block] = BestMerit(anchor->merits + (Size) block * BLOCK_HOSTS);
+}
+
+typedef struct SumsWanted
+{
+	const Demand *demand;
+	bool packing;
+} SumsWanted;
 
 static Derived *
 MakeShareSums(Fleet *fleet, const void *arg)
 {
-	static const DerivedKind kind = {.sync_inputs = SyncColumns, .update_block = UpdateShareSums};
-	const Demand *demand = arg;
+	static const DerivedKind kind = {.sync_inputs = SyncColumns,
+	                                 .prefetch_host = PrefetchMerits,
+	                                 .update_host = UpdateMerits,
+	                                 .update_block = UpdateBestMerits};
+	const SumsWanted *wanted = arg;
+	const Demand *demand = wanted->demand;
 	ShareSums *sums = palloc0(sizeof(ShareSums));
+	Size blocks_size = sizeof(double) * BlockOf(fleet->capacity);
 
 	sums->derived.kind = &kind;
+	sums->packing = wanted->packing;
 	for (int i = 0; i < demand->count; i++)
 		sums->columns = lappend(sums->columns, demand->needs[i].column);
-	sums->least = palloc(sizeof(double) * BlockOf(fleet->capacity));
-	sums->most = palloc(sizeof(double) * BlockOf(fleet->capacity));
+	for (int a = 0; a < (int) lengthof(anchor_shares); a++)
+	{
+		Anchor *anchor = &sums->anchors[a];
+
+		*anchor = (Anchor){palloc0(blocks_size * demand->count), palloc(sizeof(float) * fleet->capacity),
+		                   palloc(blocks_size)};
+		for (int slot = fleet->slots; slot < fleet->capacity; slot++)
+			anchor->merits[slot] = -FLT_MAX;
+		for (int i = 0; i < demand->count; i++)
+			for (int block = 0; block < FleetBlocks(fleet); block++)
+				AnchorNeeds(anchor, fleet, i)[block] =
+				    anchor_shares[a] * demand->needs[i].column->most_allocatable[block];
+	}
 	return &sums->derived;
 }
 
@@ -117,11 +212,11 @@ PrepareAllocation(Decision *decision, bool packing)
 	if (decision->demand_count > 1 || demand->count == 0)
 		return allocation;
 
-	StringInfo key = DerivedKeyStart('+');
+	StringInfo key = DerivedKeyStart(packing ? '-' : '+');
 
 	for (int i = 0; i < demand->count; i++)
 		DerivedKeyAdd(key, demand->needs[i].column->key->name);
-	allocation->sums = DerivedGet(decision->fleet, key, true, MakeShareSums, demand);
+	allocation->sums = DerivedGet(decision->fleet, key, true, MakeShareSums, &(SumsWanted){demand, packing});
 	DecisionFollow(decision, &allocation->sums->derived);
 	return allocation;
 }
@@ -175,68 +270,83 @@ ScoreAllocationOfBlock(Decision *decision, void *state, int block, double *score
 	return true;
 }
 
-/*
- * Each resource's extreme may come from another host. The sum of the free shares, less the shares that are
- * needed, is far tighter then, but it is rounded in another way and so needs slack.
- */
+/* Adds the most that a block's merits can gain on the way from the anchor's need to this one. */
 VECTORIZED static void
-AddBothBounds(double *restrict separate, double *restrict summed, const double *restrict free,
-              const double *restrict divisors, const double *restrict other_divisors, double need, int count)
+MoveMerits(double *restrict merits, const double *restrict anchor_needs,
+           const double *restrict least_allocatable, const double *restrict most_allocatable, double need,
+           double sign, int count)
 {
 	for (int i = 0; i < count; i++)
 	{
-		separate[i] += ShareLeft(free[i], divisors[i], need);
-		summed[i] -= need / other_divisors[i];
+		double gain = sign * (anchor_needs[i] - need);
+		double least = least_allocatable[i];
+		double most = most_allocatable[i];
+
+		merits[i] += gain / (gain > 0 ? least : most);
 	}
 }
 
 VECTORIZED static void
-KeepTighter(double *restrict separate, const double *restrict summed, bool packing, int count)
+KeepTighter(double *restrict sums, const double *restrict merits, bool packing, double resources, int count)
 {
 	if (packing)
 		for (int i = 0; i < count; i++)
 		{
-			double low = summed[i] - ROUNDING_SLACK;
+			double low = -merits[i] < resources ? -merits[i] : resources;
 
-			separate[i] = low > separate[i] ? low : separate[i];
+			sums[i] = low > sums[i] ? low : sums[i];
 		}
 	else
 		for (int i = 0; i < count; i++)
 		{
-			double high = summed[i] + ROUNDING_SLACK;
+			double high = merits[i] > 0 ? merits[i] : 0;
 
-			high = high > 0 ? high : 0;
-			separate[i] = high < separate[i] ? high : separate[i];
+			sums[i] = high < sums[i] ? high : sums[i];
 		}
 }
 
+/*
+ * The first bound takes each resource's extreme by itself. It is exact where hosts are alike, and elsewhere
+ * the extremes come from different hosts, and the anchors' bounds are far tighter.
+ */
 bool
-BoundAllocation(Decision *decision, void *state, double *bounds)
+BoundAllocation(Decision *decision, void *state, int first, int count, double *bounds)
 {
-	const Allocation *allocation = state;
+	const ShareSums *sums = ((Allocation *) state)->sums;
 	const Demand *demand = decision->demands;
-	int blocks = FleetBlocks(decision->fleet);
-	bool packing = allocation->packing;
 
-	/* With its disabled devices a host may have more free than it has allocatable, which the sums cut off. */
-	if (!allocation->sums || decision->fleet->usage->all_in_service)
+	/* With its disabled devices a host may have more free than it has allocatable, which its score cuts off.
+	 */
+	if (!sums || decision->fleet->usage->all_in_service)
 		return false;
 
-	double *summed = palloc(sizeof(double) * blocks);
+	bool packing = sums->packing;
+	Size size = sizeof(double) * count;
+	double *merits = palloc(size);
 
-	memcpy(summed, packing ? allocation->sums->least : allocation->sums->most, sizeof(double) * blocks);
-	memset(bounds, 0, sizeof(double) * blocks);
+	memset(bounds, 0, size);
 	for (int i = 0; i < demand->count; i++)
 	{
 		const ResourceColumn *column = demand->needs[i].column;
 
-		AddBothBounds(bounds, summed, packing ? column->least_free : column->most_free,
-		              packing ? column->most_allocatable : column->least_allocatable,
-		              packing ? column->least_allocatable : column->most_allocatable,
-		              (double) demand->needs[i].amount, blocks);
+		AddShares(bounds, (packing ? column->least_free : column->most_free) + first,
+		          (packing ? column->most_allocatable : column->least_allocatable) + first,
+		          (double) demand->needs[i].amount, count);
 	}
-	KeepTighter(bounds, summed, packing, blocks);
-	ScoreShares(bounds, blocks, demand->count, packing);
-	pfree(summed);
+	for (const Anchor *anchor = sums->anchors; anchor < sums->anchors + lengthof(anchor_shares); anchor++)
+	{
+		memcpy(merits, anchor->best + first, size);
+		for (int i = 0; i < demand->count; i++)
+		{
+			const ResourceColumn *column = demand->needs[i].column;
+
+			MoveMerits(merits, AnchorNeeds(anchor, decision->fleet, i) + first,
+			           column->least_allocatable + first, column->most_allocatable + first,
+			           (double) demand->needs[i].amount, packing ? -1 : 1, count);
+		}
+		KeepTighter(bounds, merits, packing, demand->count, count);
+	}
+	ScoreShares(bounds, count, demand->count, packing);
+	pfree(merits);
 	return true;
 }

@@ -11,6 +11,6 @@ extern void *PrepareSpreading(Decision *decision);
 extern void *PreparePacking(Decision *decision);
 extern double ScoreAllocation(Decision *decision, void *state, int slot);
 extern bool ScoreAllocationOfBlock(Decision *decision, void *state, int block, double *scores);
-extern bool BoundAllocation(Decision *decision, void *state, double *bounds);
+extern bool BoundAllocation(Decision *decision, void *state, int first, int count, double *bounds);
 
 #endif

@@ -471,20 +471,19 @@ GroupsScore(Decision *decision, void *state, int slot)
  * Only "together" has few good domains; under the other policies most blocks have a host with the top score.
  */
 bool
-GroupsBoundBlocks(Decision *decision, void *state, double *bounds)
+GroupsBoundBlocks(Decision *decision, void *state, int first, int count, double *bounds)
 {
-	int blocks = FleetBlocks(decision->fleet);
-	double *best = palloc(sizeof(double) * blocks);
+	double *best = palloc(sizeof(double) * count);
 	ListCell *cell;
 
-	memset(bounds, 0, sizeof(double) * blocks);
+	memset(bounds, 0, sizeof(double) * count);
 	foreach (cell, (List *) state)
 	{
 		const Census *census = Current(lfirst(cell), decision);
 		double when_empty = ScoreBeside(census, 0);
 
-		for (int block = 0; block < blocks; block++)
-			best[block] = census->topology->within[block] ? when_empty : 0;
+		for (int block = 0; block < count; block++)
+			best[block] = census->topology->within[first + block] ? when_empty : 0;
 		for (int i = 0; when_empty < TOP_SCORE && i < census->occupied_count; i++)
 		{
 			int domain = census->occupied[i];
@@ -492,15 +491,16 @@ GroupsBoundBlocks(Decision *decision, void *state, double *bounds)
 
 			for (int j = 0; j < DomainPatchCount(census->topology, domain); j++)
 			{
-				int block = DomainPatch(census->topology, domain, j).block;
+				int block = DomainPatch(census->topology, domain, j).block - first;
 
-				best[block] = Max(best[block], score);
+				if (block >= 0 && block < count)
+					best[block] = Max(best[block], score);
 			}
 		}
-		for (int block = 0; block < blocks; block++)
+		for (int block = 0; block < count; block++)
 			bounds[block] += best[block];
 	}
-	for (int block = 0; block < blocks; block++)
+	for (int block = 0; block < count; block++)
 		bounds[block] /= list_length(state);
 	pfree(best);
 	return true;

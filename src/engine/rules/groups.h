@@ -77,6 +77,6 @@ extern bool GroupsAdmit(Decision *decision, void *state, int slot, Verdict *verd
 /* The steps of the priority, for soft ones. */
 extern void *GroupsPrepareSoft(Decision *decision);
 extern double GroupsScore(Decision *decision, void *state, int slot);
-extern bool GroupsBoundBlocks(Decision *decision, void *state, double *bounds);
+extern bool GroupsBoundBlocks(Decision *decision, void *state, int first, int count, double *bounds);
 
 #endif

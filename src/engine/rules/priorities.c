@@ -39,9 +39,9 @@ ScoreFragmentationOfBlock(Decision *decision, void *state, int block, double *sc
 }
 
 static bool
-BoundFragmentation(Decision *decision, void *state, double *bounds)
+BoundFragmentation(Decision *decision, void *state, int first, int count, double *bounds)
 {
-	return !decision->device_chooser && BoundAllocation(decision, state, bounds);
+	return !decision->device_chooser && BoundAllocation(decision, state, first, count, bounds);
 }
 
 static void *

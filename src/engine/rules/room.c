@@ -75,7 +75,8 @@ ExclusiveNarrowFleet(Decision *decision, void *state, uint64 *hosts)
 bool
 ExclusiveAdmits(Decision *decision, void *state, int slot, Verdict *verdict)
 {
-	return HostUsed(decision->fleet, slot, state) == 0 || Reject(verdict, "is taken whole by another job");
+	return FleetHolders(decision->fleet, state)->count == 0 || HostUsed(decision->fleet, slot, state) == 0 ||
+	       Reject(verdict, "is taken whole by another job");
 }
 
 void *

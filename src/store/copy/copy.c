@@ -57,6 +57,8 @@ typedef struct CatchUp
 	HostSet hosts; /* to read again */
 	HostSet attributes;
 	bool all_attributes;
+	Change *totals; /* yet to be replayed */
+	int totals_count;
 	int changes;
 	bool gave_up;
 } CatchUp;
@@ -140,6 +142,41 @@ ScanIsCheaper(const HostSet *set, const Fleet *fleet)
 	return list_length(set->names) > fleet->capacity / HOSTS_PER_LOOKUP + BLOCK_HOSTS;
 }
 
+static void
+ReplayTotals(CatchUp *catch_up)
+{
+	Change *changes = catch_up->totals;
+	const char *names[MOST_PREFETCHED_HOSTS];
+
+	for (int i = 0; i < catch_up->totals_count; i++)
+		names[i] = changes[i].name;
+	FleetPrefetch(catch_up->copy->fleet, names, catch_up->totals_count);
+	for (int i = 0; i < catch_up->totals_count; i++)
+	{
+		TotalsReplay(catch_up->copy->fleet, &changes[i]);
+		pfree(changes[i].details.data);
+	}
+	catch_up->totals_count = 0;
+}
+
+/* Totals are replayed several at a time, so that their hosts can be fetched from memory together. */
+static void
+ListTotals(CatchUp *catch_up, const Change *change)
+{
+	int length = change->details.len;
+	Size name_size = strlen(change->name) + 1;
+	char *bytes = palloc(length + name_size);
+
+	if (!catch_up->totals)
+		catch_up->totals = palloc(sizeof(Change) * MOST_PREFETCHED_HOSTS);
+	catch_up->totals[catch_up->totals_count++] =
+	    (Change){.kind = CHANGE_TOTALS,
+	             .name = memcpy(bytes + length, change->name, name_size),
+	             .details = {.data = memcpy(bytes, change->details.data, length), .len = length}};
+	if (catch_up->totals_count == MOST_PREFETCHED_HOSTS)
+		ReplayTotals(catch_up);
+}
+
 /* Applies one change to the copy or notes it for later. It gives up when a reload would be cheaper. */
 static void
 TakeIn(Change *change, void *arg)
@@ -164,7 +201,7 @@ TakeIn(Change *change, void *arg)
 		return;
 	}
 	if (change->kind == CHANGE_TOTALS)
-		TotalsReplay(fleet, change);
+		ListTotals(catch_up, change);
 	else if (change->kind == CHANGE_HOST)
 		ListHost(&catch_up->hosts, change->name);
 	else if (change->kind == CHANGE_SECTION)
@@ -205,6 +242,8 @@ Refresh(Snapshot snapshot)
 	PositionSet(&positions[0], snapshot);
 	ChangesReadOwn(snapshot, TakeIn, &catch_up);
 	LogRead(&positions[1], &positions[0], snapshot, TakeIn, &catch_up, &catch_up.gave_up);
+	if (catch_up.totals_count > 0 && !catch_up.gave_up)
+		ReplayTotals(&catch_up);
 
 	/* Last, since what is read here is the truth whatever was replayed. */
 	foreach (cell, catch_up.hosts.names)
