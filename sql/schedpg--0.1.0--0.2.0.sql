@@ -5,17 +5,46 @@
 -- A GRANT or REVOKE in this script records the object's whole ACL as the extension's own, and pg_dump then leaves
 -- it out. So none may touch an object on which a role has a level.
 
-ALTER TABLE sched_job_rows ADD confirmed integer;
-CREATE TRIGGER sched_begin BEFORE INSERT OR UPDATE OR DELETE ON sched_job_rows
-	FOR EACH STATEMENT EXECUTE FUNCTION sched_statement_trigger();
-CREATE TRIGGER sched_end AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE ON sched_job_rows
-	FOR EACH STATEMENT EXECUTE FUNCTION sched_statement_trigger();
-CREATE TRIGGER sched_change AFTER INSERT OR UPDATE OR DELETE ON sched_job_rows
-	FOR EACH ROW EXECUTE FUNCTION sched_section_trigger('jobs');
-ALTER TABLE sched_job_rows
-	ENABLE ALWAYS TRIGGER sched_begin, ENABLE ALWAYS TRIGGER sched_end, ENABLE ALWAYS TRIGGER sched_change;
+-- What 0.1.0 has, so that the end of this script can tell what is new.
+CREATE TABLE pg_temp.sched_released AS
+	SELECT classid, objid FROM pg_depend
+	WHERE (refclassid, deptype) = ('pg_extension'::regclass::oid, 'e')
+	  AND refobjid = (SELECT oid FROM pg_extension WHERE extname = 'schedpg');
 
-ALTER TABLE sched_placement_rows ADD convoy bigint, ADD has_arrived boolean;
+-- As in sql/schema/25-tracking.sql.
+CREATE PROCEDURE pg_temp.sched_add_trigger(relation regclass, name text, events text, level text, function text,
+                                           firing text DEFAULT 'ALWAYS')
+LANGUAGE plpgsql AS $$
+BEGIN
+	EXECUTE pg_catalog.format('CREATE TRIGGER %I %s ON %s FOR EACH %s EXECUTE FUNCTION %s', name, events, relation, level, function);
+	EXECUTE pg_catalog.format('ALTER TABLE %s ENABLE %s TRIGGER %I', relation, firing, name);
+END $$;
+
+-- For a table that the fleet copy reads. Without a section, the table needs a row trigger of its own.
+CREATE PROCEDURE pg_temp.sched_track(relation regclass, section text DEFAULT NULL)
+LANGUAGE plpgsql AS $$
+BEGIN
+	CALL pg_temp.sched_add_trigger(relation, 'sched_begin', 'BEFORE INSERT OR UPDATE OR DELETE', 'STATEMENT',
+	                               'sched_statement_trigger()');
+	CALL pg_temp.sched_add_trigger(relation, 'sched_end', 'AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE', 'STATEMENT',
+	                               'sched_statement_trigger()');
+	IF section IS NOT NULL THEN
+		CALL pg_temp.sched_add_trigger(relation, 'sched_change', 'AFTER INSERT OR UPDATE OR DELETE', 'ROW',
+		                               pg_catalog.format('sched_section_trigger(%L)', section));
+	END IF;
+END $$;
+
+ALTER TABLE sched_job_rows
+	ADD confirmed integer, ADD stopping integer, ADD time_limit interval, ADD gated boolean, ADD blocked_by text,
+	ADD retired_numbers integer[], ADD returning_numbers integer[], ADD needed integer;
+CALL pg_temp.sched_track('sched_job_rows', 'jobs');
+
+ALTER TABLE sched_placement_rows
+	ADD convoy bigint, ADD has_arrived boolean, ADD since timestamptz, ADD started_at timestamptz, ADD deadline timestamptz,
+	ADD began_at timestamptz, ADD period integer, ADD stop_outcome text, ADD stop_detail text;
+COMMENT ON VIEW sched_placements IS 'where each instance is: active, held, stopping, or leaving and arriving during a move';
+CREATE INDEX sched_placement_rows_id ON sched_placement_rows (id);
+CREATE INDEX sched_placement_rows_deadline ON sched_placement_rows (deadline) WHERE deadline IS NOT NULL;
 CREATE INDEX sched_placement_rows_convoy ON sched_placement_rows (convoy) WHERE convoy IS NOT NULL;
 CREATE INDEX sched_placement_rows_ends ON sched_placement_rows (ends_at) WHERE ends_at IS NOT NULL;
 
@@ -92,7 +121,7 @@ CREATE OR REPLACE VIEW sched_guarded_objects AS
 CREATE OR REPLACE FUNCTION sched_grant(role regrole, level text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	levels CONSTANT text[] := '{none, read, submit, operate, admin}';
+	levels CONSTANT text[] := '{none, read, agent, submit, operate, admin}';
 	wanted CONSTANT integer := array_position(levels, lower(btrim(level, E' \t\r\n')));
 	extension CONSTANT pg_extension := e FROM pg_extension e WHERE e.extname = 'schedpg';
 	privilege record;
@@ -125,14 +154,15 @@ BEGIN
 			VALUES ('read', 'SELECT',
 			        '{sched_host_usage, sched_device_usage, sched_queue_usage, sched_jobs, sched_placements, sched_plugins,
 			          sched_providers, sched_attachments, sched_reservations, sched_events, sched_cycles,
-			          sched_overview}'::name[]),
+			          sched_overview, sched_heartbeats, sched_requests, sched_history}'::name[]),
 			       ('read', 'EXECUTE',
 			        '{sched_place, sched_explain, sched_explain_job, sched_check, sched_route, sched_dump_queues,
 			          sched_next_policy, sched_copy_stats, sched_usage_of_host, sched_usage_of_queues,
 			          sched_builtin_plugins, sched_builtin_providers}'),
+			       ('agent', 'EXECUTE', '{sched_heartbeat, sched_report}'),
 			       ('submit', 'EXECUTE',
 			        '{sched_submit, sched_release, sched_resize, sched_move, sched_confirm, sched_revert,
-			          sched_load_workload}'),
+			          sched_alter, sched_requeue, sched_load_workload}'),
 			       ('operate', 'EXECUTE',
 			        '{sched_drain, sched_run, sched_start_worker, sched_stop_worker, sched_attach, sched_detach,
 			          sched_attached_trigger}'),
@@ -154,6 +184,7 @@ BEGIN
 		EXECUTE format('GRANT USAGE ON SCHEMA %s TO %s', extension.extnamespace::regnamespace, role);
 	END IF;
 END $$;
+COMMENT ON FUNCTION sched_grant IS 'sets what a role may do: none, read, agent, submit, operate or admin';
 
 -- So that a publisher sends no deletes for what it prunes. The subscriber discarded those rows, and would log conflicts.
 ALTER TABLE sched_change_log REPLICA IDENTITY NOTHING;
@@ -190,20 +221,160 @@ CREATE EVENT TRIGGER sched_addition ON ddl_command_end
 	EXECUTE FUNCTION sched_addition_trigger();
 COMMENT ON EVENT TRIGGER sched_addition IS 'warns that a dump leaves out what is added to a table of schedpg';
 
--- These functions are the owner's alone, whatever ALTER DEFAULT PRIVILEGES says.
+-- A job's life: heartbeats, reports and history
+
+CREATE TABLE sched_heartbeat_rows (
+	host text COLLATE "C" PRIMARY KEY,
+	seen_at timestamptz NOT NULL,
+	ttl interval NOT NULL,
+	alive_until timestamptz NOT NULL,
+	era bigint NOT NULL, -- see store/leases.h
+	state text -- down or evacuated; NULL while the host is up
+) WITH (fillfactor = 50);
+CREATE INDEX sched_heartbeat_rows_down ON sched_heartbeat_rows (state) WHERE state IS NOT NULL;
+COMMENT ON TABLE sched_heartbeat_rows IS 'internal: leases; see sched_heartbeats';
+SELECT pg_catalog.pg_extension_config_dump('sched_heartbeat_rows', '');
+
+CREATE FUNCTION sched_heartbeats_trigger() RETURNS trigger AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON FUNCTION sched_heartbeats_trigger() IS 'internal: reports restored and replicated leases';
+CALL pg_temp.sched_track('sched_heartbeat_rows');
+CALL pg_temp.sched_add_trigger('sched_heartbeat_rows', 'sched_change', 'AFTER INSERT OR UPDATE OR DELETE', 'ROW',
+                               'sched_heartbeats_trigger()');
+
+CREATE VIEW sched_heartbeats AS
+	SELECT host, state IS NULL AS alive, seen_at, alive_until FROM sched_heartbeat_rows, (SELECT) AS read_only;
+COMMENT ON VIEW sched_heartbeats IS 'the hosts that are watched, and whether a cycle has found them down';
+
+CREATE TYPE sched_duty AS (
+	placement bigint, job text COLLATE "C", instance integer, state text, started_at timestamptz, stop_by timestamptz,
+	peer text COLLATE "C", owner text COLLATE "C", resources sched_resources, devices text[], parts jsonb, attributes jsonb
+);
+COMMENT ON TYPE sched_duty IS 'a row of sched_heartbeat';
+
+CREATE FUNCTION sched_heartbeat(host text, ttl interval DEFAULT '1 minute', options jsonb DEFAULT NULL)
+	RETURNS SETOF sched_duty AS 'MODULE_PATHNAME' LANGUAGE C ROWS 20;
+COMMENT ON FUNCTION sched_heartbeat IS 'says that a host is alive, and lists its placements';
+
+CREATE FUNCTION sched_report(placement bigint, status text, detail text DEFAULT NULL) RETURNS boolean
+	AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON FUNCTION sched_report IS 'says that a placement is running, confirmed, done, failed or interrupted';
+
+CREATE FUNCTION sched_alter(job text, priority integer DEFAULT NULL, queue text DEFAULT NULL,
+                            duration interval DEFAULT NULL, time_limit interval DEFAULT NULL,
+                            renew_hold interval DEFAULT NULL, gated boolean DEFAULT NULL, options jsonb DEFAULT NULL)
+	RETURNS void AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON FUNCTION sched_alter IS 'changes a job''s terms';
+
+CREATE FUNCTION sched_requeue(job text) RETURNS integer AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON FUNCTION sched_requeue IS 'stops a job, or its whole gang, so that it waits again, and counts the instances';
+
+CREATE VIEW sched_requests AS
+	SELECT name AS job, gang, coalesce(duration, time_limit) AS duration, time_limit, gated IS TRUE AS gated, blocked_by,
+	       (SELECT pg_catalog.jsonb_object_agg(key, value)
+	        FROM pg_catalog.jsonb_each(pg_catalog.jsonb_build_object(
+	             'resources', resources::text, 'require_tags', require_tags, 'exclude_tags', exclude_tags,
+	             'prefer_tags', prefer_tags, 'avoid_tags', avoid_tags, 'condition', condition, 'attributes', attributes,
+	             'hosts', hosts, 'exclude_hosts', exclude_hosts, 'placement_groups', placement_groups,
+	             'provider', provider, 'options', options, 'count', count, 'min_count', min_count, 'mode', mode,
+	             'priority', priority, 'queue', queue, 'owner', owner, 'owner_groups', owner_groups, 'gang', gang,
+	             'gang_size', gang_size, 'duration', duration, 'hold', hold, 'force', forced))
+	        WHERE value <> 'null'::jsonb) AS request
+	FROM sched_job_rows, (SELECT) AS read_only;
+COMMENT ON VIEW sched_requests IS 'what each job asks for, on what terms, and what keeps it waiting';
+
+CREATE TABLE sched_gang_rows (gang text COLLATE "C", arrival bigint, PRIMARY KEY (gang, arrival));
+COMMENT ON TABLE sched_gang_rows IS 'internal: the members of gangs that are done';
+SELECT pg_catalog.pg_extension_config_dump('sched_gang_rows', '');
+
+CREATE TABLE sched_history_rows (
+	placement bigint,
+	submitted_at timestamptz NOT NULL,
+	began_at timestamptz NOT NULL,
+	ended_at timestamptz,
+	period integer,
+	instance integer NOT NULL,
+	job text COLLATE "C" NOT NULL,
+	host text COLLATE "C" NOT NULL,
+	devices text[] NOT NULL,
+	resources sched_resources NOT NULL,
+	attributes jsonb,
+	queue text COLLATE "C",
+	owner text COLLATE "C" NOT NULL,
+	outcome text NOT NULL,
+	detail text,
+	PRIMARY KEY (ended_at, placement, period)
+);
+CREATE INDEX sched_history_rows_job ON sched_history_rows (job);
+COMMENT ON TABLE sched_history_rows IS 'internal: the periods that have ended; see sched_history';
+SELECT pg_catalog.pg_extension_config_dump('sched_history_rows', '');
+
+CREATE VIEW sched_history AS
+	SELECT placement, job, instance, host, devices, resources, attributes, queue, owner,
+	       submitted_at, began_at, ended_at, outcome, detail
+	FROM sched_history_rows
+	UNION ALL
+	SELECT p.id, p.job, p.instance, p.host, p.devices, p.resources, j.attributes, j.queue, j.owner,
+	       j.submitted_at, coalesce(p.began_at, p.placed_at), NULL, NULL, NULL
+	FROM sched_placement_rows p JOIN sched_job_rows j ON j.name = p.job
+	WHERE p.state <> 'arriving'::text;
+COMMENT ON VIEW sched_history IS 'what each instance has had, from when to when, and how that ended';
+
+-- Rights
+
+DO $$
+DECLARE
+	used record;
+BEGIN
+	FOR used IN
+		SELECT key, pg_catalog.min(path) AS path
+		FROM sched_queues,
+		     LATERAL (VALUES (properties), (template -> 'properties'::text)) AS maps (map),
+		     pg_catalog.unnest('{stop.grace}'::text[]) AS key
+		WHERE map ? key GROUP BY key ORDER BY key
+	LOOP
+		RAISE WARNING 'queue property "%" now has a meaning, and queue "%" sets it', used.key, used.path;
+	END LOOP;
+END $$;
+
+-- It runs a statement as if no script were running, so that pg_dump keeps what that grants.
+CREATE FUNCTION pg_temp.sched_run_as_user(statement text) RETURNS void AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
+
+-- New objects are the owner's alone, whatever ALTER DEFAULT PRIVILEGES says. Then each role gets those of its
+-- level, which is known by an object of 0.1.0 that the role has.
 DO $$
 DECLARE
 	guarded record;
+	grantee text;
 BEGIN
 	FOR guarded IN
-		SELECT oid::regprocedure AS object,
-		       ARRAY(SELECT DISTINCT grantee::regrole::text FROM pg_catalog.aclexplode(proacl)
-		             WHERE grantee <> 0::oid AND grantee <> proowner) AS roles
-		FROM pg_proc
-		WHERE oid = ANY ('{sched_relation_in(cstring), sched_relation_out(sched_relation), sched_relation_recv(internal),
-		                   sched_relation_send(sched_relation), sched_addition_trigger()}'::regprocedure[]::oid[])
+		SELECT * FROM sched_guarded_objects WHERE object <> ALL (ARRAY(
+			SELECT CASE classid WHEN 'pg_proc'::regclass::oid THEN pg_catalog.format('ROUTINE %s', objid::regprocedure)
+			                    ELSE pg_catalog.format('TABLE %s', objid::regclass) END
+			FROM pg_temp.sched_released WHERE classid IN ('pg_proc'::regclass::oid, 'pg_class'::regclass::oid)))
 	LOOP
-		EXECUTE pg_catalog.format('REVOKE ALL ON FUNCTION %s FROM %s', guarded.object,
-		                          pg_catalog.array_to_string(pg_catalog.array_append(guarded.roles, 'PUBLIC'), ', '));
+		FOR grantee IN
+			SELECT a.grantee::regrole::text FROM pg_catalog.aclexplode(guarded.acl) a
+			WHERE a.grantee <> 0::oid AND a.grantee <> guarded.owner
+			UNION SELECT 'PUBLIC'
+		LOOP
+			EXECUTE pg_catalog.format('REVOKE ALL ON %s FROM %s', guarded.object, grantee);
+		END LOOP;
+	END LOOP;
+
+	FOR guarded IN
+		SELECT DISTINCT l.privileges, CASE a.grantee WHEN 0::oid THEN 'PUBLIC' ELSE a.grantee::regrole::text END AS role
+		FROM (VALUES ('TABLE sched_jobs', 'SELECT', 'SELECT ON sched_heartbeats, sched_requests, sched_history'),
+		             ('ROUTINE sched_release(text,integer)', 'EXECUTE',
+		              'EXECUTE ON FUNCTION sched_heartbeat(text, interval, jsonb), sched_report(bigint, text, text),
+		                       sched_alter(text, integer, text, interval, interval, interval, boolean, jsonb),
+		                       sched_requeue(text)')) AS l (marker, kind, privileges)
+		JOIN sched_guarded_objects o ON o.object = l.marker, pg_catalog.aclexplode(o.acl) a
+		WHERE a.privilege_type = l.kind AND a.grantee <> o.owner
+	LOOP
+		PERFORM pg_temp.sched_run_as_user(pg_catalog.format('GRANT %s TO %s', guarded.privileges, guarded.role));
 	END LOOP;
 END $$;
+
+DROP FUNCTION pg_temp.sched_run_as_user;
+DROP PROCEDURE pg_temp.sched_track, pg_temp.sched_add_trigger;
+DROP TABLE pg_temp.sched_released;

@@ -28,7 +28,10 @@ CREATE TABLE sched_job_rows (
 	asked_queue text, asked_resources sched_resources, asked_count integer NOT NULL, asked_min_count integer NOT NULL,
 	default_provider text,
 	waiting_kind bigint, -- then a hash of all that decides whether it can start
-	confirmed integer -- pending instances that were confirmed before they lost their hosts
+	confirmed integer, -- pending instances that were confirmed before they lost their hosts
+	stopping integer, time_limit interval, gated boolean, blocked_by text,
+	retired_numbers integer[], returning_numbers integer[], -- the first and the last of each run; see planner/job.h
+	needed integer
 );
 CREATE INDEX sched_job_rows_waiting ON sched_job_rows (waiting, waiting_kind, arrival) WHERE waiting IS NOT NULL;
 CREATE INDEX sched_job_rows_queue ON sched_job_rows (queue) WHERE queue IS NOT NULL;
@@ -57,12 +60,19 @@ CREATE TABLE sched_placement_rows (
 	balanced_in text[], -- the domains in which it kept the balance of a group when it was placed
 	convoy bigint, -- the same for the instances that move as a whole
 	has_arrived boolean, -- such an instance is confirmed, and waits for the others
+	since timestamptz, -- when the instance was placed, if that was before placed_at
+	started_at timestamptz,
+	deadline timestamptz, -- its time limit or, while it is stopping, the end of its grace
+	began_at timestamptz, period integer, -- of its open period of history, if that is not its first
+	stop_outcome text, stop_detail text,
 	PRIMARY KEY (job, instance, id)
 );
 CREATE INDEX sched_placement_rows_host ON sched_placement_rows (host);
 CREATE INDEX sched_placement_rows_held ON sched_placement_rows (held_until) WHERE held_until IS NOT NULL;
 CREATE INDEX sched_placement_rows_convoy ON sched_placement_rows (convoy) WHERE convoy IS NOT NULL;
 CREATE INDEX sched_placement_rows_ends ON sched_placement_rows (ends_at) WHERE ends_at IS NOT NULL;
+CREATE INDEX sched_placement_rows_id ON sched_placement_rows (id);
+CREATE INDEX sched_placement_rows_deadline ON sched_placement_rows (deadline) WHERE deadline IS NOT NULL;
 COMMENT ON TABLE sched_placement_rows IS 'internal: placements; see sched_placements';
 SELECT pg_catalog.pg_extension_config_dump('sched_placement_rows', '');
 
@@ -77,7 +87,7 @@ CALL pg_temp.sched_add_trigger('sched_placement_rows', 'sched_truncate', 'AFTER 
 CREATE VIEW sched_placements AS
 	SELECT id, job, instance, host, devices, resources, state, placed_at, held_until
 	FROM sched_placement_rows, (SELECT) AS read_only;
-COMMENT ON VIEW sched_placements IS 'where each instance is: active, held, or leaving and arriving during a move';
+COMMENT ON VIEW sched_placements IS 'where each instance is: active, held, stopping, or leaving and arriving during a move';
 
 CREATE VIEW sched_jobs AS
 	SELECT name, CASE WHEN placed = 0 THEN 'pending' WHEN placed < count THEN 'partial' ELSE 'placed' END AS state,

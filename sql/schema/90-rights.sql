@@ -21,7 +21,7 @@ COMMENT ON VIEW sched_guarded_objects IS 'internal: the objects on which only sc
 CREATE FUNCTION sched_grant(role regrole, level text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	levels CONSTANT text[] := '{none, read, submit, operate, admin}';
+	levels CONSTANT text[] := '{none, read, agent, submit, operate, admin}';
 	wanted CONSTANT integer := array_position(levels, lower(btrim(level, E' \t\r\n')));
 	extension CONSTANT pg_extension := e FROM pg_extension e WHERE e.extname = 'schedpg';
 	privilege record;
@@ -54,14 +54,15 @@ BEGIN
 			VALUES ('read', 'SELECT',
 			        '{sched_host_usage, sched_device_usage, sched_queue_usage, sched_jobs, sched_placements, sched_plugins,
 			          sched_providers, sched_attachments, sched_reservations, sched_events, sched_cycles,
-			          sched_overview}'::name[]),
+			          sched_overview, sched_heartbeats, sched_requests, sched_history}'::name[]),
 			       ('read', 'EXECUTE',
 			        '{sched_place, sched_explain, sched_explain_job, sched_check, sched_route, sched_dump_queues,
 			          sched_next_policy, sched_copy_stats, sched_usage_of_host, sched_usage_of_queues,
 			          sched_builtin_plugins, sched_builtin_providers}'),
+			       ('agent', 'EXECUTE', '{sched_heartbeat, sched_report}'),
 			       ('submit', 'EXECUTE',
 			        '{sched_submit, sched_release, sched_resize, sched_move, sched_confirm, sched_revert,
-			          sched_load_workload}'),
+			          sched_alter, sched_requeue, sched_load_workload}'),
 			       ('operate', 'EXECUTE',
 			        '{sched_drain, sched_run, sched_start_worker, sched_stop_worker, sched_attach, sched_detach,
 			          sched_attached_trigger}'),
@@ -83,7 +84,7 @@ BEGIN
 		EXECUTE format('GRANT USAGE ON SCHEMA %s TO %s', extension.extnamespace::regnamespace, role);
 	END IF;
 END $$;
-COMMENT ON FUNCTION sched_grant IS 'sets what a role may do: none, read, submit, operate or admin';
+COMMENT ON FUNCTION sched_grant IS 'sets what a role may do: none, read, agent, submit, operate or admin';
 
 -- ALTER DEFAULT PRIVILEGES may have given any role anything.
 DO $$

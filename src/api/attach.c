@@ -77,7 +77,7 @@ RequireAttachment(Relation relation)
 static void
 ReleaseAll(const Attachment *attachment)
 {
-	RowJobsRelease(attachment, JobNamesOfAttachment(attachment->prefix));
+	RowJobsRelease(attachment, JobNamesOfAttachment(attachment->prefix), OUTCOME_RELEASED);
 }
 
 PG_FUNCTION_INFO_V1(sched_detach);

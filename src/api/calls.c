@@ -9,6 +9,7 @@
 #include "store/copy/copy.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/timestamp.h"
 
 void
 VerbBegin(const char *verb)
@@ -39,6 +40,15 @@ bool
 OptionalFlag(FunctionCallInfo fcinfo, int argument)
 {
 	return !PG_ARGISNULL(argument) && PG_GETARG_BOOL(argument);
+}
+
+const Interval *
+OptionalInterval(FunctionCallInfo fcinfo, int argument, const char *what)
+{
+	if (PG_ARGISNULL(argument))
+		return NULL;
+	IntervalCheck(PG_GETARG_INTERVAL_P(argument), what);
+	return PG_GETARG_INTERVAL_P(argument);
 }
 
 char *

@@ -15,6 +15,8 @@ extern void VerbBegin(const char *verb);
 extern char *OptionalText(FunctionCallInfo fcinfo, int argument);
 extern int32 OptionalInteger(FunctionCallInfo fcinfo, int argument, int32 otherwise);
 extern bool OptionalFlag(FunctionCallInfo fcinfo, int argument);
+extern const Interval *OptionalInterval(FunctionCallInfo fcinfo, int argument,
+                                        const char *what); /* not negative */
 
 /* "what" names the argument in the message. */
 extern char *RequiredText(FunctionCallInfo fcinfo, int argument, const char *what);

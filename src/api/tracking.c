@@ -19,6 +19,7 @@
 #include "store/totals.h"
 #include "store/access/triggers.h"
 #include "store/copy/backlog.h"
+#include "store/leases.h"
 
 PG_FUNCTION_INFO_V1(sched_statement_trigger);
 Datum
@@ -150,6 +151,17 @@ sched_placements_trigger(PG_FUNCTION_ARGS)
 		}
 	ChangeNote(CHANGE_SECTION, JOBS_SECTION, NULL);
 	LedgerFollow(placements[0], placements[1]);
+	return PointerGetDatum(NULL);
+}
+
+/* And so are leases. */
+PG_FUNCTION_INFO_V1(sched_heartbeats_trigger);
+Datum
+sched_heartbeats_trigger(PG_FUNCTION_ARGS)
+{
+	TriggerData *trigger = TriggerCall(fcinfo);
+
+	LeaseFollowRow(trigger->tg_relation, TriggerOldRow(trigger), TriggerNewRow(trigger));
 	return PointerGetDatum(NULL);
 }
 

@@ -83,13 +83,13 @@ InstanceArgument(FunctionCallInfo fcinfo, int32 otherwise)
 }
 
 static void
-CheckNotAttached(const Job *job)
+CheckNotAttached(const Job *job, const char *what)
 {
 	if (job->attachment)
-		ereport(
-		    ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-		    errmsg("cannot change the size of job \"%s\", which is a row of an attached table", job->name),
-		    errhint("Update the row."));
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("cannot change the %s of job \"%s\", which is a row of an attached table", what,
+		               job->name),
+		        errhint("Update the row."));
 }
 
 PG_FUNCTION_INFO_V1(sched_release);
@@ -111,7 +111,7 @@ sched_resize(PG_FUNCTION_ARGS)
 
 	Job *job = RequireOwnJob(fcinfo, "sched_resize()");
 
-	CheckNotAttached(job);
+	CheckNotAttached(job, "size");
 	Resize(job, PG_ARGISNULL(1) ? NULL : PG_GETARG_RESOURCES(1), OptionalInteger(fcinfo, 2, 0));
 	return ReturnPlacements(fcinfo, JobPlacements(job, 0));
 }
@@ -127,7 +127,7 @@ sched_move(PG_FUNCTION_ARGS)
 
 	if (move.resources)
 	{
-		CheckNotAttached(job);
+		CheckNotAttached(job, "size");
 		WarnOfFewBytes(move.resources, FEW_BYTES_FOR_INSTANCE, (Subject){"job", job->name});
 	}
 	MoveStart(job, move);
@@ -154,6 +154,43 @@ sched_revert(PG_FUNCTION_ARGS)
 	return ReturnPlacements(fcinfo, JobPlacements(job, 0));
 }
 
+PG_FUNCTION_INFO_V1(sched_alter);
+Datum
+sched_alter(PG_FUNCTION_ARGS)
+{
+	JobChanges changes = {.priority = fcinfo->args[1],
+	                      .queue = OptionalText(fcinfo, 2),
+	                      .duration = OptionalInterval(fcinfo, 3, "duration"),
+	                      .time_limit = OptionalInterval(fcinfo, 4, "time_limit"),
+	                      .renew_hold = OptionalInterval(fcinfo, 5, "renew_hold"),
+	                      .gated = PG_ARGISNULL(6)     ? FLAG_DEFAULT
+	                               : PG_GETARG_BOOL(6) ? FLAG_TRUE
+	                                                   : FLAG_FALSE,
+	                      .options = PG_ARGISNULL(7) ? NULL : PG_GETARG_JSONB_P(7)};
+	Job *job = RequireOwnJob(fcinfo, "sched_alter()");
+
+	CheckNotAttached(job, "terms");
+	Alter(job, &changes);
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(sched_requeue);
+Datum
+sched_requeue(PG_FUNCTION_ARGS)
+{
+	const char *name = RequiredText(fcinfo, 0, "job");
+
+	VerbBegin("sched_requeue()");
+	CallerNeeds(LEVEL_SUBMIT, "change a job");
+
+	List *jobs = LockJobAndGang(name);
+
+	JobRequire(jobs ? linitial(jobs) : NULL, name);
+	foreach_ptr (Job, job, jobs)
+		CheckRightToChange(job);
+	PG_RETURN_INT32(Requeue(jobs));
+}
+
 PG_FUNCTION_INFO_V1(sched_drain);
 Datum
 sched_drain(PG_FUNCTION_ARGS)
@@ -161,7 +198,8 @@ sched_drain(PG_FUNCTION_ARGS)
 	VerbBegin("sched_drain()");
 	CallerNeeds(LEVEL_OPERATE, "drain a host");
 	ResultsBegin(fcinfo);
-	foreach_ptr (Drained, drained, Drain(RequiredText(fcinfo, 0, "host"), OptionalFlag(fcinfo, 1)))
+	foreach_ptr (Drained, drained,
+	             Drain(RequiredText(fcinfo, 0, "host"), OptionalFlag(fcinfo, 1) ? DRAIN_LOST : DRAIN_PLANNED))
 	{
 		Row row;
 

@@ -25,6 +25,7 @@
 #include "store/worker.h"
 #include "base/user_code.h"
 #include "store/access/locks.h"
+#include "store/copy/news.h"
 #include "store/placements.h"
 #include "store/queues.h"
 #include "store/wake.h"
@@ -44,6 +45,9 @@
 #define GROWING_MS 100
 #define FIRST_RETRY_MS 5
 
+/* Under a stream of claims, hosts are told of them in batches. */
+#define NEWS_MS 10
+
 typedef struct Worker
 {
 	MemoryContext cycle_context; /* outlasts the transactions of a cycle */
@@ -54,6 +58,7 @@ typedef struct Worker
 	bool owes_thorough;
 	TimestampTz next_thorough;
 	TimestampTz swept_at;
+	TimestampTz next_news;
 	int64 placed;
 	const char *policy;
 	int64 pending;
@@ -136,6 +141,18 @@ CheckConstraintsAtOnce(void)
 	AfterTriggerSetState(makeNode(ConstraintsSetStmt));
 }
 
+/* Notifies the hosts whose placements have changed, in a transaction of its own. */
+static void
+TellHosts(void)
+{
+	WorkerTakeNews();
+	Begin();
+	foreach_ptr (char, host, NewsRead())
+		Async_Notify("schedpg_hosts", host);
+	Commit();
+	NewsMarkTold();
+}
+
 /* Ends a step of the cycle. The cycle goes on unless the worker has been stopped or given another policy. */
 static bool
 CommitStep(int64 last_event)
@@ -143,6 +160,7 @@ CommitStep(int64 last_event)
 	if (last_event > 0)
 		Async_Notify("schedpg", psprintf("%lld", (long long) last_event));
 	Commit();
+	TellHosts();
 	Begin();
 	CheckConstraintsAtOnce();
 	return WorkerPolicy() == running_policy;
@@ -166,14 +184,18 @@ RunCycle(Worker *worker, Policy policy)
 	MemoryContextReset(worker->cycle_context);
 	MemoryContextSwitchTo(worker->cycle_context);
 
+	TimestampTz clock_began = ClockNow();
 	CycleResult result = CycleRun((CycleOptions){
 	    .policy = policy, .max_jobs = CYCLE_JOBS, .places_only = !thorough, .commit = CommitStep});
-	TimestampTz next_lapse = NextLapse(began, SnapshotPushFresh());
+	Snapshot snapshot = SnapshotPushFresh();
+	TimestampTz next_lapse = NextLapse(clock_began, snapshot);
+	TimestampTz next_deadline = NextDeadline(clock_began, snapshot);
 
 	PopActiveSnapshot();
 	PlanNap(worker, &result, thorough, began);
 	Commit();
-	WakeBy(worker, next_lapse);
+	if (Min(next_lapse, next_deadline) != NEVER)
+		WakeBy(worker, began + (Min(next_lapse, next_deadline) - clock_began));
 	worker->placed += result.placed;
 	worker->pending = result.pending;
 }
@@ -193,6 +215,7 @@ RunOnce(Worker *worker)
 		return;
 	}
 	RunCycle(worker, policy);
+	TellHosts();
 	if (TimestampDifferenceExceeds(worker->swept_at, GetCurrentTimestamp(), SWEEP_MS))
 	{
 		worker->swept_at = GetCurrentTimestamp();
@@ -219,14 +242,19 @@ LogIfNew(Worker *worker)
 
 /* An error that no single job can be blamed for costs one cycle. */
 static void
-RunSurvivingErrors(Worker *worker)
+RunSurvivingErrors(Worker *worker, bool only_tells)
 {
 	char activity[256];
 
 	PG_TRY();
 	{
-		RunOnce(worker);
-		worker->last_error = 0;
+		if (only_tells)
+			TellHosts();
+		else
+		{
+			RunOnce(worker);
+			worker->last_error = 0;
+		}
 		snprintf(activity, sizeof(activity), "schedpg: %s has placed %lld, and %lld are pending",
 		         worker->policy, (long long) worker->placed, (long long) worker->pending);
 	}
@@ -244,6 +272,34 @@ RunSurvivingErrors(Worker *worker)
 	MemoryContextSwitchTo(TopMemoryContext);
 	pgstat_report_stat(false);
 	pgstat_report_activity(STATE_IDLE, activity);
+}
+
+/* Waits until a cycle is due, and meanwhile tells hosts of what others commit. */
+static void
+Nap(Worker *worker)
+{
+	TimestampTz end = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), worker->nap_ms);
+
+	for (;;)
+	{
+		ResetLatch(MyLatch);
+		QueryCancelPending = false; /* there was nothing to cancel */
+		CHECK_FOR_INTERRUPTS();
+
+		TimestampTz now = GetCurrentTimestamp();
+
+		if (now >= worker->next_news && WorkerTakeNews())
+		{
+			RunSurvivingErrors(worker, true);
+			worker->next_news = TimestampTzPlusMilliseconds(now, NEWS_MS);
+		}
+		if (now >= end || ConfigReloadPending || WorkerWakeCount() != worker->wakes)
+			return;
+		(void) WaitLatch(
+		    MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+		    TimestampDifferenceMilliseconds(now, now < worker->next_news ? Min(worker->next_news, end) : end),
+		    PG_WAIT_EXTENSION);
+	}
 }
 
 static void
@@ -320,17 +376,18 @@ WorkerMain(Datum database)
 	worker.cycle_context = AllocSetContextCreate(TopMemoryContext, "schedpg cycle", ALLOCSET_DEFAULT_SIZES);
 	UserCodeLimitTime();
 	before_shmem_exit(WithdrawAtExit, 0);
+
+	/* Before anyone is told that it runs, so that it misses no later commit. */
+	Begin();
+	NewsRead();
+	Commit();
+	NewsMarkTold();
 	if (!WorkerEnlist())
 		return;
 
 	while (worker.wanted)
 	{
-		if (worker.nap_ms > 0)
-			(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, worker.nap_ms,
-			                 PG_WAIT_EXTENSION);
-		ResetLatch(MyLatch);
-		QueryCancelPending = false; /* there was nothing to cancel */
-		CHECK_FOR_INTERRUPTS();
+		Nap(&worker);
 		if (ConfigReloadPending)
 		{
 			ConfigReloadPending = false;
@@ -339,8 +396,6 @@ WorkerMain(Datum database)
 
 		/* Waiting for a lock resets the latch, so a wake-up that comes during a cycle is counted too. */
 		worker.wakes = WorkerWakeCount();
-		RunSurvivingErrors(&worker);
-		if (WorkerWakeCount() != worker.wakes)
-			worker.nap_ms = 0;
+		RunSurvivingErrors(&worker, false);
 	}
 }

@@ -132,7 +132,8 @@ VerifyProvisional(AttachedTable *table)
 		NotedRow *claim = lfirst(cell);
 
 		if (IsPhantom(table, claim))
-			RowJobsRelease(table->attachment, list_make1(RowJobName(table->attachment, claim->key)));
+			RowJobsRelease(table->attachment, list_make1(RowJobName(table->attachment, claim->key)),
+			               OUTCOME_VOID);
 		Forget(claim);
 	}
 }
@@ -363,7 +364,7 @@ AttachedAfterStatement(AttachedTable *table)
 		Forget(lfirst(cell));
 		CHECK_FOR_INTERRUPTS();
 	}
-	RowJobsRelease(table->attachment, NamesSort(phases[PHASE_RELEASE]));
+	RowJobsRelease(table->attachment, NamesSort(phases[PHASE_RELEASE]), OUTCOME_RELEASED);
 	for (int phase = PHASE_SHRINK; phase < PHASES; phase++)
 		SettleRows(table, phases[phase], false);
 }

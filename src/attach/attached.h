@@ -9,6 +9,7 @@
 #ifndef SCHEDPG_ATTACHED_H
 #define SCHEDPG_ATTACHED_H
 
+#include "engine/placement.h"
 #include "verbs/verbs.h"
 #include "store/attachments.h"
 
@@ -31,7 +32,7 @@ extern const char *RowJobChange(const AttachedTable *table, Job *job, const Null
                                 const char *host);
 
 /* Releases those of the named jobs that belong to the table. */
-extern void RowJobsRelease(const Attachment *attachment, const List *names);
+extern void RowJobsRelease(const Attachment *attachment, const List *names, Outcome outcome);
 
 /* attached.c. The old row is NULL for an insert, and the new one for a delete. */
 extern void AttachedInit(void);

@@ -75,13 +75,24 @@ ClaimAnew(Job *job, Job *wanted, const NullableDatum *arguments, const char *hos
 		        errmsg("cannot change this part of the request of job \"%s\" while it is moving", job->name),
 		        errhint("Confirm or revert the move first."));
 
+	Placement *predecessor = placements ? linitial(placements) : NULL;
+	SchedPlan *plan = PlanCreate();
+
+	if (job->stopping > 0)
+		ereport(
+		    ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		    errmsg("cannot change this part of the request of job \"%s\" while it is stopping", job->name));
+
 	/* What has been confirmed is not held again. */
-	wanted->confirmed =
-	    placements ? ((Placement *) linitial(placements))->held_until == NEVER : job->confirmed;
-	wanted->predecessor = placements ? linitial(placements) : NULL;
+	wanted->confirmed = predecessor ? predecessor->held_until == NEVER : job->confirmed;
+	wanted->predecessor = predecessor;
 	if (host)
 		wanted->mode = MODE_NOW;
-	Release(job, 0);
+	PlanEnd(plan, job, placements,
+	        predecessor && NameEquals(predecessor->host, host) ? OUTCOME_CHANGED : OUTCOME_MOVED);
+	ReleaseCommit(plan);
+	if (predecessor)
+		predecessor->began_at = Max(plan->written_at, predecessor->began_at);
 	LockJobOrName(wanted->name);
 	return RowJobSubmit(wanted, arguments, host);
 }
@@ -124,20 +135,27 @@ CheckNewFilters(const Job *before, const Job *after, const List *placements)
 	ViewClose(view);
 }
 
-/* Plans to restate the placements under a new project, since each counts toward its project on its host. */
+/* Restates the placements under the job's new project, which they count toward on their hosts, and times. */
 static void
-PlanProject(SchedPlan *plan, Job *job, const List *placements, const char *project)
+PlanTerms(SchedPlan *plan, Job *job, const List *placements)
 {
-	List *changed = NIL;
+	const Job *changed = PlanPeek(plan, job);
+	const char *project = RequestAttribute(&changed->request, "project");
+	List *restated = NIL;
+	bool differs = false;
 
-	if (placements == NIL || NameEquals(((Placement *) linitial(placements))->project, project))
-		return;
-	foreach_ptr (Placement, placement, placements)
+	foreach_ptr (Placement, before, placements)
 	{
-		changed = lappend(changed, PlacementInState(placement, placement->state));
-		((Placement *) llast(changed))->project = project;
+		Placement *after = PlacementInState(before, before->state);
+
+		after->project = project;
+		JobSetTimes(changed, after);
+		differs |= !NameEquals(before->project, project) || before->ends_at != after->ends_at ||
+		           before->deadline != after->deadline;
+		restated = lappend(restated, after);
 	}
-	PlanChange(plan, job, placements, changed);
+	if (differs)
+		PlanChange(plan, job, placements, restated);
 }
 
 /* Changes the parts of a job that need no room. Its placement keeps its id and its state. */
@@ -153,8 +171,10 @@ ChangeTerms(Job *job, const Job *wanted, bool stays)
 	changed->priority = wanted->priority;
 	changed->duration = wanted->duration;
 	changed->hold = wanted->hold;
+	changed->time_limit = wanted->time_limit;
+	changed->gated = wanted->gated;
 	CheckNewFilters(job, changed, stays ? placements : NIL);
-	PlanProject(plan, job, placements, RequestAttribute(&changed->request, "project"));
+	PlanTerms(plan, job, placements);
 	PlanCommit(plan);
 }
 
@@ -198,13 +218,13 @@ RowJobChange(const AttachedTable *table, Job *job, const NullableDatum *argument
 	if (moves)
 		MoveRow(job, host, changes & ROLE_SIZE ? JobResources(wanted) : NULL);
 	else if (changes & ROLE_SIZE)
-		Resize(job, JobResources(wanted), 0);
+		ResizeOrMigrate(job, JobResources(wanted));
 	return moves ? host : current;
 }
 
 /* One plan takes its guards in order, so two statements that delete different rows cannot deadlock. */
 void
-RowJobsRelease(const Attachment *attachment, const List *names)
+RowJobsRelease(const Attachment *attachment, const List *names, Outcome outcome)
 {
 	MemoryContext scratch =
 	    AllocSetContextCreate(CurrentMemoryContext, "schedpg row", ALLOCSET_DEFAULT_SIZES);
@@ -219,7 +239,7 @@ RowJobsRelease(const Attachment *attachment, const List *names)
 			Job *job = LockJobOfRow(list_nth(names, i));
 
 			if (job && NameEquals(job->attachment, attachment->prefix))
-				PlanEnd(plan, job, JobPlacements(job, 0));
+				PlanEnd(plan, job, JobPlacements(job, 0), outcome);
 		}
 		ReleaseCommit(plan);
 		MemoryContextReset(scratch);

@@ -9,9 +9,17 @@
 
 #define NEVER DT_NOEND
 
+extern void ClockInit(void); /* defines schedpg.clock */
 extern TimestampTz ClockNow(void);
 
 /* NEVER for an interval of NULL. */
 extern TimestampTz TimeAfter(TimestampTz start, const Interval *interval);
+
+/* NULL for a text that is not an interval. */
+extern const Interval *IntervalFromText(const char *text);
+extern int IntervalSign(const Interval *interval);
+
+/* Raises for an interval that is negative, or could reach past the last timestamp. "what" names it. */
+extern void IntervalCheck(const Interval *interval, const char *what);
 
 #endif

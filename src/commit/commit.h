@@ -49,6 +49,7 @@ typedef struct Guard
 	{
 		Totals totals;
 		Tally *change;
+		bool is_announced; /* the change log has been told that its placements change */
 	};
 } Guard;
 
@@ -60,7 +61,6 @@ typedef struct Commit
 
 	List *obstacles; /* the Guards of one kind that kept the last plan from being secured */
 	List *rows;      /* without "waits": the jobs whose attached rows have yet to be shown their hosts */
-	int64 last_event;
 
 	Fleet *keys;
 	ByteMap *by_name[GUARD_KINDS];
@@ -92,10 +92,10 @@ extern List *CommitSecureAccounts(Commit *commit, const List *jobs);
 extern bool GuardsQueueFor(List *guards, int patience);
 
 /* write.c. Writes a plan that is all that has been secured. No fleet may be in use. */
-extern void CommitWrite(Commit *commit, const SchedPlan *plan);
+extern void CommitWrite(Commit *commit, SchedPlan *plan);
 
 /* All of the above, for a plan that takes no room. */
-extern void PlanCommit(const SchedPlan *plan);
+extern void PlanCommit(SchedPlan *plan);
 
 /* Writes a job's host to its attached row. Returns false only without "wait", for a row that is busy. */
 extern bool CommitRow(const Job *job, bool wait);
@@ -108,6 +108,11 @@ extern void UnlockJobName(const char *name);
 extern void LockConvoy(int64 convoy);
 extern void LockCycle(void);
 extern void LockAndDisableHost(const char *host);
+extern void LockHost(const char *host); /* and makes claims that were planned before plan again */
+
+/* Locks the jobs of the named one's gang, or else it alone, and returns those that exist in order of name. */
+extern List *LockJobAndGang(const char *name);
+extern List *LockGangJobs(const char *gang);
 
 /* Shares the lock on the queues. Returns false if their limits have changed since the snapshot. */
 extern bool LockQueuesAsOf(Snapshot snapshot);

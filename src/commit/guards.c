@@ -88,13 +88,6 @@ TryJob(Listing *listing, Guard *guard)
 	return guard->state;
 }
 
-/* What the edit does to the number of jobs that have placed instances. */
-static int32
-JobsStarted(const JobEdit *edit)
-{
-	return (edit->job.placed > 0) - (edit->placed_before > 0);
-}
-
 /* A move that takes no more and no less has nothing to ask of its queue, and so does not wait for it. */
 static bool
 ChangesCharge(const JobEdit *edit)
@@ -102,6 +95,8 @@ ChangesCharge(const JobEdit *edit)
 	int before = 0;
 	int after = 0;
 
+	if (EditChangesQueue(edit))
+		return true;
 	while (before < list_length(edit->before) && after < list_length(edit->after))
 		if (ResourcesCompare(NextInstanceAmounts(edit->before, &before),
 		                     NextInstanceAmounts(edit->after, &after)) != 0)
@@ -125,8 +120,12 @@ static void
 ListAccounts(Listing *listing)
 {
 	foreach_ptr (JobEdit, edit, listing->plan->edits)
-		if (edit->job.queue && ChangesCharge(edit))
+		if ((edit->stored->queue || edit->job.queue) && ChangesCharge(edit))
+		{
 			ListAccountsOf(listing, edit->stored);
+			if (EditChangesQueue(edit))
+				ListAccountsOf(listing, &edit->job);
+		}
 }
 
 /* An account is a sum, so any version will do as long as the plan fits it. */
@@ -142,11 +141,20 @@ TryAccount(Listing *listing, Guard *guard)
 	return guard->account ? ROW_AVAILABLE : ROW_BUSY;
 }
 
+/* Charges some of a job's placements to the trial budgets of its accounts, or with a sign of -1 refunds them.
+ */
 static void
-ChargeInstances(const List *budgets, const List *placements, int sign)
+ChargeJob(Commit *commit, const Job *job, bool is_placed, const List *placements, int sign)
 {
+	List *budgets = NIL;
+
+	foreach_ptr (Allowance, allowance, job->allowances)
+		budgets =
+		    lappend(budgets, ((Guard *) NameMapGet(commit->by_name[GUARD_ACCOUNT], allowance->key))->trial);
+	BudgetsCharge(budgets, (Charge){.jobs = is_placed ? sign : 0});
 	for (int i = 0; i < list_length(placements);)
 		BudgetsCharge(budgets, (Charge){.each = NextInstanceAmounts(placements, &i), .instances = sign});
+	list_free(budgets);
 }
 
 /* Works out what each listed account would come to. */
@@ -156,20 +164,12 @@ ChargeAccounts(Listing *listing)
 	foreach_ptr (Guard, guard, listing->guards)
 		guard->trial = BudgetCopy(guard->budget);
 	foreach_ptr (JobEdit, edit, listing->plan->edits)
-	{
-		List *budgets = NIL;
-
-		if (!edit->job.queue || !ChangesCharge(edit))
-			continue;
-		foreach_ptr (Allowance, allowance, edit->stored->allowances)
-			budgets = lappend(
-			    budgets,
-			    ((Guard *) NameMapGet(listing->commit->by_name[GUARD_ACCOUNT], allowance->key))->trial);
-		BudgetsCharge(budgets, (Charge){.jobs = JobsStarted(edit)});
-		ChargeInstances(budgets, edit->before, -1);
-		ChargeInstances(budgets, edit->after, 1);
-		list_free(budgets);
-	}
+		if (ChangesCharge(edit))
+		{
+			ChargeJob(listing->commit, edit->stored, edit->placed_before > 0, edit->before, -1);
+			ChargeJob(listing->commit, EditChangesQueue(edit) ? &edit->job : edit->stored,
+			          edit->job.placed > 0, edit->after, 1);
+		}
 }
 
 static bool

@@ -21,7 +21,7 @@ EndLapsedHolds(const List *names)
 		List *lapsed = job ? LapsedAmong(JobPlacements(job, 0), ClockNow()) : NIL;
 
 		if (lapsed)
-			PlanEndHolds(plan, job, lapsed);
+			PlanEndHolds(plan, job, lapsed, OUTCOME_EXPIRED);
 	}
 	if (plan->edits)
 		PlanCommit(plan);

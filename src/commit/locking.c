@@ -70,6 +70,54 @@ LockAndDisableHost(const char *host)
 	HostDisable(host);
 }
 
+void
+LockHost(const char *host)
+{
+	TotalsTouch(host);
+}
+
+List *
+LockGangJobs(const char *gang)
+{
+	List *names = NIL;
+	List *jobs = NIL;
+
+	foreach_ptr (Job, member, JobsOfGang(gang, SnapshotPushFresh()))
+		names = lappend(names, unconstify(char *, member->name));
+	PopActiveSnapshot();
+	foreach_ptr (char, name, NamesSort(names))
+	{
+		Job *job = LockJob(name);
+
+		if (job && NameEquals(job->gang, gang))
+			jobs = lappend(jobs, job);
+	}
+	return jobs;
+}
+
+List *
+LockJobAndGang(const char *name)
+{
+	/* The name may pass to another job while we wait. */
+	for (;;)
+	{
+		const Job *seen = JobRead(name, SnapshotPushFresh());
+
+		PopActiveSnapshot();
+
+		List *gang = seen && seen->gang ? LockGangJobs(seen->gang) : NIL;
+
+		foreach_ptr (Job, member, gang)
+			if (strcmp(member->name, name) == 0)
+				return gang;
+
+		Job *job = LockJob(name);
+
+		if (!job || !job->gang)
+			return job ? list_make1(job) : NIL;
+	}
+}
+
 bool
 LockQueuesAsOf(Snapshot snapshot)
 {

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "base/ranges.h"
 #include "commit/plan.h"
 #include "miscadmin.h"
 
@@ -26,8 +27,8 @@ PlanCreateOn(const SchedPlan *base)
 	return plan;
 }
 
-static JobEdit *
-FindEdit(const SchedPlan *plan, const char *job)
+JobEdit *
+PlanFind(const SchedPlan *plan, const char *job)
 {
 	if (plan->by_job)
 		return NameMapGet(plan->by_job, job);
@@ -39,7 +40,7 @@ FindEdit(const SchedPlan *plan, const char *job)
 const Job *
 PlanPeek(const SchedPlan *plan, const Job *job)
 {
-	const JobEdit *edit = plan ? FindEdit(plan, job->name) : NULL;
+	const JobEdit *edit = plan ? PlanFind(plan, job->name) : NULL;
 
 	return edit ? &edit->job : plan ? PlanPeek(plan->base, job) : job;
 }
@@ -47,7 +48,7 @@ PlanPeek(const SchedPlan *plan, const Job *job)
 JobEdit *
 PlanJob(SchedPlan *plan, Job *job)
 {
-	JobEdit *edit = FindEdit(plan, job->name);
+	JobEdit *edit = PlanFind(plan, job->name);
 
 	if (edit)
 		return edit;
@@ -90,6 +91,7 @@ PlanChange(SchedPlan *plan, Job *job, const List *before, const List *after)
 	edit->before = list_concat(edit->before, before);
 	edit->after = list_concat(edit->after, after);
 	edit->job.placed += InstanceCount(after) - InstanceCount(before);
+	edit->job.stopping += StoppingAmong(after) - StoppingAmong(before);
 	return edit;
 }
 
@@ -107,31 +109,53 @@ PlanAdd(SchedPlan *plan, Job *job, const Request *request, const List *placement
 }
 
 JobEdit *
-PlanRelease(SchedPlan *plan, Job *job, const List *placements, bool wait_again)
+PlanRelease(SchedPlan *plan, Job *job, const List *placements, Outcome outcome, const char *detail)
 {
-	JobEdit *edit = PlanChange(plan, job, placements, NIL);
+	List *ended = NIL;
+	List *numbers = NIL;
+	int32 confirmed = 0;
 
 	foreach_ptr (Placement, placement, placements)
-		if (placement->state != PLACEMENT_ARRIVING)
-		{
-			edit->job.count -= !wait_again;
-			edit->job.confirmed += wait_again && job->hold && placement->held_until == NEVER;
-		}
+	{
+		ended = lappend(ended, PlacementWithOutcome(placement, outcome, detail));
+		if (placement->state == PLACEMENT_ARRIVING)
+			continue;
+		numbers = lappend_int(numbers, placement->instance);
+		confirmed += job->hold && placement->held_until == NEVER;
+	}
+
+	JobEdit *edit = PlanChange(plan, job, ended, NIL);
+	Job *changed = &edit->job;
+
+	if (WaitsAgain(job, outcome))
+	{
+		changed->confirmed += confirmed;
+		changed->returning = RangesAdd(changed->returning, numbers);
+		changed->reason = NEXT_CYCLE_REASON;
+		return edit;
+	}
+	changed->count -= list_length(numbers);
+	if (!OutcomeEndsWork(outcome))
+	{
+		changed->needed = Min(changed->needed, changed->count);
+		return edit;
+	}
+	changed->needed = Max(JobNeeded(changed) - (outcome == OUTCOME_DONE ? list_length(numbers) : 0), 0);
+	changed->retired = RangesAdd(changed->retired, numbers);
+	edit->is_done = changed->count == 0 && changed->needed == 0;
 	return edit;
 }
 
 void
-PlanEnd(SchedPlan *plan, Job *job, const List *placements)
+PlanEnd(SchedPlan *plan, Job *job, const List *placements, Outcome outcome)
 {
-	JobEdit *edit = PlanRelease(plan, job, placements, false);
-
-	edit->job.count = 0;
+	PlanRelease(plan, job, placements, outcome, NULL)->job.count = 0;
 }
 
 void
-PlanEndHolds(SchedPlan *plan, Job *job, const List *held)
+PlanEndHolds(SchedPlan *plan, Job *job, const List *held, Outcome outcome)
 {
-	JobEdit *edit = PlanRelease(plan, job, held, false);
+	JobEdit *edit = PlanRelease(plan, job, held, outcome, NULL);
 
 	if (edit->job.placed == 0)
 		edit->job.count = edit->job.confirmed;
@@ -170,6 +194,23 @@ PlanNote(SchedPlan *plan, const Problem *problem)
 	plan->met_quota |= problem->met_quota;
 }
 
+static List *
+CopyPlacements(const List *placements, const char *job)
+{
+	List *copies = NIL;
+
+	foreach_ptr (Placement, placement, placements)
+	{
+		Placement *copy = palloc(sizeof(Placement));
+
+		CHECK_FOR_INTERRUPTS();
+		PlacementCopy(copy, placement);
+		copy->job = job;
+		copies = lappend(copies, copy);
+	}
+	return copies;
+}
+
 void
 PlanAbsorb(SchedPlan *plan, const SchedPlan *step)
 {
@@ -179,22 +220,22 @@ PlanAbsorb(SchedPlan *plan, const SchedPlan *step)
 	foreach_ptr (JobEdit, added, step->edits)
 	{
 		JobEdit *edit = PlanJob(plan, added->stored);
-		const char *reason = edit->job.reason;
+		Job earlier = edit->job;
+		Job *job = &edit->job;
 
-		edit->job = added->job;
-		if (added->job.reason && added->job.reason != reason)
-			edit->job.reason = pstrdup(added->job.reason);
-		edit->before = list_concat(edit->before, added->before);
-		edit->removed = list_concat(edit->removed, added->removed);
-		foreach_ptr (Placement, placement, added->after)
-		{
-			Placement *copy = palloc(sizeof(Placement));
-
-			CHECK_FOR_INTERRUPTS();
-			PlacementCopy(copy, placement);
-			copy->job = edit->job.name;
-			edit->after = lappend(edit->after, copy);
-		}
+		*job = added->job;
+		if (job->reason && job->reason != earlier.reason)
+			job->reason = pstrdup(job->reason);
+		if (job->blocked_by && job->blocked_by != earlier.blocked_by)
+			job->blocked_by = pstrdup(job->blocked_by);
+		if (job->retired != earlier.retired)
+			job->retired = list_copy(job->retired);
+		if (job->returning != earlier.returning)
+			job->returning = list_copy(job->returning);
+		edit->is_done |= added->is_done;
+		edit->before = list_concat(edit->before, CopyPlacements(added->before, job->name));
+		edit->removed = list_concat(edit->removed, CopyPlacements(added->removed, job->name));
+		edit->after = list_concat(edit->after, CopyPlacements(added->after, job->name));
 	}
 	MemoryContextSwitchTo(caller);
 }

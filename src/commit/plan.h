@@ -7,6 +7,7 @@
 #ifndef SCHEDPG_COMMIT_PLAN_H
 #define SCHEDPG_COMMIT_PLAN_H
 
+#include "base/names.h"
 #include "planner/job.h"
 #include "planner/refusal.h"
 #include "store/events.h"
@@ -26,8 +27,11 @@ typedef struct JobEdit
 	 */
 	List *before;
 	List *after;
-	List *removed; /* those of "before" that are not in "after" */
+	List *removed; /* those of "before" that are not in "after", each with its outcome */
+	bool is_done;  /* the job ends, and has done its part in its gang */
 } JobEdit;
+
+#define EditChangesQueue(edit) (!NameEquals((edit)->stored->queue, (edit)->job.queue))
 
 /* A host that must stay as a plan saw it, though the plan puts nothing there. */
 typedef struct HostVersion
@@ -53,6 +57,10 @@ typedef struct SchedPlan
 	List *cycles;  /* CycleRecord */
 	Policy policy; /* to mark as current, or POLICY_NONE */
 
+	/* Once it has been committed. */
+	TimestampTz written_at;
+	int64 last_event;
+
 	/* How well the maker did. */
 	int64 shortfall; /* 0 if it has all that it wanted; less is better */
 	int depends;     /* as in Problem */
@@ -73,6 +81,9 @@ extern void PlanAbsorb(SchedPlan *plan, const SchedPlan *step);
 /* The job as the plan has it so far, without adding it to the plan. */
 extern const Job *PlanPeek(const SchedPlan *plan, const Job *job);
 
+/* What this plan itself does to the job, or NULL. */
+extern JobEdit *PlanFind(const SchedPlan *plan, const char *job);
+
 /* Has the plan store the job. Change the result's "job", and not the argument. */
 extern JobEdit *PlanJob(SchedPlan *plan, Job *job);
 
@@ -82,14 +93,16 @@ extern JobEdit *PlanChange(SchedPlan *plan, Job *job, const List *before, const 
 /* Places pending instances. */
 extern JobEdit *PlanAdd(SchedPlan *plan, Job *job, const Request *request, const List *placements);
 
-/* Removes whole instances. They leave the job's count too, unless they are to wait again. */
-extern JobEdit *PlanRelease(SchedPlan *plan, Job *job, const List *placements, bool wait_again);
+/* Removes whole instances. They leave the job's count too, unless the outcome has them wait again. */
+extern JobEdit *PlanRelease(SchedPlan *plan, Job *job, const List *placements, Outcome outcome,
+                            const char *detail);
+#define WaitsAgain(job, outcome) (OutcomeInterrupts(outcome) && JobRestarts(job))
 
 /* Ends the job, whose placements these all are. */
-extern void PlanEnd(SchedPlan *plan, Job *job, const List *placements);
+extern void PlanEnd(SchedPlan *plan, Job *job, const List *placements, Outcome outcome);
 
 /* Undoes holds. If nothing else is placed, the instances that were never confirmed do not wait on. */
-extern void PlanEndHolds(SchedPlan *plan, Job *job, const List *held);
+extern void PlanEndHolds(SchedPlan *plan, Job *job, const List *held, Outcome outcome);
 extern List *LapsedAmong(const List *placements, TimestampTz now);
 
 /* Notes what the plan relies on, and what solving a problem found. */

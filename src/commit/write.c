@@ -1,17 +1,23 @@
 /*
  * write.c
- *	  Writing a plan whose guards are held: accounts, totals, placements, jobs, attached rows and records.
+ *	  Writing a plan whose guards are held: accounts, totals, history, placements, jobs, attached rows and
+ *records.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "base/ranges.h"
 #include "commit/commit.h"
 #include "miscadmin.h"
 #include "store/attachments.h"
+#include "store/copy/changes.h"
 #include "store/cycle.h"
+#include "store/gangs.h"
+#include "store/history.h"
 #include "store/jobs.h"
 #include "store/placements.h"
 #include "store/queues.h"
+#include "store/wake.h"
 #include "utils/memutils.h"
 
 /* A plan that writes more rows than this gives back the memory of each. */
@@ -51,33 +57,117 @@ WriteGuards(const Writer *writer)
 		}
 }
 
-/* Gives each new instance the lowest free number, and starts its hold and its duration. */
 static void
-NumberInstances(const Writer *writer, const JobEdit *edit)
+EndPeriod(const Writer *writer, const Job *job, const Placement *placement)
 {
-	const Placement *predecessor = edit->job.predecessor;
-	List *taken = NIL;
-	int32 number = 0;
+	/* The instance is counted at its old end until a move is confirmed. The clock may have been set back. */
+	if (placement->state != PLACEMENT_ARRIVING && placement->outcome != OUTCOME_VOID)
+		HistoryAdd(job, placement, Max(writer->now, placement->began_at));
+	RowIsDone(writer);
+}
+
+static bool
+HoldsTheSame(const Placement *a, const Placement *b)
+{
+	return ResourcesCompare(a->resources, b->resources) == 0 &&
+	       (a->devices == b->devices || NamesEqual(PlacementDeviceNames(a), PlacementDeviceNames(b)));
+}
+
+/* Ends the periods of the placements that go or change, and begins the next ones at the same moment. */
+static void
+WriteHistory(const Writer *writer, const JobEdit *edit)
+{
 	int next = 0;
 
-	foreach_ptr (Placement, placement, edit->after)
+	foreach_ptr (Placement, placement, edit->removed)
+		EndPeriod(writer, edit->stored, placement);
+	foreach_ptr (Placement, after, edit->after)
 	{
-		if (placement->instance != 0)
+		if (after->id == 0)
 			continue;
-		if (number++ == 0 && edit->placed_before > 0)
-			taken = JobPlacements(edit->stored, 0);
-		for (; next < list_length(taken) && ((Placement *) list_nth(taken, next))->instance <= number; next++)
-			number += ((Placement *) list_nth(taken, next))->instance == number;
-		placement->instance = number;
-		placement->held_until =
-		    placement->state == PLACEMENT_HELD ? TimeAfter(writer->now, edit->job.hold) : NEVER;
-		placement->ends_at = TimeAfter(writer->now, edit->job.duration);
-		if (predecessor && number == 1 && strcmp(predecessor->host, placement->host) == 0)
+		while (((Placement *) list_nth(edit->before, next))->id != after->id)
+			next++;
+
+		const Placement *before = list_nth(edit->before, next);
+
+		if (before->state == PLACEMENT_ARRIVING && after->state != PLACEMENT_ARRIVING)
+			after->began_at = writer->now;
+		else if (EditChangesQueue(edit) || !HoldsTheSame(before, after))
 		{
-			placement->id = predecessor->id;
-			placement->placed_at = predecessor->placed_at;
+			EndPeriod(writer, edit->stored, PlacementWithOutcome(before, OUTCOME_CHANGED, NULL));
+			after->began_at = Max(writer->now, before->began_at);
+			after->period++;
 		}
 	}
+}
+
+/* An instance that claims anew goes on from the placement that it has just given up. */
+static void
+Succeed(Placement *placement, const Placement *predecessor)
+{
+	placement->since = predecessor->since;
+	placement->began_at = predecessor->began_at;
+	if (strcmp(predecessor->host, placement->host) != 0)
+		return;
+	placement->id = predecessor->id;
+	placement->placed_at = predecessor->placed_at;
+	placement->started_at = predecessor->started_at;
+	placement->period = predecessor->period + 1;
+}
+
+/* Instances that wait again have their own numbers. Any other gets the lowest that is free. */
+static void
+NumberInstances(JobEdit *edit)
+{
+	Job *job = &edit->job;
+	List *taken = NIL;
+	List *fresh = NIL;
+	int32 number = 0;
+
+	foreach_ptr (Placement, placement, edit->after)
+		if (placement->instance == 0 && !fresh && (number = RangesNextMember(job->returning, number)) != 0)
+			taken = lappend_int(taken, placement->instance = number);
+		else if (placement->instance == 0)
+			fresh = lappend(fresh, placement);
+	if (taken)
+		job->returning = RangesSlice(job->returning, list_length(taken), PG_INT32_MAX);
+	if (fresh == NIL)
+		return;
+	foreach_ptr (Placement, placement, edit->placed_before > 0 ? JobPlacements(edit->stored, 0) : NIL)
+		taken = lappend_int(taken, placement->instance);
+
+	const List *used = RangesAdd(job->retired, taken);
+
+	number = 0;
+	foreach_ptr (Placement, placement, fresh)
+		placement->instance = number = RangesNextGap(used, number);
+}
+
+/* Starts a new placement's period and, unless it goes on from another, its hold, duration and time limit. */
+static void
+StartClocks(const Writer *writer, const Job *job, Placement *placement)
+{
+	placement->placed_at = placement->began_at = writer->now;
+	if (placement->since != NEVER)
+		return;
+	placement->since = writer->now;
+	if (placement->state == PLACEMENT_HELD && placement->held_until == NEVER)
+		placement->held_until = TimeAfter(writer->now, job->hold);
+	if (job->predecessor)
+		Succeed(placement, job->predecessor);
+	JobSetTimes(job, placement);
+}
+
+/* New totals tell the worker of a host's placements. Any other change to them needs a note of its own. */
+static void
+Announce(const Writer *writer, const Placement *placement)
+{
+	Guard *guard = NameMapGet(writer->commit->by_name[GUARD_HOST], placement->host);
+
+	if (!guard->is_changed && !guard->is_announced)
+		ChangeNote(CHANGE_PLACEMENTS, guard->name, NULL);
+	guard->is_announced = true;
+	WorkerSendNewsAtCommit();
 }
 
 static int64
@@ -99,31 +189,45 @@ ConvoyId(Writer *writer, int64 convoy)
 static void
 WriteJob(Writer *writer, JobEdit *edit)
 {
-	NumberInstances(writer, edit);
+	Job *job = &edit->job;
+	MemoryContext caller = MemoryContextSwitchTo(writer->commit->context);
+
+	NumberInstances(edit);
+	job->returning = RangesSlice(job->returning, 0, JobPending(job));
+	MemoryContextSwitchTo(caller);
+	WriteHistory(writer, edit);
 	foreach_ptr (Placement, placement, edit->removed)
 	{
 		PlacementRemove(placement);
+		Announce(writer, placement);
 		RowIsDone(writer);
 	}
 	foreach_ptr (Placement, placement, edit->after)
 	{
 		if (placement->id == 0)
-			placement->placed_at = writer->now;
+			StartClocks(writer, job, placement);
 		if (placement->convoy < 0)
 			placement->convoy = ConvoyId(writer, placement->convoy);
 		PlacementStore(placement);
+		Announce(writer, placement);
 		RowIsDone(writer);
 	}
-	if (!JobIsStored(&edit->job))
-		QueuesStoreDynamic(edit->job.new_queues);
-	JobStore(&edit->job);
-	edit->job.is_locked = true;
-	*edit->stored = edit->job;
+	if (!JobIsStored(job) || EditChangesQueue(edit))
+		QueuesStoreDynamic(job->new_queues);
+	if (job->gang && !JobIsStored(job) && !GangHasJobs(job->gang))
+		GangForget(job->gang);
+	JobStore(job);
+	if (job->gang && job->count == 0 && !GangHasJobs(job->gang))
+		GangForget(job->gang);
+	else if (job->gang && edit->is_done)
+		GangNoteDone(job);
+	job->is_locked = true;
+	*edit->stored = *job;
 	RowIsDone(writer);
 }
 
 static void
-WriteRecords(Commit *commit, const SchedPlan *plan)
+WriteRecords(SchedPlan *plan)
 {
 	foreach_ptr (StoredReservation, reservation, plan->ended_reservations)
 		ReservationRemove(reservation);
@@ -131,7 +235,7 @@ WriteRecords(Commit *commit, const SchedPlan *plan)
 		ReservationStore(reservation);
 	if (plan->policy != POLICY_NONE)
 		RingSetCurrent(plan->policy);
-	commit->last_event = EventsStore(plan->events);
+	plan->last_event = EventsStore(plan->events);
 	if (plan->cycles)
 		CyclesStore(plan->cycles);
 }
@@ -156,7 +260,7 @@ Hold(const Commit *commit, const char *job)
 }
 
 void
-CommitWrite(Commit *commit, const SchedPlan *plan)
+CommitWrite(Commit *commit, SchedPlan *plan)
 {
 	Writer writer = {.commit = commit, .now = ClockNow()};
 	MemoryContext caller = CurrentMemoryContext;
@@ -167,6 +271,7 @@ CommitWrite(Commit *commit, const SchedPlan *plan)
 	if (rows > FEW_ROWS)
 		MemoryContextSwitchTo(writer.scratch =
 		                          AllocSetContextCreate(caller, "schedpg row", ALLOCSET_DEFAULT_SIZES));
+	plan->written_at = writer.now;
 	Hold(commit, NULL);
 	WriteGuards(&writer);
 	foreach_ptr (JobEdit, edit, plan->edits)
@@ -176,7 +281,7 @@ CommitWrite(Commit *commit, const SchedPlan *plan)
 	}
 	Hold(commit, NULL);
 	MemoryContextSwitchTo(caller);
-	WriteRecords(commit, plan);
+	WriteRecords(plan);
 	CommandCounterIncrement();
 
 	/* Last, since the tables' own triggers may call verbs. */
@@ -202,7 +307,7 @@ CommitWrite(Commit *commit, const SchedPlan *plan)
 }
 
 void
-PlanCommit(const SchedPlan *plan)
+PlanCommit(SchedPlan *plan)
 {
 	Commit *commit = CommitBegin(true);
 

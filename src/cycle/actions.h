@@ -62,13 +62,19 @@ extern void CycleLetGo(Cycle *cycle, int64 last_event);
 extern Acceptance BatchOffer(Batch *batch, const SchedPlan *step);
 
 /* The same, for a step that only gives a job a reason. */
-extern void BatchExplain(Batch *batch, Job *job, const char *reason);
+extern void BatchExplain(Batch *batch, Job *job, const char *reason, const char *blocked_by);
+
+/* Records events outside a batch, and lets go. It leaves the cycle's memory context current. */
+extern void CycleRecordEvents(Cycle *cycle, List *events);
 
 extern void BatchRecord(Batch *batch, Event event);
 #define CycleSetsAside(cycle, job) (NameMapGet((cycle)->set_aside, job) != NULL)
 
 /* The actions, each in the file of its name. */
+extern void Watch(Cycle *cycle); /* liveness.c */
 extern void Expire(Cycle *cycle);
+extern void TimeOut(Cycle *cycle);   /* expire.c */
+extern void Evacuate(Cycle *cycle);  /* liveness.c */
 extern void Unreserve(Cycle *cycle); /* reserve.c */
 extern void Allocate(Cycle *cycle);
 extern void Explain(Cycle *cycle);

@@ -260,7 +260,7 @@ StoreReasons(Pass *pass)
 {
 	foreach_ptr (Waiting, waiting, pass->line->read)
 		if (waiting->reason && HasHadItsTurn(pass, waiting))
-			BatchExplain(pass->batch, waiting->job, waiting->reason);
+			BatchExplain(pass->batch, waiting->job, waiting->reason, waiting->blocked_by);
 }
 
 /* Keeps what stood in the way of the first job that might otherwise have started. */

@@ -10,6 +10,7 @@
 #include "cycle/actions.h"
 #include "cycle/blame.h"
 #include "miscadmin.h"
+#include "store/placements.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
@@ -83,17 +84,19 @@ BatchOffer(Batch *batch, const SchedPlan *step)
 }
 
 void
-BatchExplain(Batch *batch, Job *job, const char *reason)
+BatchExplain(Batch *batch, Job *job, const char *reason, const char *blocked_by)
 {
-	const char *current = PlanPeek(batch->plan, job)->reason;
+	const Job *current = PlanPeek(batch->plan, job);
 
-	if (current && strcmp(current, reason) == 0)
+	if (NameEquals(current->reason, reason) &&
+	    (NameEquals(current->blocked_by, blocked_by) || !DatabaseIsUpdated()))
 		return;
 
 	SchedPlan *step = PlanCreateOn(batch->plan);
 
 	CHECK_FOR_INTERRUPTS();
 	PlanJob(step, job)->job.reason = reason;
+	PlanJob(step, job)->job.blocked_by = blocked_by;
 	BatchOffer(batch, step);
 }
 
@@ -194,12 +197,12 @@ TryBatch(void *arg)
 	return !call->is_undone;
 }
 
-/* Copies what the batch did out of its memory. */
+/* Copies the events of a plan that stands out of its memory. */
 static void
-KeepEvents(Cycle *cycle, const Batch *batch)
+KeepEvents(Cycle *cycle, const SchedPlan *plan)
 {
-	cycle->result.last_event = Max(cycle->result.last_event, batch->commit->last_event);
-	foreach_ptr (Event, event, batch->plan->events)
+	cycle->result.last_event = Max(cycle->result.last_event, plan->last_event);
+	foreach_ptr (Event, event, plan->events)
 	{
 		cycle->result.placed += event->action == ACTION_PLACED;
 		if (!CycleIsBackground(cycle))
@@ -209,6 +212,18 @@ KeepEvents(Cycle *cycle, const Batch *batch)
 			                                              .job = pstrdup(event->job),
 			                                              .host = event->host ? pstrdup(event->host) : NULL});
 	}
+}
+
+void
+CycleRecordEvents(Cycle *cycle, List *events)
+{
+	SchedPlan *plan = PlanCreate();
+
+	plan->events = events;
+	PlanCommit(plan);
+	MemoryContextSwitchTo(cycle->context);
+	KeepEvents(cycle, plan);
+	CycleLetGo(cycle, plan->last_event);
 }
 
 void
@@ -243,8 +258,8 @@ BatchRun(Cycle *cycle, void (*make)(Batch *batch, void *arg), void *arg)
 			SetAside(cycle, call.in_hand, psprintf(ERROR_REASON_PREFIX "%s", error->message));
 		stands = !error && !call.is_undone;
 		if (stands)
-			KeepEvents(cycle, &call.batch);
-		CycleLetGo(cycle, stands ? call.batch.commit->last_event : 0);
+			KeepEvents(cycle, call.batch.plan);
+		CycleLetGo(cycle, stands ? call.batch.plan->last_event : 0);
 	}
 	MemoryContextDelete(context);
 }

@@ -4,11 +4,16 @@
  */
 #include "postgres.h"
 
+#include "commit/upkeep.h"
 #include "cycle/actions.h"
 #include "cycle/blame.h"
 
+/* Rows of history, in one cycle. */
+#define MOST_PRUNED 5000
+
 /* A new action is a file, and a line here. */
-static void (*const actions[])(Cycle *cycle) = {Expire, Unreserve, Allocate, Explain, Reserve};
+static void (*const actions[])(Cycle *cycle) = {Watch,     Expire,   TimeOut, Evacuate,
+                                                Unreserve, Allocate, Explain, Reserve};
 
 static void
 Record(Cycle *cycle, TimestampTz started_at)
@@ -37,6 +42,7 @@ CycleRun(CycleOptions options)
 
 	for (int i = 0; i < (int) lengthof(actions); i++)
 		actions[i](&cycle);
+	PruneHistory(MOST_PRUNED);
 	cycle.result.unfinished |= cycle.ended_reservation && cycle.result.pending > 0;
 	cycle.result.met_locks |= CulpritsForget();
 	if (cycle.result.last_event > 0 || !CycleIsBackground(&cycle))

@@ -54,6 +54,10 @@ extern int reservation_min_wait;
 extern int reservation_timeout;
 extern double reservation_max_share;
 
+/* liveness.c */
+extern int evacuate_after; /* in milliseconds; 0 for never */
+extern double evacuate_max_share;
+
 /* line.c */
 extern char *ReasonOfShortGang(const char *gang, int jobs, int size);
 

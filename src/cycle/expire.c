@@ -1,11 +1,13 @@
 /*
  * expire.c
- *	  The action that ends lapsed holds.
+ *	  The actions that end what has had its time: lapsed holds, time limits, and the grace of what is
+ *stopping.
  */
 #include "postgres.h"
 
 #include "cycle/actions.h"
 #include "cycle/blame.h"
+#include "lifecycle/lifecycle.h"
 #include "miscadmin.h"
 #include "store/jobs.h"
 #include "store/placements.h"
@@ -16,8 +18,34 @@
 typedef struct Expiry
 {
 	List *jobs;
-	int first; /* of the batch in hand */
+	void (*end)(Batch *batch, Job *job);
+	const char *what; /* is ended, for a warning */
+	int first;        /* of the batch in hand */
 } Expiry;
+
+static bool
+MayTouch(Batch *batch, const Job *job)
+{
+	return !CycleSetsAside(batch->cycle, job->name) && !BackedOffError(job);
+}
+
+/* Offers a step, and records the action for each of the placements if it is accepted. */
+static void
+Offer(Batch *batch, const SchedPlan *step, Action action, const List *placements)
+{
+	if (step->edits == NIL)
+		return;
+	if (BatchOffer(batch, step) != STEP_ACCEPTED)
+	{
+		batch->cycle->result.met_locks = true;
+		return;
+	}
+	foreach_ptr (Placement, placement, placements)
+		BatchRecord(batch, (Event){.action = action,
+		                           .instance = placement->instance,
+		                           .job = placement->job,
+		                           .host = placement->host});
+}
 
 static void
 EndHolds(Batch *batch, Job *job)
@@ -29,17 +57,60 @@ EndHolds(Batch *batch, Job *job)
 	if (lapsed == NIL)
 		return;
 	ViewBudgetsOfJob(batch->view, job);
-	PlanEndHolds(step, job, lapsed);
-	if (BatchOffer(batch, step) != STEP_ACCEPTED)
+	PlanEndHolds(step, job, lapsed, OUTCOME_EXPIRED);
+	Offer(batch, step, ACTION_EXPIRED, lapsed);
+}
+
+/* Frees the job's instances whose grace is over, stops those at their time limit, and returns the second. */
+static List *
+PlanDeadlines(View *view, SchedPlan *step, Job *job)
+{
+	List *placements = PlacementsOfJob(job->name, 0, FleetSnapshot(view->fleet));
+	List *overdue = NIL;
+
+	ViewBudgetsOfJob(view, job);
+	for (int i = 0; i < list_length(placements);)
 	{
-		batch->cycle->result.met_locks = true;
-		return;
+		List *ends = NextInstance(placements, &i);
+		Placement *first = linitial(ends);
+
+		if (first->deadline > view->fleet->now)
+			continue;
+		if (first->state == PLACEMENT_STOPPING)
+			PlanStopped(step, job, first, NULL);
+		else
+			overdue = list_concat(overdue, ends);
 	}
-	foreach_ptr (Placement, placement, lapsed)
-		BatchRecord(batch, (Event){.action = ACTION_EXPIRED,
-		                           .instance = placement->instance,
-		                           .job = job->name,
-		                           .host = placement->host});
+	return overdue ? PlanStop(view, step, job, overdue, OUTCOME_TIMED_OUT, NULL) : NIL;
+}
+
+/* A gang is one step, since a time limit may stop all of it. */
+static void
+MeetDeadlines(Batch *batch, Job *job)
+{
+	/* A step of its gang has dealt with it. */
+	if (PlanFind(batch->plan, job->name))
+		return;
+
+	List *members = job->gang ? JobsOfGang(job->gang, FleetSnapshot(batch->view->fleet)) : list_make1(job);
+	SchedPlan *step = PlanCreateOn(batch->plan);
+	List *stopped = NIL;
+	List *struck = NIL;
+
+	foreach_ptr (Job, member, members)
+	{
+		if (!MayTouch(batch, member))
+			return;
+
+		List *timed_out = PlanDeadlines(batch->view, step, member);
+
+		stopped = list_concat(stopped, timed_out);
+		struck = timed_out ? lappend(struck, member) : struck;
+	}
+	if (struck)
+		stopped =
+		    list_concat(stopped, PlanGangFallout(batch->view, step, members, struck, OUTCOME_TIMED_OUT));
+	Offer(batch, step, ACTION_TIMED_OUT, stopped);
 }
 
 static void
@@ -52,25 +123,42 @@ MakeBatch(Batch *batch, void *arg)
 	{
 		Job *job = JobRead(list_nth(expiry->jobs, i), FleetSnapshot(batch->view->fleet));
 
-		if (job && !CycleSetsAside(batch->cycle, job->name) && !BackedOffError(job))
-			EndHolds(batch, job);
+		if (job && MayTouch(batch, job))
+			expiry->end(batch, job);
+	}
+}
+
+static void
+RunExpiry(Cycle *cycle, Expiry expiry)
+{
+	int known = list_length(cycle->set_aside_names);
+
+	for (; expiry.first < list_length(expiry.jobs); expiry.first += BatchJobs(cycle))
+		BatchRun(cycle, MakeBatch, &expiry);
+	foreach_ptr (char, job, list_copy_tail(cycle->set_aside_names, known))
+	{
+		const char *error = NameMapGet(cycle->set_aside, job);
+
+		if (error[0])
+			ereport(WARNING, errmsg("could not end %s of job \"%s\"", expiry.what, job),
+			        errdetail("%s", error + strlen(ERROR_REASON_PREFIX)));
 	}
 }
 
 void
 Expire(Cycle *cycle)
 {
-	Expiry expiry = {.jobs = JobsWithLapsedHolds(ClockNow(), SnapshotPushFresh())};
+	List *jobs = JobsWithLapsedHolds(ClockNow(), SnapshotPushFresh());
 
 	PopActiveSnapshot();
-	for (; expiry.first < list_length(expiry.jobs); expiry.first += BatchJobs(cycle))
-		BatchRun(cycle, MakeBatch, &expiry);
-	foreach_ptr (char, job, cycle->set_aside_names)
-	{
-		const char *error = NameMapGet(cycle->set_aside, job);
+	RunExpiry(cycle, (Expiry){.jobs = jobs, .end = EndHolds, .what = "the lapsed hold"});
+}
 
-		if (error[0])
-			ereport(WARNING, errmsg("could not end the lapsed hold of job \"%s\"", job),
-			        errdetail("%s", error + strlen(ERROR_REASON_PREFIX)));
-	}
+void
+TimeOut(Cycle *cycle)
+{
+	List *jobs = JobsPastDeadlines(ClockNow(), SnapshotPushFresh());
+
+	PopActiveSnapshot();
+	RunExpiry(cycle, (Expiry){.jobs = jobs, .end = MeetDeadlines, .what = "an overdue instance"});
 }

@@ -55,7 +55,7 @@ StoreReason(Batch *batch, Waiting *waiting)
 	entry->is_parked &= !fits;
 	BacklogTouch(entry);
 	if (waiting->reason || fits)
-		BatchExplain(batch, waiting->job, fits ? NEXT_CYCLE_REASON : waiting->reason);
+		BatchExplain(batch, waiting->job, fits ? NEXT_CYCLE_REASON : waiting->reason, waiting->blocked_by);
 }
 
 /* All reasons are found before any is stored, since storing one locks its job. */
@@ -106,7 +106,7 @@ ExplainSetAside(Batch *batch, void *arg)
 		Job *job = error[0] ? JobRead(name, FleetSnapshot(batch->view->fleet)) : NULL;
 
 		if (job && JobPending(job) > 0)
-			BatchExplain(batch, job, error);
+			BatchExplain(batch, job, error, NULL);
 	}
 }
 

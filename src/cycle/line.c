@@ -7,6 +7,7 @@
 #include "base/names.h"
 #include "cycle/line.h"
 #include "miscadmin.h"
+#include "store/gangs.h"
 #include "store/jobs.h"
 #include "store/placements.h"
 #include "store/queues_usage.h"
@@ -192,14 +193,19 @@ ReadGang(Line *line, Waiting *first)
 	const char *name = first->job->gang;
 	List *jobs = JobsOfGang(name, FleetSnapshot(line->view->fleet));
 	Gang *gang = NameMapEnter(line->gangs, name)->value = palloc0(sizeof(Gang));
+	bool is_stopping = false;
 	int32 size = 0;
 
 	foreach_ptr (Job, job, jobs)
-		if (job->placed > 0)
+		if (JobRunning(job) > 0)
 			return;
 	gang->fitted_beside = -1;
 	foreach_ptr (Job, job, jobs)
 	{
+		is_stopping |= job->stopping > 0;
+		if (JobIsHeldBack(job))
+			continue;
+
 		PendingJob *entry = BacklogFind(line->backlog, job->name);
 		bool is_met = entry->visit == line->number;
 		Waiting *member = WaitingOf(line, entry);
@@ -212,14 +218,19 @@ ReadGang(Line *line, Waiting *first)
 		gang->members = lappend(gang->members, member);
 		size = Max(size, job->gang_size);
 	}
-	if (list_length(jobs) >= size)
-		return;
-	LineClose(line, first, ReasonOfShortGang(name, list_length(jobs), size));
 
-	/* The job that completes the gang is new, and so brings the others up again. */
+	int count = list_length(gang->members) + GangDoneCount(name, FleetSnapshot(line->view->fleet));
+
+	if (count >= size && !is_stopping)
+		return;
+	LineClose(line, first,
+	          is_stopping ? psprintf("waiting for the rest of gang \"%s\" to stop", name)
+	                      : ReasonOfShortGang(name, count, size));
+
+	/* The job that completes the gang is new, and so brings the others up again. The last to stop may not. */
 	foreach_ptr (Waiting, member, gang->members)
 	{
-		member->entry->is_parked = true;
+		member->entry->is_parked = !is_stopping;
 		BacklogTouch(member->entry);
 	}
 }
@@ -279,7 +290,7 @@ Waiting *
 LineFind(Line *line, const char *job)
 {
 	PendingJob *entry = BacklogFind(line->backlog, job);
-	Waiting *waiting = entry ? WaitingOf(line, entry) : NULL;
+	Waiting *waiting = entry && !entry->is_held_back ? WaitingOf(line, entry) : NULL;
 
 	if (waiting)
 		Read(line, waiting);

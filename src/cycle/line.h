@@ -46,6 +46,7 @@ typedef struct Waiting
 	bool is_locked_out; /* though it may fit */
 	List *obstacles;    /* the Guards that its steps could not have */
 	const char *reason; /* once it has been explained, or has raised an error */
+	const char *blocked_by;
 	bool is_explained;
 	bool awaits_room; /* freeing hosts would start it */
 
@@ -76,7 +77,7 @@ typedef struct Line
 
 #define WaitingPlaced(waiting) ((waiting)->job->placed + (waiting)->gained)
 #define WaitingLeft(waiting) ((waiting)->job->count - WaitingPlaced(waiting))
-#define WaitingShortfall(waiting) Max((waiting)->job->min_count - WaitingPlaced(waiting), 0)
+#define WaitingShortfall(waiting) Max(JobShortfall((waiting)->job) - (waiting)->gained, 0)
 #define WaitingIsOpen(waiting) (!(waiting)->is_closed && WaitingLeft(waiting) > 0)
 
 /* line.c. Create a line, set its sieve, and then start it. */
@@ -87,7 +88,7 @@ extern void LineStart(Line *line,
 /* The job whose turn it is, or NULL. It stays until it is dropped. */
 extern Waiting *LineNext(Line *line);
 extern void LineDrop(Line *line, Waiting *waiting);
-extern Waiting *LineFind(Line *line, const char *job); /* NULL if it is not pending */
+extern Waiting *LineFind(Line *line, const char *job); /* NULL if it is not pending, or is held back */
 
 /* Counts instances that the job has been given, for its place in the order. */
 extern void LineCharge(Line *line, Waiting *waiting, const List *placements);

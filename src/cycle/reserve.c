@@ -255,7 +255,7 @@ RefreshStart(Batch *batch, StoredReservation *stored)
 	Waiting *target = LineFind(line, stored->reservation.job);
 	Revision revision = {.reservation = &stored->reservation};
 
-	if (line->backlog->with_duration > (target->job->duration != NULL) &&
+	if (target && line->backlog->with_duration > (JobDuration(target->job) != NULL) &&
 	    StepTry(line, target, &(Problem){0}, Revise, &revision) &&
 	    revision.starts_at != stored->reservation.starts_at)
 	{
@@ -272,7 +272,8 @@ MakeUnreserveBatch(Batch *batch, void *arg)
 	foreach_ptr (StoredReservation, stored, ReadAll(batch))
 	{
 		const Job *job = JobRead(stored->reservation.job, FleetSnapshot(fleet));
-		bool waits = job && job->arrival == stored->reservation.arrival && JobShortfall(job) > 0;
+		bool waits = job && job->arrival == stored->reservation.arrival && JobShortfall(job) > 0 &&
+		             !JobIsHeldBack(job);
 
 		if (stored->timed_out_at != NEVER)
 		{

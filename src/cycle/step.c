@@ -27,7 +27,7 @@ typedef struct StepCall
 static bool
 IsDisplaced(const Waiting *waiting)
 {
-	return waiting->job->placed > 0 && WaitingShortfall(waiting) > 0;
+	return JobRunning(waiting->job) > 0 && WaitingShortfall(waiting) > 0;
 }
 
 List *
@@ -282,6 +282,7 @@ Explains(Line *line, Waiting *waiting, Problem *step, void *arg)
 
 		member->awaits_room = is_for_hosts && refusal.cure == CURE_FREE_ROOM;
 		member->is_explained = true;
+		member->blocked_by = refusal.predicate ? MemoryContextStrdup(line->context, refusal.predicate) : NULL;
 		member->entry->hopeless_in = is_for_hosts && !member->awaits_room ? InventoryEpoch(step->fleet) : 0;
 	}
 	return true;

@@ -18,7 +18,7 @@ typedef struct Decision Decision;
 typedef enum Dependence
 {
 	ON_HOST = 1 << 0,    /* what the host is: its name, tags and attributes */
-	ON_SERVICE = 1 << 1, /* whether it is enabled */
+	ON_SERVICE = 1 << 1, /* whether it is enabled and alive */
 	ON_ROOM = 1 << 2,    /* what is on it, where more can only hurt */
 	ON_USE = 1 << 3,     /* what is on it, in any way at all */
 	ON_PEERS = 1 << 4,   /* what is on other hosts */
@@ -62,8 +62,9 @@ typedef struct Predicate
 {
 	const char *name;
 	const char *description;
-	bool always;                                        /* under every provider */
-	int depends;                                        /* Dependence */
+	bool always;      /* under every provider */
+	bool shares_name; /* 0.1.0 left its name free, so a provider that lists it means a user's predicate */
+	int depends;      /* Dependence */
 	void *(*prepare)(Decision *decision);               /* returns the state, or NULL to opt out */
 	bool (*reads_use)(Decision *decision, void *state); /* optional: whether this request adds ON_USE */
 	void (*narrow_fleet)(Decision *decision, void *state, uint64 *hosts);

@@ -35,7 +35,7 @@ typedef enum FieldRole
 	X(ARG_EXCLUDE_HOSTS,    "exclude_hosts",    "T", exclude_hosts,          ROLE_TERMS) \
 	X(ARG_PLACEMENT_GROUPS, "placement_groups", "T", group_names,            ROLE_CLAIM) \
 	X(ARG_PROVIDER,         "provider",         "t", provider,               ROLE_CLAIM) \
-	X(ARG_OPTIONS,          "options",          "j", options,                ROLE_CLAIM)
+	X(ARG_OPTIONS,          "options",          "j", options,                ROLE_TERMS)
 
 /* The arguments of sched_submit that follow those, with their member of Job. */
 #define JOB_FIELDS(X) \

@@ -10,7 +10,10 @@
 #include "engine/rules/shapes.h"
 #include "miscadmin.h"
 
-const char *const placement_state_names[] = {"active", "held", "leaving", "arriving", NULL};
+const char *const placement_state_names[] = {"active", "held", "leaving", "arriving", "stopping", NULL};
+const char *const outcome_names[] = {"moved",    "changed",   "released",  "expired",     "void",
+                                     "done",     "failed",    "timed-out", "interrupted", "lost",
+                                     "requeued", "preempted", NULL};
 
 Tally *
 PlacementTally(Fleet *keys, const Placement *placement)
@@ -88,6 +91,30 @@ InstanceCount(const List *placements)
 	return count;
 }
 
+int
+StoppingAmong(const List *placements)
+{
+	int count = 0;
+
+	foreach_ptr (Placement, placement, placements)
+		count += placement->state == PLACEMENT_STOPPING;
+	return count;
+}
+
+List *
+NextInstance(const List *placements, int *next)
+{
+	Placement *first = list_nth(placements, (*next)++);
+
+	CHECK_FOR_INTERRUPTS();
+	if (first->state != PLACEMENT_LEAVING || *next == list_length(placements))
+		return list_make1(first);
+
+	Placement *second = list_nth(placements, (*next)++);
+
+	return list_make2(first, second);
+}
+
 const Resources *
 NextInstanceAmounts(const List *placements, int *next)
 {
@@ -119,6 +146,16 @@ PlacementInState(const Placement *placement, PlacementState state)
 	return changed;
 }
 
+Placement *
+PlacementWithOutcome(const Placement *placement, Outcome outcome, const char *detail)
+{
+	Placement *changed = PlacementInState(placement, placement->state);
+
+	changed->outcome = outcome;
+	changed->detail = detail;
+	return changed;
+}
+
 void
 PlacementCopy(Placement *copy, const Placement *placement)
 {
@@ -130,6 +167,7 @@ PlacementCopy(Placement *copy, const Placement *placement)
 	copy->project = placement->project ? pstrdup(placement->project) : NULL;
 	copy->condition = placement->condition ? pstrdup(placement->condition) : NULL;
 	copy->from = placement->from ? pstrdup(placement->from) : NULL;
+	copy->detail = placement->detail ? pstrdup(placement->detail) : NULL;
 	copy->devices = copy->groups = copy->balanced_in = NIL;
 	foreach (cell, placement->balanced_in)
 		copy->balanced_in = lappend(copy->balanced_in, pstrdup(lfirst(cell)));
@@ -184,6 +222,9 @@ PlacementCreate(Decision *decision, int slot, List *devices)
 	                              : PLACEMENT_ACTIVE,
 	    .held_until = NEVER,
 	    .ends_at = NEVER,
+	    .since = NEVER,
+	    .started_at = NEVER,
+	    .deadline = NEVER,
 	    .groups = request->group_names,
 	    .project = RequestAttribute(request, "project"),
 	    .exclusive = decision->exclusive,

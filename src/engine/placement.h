@@ -13,10 +13,37 @@ typedef enum PlacementState
 	PLACEMENT_ACTIVE,
 	PLACEMENT_HELD,
 	PLACEMENT_LEAVING,
-	PLACEMENT_ARRIVING
+	PLACEMENT_ARRIVING,
+	PLACEMENT_STOPPING
 } PlacementState;
 
 extern const char *const placement_state_names[];
+
+/* Why a placement, or one period of its history, has ended. */
+typedef enum Outcome
+{
+	OUTCOME_MOVED,
+	OUTCOME_CHANGED,
+	OUTCOME_RELEASED,
+	OUTCOME_EXPIRED,
+	OUTCOME_VOID, /* it was claimed for a row that was never stored, and leaves no history */
+
+	/* The instance ends for good, and its number is not used again. */
+	OUTCOME_DONE,
+	OUTCOME_FAILED,
+	OUTCOME_TIMED_OUT,
+
+	/* The instance waits again, unless its job is not to be restarted. */
+	OUTCOME_INTERRUPTED,
+	OUTCOME_LOST,
+	OUTCOME_REQUEUED,
+	OUTCOME_PREEMPTED
+} Outcome;
+
+#define OutcomeEndsWork(outcome) ((outcome) >= OUTCOME_DONE)
+#define OutcomeInterrupts(outcome) ((outcome) >= OUTCOME_INTERRUPTED)
+
+extern const char *const outcome_names[];
 
 /* It carries all that it adds to its host's totals, so that exactly that is given back. */
 typedef struct Placement
@@ -42,6 +69,16 @@ typedef struct Placement
 	int64 convoy;          /* of an arriving end: the same for all that move as a whole; or 0 */
 	bool has_arrived;      /* it is confirmed, and waits for the rest of its convoy */
 
+	TimestampTz since;      /* when the instance was placed, before any move; NEVER until it is stored */
+	TimestampTz started_at; /* as its agent has reported, or NEVER */
+	TimestampTz deadline;   /* its time limit or, while it is stopping, the end of its grace */
+	TimestampTz began_at;   /* of its open period of history */
+	int32 period;           /* how many it has had before that */
+
+	/* While it is stopping, and when a plan removes it. */
+	Outcome outcome;
+	const char *detail;
+
 	/* Not stored. A placement that takes room holds only if its host's guard is still at this version. */
 	bool takes_room;
 	ItemPointerData guard;
@@ -61,6 +98,10 @@ extern List *PlacementDeviceNames(const Placement *placement);
 
 /* Both ends of a move are one instance. */
 extern int InstanceCount(const List *placements);
+extern int StoppingAmong(const List *placements);
+
+/* The one or two placements of the instance at *next. Steps past the instance. */
+extern List *NextInstance(const List *placements, int *next);
 
 /* What the instance at *next counts for, which for a move is its larger end. Steps past the instance. */
 extern const Resources *NextInstanceAmounts(const List *placements, int *next);
@@ -70,6 +111,7 @@ extern const char *PlacementsHost(const List *placements);
 
 /* A copy that shares all that the placement points to. */
 extern Placement *PlacementInState(const Placement *placement, PlacementState state);
+extern Placement *PlacementWithOutcome(const Placement *placement, Outcome outcome, const char *detail);
 
 /* Copies all but the name of the job into the current memory context. */
 extern void PlacementCopy(Placement *copy, const Placement *placement);

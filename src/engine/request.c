@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "base/mistakes.h"
 #include "base/names.h"
+#include "engine/options.h"
 #include "engine/request.h"
 #include "utils/builtins.h"
 
@@ -34,65 +35,12 @@ ObjectArgument(const NullableDatum *argument, const char *what)
 	return JB_ROOT_COUNT(json) > 0 ? json : NULL;
 }
 
-static void
-CheckTagCount(const List *tags)
+void
+RequestCheckTagCount(const List *tags)
 {
 	if (list_length(tags) > TAGS_MAX_COUNT)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("request names too many tags"),
 		        errdetail("One list has %d, and the limit is %d.", list_length(tags), TAGS_MAX_COUNT));
-}
-
-static int
-CompareOverrides(const ListCell *a, const ListCell *b)
-{
-	return strcmp(((Override *) lfirst(a))->tag, ((Override *) lfirst(b))->tag);
-}
-
-/* Parses the option "overrides", which maps tags to the amounts that apply on hosts with that tag. */
-static List *
-ParseOverrides(const JsonbValue *option)
-{
-	List *overrides = NIL;
-	ListCell *cell;
-
-	if (option->type == jbvNull)
-		return NIL;
-	if (!JsonIsObject(option))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-		        errmsg("option \"overrides\" must be a JSON object"),
-		        errhint("Map tags to amounts, as in {\"overrides\": {\"class-a\": \"watts=93\"}}."));
-
-	List *members = JsonMembers(option);
-
-	CheckTagCount(members);
-	foreach (cell, members)
-	{
-		JsonMember *member = lfirst(cell);
-		Override *override = palloc(sizeof(Override));
-
-		NameCheck(member->key, "tag");
-		*override = (Override){member->key, ResourcesFromJson(&member->value)};
-		ResourcesCheckHostRange(override->replacements, "a request");
-		overrides = lappend(overrides, override);
-	}
-	list_sort(overrides, CompareOverrides);
-	return overrides;
-}
-
-static void
-ParseOptions(Request *request)
-{
-	static const char *const option_names[] = {"overrides", NULL};
-	JsonbValue options = JsonOf(request->options);
-	ListCell *cell;
-
-	foreach (cell, JsonMembers(&options))
-	{
-		JsonMember *member = lfirst(cell);
-
-		KeywordParse(member->key, option_names, "option");
-		request->overrides = ParseOverrides(&member->value);
-	}
 }
 
 void
@@ -106,7 +54,7 @@ RequestParse(Request *request, const NullableDatum *arguments)
 	for (int strategy = 0; strategy < STRATEGY_COUNT; strategy++)
 	{
 		request->tags[strategy] = NamesArgument(&arguments[ARG_REQUIRE_TAGS + strategy], "tag");
-		CheckTagCount(request->tags[strategy]);
+		RequestCheckTagCount(request->tags[strategy]);
 	}
 	if (!arguments[ARG_CONDITION].isnull)
 	{
@@ -123,7 +71,7 @@ RequestParse(Request *request, const NullableDatum *arguments)
 		request->provider = TrimBlanks(TextDatumGetCString(arguments[ARG_PROVIDER].value));
 	request->options = ObjectArgument(&arguments[ARG_OPTIONS], "options");
 	if (request->options)
-		ParseOptions(request);
+		OptionsParse(request);
 }
 
 void
@@ -156,7 +104,7 @@ int
 RequestsCompare(const Request *a, const Request *b)
 {
 	/* An empty list of hosts allows none, and a missing one all. */
-	return FieldsCompare(request_fields, REQUEST_ARGUMENTS, a, b) |
+	return FieldsCompare(request_fields, REQUEST_ARGUMENTS, a, b) | OptionsCompare(a, b) |
 	       (a->only_named_hosts != b->only_named_hosts ? ROLE_TERMS : 0);
 }
 

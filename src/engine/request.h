@@ -16,6 +16,16 @@ typedef struct Override
 	const Resources *replacements;
 } Override;
 
+/* An option that is true or false. Its default may depend on the kind of job. */
+typedef enum Flag
+{
+	FLAG_DEFAULT,
+	FLAG_FALSE,
+	FLAG_TRUE
+} Flag;
+
+#define FlagOr(flag, otherwise) ((flag) == FLAG_DEFAULT ? (otherwise) : (flag) == FLAG_TRUE)
+
 /* Lists of names are sorted. */
 typedef struct Request
 {
@@ -29,7 +39,14 @@ typedef struct Request
 	List *group_names;
 	const char *provider;
 	const Jsonb *options;
+
+	/* The options. A Job has its own time limit and gate, which sched_alter changes. */
 	List *overrides; /* in order of tag */
+	const Interval *time_limit;
+	Flag gated;
+	Flag restart;
+	Flag evacuate;
+	Flag migrate;
 
 	/* What the caller knows beyond the arguments. */
 	const char *job;
@@ -52,6 +69,7 @@ typedef struct Request
 
 /* Checks all that can be checked without the fleet. */
 extern void RequestParse(Request *request, const NullableDatum *arguments);
+extern void RequestCheckTagCount(const List *tags);
 
 /* Warns of likely mistakes in a request that a user has just made. "job" may be NULL. */
 extern void RequestWarn(const Request *request, const char *job);

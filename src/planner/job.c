@@ -6,6 +6,7 @@
 
 #include "base/names.h"
 #include "common/hashfn.h"
+#include "engine/placement.h"
 #include "planner/job.h"
 
 #define JOB_FIELD(identifier, name, type, member, role) {type, offsetof(Job, member), role},
@@ -40,7 +41,7 @@ JobRequest(const Job *job)
 	request->owner = job->owner;
 	request->queue = job->queue;
 	request->gang = job->gang;
-	request->duration = job->duration;
+	request->duration = JobDuration(job);
 	if (!request->provider)
 		request->provider = job->default_provider;
 	request->held = job->hold && (job->confirmed == 0 || job->confirmed < JobPending(job));
@@ -68,14 +69,15 @@ uint64
 JobKind(const Job *job)
 {
 	const char *texts[] = {job->queue, job->owner, job->gang, job->first_host};
-	int32 figures[] = {job->priority, job->min_count, job->placed, job->forced, job->skips_default_tags};
+	int32 figures[] = {job->priority, job->min_count,         job->placed, job->stopping, job->gated,
+	                   job->forced,   job->skips_default_tags};
 	const Jsonb *attributes = job->request.attributes;
 	StringInfoData key;
 
 	initStringInfo(&key);
 	RequestAddToKey(&key, &job->request);
 	KeyAddBytes(&key, attributes, attributes ? (int) VARSIZE(attributes) : 0);
-	KeyAddBytes(&key, job->duration, job->duration ? sizeof(Interval) : 0);
+	KeyAddBytes(&key, JobDuration(job), JobDuration(job) ? sizeof(Interval) : 0);
 	KeyAddBytes(&key, figures, sizeof(figures));
 	KeyAddNames(&key, job->owner_groups);
 	for (int i = 0; i < (int) lengthof(texts); i++)
@@ -85,4 +87,13 @@ JobKind(const Job *job)
 
 	pfree(key.data);
 	return kind;
+}
+
+void
+JobSetTimes(const Job *job, Placement *placement)
+{
+	if (placement->state == PLACEMENT_STOPPING)
+		return;
+	placement->ends_at = TimeAfter(placement->since, JobDuration(job));
+	placement->deadline = TimeAfter(placement->since, job->time_limit);
 }

@@ -12,6 +12,8 @@
 
 /* The reasons of a job that no cycle has tried yet. */
 #define NEXT_CYCLE_REASON "waiting for the next cycle"
+#define GATED_REASON "is gated, until sched_alter lifts that"
+#define STOPPING_REASON "waiting for its other instances to stop"
 #define YIELD_REASON_END "comes first, and could use the room"
 
 typedef enum JobMode
@@ -34,6 +36,7 @@ typedef struct Job
 	int32 count; /* placed or pending */
 	int32 min_count;
 	int32 placed;
+	int32 stopping;  /* of those that are placed */
 	int32 confirmed; /* pending instances that were confirmed before they lost their hosts */
 	JobMode mode;
 	int32 priority;
@@ -44,16 +47,24 @@ typedef struct Job
 	int32 gang_size;
 	const Interval *duration;
 	const Interval *hold;
-	const char *reason; /* why instances are pending */
+	const Interval *time_limit;
+	bool gated;
+	const char *reason;     /* why instances are pending */
+	const char *blocked_by; /* the predicate of the refusal that the reason tells of, if it does */
 	TimestampTz submitted_at;
 	int64 arrival;
 	uint64 kind; /* while it is pending: a hash of all that decides whether it can start */
+
+	/* Instance numbers, as in ranges.h. */
+	List *retired;   /* of those that have ended for good */
+	List *returning; /* of the pending ones that have been placed before */
+	int32 needed;    /* once some have retired: the minimum that it had, less those that are done */
 
 	bool forced;
 	bool skips_default_tags;
 	const char *first_host; /* where it must start; later moves are free of it */
 
-	/* Not stored. If its first placement is on the host of this one, it takes its id. */
+	/* Not stored. Its placement goes on from this one, whose "began_at" is when that ended. */
 	const struct Placement *predecessor;
 	const char *attachment; /* the prefix of the table whose row it is */
 
@@ -78,7 +89,18 @@ typedef struct Job
 #define JobResources(job) ((job)->request.resources)
 
 /* How many instances it lacks of its minimum. */
-#define JobShortfall(job) Max((job)->min_count - (job)->placed, 0)
+#define JobRunning(job) ((job)->placed - (job)->stopping)
+#define JobShortfall(job) Max((job)->min_count - JobRunning(job), 0)
+
+/* Whether its pending instances must not be placed. Its minimum starts whole, so it waits for what stops. */
+#define JobIsHeldBack(job) ((job)->gated || JobShortfall(job) > JobPending(job))
+
+/* How many more of its instances must run to their end, for it to have done its part in a gang. */
+#define JobNeeded(job) ((job)->retired ? (job)->needed : (job)->min_count)
+
+#define JobDuration(job) ((job)->duration ? (job)->duration : (job)->time_limit)
+#define JobRestarts(job) FlagOr((job)->request.restart, true)
+#define JobMayBeEvacuated(job) FlagOr((job)->request.evacuate, !(job)->attachment)
 
 /* Under the other modes, instances beyond the minimum that do not fit are dropped. */
 #define JobKeepsWaiting(job) ((job)->mode == MODE_WAIT || (job)->mode == MODE_BATCH)
@@ -94,5 +116,8 @@ extern Request *JobRequest(const Job *job);
 extern int JobsCompare(const Job *a, const Job *b);
 
 extern uint64 JobKind(const Job *job);
+
+/* Sets when the placement is expected to end, and its time limit, from when its instance was placed. */
+extern void JobSetTimes(const Job *job, struct Placement *placement);
 
 #endif

@@ -4,6 +4,9 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
+#include "base/clock.h"
 #include "base/names.h"
 #include "base/typed_text.h"
 #include "common/string.h"
@@ -102,6 +105,18 @@ QueueToRow(const Queue *queue)
 	                  .draining = queue->draining};
 }
 
+const Interval *
+QueueInterval(const Doc *property)
+{
+	const Interval *interval = IntervalFromText(property->text);
+
+	/* Up to a century, so that no sum with it can pass the last timestamp. */
+	if (!interval || IntervalSign(interval) < 0 || llabs((int64) interval->month) > 1200 ||
+	    llabs((int64) interval->day) > 36600 || fabs((double) interval->time) > 36600.0 * USECS_PER_DAY)
+		return NULL;
+	return interval;
+}
+
 /* A value that cannot be used acts as the default, and hides the parent's. */
 static void
 ResolveProperties(Queue *queue)
@@ -122,6 +137,11 @@ ResolveProperties(Queue *queue)
 	queue->priority_offset = strtoint(offset, &end, 10);
 	if (errno != 0 || *end != '\0')
 		queue->priority_offset = 0;
+
+	/* Unlike YuniKorn's properties, ours reach dynamic queues too. */
+	const Doc *grace = DocGet(queue->own.properties, STOP_GRACE_PROPERTY);
+
+	queue->stop_grace = grace ? QueueInterval(grace) : queue->parent ? queue->parent->stop_grace : NULL;
 }
 
 /* Needs the parent settled, and the children listed. */

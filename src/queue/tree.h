@@ -8,6 +8,7 @@
 #ifndef SCHEDPG_QUEUE_TREE_H
 #define SCHEDPG_QUEUE_TREE_H
 
+#include "datatype/timestamp.h"
 #include "queue/rules.h"
 #include "queue/settings.h"
 
@@ -18,6 +19,8 @@
 
 /* The root's property that holds the partition's nodesortpolicy. */
 #define NODE_SORT_PROPERTY "node.sort.policy"
+
+#define STOP_GRACE_PROPERTY "stop.grace"
 
 /* What the column "leaf" says. */
 typedef enum QueueShape
@@ -67,6 +70,7 @@ typedef struct Queue
 	bool sorts_by_priority;
 	bool fences_priority;
 	int32 priority_offset;
+	const Interval *stop_grace; /* NULL for the setting's */
 } Queue;
 
 /* Returns NULL where there is no such dynamic queue. */
@@ -96,6 +100,9 @@ extern QueueTree *QueueTreeOverlay(const QueueTree *tree, QueueFetcher fetch, vo
 /* Paths are in lower case. QueueReach makes up the queue that would be created where there is none. */
 extern const Queue *QueueFind(QueueTree *tree, const char *path);
 extern const Queue *QueueReach(QueueTree *overlay, const char *path);
+
+/* A property's value as a length of time, or NULL if it is not one. */
+extern const Interval *QueueInterval(const Doc *property);
 
 extern const char *QueueName(const Queue *queue);
 extern bool QueueAdmits(const Queue *queue, const Identity *who);

@@ -326,4 +326,10 @@ QueueWarn(const Queue *queue)
 {
 	WarnOfAccessList(queue, &queue->submit_acl, "submit_acl", "submitacl");
 	WarnOfAccessList(queue, &queue->admin_acl, "admin_acl", "adminacl");
+
+	const Doc *grace = DocGet(queue->own.properties, STOP_GRACE_PROPERTY);
+
+	if (grace && !QueueInterval(grace))
+		DocWarn(QueuePlace(queue, "properties", "properties", STOP_GRACE_PROPERTY),
+		        "\"%s\" is not a length of time, such as 30s, so the default applies", Excerpt(grace->text));
 }

@@ -70,7 +70,8 @@ EventAppend(List *events, Event event)
 void
 EventToRow(const Event *event, Row *row, int first)
 {
-	static const char *const action_names[] = {"placed", "expired", "reserved", "unreserved"};
+	static const char *const action_names[] = {"placed",     "expired",   "reserved",
+	                                           "unreserved", "timed-out", "lost"};
 
 	RowSetText(row, first, action_names[event->action]);
 	RowSetText(row, first + 1, event->job);

@@ -17,6 +17,7 @@
 #include "store/hosts.h"
 #include "store/access/locks.h"
 #include "store/access/restore.h"
+#include "store/leases.h"
 #include "store/totals.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -293,6 +294,7 @@ HostsLoad(MemoryContext context, Snapshot snapshot)
 		MemoryContextReset(scratch);
 	}
 	TotalsLoadAll(reader.fleet, FleetLayOut(reader.fleet), snapshot);
+	LeasesLoadAll(reader.fleet, snapshot);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(loading);
 	return reader.fleet;
@@ -318,9 +320,11 @@ HostReread(Fleet *fleet, const char *name, Snapshot snapshot)
 	HostSetDevices(fleet, &host, DevicesOfHost(fleet, name, snapshot));
 	slot = FleetPut(fleet, name, &host, IsEnabled(&scan.row));
 	ScanEnd(&scan);
-	if (slot != NO_SLOT)
-		TotalsLoad(fleet, slot, snapshot);
-	return slot != NO_SLOT;
+	if (slot == NO_SLOT)
+		return false;
+	TotalsLoad(fleet, slot, snapshot);
+	LeaseLoad(fleet, slot, snapshot);
+	return true;
 }
 
 void
@@ -379,6 +383,18 @@ HostRowIsOutdated(const char *name)
 
 	PopActiveSnapshot();
 	return !is_same;
+}
+
+const Jsonb *
+HostAttributesRead(const char *name, Snapshot snapshot)
+{
+	const Jsonb *attributes = NULL;
+	RowScan scan;
+
+	for (ScanName(&scan, &hosts_table, 0, HOST_NAME, snapshot, name); ScanNext(&scan);)
+		attributes =
+		    scan.row.nulls[HOST_ATTRIBUTES] ? JsonBuildObject(NIL) : RowVarlena(&scan.row, HOST_ATTRIBUTES);
+	return attributes;
 }
 
 Fleet *

@@ -34,6 +34,9 @@ extern Fleet *HostsLoad(MemoryContext context, Snapshot snapshot);
 /* A fleet of that host alone, or of none, in the current memory context. It has no configuration. */
 extern Fleet *HostLoadAlone(const char *name, Snapshot snapshot);
 
+/* NULL if there is no such host. */
+extern const Jsonb *HostAttributesRead(const char *name, Snapshot snapshot);
+
 /* Returns false if the fleet has to be loaded afresh instead. */
 extern bool HostReread(Fleet *fleet, const char *name, Snapshot snapshot);
 

@@ -9,10 +9,10 @@
 #include "store/jobs.h"
 #include "store/access/locks.h"
 #include "store/copy/changes.h"
+#include "store/gangs.h"
 #include "store/placements.h"
 #include "store/reservations.h"
 #include "store/wake.h"
-#include "utils/datum.h"
 #include "utils/timestamp.h"
 
 enum
@@ -59,15 +59,78 @@ Table jobs_table = {
     "sched_job_rows",
     "t" REQUEST_FIELDS(FIELD_TYPE) "iiitittTtivvtzllbbtttRiitl",
     {"sched_job_rows_pkey", "sched_job_rows_waiting", "sched_job_rows_queue", "sched_job_rows_gang"},
-    {{"confirmed", 'i'}}};
+    {{"confirmed", 'i'},
+     {"stopping", 'i'},
+     {"time_limit", 'v'},
+     {"gated", 'b'},
+     {"blocked_by", 't'},
+     {"retired_numbers", 'I'},
+     {"returning_numbers", 'I'},
+     {"needed", 'i'}}};
 
 #define JOB_CONFIRMED (jobs_table.added[0].column)
+#define JOB_STOPPING (jobs_table.added[1].column)
+#define JOB_TIME_LIMIT (jobs_table.added[2].column)
+#define JOB_GATED (jobs_table.added[3].column)
+#define JOB_BLOCKED_BY (jobs_table.added[4].column)
+#define JOB_RETIRED (jobs_table.added[5].column)
+#define JOB_RETURNING (jobs_table.added[6].column)
+#define JOB_NEEDED (jobs_table.added[7].column)
 
-static const Interval *
-IntervalIn(const Row *row, int column)
+/* For a column that is null where it would be 0, and that a database of 0.1.0 may lack. */
+static int32
+CountIn(const Row *row, int column)
 {
-	return row->nulls[column] ? NULL
-	                          : DatumGetIntervalP(datumCopy(row->values[column], false, sizeof(Interval)));
+	return column == NO_COLUMN || row->nulls[column] ? 0 : DatumGetInt32(row->values[column]);
+}
+
+static void
+SetCount(Row *row, int column, int32 count)
+{
+	if (count != 0)
+		RowSet(row, column, Int32GetDatum(count));
+}
+
+static bool
+IsGated(const Row *row)
+{
+	return JOB_GATED != NO_COLUMN && !row->nulls[JOB_GATED] && DatumGetBool(row->values[JOB_GATED]);
+}
+
+static List *
+NumbersIn(const Row *row, int column)
+{
+	List *bounds = RowIntegers(row, column);
+
+	return list_truncate(bounds, list_length(bounds) / 2 * 2);
+}
+
+/* Reads the columns that a database of 0.1.0 lacks. */
+static void
+ReadAdded(Job *job, const Row *row)
+{
+	job->confirmed = CountIn(row, JOB_CONFIRMED);
+	job->stopping = CountIn(row, JOB_STOPPING);
+	job->time_limit = RowInterval(row, JOB_TIME_LIMIT);
+	job->gated = IsGated(row);
+	job->blocked_by = RowText(row, JOB_BLOCKED_BY);
+	job->retired = NumbersIn(row, JOB_RETIRED);
+	job->returning = NumbersIn(row, JOB_RETURNING);
+	job->needed = CountIn(row, JOB_NEEDED);
+}
+
+static void
+SetAdded(Row *row, const Job *job)
+{
+	SetCount(row, JOB_CONFIRMED, job->confirmed);
+	SetCount(row, JOB_STOPPING, job->stopping);
+	RowSetVarlena(row, JOB_TIME_LIMIT, job->time_limit);
+	if (job->gated)
+		RowSet(row, JOB_GATED, BoolGetDatum(true));
+	RowSetText(row, JOB_BLOCKED_BY, job->blocked_by);
+	RowSetIntegers(row, JOB_RETIRED, job->retired);
+	RowSetIntegers(row, JOB_RETURNING, job->returning);
+	SetCount(row, JOB_NEEDED, job->needed);
 }
 
 Job *
@@ -88,8 +151,8 @@ JobFromRow(const Row *row)
 	    .owner_groups = RowNamesInOrder(row, JOB_OWNER_GROUPS),
 	    .gang = RowText(row, JOB_GANG),
 	    .gang_size = row->nulls[JOB_GANG_SIZE] ? 0 : DatumGetInt32(row->values[JOB_GANG_SIZE]),
-	    .duration = IntervalIn(row, JOB_DURATION),
-	    .hold = IntervalIn(row, JOB_HOLD),
+	    .duration = RowInterval(row, JOB_DURATION),
+	    .hold = RowInterval(row, JOB_HOLD),
 	    .reason = RowText(row, JOB_REASON),
 	    .submitted_at = DatumGetTimestampTz(row->values[JOB_SUBMITTED_AT]),
 	    .arrival = DatumGetInt64(row->values[JOB_ARRIVAL]),
@@ -111,8 +174,8 @@ JobFromRow(const Row *row)
 		arguments[i] =
 		    (NullableDatum){PointerGetDatum(RowVarlena(row, JOB_REQUEST + i)), row->nulls[JOB_REQUEST + i]};
 	JobSetRequest(job, arguments);
-	if (JOB_CONFIRMED != NO_COLUMN && !row->nulls[JOB_CONFIRMED])
-		job->confirmed = DatumGetInt32(row->values[JOB_CONFIRMED]);
+	if (JOB_NEEDED != NO_COLUMN)
+		ReadAdded(job, row);
 	return job;
 }
 
@@ -129,6 +192,21 @@ JobRead(const char *name, Snapshot snapshot)
 
 	ScanEnd(&scan);
 	return job;
+}
+
+JobLabels
+JobLabelsRead(const char *name, Snapshot snapshot)
+{
+	JobLabels labels = {0};
+	RowScan scan;
+
+	ScanName(&scan, &jobs_table, BY_NAME, JOB_NAME, snapshot, name);
+	if (!ScanNext(&scan))
+		return labels;
+	labels.owner = RowText(&scan.row, JOB_OWNER);
+	labels.attributes = RowVarlena(&scan.row, JOB_REQUEST + ARG_ATTRIBUTES);
+	ScanEnd(&scan);
+	return labels;
 }
 
 static Job *
@@ -213,7 +291,10 @@ GangCensusTake(const char *gang, int most, Snapshot snapshot)
 	{
 		if (!census.one)
 			census.one = JobFromRow(&scan.row);
-		census.runs |= DatumGetInt32(scan.row.values[JOB_PLACED]) > 0;
+		census.runs |= CountIn(&scan.row, JOB_PLACED) > CountIn(&scan.row, JOB_STOPPING);
+		census.stops |= CountIn(&scan.row, JOB_STOPPING) > 0;
+		if (IsGated(&scan.row))
+			continue;
 		census.has_rows |= !scan.row.nulls[JOB_ATTACHMENT];
 		if (++census.jobs == most)
 		{
@@ -221,7 +302,20 @@ GangCensusTake(const char *gang, int most, Snapshot snapshot)
 			break;
 		}
 	}
+	census.done = census.one ? GangDoneCount(gang, snapshot) : 0;
 	return census;
+}
+
+bool
+GangHasJobs(const char *gang)
+{
+	RowScan scan;
+
+	ScanName(&scan, &jobs_table, BY_GANG, JOB_GANG, SnapshotSelf, gang);
+	if (!ScanNext(&scan))
+		return false;
+	ScanEnd(&scan);
+	return true;
 }
 
 void
@@ -308,12 +402,31 @@ FillRow(Row *row, const Job *job)
 	RowSet(row, JOB_ASKED_COUNT, Int32GetDatum(job->asked_count));
 	RowSet(row, JOB_ASKED_MIN_COUNT, Int32GetDatum(job->asked_min_count));
 	RowSetText(row, JOB_DEFAULT_PROVIDER, job->default_provider);
-	if (job->confirmed > 0 && JOB_CONFIRMED != NO_COLUMN)
-		RowSet(row, JOB_CONFIRMED, Int32GetDatum(job->confirmed));
+	TableOid(&jobs_table);
+	if (JOB_NEEDED != NO_COLUMN)
+		SetAdded(row, job);
+	else if (job->gated || job->time_limit)
+		RequireUpdatedDatabase();
 	if (JobPending(job) == 0)
 		return;
 	RowSet(row, JOB_WAITING, Int64GetDatum(0));
 	RowSet(row, JOB_WAITING_KIND, UInt64GetDatum(job->kind));
+}
+
+/* No cycle looks at a job that is held back, so its reason is given here. */
+static void
+SettleReason(Job *job)
+{
+	bool was_held_back = NameEquals(job->reason, GATED_REASON) || NameEquals(job->reason, STOPPING_REASON);
+	const char *reason = JobPending(job) == 0 ? NULL
+	                     : job->gated         ? GATED_REASON
+	                     : JobIsHeldBack(job) ? STOPPING_REASON
+	                     : was_held_back      ? NEXT_CYCLE_REASON
+	                                          : job->reason;
+
+	if (reason != job->reason || NameEquals(reason, NEXT_CYCLE_REASON))
+		job->blocked_by = NULL;
+	job->reason = reason;
 }
 
 void
@@ -338,8 +451,7 @@ JobStore(Job *job)
 	}
 	job->min_count = Min(job->min_count, job->count);
 	job->confirmed = Min(job->confirmed, JobPending(job));
-	if (JobPending(job) == 0)
-		job->reason = NULL;
+	SettleReason(job);
 	if (job->placed > 0)
 		job->first_host = NULL;
 	if (job->arrival == 0)

@@ -10,11 +10,20 @@
 
 typedef struct GangCensus
 {
-	int jobs;
-	Job *one;      /* NULL if there are none */
-	bool runs;     /* some have placed instances */
+	int jobs;  /* that are not gated */
+	int done;  /* that have run to their end, and gone */
+	Job *one;  /* NULL if there are none */
+	bool runs; /* some have placed instances that are not stopping */
+	bool stops;
 	bool has_rows; /* some are rows of attached tables */
 } GangCensus;
+
+/* What an agent is told of a job. */
+typedef struct JobLabels
+{
+	const char *owner;
+	const Jsonb *attributes;
+} JobLabels;
 
 extern Table jobs_table;
 
@@ -27,11 +36,13 @@ extern Job *JobRequire(Job *job, const char *name); /* raises 42704 for NULL */
 extern Job *JobLockOrReserve(const char *name);
 extern void JobUnreserve(const char *name);
 
+extern JobLabels JobLabelsRead(const char *name, Snapshot snapshot); /* far cheaper than JobRead */
 extern Job *JobFromRow(const Row *row);
 extern Job *JobFetch(ItemPointerData tid, Snapshot snapshot); /* the snapshot must see that version */
 extern void JobsScanPending(RowScan *scan, Snapshot snapshot);
 extern List *JobsOfGang(const char *gang, Snapshot snapshot);                    /* in order of arrival */
 extern GangCensus GangCensusTake(const char *gang, int most, Snapshot snapshot); /* stops at "most" jobs */
+extern bool GangHasJobs(const char *gang);                                       /* by the latest rows */
 extern bool JobRowIsPlaced(const Row *row);
 extern void JobsScanQueue(RowScan *scan, const char *queue, Snapshot snapshot); /* NULL for every queue */
 extern List *JobNamesOfAttachment(const char *prefix);

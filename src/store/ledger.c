@@ -12,6 +12,7 @@
 #include "store/ledger.h"
 #include "store/placements.h"
 #include "store/access/restore.h"
+#include "store/leases.h"
 #include "store/totals.h"
 #include "utils/memutils.h"
 
@@ -82,6 +83,10 @@ LedgerRemoveHost(const char *host)
 	if (totals.tally->instances == 0)
 		RowDelete(&totals_table, &totals.row);
 	ChangeNote(CHANGE_HOST, host, NULL);
+
+	/* A publisher sends that deletion too. */
+	if (!SessionIsReplica())
+		LeaseEnd(host);
 }
 
 /*
@@ -126,6 +131,8 @@ LedgerRemoveAllHosts(void)
 	CommandCounterIncrement();
 	for (ScanAll(&scan, &totals_table, SnapshotSelf); ScanNext(&scan);)
 		RowDelete(&totals_table, &scan.row.tid);
+	if (!SessionIsReplica())
+		LeasesEndAll();
 }
 
 void

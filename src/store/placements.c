@@ -39,18 +39,49 @@ enum
 	BY_HOST,
 	BY_HELD_UNTIL,
 	BY_CONVOY,
-	BY_ENDS_AT
+	BY_ENDS_AT,
+	BY_ID,
+	BY_DEADLINE
 };
 
 Table placements_table = {"sched_placement_rows",
                           "ltitTRtzzzLTtbttT",
                           {"sched_placement_rows_pkey", "sched_placement_rows_host",
                            "sched_placement_rows_held", "sched_placement_rows_convoy",
-                           "sched_placement_rows_ends"},
-                          {{"convoy", 'l'}, {"has_arrived", 'b'}}};
+                           "sched_placement_rows_ends", "sched_placement_rows_id",
+                           "sched_placement_rows_deadline"},
+                          {{"convoy", 'l'},
+                           {"has_arrived", 'b'},
+                           {"since", 'z'},
+                           {"started_at", 'z'},
+                           {"deadline", 'z'},
+                           {"began_at", 'z'},
+                           {"period", 'i'},
+                           {"stop_outcome", 't'},
+                           {"stop_detail", 't'}}};
 
 #define PLACEMENT_CONVOY (placements_table.added[0].column)
 #define PLACEMENT_HAS_ARRIVED (placements_table.added[1].column)
+#define PLACEMENT_SINCE (placements_table.added[2].column)
+#define PLACEMENT_STARTED_AT (placements_table.added[3].column)
+#define PLACEMENT_DEADLINE (placements_table.added[4].column)
+#define PLACEMENT_BEGAN_AT (placements_table.added[5].column)
+#define PLACEMENT_PERIOD (placements_table.added[6].column)
+#define PLACEMENT_STOP_OUTCOME (placements_table.added[7].column)
+#define PLACEMENT_STOP_DETAIL (placements_table.added[8].column)
+
+bool
+DatabaseIsUpdated(void)
+{
+	TableOid(&placements_table);
+	return PLACEMENT_STOP_DETAIL != NO_COLUMN;
+}
+
+void
+RequireUpdatedDatabase(void)
+{
+	TableIndexOid(&placements_table, BY_DEADLINE);
+}
 
 int64
 NextId(void)
@@ -83,10 +114,23 @@ DevicesFromRow(const Row *row)
 	return devices;
 }
 
-static TimestampTz
-TimeOrNever(const Row *row, int column)
+/* Reads the columns that a database of 0.1.0 lacks. */
+static void
+ReadAdded(Placement *placement, const Row *row)
 {
-	return row->nulls[column] ? NEVER : DatumGetTimestampTz(row->values[column]);
+	if (!row->nulls[PLACEMENT_CONVOY])
+	{
+		placement->convoy = DatumGetInt64(row->values[PLACEMENT_CONVOY]);
+		placement->has_arrived = DatumGetBool(row->values[PLACEMENT_HAS_ARRIVED]);
+	}
+	placement->since = RowTime(row, PLACEMENT_SINCE, placement->placed_at);
+	placement->started_at = RowTime(row, PLACEMENT_STARTED_AT, NEVER);
+	placement->deadline = RowTime(row, PLACEMENT_DEADLINE, NEVER);
+	placement->began_at = RowTime(row, PLACEMENT_BEGAN_AT, placement->placed_at);
+	placement->period = row->nulls[PLACEMENT_PERIOD] ? 0 : DatumGetInt32(row->values[PLACEMENT_PERIOD]);
+	if (!row->nulls[PLACEMENT_STOP_OUTCOME])
+		placement->outcome = KeywordParse(RowText(row, PLACEMENT_STOP_OUTCOME), outcome_names, "outcome");
+	placement->detail = RowText(row, PLACEMENT_STOP_DETAIL);
 }
 
 Placement *
@@ -105,8 +149,8 @@ PlacementFromRow(const Row *row)
 	    .resources = RowVarlena(row, PLACEMENT_RESOURCES),
 	    .state = KeywordParse(RowText(row, PLACEMENT_STATE), placement_state_names, "placement state"),
 	    .placed_at = DatumGetTimestampTz(row->values[PLACEMENT_PLACED_AT]),
-	    .held_until = TimeOrNever(row, PLACEMENT_HELD_UNTIL),
-	    .ends_at = TimeOrNever(row, PLACEMENT_ENDS_AT),
+	    .held_until = RowTime(row, PLACEMENT_HELD_UNTIL, NEVER),
+	    .ends_at = RowTime(row, PLACEMENT_ENDS_AT, NEVER),
 	    .groups = RowNames(row, PLACEMENT_GROUPS),
 	    .project = RowText(row, PLACEMENT_PROJECT),
 	    .exclusive = DatumGetBool(row->values[PLACEMENT_EXCLUSIVE]),
@@ -114,11 +158,10 @@ PlacementFromRow(const Row *row)
 	    .from = RowText(row, PLACEMENT_FROM_HOST),
 	    .balanced_in = RowNames(row, PLACEMENT_BALANCED_IN),
 	};
-	if (PLACEMENT_CONVOY != NO_COLUMN && !row->nulls[PLACEMENT_CONVOY])
-	{
-		placement->convoy = DatumGetInt64(row->values[PLACEMENT_CONVOY]);
-		placement->has_arrived = DatumGetBool(row->values[PLACEMENT_HAS_ARRIVED]);
-	}
+	placement->since = placement->began_at = placement->placed_at;
+	placement->started_at = placement->deadline = NEVER;
+	if (PLACEMENT_STOP_DETAIL != NO_COLUMN)
+		ReadAdded(placement, row);
 	ResourcesCheckHostRange(placement->resources, "a request");
 	return placement;
 }
@@ -191,10 +234,8 @@ PlacementsThatEnd(const char *host, Snapshot snapshot)
 List *
 PlacementsEndingFirst(int count, Snapshot snapshot, TimestampTz *horizon)
 {
-	TableOid(&placements_table);
-
-	/* A database that has not been updated lacks the index, and the later columns. */
-	bool is_in_order = PLACEMENT_CONVOY != NO_COLUMN;
+	/* A database that has not been updated lacks the index. */
+	bool is_in_order = DatabaseIsUpdated();
 	List *placements = NIL;
 	RowScan scan;
 
@@ -204,7 +245,7 @@ PlacementsEndingFirst(int count, Snapshot snapshot, TimestampTz *horizon)
 		ScanAll(&scan, &placements_table, snapshot);
 	for (*horizon = NEVER; *horizon == NEVER && ScanNext(&scan);)
 	{
-		TimestampTz ends_at = TimeOrNever(&scan.row, PLACEMENT_ENDS_AT);
+		TimestampTz ends_at = RowTime(&scan.row, PLACEMENT_ENDS_AT, NEVER);
 
 		if (is_in_order && list_length(placements) >= count &&
 		    ends_at != ((Placement *) llast(placements))->ends_at)
@@ -217,32 +258,45 @@ PlacementsEndingFirst(int count, Snapshot snapshot, TimestampTz *horizon)
 	return placements;
 }
 
-TimestampTz
-NextLapse(TimestampTz now, Snapshot snapshot)
+/* The first time after "now" in an indexed column. */
+static TimestampTz
+NextTimeIn(int index, int column, TimestampTz now, Snapshot snapshot)
 {
 	ScanKeyData key;
 	RowScan scan;
 
-	ScanKeyInit(&key, PLACEMENT_HELD_UNTIL + 1, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT,
+	ScanKeyInit(&key, (AttrNumber) (column + 1), BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT,
 	            TimestampTzGetDatum(now));
-	ScanIndex(&scan, &placements_table, BY_HELD_UNTIL, snapshot, 1, &key);
+	ScanIndex(&scan, &placements_table, index, snapshot, 1, &key);
 	if (!ScanNext(&scan))
 		return NEVER;
 
-	TimestampTz next = TimeOrNever(&scan.row, PLACEMENT_HELD_UNTIL);
+	TimestampTz next = RowTime(&scan.row, column, NEVER);
 
 	ScanEnd(&scan);
 	return next;
 }
 
+TimestampTz
+NextLapse(TimestampTz now, Snapshot snapshot)
+{
+	return NextTimeIn(BY_HELD_UNTIL, PLACEMENT_HELD_UNTIL, now, snapshot);
+}
+
+TimestampTz
+NextDeadline(TimestampTz now, Snapshot snapshot)
+{
+	return DatabaseIsUpdated() ? NextTimeIn(BY_DEADLINE, PLACEMENT_DEADLINE, now, snapshot) : NEVER;
+}
+
 static void
-ScanLapsed(RowScan *scan, TimestampTz now, Snapshot snapshot)
+ScanPast(RowScan *scan, int index, int column, TimestampTz now, Snapshot snapshot)
 {
 	ScanKeyData key;
 
-	ScanKeyInit(&key, PLACEMENT_HELD_UNTIL + 1, BTLessEqualStrategyNumber, F_TIMESTAMPTZ_LE,
+	ScanKeyInit(&key, (AttrNumber) (column + 1), BTLessEqualStrategyNumber, F_TIMESTAMPTZ_LE,
 	            TimestampTzGetDatum(now));
-	ScanIndex(scan, &placements_table, BY_HELD_UNTIL, snapshot, 1, &key);
+	ScanIndex(scan, &placements_table, index, snapshot, 1, &key);
 }
 
 List *
@@ -250,19 +304,66 @@ PlacementsLapsed(TimestampTz now, Snapshot snapshot)
 {
 	RowScan scan;
 
-	ScanLapsed(&scan, now, snapshot);
+	ScanPast(&scan, BY_HELD_UNTIL, PLACEMENT_HELD_UNTIL, now, snapshot);
 	return ReadAll(&scan);
+}
+
+static List *
+JobsPast(int index, int column, TimestampTz now, Snapshot snapshot)
+{
+	List *jobs = NIL;
+	RowScan scan;
+
+	for (ScanPast(&scan, index, column, now, snapshot); ScanNext(&scan);)
+		jobs = lappend(jobs, RowText(&scan.row, PLACEMENT_JOB));
+	return NamesSort(jobs);
 }
 
 List *
 JobsWithLapsedHolds(TimestampTz now, Snapshot snapshot)
 {
-	List *jobs = NIL;
+	return JobsPast(BY_HELD_UNTIL, PLACEMENT_HELD_UNTIL, now, snapshot);
+}
+
+List *
+JobsPastDeadlines(TimestampTz now, Snapshot snapshot)
+{
+	return DatabaseIsUpdated() ? JobsPast(BY_DEADLINE, PLACEMENT_DEADLINE, now, snapshot) : NIL;
+}
+
+Placement *
+PlacementRead(int64 id, Snapshot snapshot)
+{
+	ScanKeyData key;
 	RowScan scan;
 
-	for (ScanLapsed(&scan, now, snapshot); ScanNext(&scan);)
-		jobs = lappend(jobs, RowText(&scan.row, PLACEMENT_JOB));
-	return NamesSort(jobs);
+	KeyBigint(&key, PLACEMENT_ID, BTEqualStrategyNumber, id);
+	ScanIndex(&scan, &placements_table, BY_ID, snapshot, 1, &key);
+
+	List *found = ReadAll(&scan);
+
+	return found ? linitial(found) : NULL;
+}
+
+/* The inverse of ReadAdded. */
+static void
+SetAdded(Row *row, const Placement *placement)
+{
+	if (placement->convoy != 0)
+	{
+		RowSet(row, PLACEMENT_CONVOY, Int64GetDatum(placement->convoy));
+		RowSet(row, PLACEMENT_HAS_ARRIVED, BoolGetDatum(placement->has_arrived));
+	}
+	RowSetTime(row, PLACEMENT_SINCE, placement->since, placement->placed_at);
+	RowSetTime(row, PLACEMENT_STARTED_AT, placement->started_at, NEVER);
+	RowSetTime(row, PLACEMENT_DEADLINE, placement->deadline, NEVER);
+	RowSetTime(row, PLACEMENT_BEGAN_AT, placement->began_at, placement->placed_at);
+	if (placement->period > 0)
+		RowSet(row, PLACEMENT_PERIOD, Int32GetDatum(placement->period));
+	if (placement->state != PLACEMENT_STOPPING)
+		return;
+	RowSetText(row, PLACEMENT_STOP_OUTCOME, outcome_names[placement->outcome]);
+	RowSetText(row, PLACEMENT_STOP_DETAIL, placement->detail);
 }
 
 static void
@@ -298,23 +399,18 @@ PlacementStore(Placement *placement)
 	RowSetVarlena(&row, PLACEMENT_RESOURCES, placement->resources);
 	RowSetText(&row, PLACEMENT_STATE, placement_state_names[placement->state]);
 	RowSet(&row, PLACEMENT_PLACED_AT, TimestampTzGetDatum(placement->placed_at));
-	if (placement->held_until != NEVER)
-		RowSet(&row, PLACEMENT_HELD_UNTIL, TimestampTzGetDatum(placement->held_until));
-	if (placement->ends_at != NEVER)
-		RowSet(&row, PLACEMENT_ENDS_AT, TimestampTzGetDatum(placement->ends_at));
+	RowSetTime(&row, PLACEMENT_HELD_UNTIL, placement->held_until, NEVER);
+	RowSetTime(&row, PLACEMENT_ENDS_AT, placement->ends_at, NEVER);
 	RowSetNames(&row, PLACEMENT_GROUPS, placement->groups);
 	RowSetText(&row, PLACEMENT_PROJECT, placement->project);
 	RowSet(&row, PLACEMENT_EXCLUSIVE, BoolGetDatum(placement->exclusive));
 	RowSetText(&row, PLACEMENT_CONDITION, placement->condition);
 	RowSetText(&row, PLACEMENT_FROM_HOST, placement->state == PLACEMENT_ARRIVING ? placement->from : NULL);
 	RowSetNames(&row, PLACEMENT_BALANCED_IN, placement->balanced_in);
-	if (placement->convoy != 0)
-	{
-		/* This refuses a database that has not been updated, and lacks the columns too. */
-		TableIndexOid(&placements_table, BY_CONVOY);
-		RowSet(&row, PLACEMENT_CONVOY, Int64GetDatum(placement->convoy));
-		RowSet(&row, PLACEMENT_HAS_ARRIVED, BoolGetDatum(placement->has_arrived));
-	}
+	if (DatabaseIsUpdated())
+		SetAdded(&row, placement);
+	else if (placement->convoy != 0)
+		RequireUpdatedDatabase();
 	if (is_new)
 		RowInsert(&placements_table, &row);
 	else

@@ -11,6 +11,10 @@
 
 extern Table placements_table;
 
+/* Whether the database has the tables and columns that came after 0.1.0. The second raises 55000 if not. */
+extern bool DatabaseIsUpdated(void);
+extern void RequireUpdatedDatabase(void);
+
 /* Lists of Placement. Those of a job are in order of instance and then of id; 0 means every instance. */
 extern List *PlacementsOfJob(const char *job, int32 instance, Snapshot snapshot);
 extern List *PlacementsOnHost(const char *host, Snapshot snapshot);
@@ -18,11 +22,14 @@ extern List *JobPlacements(const Job *job, int32 instance); /* under a fresh sna
 extern List *PlacementsOfConvoy(int64 convoy, Snapshot snapshot);
 extern List *PlacementsLapsed(TimestampTz now, Snapshot snapshot);
 extern List *JobsWithLapsedHolds(TimestampTz now, Snapshot snapshot); /* sorted names */
+extern List *JobsPastDeadlines(TimestampTz now, Snapshot snapshot);   /* likewise */
 extern List *PlacementsThatEnd(const char *host, Snapshot snapshot);  /* those with a duration */
 
 /* All that end before *horizon, which is set so that there are "count" or more, or else to NEVER. */
 extern List *PlacementsEndingFirst(int count, Snapshot snapshot, TimestampTz *horizon);
 extern TimestampTz NextLapse(TimestampTz now, Snapshot snapshot);
+extern TimestampTz NextDeadline(TimestampTz now, Snapshot snapshot);
+extern Placement *PlacementRead(int64 id, Snapshot snapshot); /* NULL if it has gone */
 extern Placement *PlacementFromRow(const Row *row);
 
 /* Inserts the placement and gives it its id, or replaces it if it has one. */

@@ -8,6 +8,8 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "base/json.h"
+#include "base/names.h"
 #include "catalog/pg_auth_members.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
@@ -20,14 +22,14 @@
 #include "utils/rls.h"
 #include "utils/syscache.h"
 
-static const char *const level_names[] = {"read", "submit", "operate"};
+static const char *const level_names[] = {"read", "agent", "submit", "operate"};
 
 static bool
-MayExecute(const char *name, Oid second_argument)
+MayExecute(const char *name, const Oid *types, int count)
 {
-	Oid function = GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
-	                               PointerGetDatum(buildoidvector((Oid[]){TEXTOID, second_argument}, 2)),
-	                               ObjectIdGetDatum(ExtensionSchema()));
+	Oid function =
+	    GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
+	                    PointerGetDatum(buildoidvector(types, count)), ObjectIdGetDatum(ExtensionSchema()));
 
 	return FunctionAclCheck(function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK;
 }
@@ -39,7 +41,11 @@ CallerHas(Level level)
 		return true;
 	if (level == LEVEL_READ)
 		return pg_class_aclcheck(TableOid(&hosts_table), GetUserId(), ACL_SELECT) == ACLCHECK_OK;
-	return level == LEVEL_SUBMIT ? MayExecute("sched_release", INT4OID) : MayExecute("sched_drain", BOOLOID);
+	if (level == LEVEL_AGENT)
+		return MayExecute("sched_report", (Oid[]){INT8OID, TEXTOID, TEXTOID}, 3);
+	if (level == LEVEL_SUBMIT)
+		return MayExecute("sched_release", (Oid[]){TEXTOID, INT4OID}, 2);
+	return MayExecute("sched_drain", (Oid[]){TEXTOID, BOOLOID}, 2);
 }
 
 void
@@ -55,6 +61,23 @@ CallerNeeds(Level level, const char *action)
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE), errmsg("permission denied to %s", action),
 		        errdetail("Row-level security on \"sched_hosts\" applies to this role, and scheduling cannot "
 		                  "follow it."));
+}
+
+bool
+CallerSpeaksFor(const Jsonb *attributes)
+{
+	JsonbValue agent;
+
+	if (CallerHas(LEVEL_OPERATE))
+		return true;
+	if (!JsonGet(attributes, "agent", &agent) || agent.type != jbvString)
+		return false;
+
+	/* A longer name would be cut short, and could then pass for another. */
+	const char *name = TrimBlanks(JsonToText(&agent));
+	Oid role = strlen(name) < NAMEDATALEN ? get_role_oid(name, true) : InvalidOid;
+
+	return OidIsValid(role) && is_member_of_role(GetUserId(), role);
 }
 
 List *

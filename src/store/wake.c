@@ -26,6 +26,7 @@ typedef struct WorkerEntry
 	int pid;
 	Latch *latch;
 	uint64 wakes;
+	bool has_news; /* placements have changed since it last asked */
 } WorkerEntry;
 
 typedef struct WorkerList
@@ -37,6 +38,7 @@ typedef struct WorkerList
 
 static WorkerList *workers;
 static bool wake_at_commit;
+static bool news_at_commit;
 static bool dismiss_at_commit;
 static int dismissed_pid;
 
@@ -141,6 +143,41 @@ WakeAfterCommit(void)
 	dismissed_pid = dismiss_at_commit ? worker.pid : 0;
 }
 
+/* Sets "has_news", and returns the entry as it was. */
+static WorkerEntry
+SwapNews(bool has_news)
+{
+	WorkerEntry before = {0};
+
+	SpinLockAcquire(&workers->mutex);
+
+	WorkerEntry *entry = Find(MyDatabaseId);
+
+	if (entry)
+	{
+		before = *entry;
+		entry->has_news = has_news;
+	}
+	SpinLockRelease(&workers->mutex);
+	return before;
+}
+
+bool
+WorkerTakeNews(void)
+{
+	return SwapNews(false).has_news;
+}
+
+/* Only the first commit signals the worker, so a stream of claims costs few signals. */
+static void
+SendNewsAfterCommit(void)
+{
+	WorkerEntry worker = SwapNews(true);
+
+	if (worker.pid != 0 && !worker.has_news)
+		SetLatch(worker.latch);
+}
+
 /*
  * Waits for a dismissed worker to exit. It needs one of our locks for that, so this runs after their release.
  */
@@ -159,12 +196,14 @@ AtTransactionEnd(XactEvent event, void *arg)
 {
 	if (event == XACT_EVENT_COMMIT && wake_at_commit)
 		WakeAfterCommit();
+	if (event == XACT_EVENT_COMMIT && news_at_commit)
+		SendNewsAfterCommit();
 	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
-		wake_at_commit = dismiss_at_commit = false;
+		wake_at_commit = news_at_commit = dismiss_at_commit = false;
 }
 
-void
-WorkerWakeAtCommit(void)
+static void
+Register(void)
 {
 	static bool registered;
 
@@ -174,7 +213,20 @@ WorkerWakeAtCommit(void)
 		RegisterXactCallback(AtTransactionEnd, NULL);
 		registered = true;
 	}
+}
+
+void
+WorkerWakeAtCommit(void)
+{
+	Register();
 	wake_at_commit = true;
+}
+
+void
+WorkerSendNewsAtCommit(void)
+{
+	Register();
+	news_at_commit = true;
 }
 
 bool

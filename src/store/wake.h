@@ -11,6 +11,9 @@ extern void WorkerWakeAtCommit(void);
 /* The same. If the worker is no longer wanted, the commit gives it a moment to exit. */
 extern void WorkerTellAtCommit(bool wanted);
 
+/* For any change of placements. The worker tells their hosts, and runs no cycle for it. */
+extern void WorkerSendNewsAtCommit(void);
+
 /* Whether this transaction will wake the worker when it commits. */
 extern bool WorkerWakeIsDue(void);
 
@@ -21,5 +24,6 @@ extern int WorkerPid(Oid database);
 extern bool WorkerEnlist(void);
 extern void WorkerWithdraw(void);
 extern uint64 WorkerWakeCount(void);
+extern bool WorkerTakeNews(void);
 
 #endif

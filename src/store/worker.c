@@ -93,9 +93,9 @@ const char *
 WorkerObstacle(void)
 {
 	/* A database that receives only hosts or configuration still schedules its own jobs. */
-	static const char *const own_tables[] = {"sched_job_rows",   "sched_placement_rows",
-	                                         "sched_event_rows", "sched_reservation_rows",
-	                                         "sched_cycle_rows", "sched_worker_rows"};
+	static const char *const own_tables[] = {
+	    "sched_job_rows",   "sched_placement_rows", "sched_event_rows",   "sched_reservation_rows",
+	    "sched_cycle_rows", "sched_worker_rows",    "sched_history_rows", "sched_heartbeat_rows"};
 
 	/* pg_upgrade starts both servers in this mode, and loses track of any transaction that it did not run. */
 	if (IsBinaryUpgrade)

@@ -233,7 +233,7 @@ Measure(Backlog *backlog, PendingJob *entry, const Job *job)
 		entry->cost.amounts[dimension] = (double) (ResourceAmount(need, i) * Max(JobShortfall(job), 1));
 	}
 	entry->need.amounts[FOOTPRINT_EXTRA] =
-	    job->duration ? LeastSeconds(job->duration) : get_float8_infinity();
+	    JobDuration(job) ? LeastSeconds(JobDuration(job)) : get_float8_infinity();
 	entry->cost.amounts[FOOTPRINT_EXTRA] = job->placed == 0;
 }
 
@@ -304,7 +304,8 @@ BacklogPut(Backlog *backlog, const Job *job, bool parks)
 	                      .arrival = job->arrival,
 	                      .kind = job->kind,
 	                      .instances = JobPending(job),
-	                      .total = ResourcesTotal(JobResources(job)) * JobPending(job),
+	                      .total = job->gated ? 0 : ResourcesTotal(JobResources(job)) * JobPending(job),
+	                      .is_held_back = JobIsHeldBack(job),
 	                      .has_started = job->placed > 0,
 	                      .lacks_minimum = JobShortfall(job) > 0,
 	                      .is_unexplained = IsUnexplained(job->reason),
@@ -377,6 +378,8 @@ SumUp(Chunk *chunk)
 	{
 		const PendingJob *job = chunk->jobs[i];
 
+		if (job->is_held_back)
+			continue;
 		chunk->has_due |= job->is_unexplained || job->is_in_review;
 		chunk->most_priority = Max(chunk->most_priority, job->priority);
 		chunk->has_unparked |= !job->is_parked;
@@ -411,7 +414,8 @@ Passes(const Sieve *sieve, LaneCursor *cursor, bool is_due, bool is_parked, cons
 bool
 SieveTakes(const Sieve *sieve, LaneCursor *cursor, const PendingJob *job)
 {
-	return !(sieve->only_electable && (job->hopeless_in >= sieve->least_epoch || !job->lacks_minimum ||
+	return !job->is_held_back &&
+	       !(sieve->only_electable && (job->hopeless_in >= sieve->least_epoch || !job->lacks_minimum ||
 	                                   job->priority < sieve->least_priority)) &&
 	       Passes(sieve, cursor, job->is_unexplained || job->is_in_review, job->is_parked, &job->need,
 	              &job->cost) &&

@@ -33,10 +33,11 @@ typedef struct PendingJob
 	TimestampTz submitted_at;
 	int64 arrival;
 	uint64 kind;
-	int32 instances; /* that are pending */
-	Amount total;    /* what those need, of all resources together */
-	Footprint need;  /* of one instance on a host, with its duration */
-	Footprint cost;  /* of its next step to a quota */
+	int32 instances;   /* that are pending */
+	Amount total;      /* what those need, of all resources together */
+	Footprint need;    /* of one instance on a host, with its duration */
+	Footprint cost;    /* of its next step to a quota */
+	bool is_held_back; /* no line takes it */
 	bool has_started;
 	bool lacks_minimum;
 	bool is_unexplained; /* its stored reason does not say what it waits for */

@@ -14,8 +14,6 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
-#define LONGEST_WAIT (INT64CONST(1000) * 366 * USECS_PER_DAY)
-
 static char *
 NameArgument(const NullableDatum *argument, const char *what)
 {
@@ -39,14 +37,7 @@ IntervalArgument(const NullableDatum *argument, const char *what)
 {
 	if (argument->isnull)
 		return NULL;
-
-	TimestampTz now = ClockNow();
-	Datum end = DirectFunctionCall2(timestamptz_pl_interval, TimestampTzGetDatum(now), argument->value);
-
-	/* This refuses, now and not in some later cycle, an interval that could reach past the last timestamp. */
-	DirectFunctionCall2(timestamptz_pl_interval, TimestampTzGetDatum(now + LONGEST_WAIT), argument->value);
-	if (DatumGetTimestampTz(end) < now)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("\"%s\" cannot be negative", what));
+	IntervalCheck(DatumGetIntervalP(argument->value), what);
 	return DatumGetIntervalP(argument->value);
 }
 
@@ -109,6 +100,10 @@ JobFromArguments(const NullableDatum *arguments)
 
 	job->duration = IntervalArgument(&arguments[ARG_DURATION], "duration");
 	job->hold = IntervalArgument(&arguments[ARG_HOLD], "hold");
+	job->time_limit = job->request.time_limit;
+	if (job->time_limit)
+		IntervalCheck(job->time_limit, "time_limit");
+	job->gated = FlagOr(job->request.gated, false);
 	job->forced = !arguments[ARG_FORCE].isnull && DatumGetBool(arguments[ARG_FORCE].value);
 	job->skips_default_tags = !job->arguments[ARG_HOSTS].isnull && CallerHas(LEVEL_OPERATE);
 	job->submitted_at = ClockNow();
@@ -177,8 +172,8 @@ ArgumentsFromJson(const Jsonb *object, NullableDatum *arguments)
 }
 
 /* These attributes would let a job set its own quota, or force its way past the queue rules. */
-static void
-CheckRightToAttributes(Jsonb *attributes)
+void
+CheckRightToAttributes(const Jsonb *attributes)
 {
 	JsonbValue object = JsonOf(attributes);
 	ListCell *cell;
@@ -205,9 +200,15 @@ CheckRightToSubmit(const NullableDatum *arguments)
 		CheckRightToAttributes(DatumGetJsonbP(arguments[ARG_ATTRIBUTES].value));
 }
 
+bool
+CallerOwns(const Job *job)
+{
+	return strcmp(job->owner, GetUserNameFromId(GetUserId(), false)) == 0;
+}
+
 void
 CheckRightToChange(const Job *job)
 {
-	if (strcmp(job->owner, GetUserNameFromId(GetUserId(), false)) != 0)
+	if (!CallerOwns(job))
 		CallerNeeds(LEVEL_OPERATE, psprintf("change job \"%s\" of another owner", job->name));
 }

@@ -90,6 +90,9 @@ CheckJob(Audit *audit, const Row *row)
 	if (InstanceCount(placements) != job->placed)
 		AuditReport(audit, "job", job->name, "counts %d placed instances, has %d", job->placed,
 		            InstanceCount(placements));
+	if (StoppingAmong(placements) != job->stopping)
+		AuditReport(audit, "job", job->name, "counts %d stopping instances, has %d", job->stopping,
+		            StoppingAmong(placements));
 	if (provider && !BuiltinProviderFind(provider) && !NameMapGet(audit->fleet->config->providers, provider))
 		AuditReport(audit, "job", job->name, "names the provider \"%s\", which does not exist", provider);
 

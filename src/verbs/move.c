@@ -36,83 +36,6 @@ RequirePlacements(const Job *job, int32 instance)
 	return instance == 0 ? JobPlacements(job, 0) : RequireInstance(job, instance);
 }
 
-/*
- * The instance's own amounts, which an earlier move may have changed, without what its host's tag overrode.
- */
-static const Resources *
-AmountsToMove(const Request *request, const Placement *placement)
-{
-	ResourceItem *items = palloc(sizeof(ResourceItem) * (placement->resources->count + 1));
-	int count = 0;
-	ListCell *cell;
-
-	for (int i = 0; i < placement->resources->count; i++)
-	{
-		ResourceItem item = {ResourceName(placement->resources, i), ResourceAmount(placement->resources, i)};
-
-		foreach (cell, request->overrides)
-			if (ResourcesFind(((Override *) lfirst(cell))->replacements, item.name) >= 0)
-				item.amount = ResourcesGet(request->resources, item.name);
-		if (item.amount > 0)
-			items[count++] = item;
-	}
-	return ResourcesBuild(items, count);
-}
-
-Request *
-MoveRequest(const Job *job, const Placement *from, const Resources *resources)
-{
-	Request *request = JobRequest(job);
-
-	request->resources = resources ? resources : AmountsToMove(request, from);
-	ResourcesCheckHostRange(request->resources, "a request");
-	request->avoided = list_make1(unconstify(char *, from->host));
-	request->leaving = from->host;
-	request->held = false;
-	return request;
-}
-
-/* A job of one instance takes on the amounts that it moved with. */
-static void
-AdoptAmounts(JobEdit *edit, const Placement *arrived)
-{
-	if (edit->job.count == 1)
-		JobSetResources(&edit->job, AmountsToMove(&edit->job.request, arrived));
-}
-
-static PlacementState
-StateAtRest(const Placement *placement)
-{
-	return placement->held_until == NEVER ? PLACEMENT_ACTIVE : PLACEMENT_HELD;
-}
-
-void
-PlanMove(SchedPlan *plan, Job *job, const List *ends, Placement *to, bool finishes)
-{
-	const Placement *from = linitial(ends);
-
-	to->instance = from->instance;
-	to->held_until = from->held_until;
-	to->ends_at = from->ends_at;
-	to->state = finishes ? StateAtRest(to) : PLACEMENT_ARRIVING;
-	if (finishes)
-		AdoptAmounts(PlanChange(plan, job, ends, list_make1(to)), to);
-	else
-		PlanChange(plan, job, ends, list_make2(PlacementInState(from, PLACEMENT_LEAVING), to));
-}
-
-Placement *
-PlanSettle(SchedPlan *plan, Job *job, const List *ends, PlacementState kept_end)
-{
-	const Placement *end = kept_end == PLACEMENT_LEAVING ? linitial(ends) : llast(ends);
-	Placement *kept = PlacementInState(end, StateAtRest(end));
-	JobEdit *edit = PlanChange(plan, job, ends, list_make1(kept));
-
-	if (end->state == PLACEMENT_ARRIVING)
-		AdoptAmounts(edit, kept);
-	return kept;
-}
-
 static SchedPlan *
 MakeMovePlan(Claim *claim, View *view)
 {
@@ -149,6 +72,10 @@ MakeMovePlan(Claim *claim, View *view)
 		return plan;
 	PlanMove(plan, job, moving->ends, linitial(ask.placements), move->finishes);
 	PlanRelyOnGroups(plan, request);
+
+	/* The row has those amounts already, and its job must agree with it. */
+	if (job->attachment && move->resources)
+		JobSetResources(&PlanJob(plan, job)->job, move->resources);
 	return plan;
 }
 
@@ -167,6 +94,9 @@ MoveStart(Job *job, Move move)
 	                 .ends = RequireInstance(job, move.instance)};
 	const Placement *from = linitial(moving.ends);
 
+	if (from->state == PLACEMENT_STOPPING)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("cannot move instance %d of job \"%s\", which is stopping", move.instance, job->name));
 	if (list_length(moving.ends) > 1 || from->convoy != 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 		        errmsg("instance %d of job \"%s\" is already moving", move.instance, job->name),
@@ -204,14 +134,12 @@ Settle(Job *job, const List *placements, PlacementState kept_end, bool ends_hold
 	SchedPlan *plan = PlanCreate();
 	List *convoys = NIL;
 
-	for (int i = 0; i < list_length(placements); i++)
+	for (int i = 0; i < list_length(placements);)
 	{
-		Placement *first = list_nth(placements, i);
-		bool is_moving = first->state == PLACEMENT_LEAVING && i + 1 < list_length(placements);
-		List *ends = is_moving ? list_make2(first, list_nth(placements, i + 1)) : list_make1(first);
+		List *ends = NextInstance(placements, &i);
+		const Placement *first = linitial(ends);
+		bool is_moving = list_length(ends) > 1;
 
-		CHECK_FOR_INTERRUPTS();
-		i += is_moving;
 		convoys = ConvoysAdd(convoys, llast(ends));
 		if (is_moving && ((Placement *) llast(ends))->convoy != 0)
 		{
@@ -238,9 +166,8 @@ MoveFinish(Job *job, int32 instance, PlacementState kept_end)
 }
 
 void
-Confirm(Job *job, int32 instance)
+CheckNotLapsed(const Job *job, const List *placements)
 {
-	List *placements = RequirePlacements(job, instance);
 	List *lapsed = LapsedAmong(placements, ClockNow());
 
 	if (lapsed)
@@ -248,6 +175,14 @@ Confirm(Job *job, int32 instance)
 		        errmsg("hold on instance %d of job \"%s\" has lapsed",
 		               ((Placement *) linitial(lapsed))->instance, job->name),
 		        errhint("Submit the job again."));
+}
+
+void
+Confirm(Job *job, int32 instance)
+{
+	List *placements = RequirePlacements(job, instance);
+
+	CheckNotLapsed(job, placements);
 	Settle(job, placements, PLACEMENT_ARRIVING, true);
 }
 
@@ -268,9 +203,9 @@ Revert(Job *job, int32 instance)
 		else
 			others = lappend(others, placement);
 	if (held && instance == 0)
-		PlanEndHolds(plan, job, held);
+		PlanEndHolds(plan, job, held, OUTCOME_RELEASED);
 	else if (held)
-		PlanRelease(plan, job, held, false);
+		PlanRelease(plan, job, held, OUTCOME_RELEASED, NULL);
 	PlanCommit(plan);
 	if (others)
 		Settle(job, others, PLACEMENT_LEAVING, false);

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "base/errors.h"
 #include "base/mistakes.h"
 #include "miscadmin.h"
 #include "store/placements.h"
@@ -128,17 +129,21 @@ MakeResizePlan(Claim *claim, View *view)
 	return plan;
 }
 
-static void
+/* Returns the refusal, with a code of 0 if it has been done. Instances that are stopping keep what they have.
+ */
+static Refusal
 ResizeAmounts(Job *job, const Resources *resources)
 {
 	Resizing resizing = {.claim = {.make = MakeResizePlan,
 	                               .jobs = list_make1(job),
 	                               .charged = list_make1(job),
 	                               .explains = true},
-	                     .resources = resources,
-	                     .placements = JobPlacements(job, 0)};
+	                     .resources = resources};
 	SchedPlan *plan = PlanCreate();
 
+	foreach_ptr (Placement, placement, JobPlacements(job, 0))
+		if (placement->state != PLACEMENT_STOPPING)
+			resizing.placements = lappend(resizing.placements, placement);
 	if (InstanceCount(resizing.placements) != list_length(resizing.placements))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 		        errmsg("cannot resize job \"%s\" while an instance is moving", job->name),
@@ -147,8 +152,9 @@ ResizeAmounts(Job *job, const Resources *resources)
 	JobSetResources(&PlanJob(plan, job)->job, resources);
 	if (resizing.placements == NIL)
 		PlanCommit(plan);
-	else if ((plan = ClaimRun(&resizing.claim))->is_refused)
-		RefusalRaise(&plan->refusal);
+	else
+		plan = ClaimRun(&resizing.claim);
+	return plan->is_refused ? plan->refusal : (Refusal){0};
 }
 
 /* Pending instances go first, and then those with the highest numbers. */
@@ -165,15 +171,15 @@ Shrink(Job *job, int32 count)
 		if (seen > count)
 			surplus = lappend(surplus, placement);
 	}
-	PlanRelease(plan, job, surplus, false)->job.count = count;
+	PlanRelease(plan, job, surplus, OUTCOME_RELEASED, NULL)->job.count = count;
 	ReleaseCommit(plan);
 }
 
-/* A job that is still waiting waits for the new instances too. */
+/* A job that is still waiting, or is gated, waits for the new instances too. */
 static void
 Grow(Job *job, int32 count)
 {
-	if (JobPending(job) == 0)
+	if (JobPending(job) == 0 && !job->gated)
 	{
 		StartMore(job, count - job->count);
 		return;
@@ -193,8 +199,22 @@ Resize(Job *job, const Resources *resources, int32 count)
 {
 	if (count > 0 && count < job->count)
 		Shrink(job, count);
-	if (resources)
-		ResizeAmounts(job, resources);
+
+	Refusal refusal = resources ? ResizeAmounts(job, resources) : (Refusal){0};
+
+	if (refusal.code)
+		RefusalRaise(&refusal);
 	if (count > job->count)
 		Grow(job, count);
+}
+
+void
+ResizeOrMigrate(Job *job, const Resources *resources)
+{
+	Refusal refusal = ResizeAmounts(job, resources);
+
+	if (refusal.code && (refusal.code == ERRCODE_SCHED_OVER_QUOTA || !FlagOr(job->request.migrate, false)))
+		RefusalRaise(&refusal);
+	if (refusal.code)
+		MoveStart(job, (Move){.instance = 1, .resources = resources});
 }

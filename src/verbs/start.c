@@ -55,6 +55,16 @@ Solve(SchedPlan *plan, View *view, Problem *problem, bool keeps)
 	return solved;
 }
 
+/* Gives the job the plan's refusal as its reason. */
+static void
+PassOnRefusal(SchedPlan *plan, Job *job)
+{
+	Job *planned = &PlanJob(plan, job)->job;
+
+	planned->reason = plan->refusal.code ? RefusalToReason(&plan->refusal) : NEXT_CYCLE_REASON;
+	planned->blocked_by = plan->refusal.predicate;
+}
+
 /* Deals with the job's instances that the plan has not placed: they wait with its refusal, or are dropped. */
 static void
 LeaveTheRest(SchedPlan *plan, Job *job)
@@ -64,7 +74,7 @@ LeaveTheRest(SchedPlan *plan, Job *job)
 	if (!JobKeepsWaiting(job))
 		edit->job.count = edit->job.placed;
 	else if (JobPending(&edit->job) > 0)
-		edit->job.reason = plan->refusal.code ? RefusalToReason(&plan->refusal) : NEXT_CYCLE_REASON;
+		PassOnRefusal(plan, job);
 }
 
 /* Under "wait" the new job is stored all the same, and its whole gang learns why it cannot start. */
@@ -75,7 +85,7 @@ Refuse(SchedPlan *plan, const List *jobs)
 	plan->shortfall = PG_INT64_MAX;
 	if (((Job *) llast(jobs))->mode == MODE_WAIT && plan->refusal.code)
 		foreach_ptr (Job, job, jobs)
-			PlanJob(plan, job)->job.reason = RefusalToReason(&plan->refusal);
+			PassOnRefusal(plan, job);
 	return plan;
 }
 

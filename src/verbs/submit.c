@@ -45,41 +45,38 @@ CountGang(const Job *job)
 static const char *
 ReasonToAwaitGang(const Job *job, GangCensus census)
 {
-	if (job->mode == MODE_BATCH && census.jobs == MOST_COUNTED_IN_BATCH)
+	if (census.stops || (job->mode == MODE_BATCH && census.jobs == MOST_COUNTED_IN_BATCH))
 		return ReasonToAwaitCycle();
-	if (census.jobs + 1 < job->gang_size)
-		return ReasonOfShortGang(job->gang, census.jobs + 1, job->gang_size);
+	if (census.jobs + census.done + 1 < job->gang_size)
+		return ReasonOfShortGang(job->gang, census.jobs + census.done + 1, job->gang_size);
 
 	/* This may be inside a statement on an attached table, whose rows cannot then be written to. */
 	return job->attachment || census.has_rows ? ReasonToAwaitCycle() : NULL;
 }
 
-/*
- * Locks the other jobs of the gang in name order, and returns them in order of arrival. Returns NIL if one
- * has gone or started while we waited.
- */
-static List *
-LockGang(const char *gang)
+static int
+CompareArrivals(const ListCell *a, const ListCell *b)
 {
-	List *members = JobsOfGang(gang, SnapshotPushFresh());
-	ByteMap *by_name = ByteMapCreate(CurrentMemoryContext);
-	List *names = NIL;
+	return ((Job *) lfirst(a))->arrival < ((Job *) lfirst(b))->arrival ? -1 : 1;
+}
 
-	PopActiveSnapshot();
-	foreach_ptr (Job, member, members)
+/*
+ * Locks the other jobs of the gang, and returns those that are not gated in order of arrival. Returns false
+ * if some have gone or started while we waited.
+ */
+static bool
+LockGang(const Job *job, GangCensus census, List **members)
+{
+	*members = NIL;
+	foreach_ptr (Job, member, LockGangJobs(job->gang))
 	{
-		names = lappend(names, pstrdup(member->name));
-		NameMapEnter(by_name, member->name)->value = member;
+		if (member->placed > 0)
+			return false;
+		if (!member->gated)
+			*members = lappend(*members, member);
 	}
-	foreach_ptr (char, name, NamesSort(names))
-	{
-		const Job *locked = LockJob(name);
-
-		if (!locked || locked->placed > 0 || !NameEquals(locked->gang, gang))
-			return NIL;
-		*(Job *) NameMapGet(by_name, name) = *locked;
-	}
-	return members;
+	list_sort(*members, CompareArrivals);
+	return list_length(*members) >= census.jobs;
 }
 
 /* Returns the jobs that are to start now, the new one last. Or it sets the job's reason, and returns NIL. */
@@ -88,16 +85,19 @@ JobsToStart(Job *job)
 {
 	List *jobs = NIL;
 
-	while (job->gang && jobs == NIL && !job->reason)
+	/* Work that is adopted, or that claims anew where it runs, is not pending. */
+	if (job->gated && !job->forced && !job->predecessor)
+		job->reason = GATED_REASON;
+	while (job->gang)
 	{
 		GangCensus census = CountGang(job);
 
-		if (job->gang_size == 1 || census.runs || job->forced)
+		if (job->reason || job->gang_size == 1 || census.runs || job->forced)
 			break;
 		job->reason = ReasonToAwaitGang(job, census);
-		if (job->mode == MODE_BATCH)
+		if (job->reason || job->mode == MODE_BATCH || LockGang(job, census, &jobs))
 			break;
-		jobs = job->reason ? NIL : LockGang(job->gang);
+		jobs = NIL;
 	}
 	jobs = lappend(jobs, job);
 	if (!job->reason && !job->forced && JobKeepsWaiting(job))
@@ -157,7 +157,7 @@ Submit(Job *job)
 		return Submit(job);
 
 	/* A caller who turns to this mode takes any answer but an error to mean that the job is placed. */
-	if (job->mode == MODE_NOW && existing->mode != MODE_NOW && JobShortfall(existing) > 0)
+	if (job->mode == MODE_NOW && existing->mode != MODE_NOW && existing->placed < existing->min_count)
 		RefusalRaise(
 		    &(Refusal){.code = ERRCODE_SCHED_NO_ROOM,
 		               .message = psprintf("job \"%s\" is still pending", job->name),

@@ -7,14 +7,16 @@
 #ifndef SCHEDPG_VERBS_VERBS_H
 #define SCHEDPG_VERBS_VERBS_H
 
-#include "commit/claim.h"
 #include "engine/explain.h"
+#include "lifecycle/lifecycle.h"
 
 /* arguments.c. The arguments are indexed by Argument. */
 extern Job *JobFromArguments(const NullableDatum *arguments);
 extern NullableDatum *ArgumentsCreate(const char *job); /* all the others are null */
 extern void ArgumentsFromJson(const Jsonb *object, NullableDatum *arguments);
 extern void CheckRightToSubmit(const NullableDatum *arguments);
+extern void CheckRightToAttributes(const Jsonb *attributes);
+extern bool CallerOwns(const Job *job);
 extern void CheckRightToChange(const Job *job);
 extern void CheckInstanceCount(int32 count);
 
@@ -28,12 +30,14 @@ extern List *Start(List *jobs);
 /* Adds so many placed instances to a job, or raises. */
 extern void StartMore(Job *job, int32 count);
 
-/* release.c. These count the placed instances that they end. An instance of 0 means the whole job. */
+/* release.c. Counts the placed instances that it ends. An instance of 0 means the whole job. */
 extern int Release(Job *job, int32 instance);
-extern void ReleaseCommit(const SchedPlan *plan); /* commits a plan that ends instances */
 
 /* resize.c. NULL and 0 keep the amounts and the count. */
 extern void Resize(Job *job, const Resources *resources, int32 count);
+
+/* For an attached row: gives it those amounts where it is or, if it may migrate, opens a move. */
+extern void ResizeOrMigrate(Job *job, const Resources *resources);
 
 /* move.c. An instance of 0 means all. */
 typedef struct Move
@@ -47,37 +51,32 @@ typedef struct Move
 
 extern void MoveStart(Job *job, Move move);
 extern void MoveFinish(Job *job, int32 instance, PlacementState kept_end); /* keeps a hold as it is */
+extern void CheckNotLapsed(const Job *job, const List *placements);
 extern void Confirm(Job *job, int32 instance);
 extern void Revert(Job *job, int32 instance);
 
-/* The request for another host for the instance. "resources" may be NULL, for those that it has. */
-extern Request *MoveRequest(const Job *job, const Placement *from, const Resources *resources);
+/* report.c. It locks the job itself, and checks the caller's rights. */
+extern bool Report(int64 placement, const char *status, const char *detail);
 
-/* Makes "to", which was planned with that request, the other end of "from". Only "from" may be stored yet. */
-extern void PlanMove(SchedPlan *plan, Job *job, const List *ends, Placement *to, bool finishes);
+/* alter.c. What is null stays as it is. */
+typedef struct JobChanges
+{
+	NullableDatum priority;
+	const char *queue;
+	const Interval *duration;
+	const Interval *time_limit;
+	const Interval *renew_hold;
+	Flag gated;
+	const Jsonb *options;
+} JobChanges;
 
-/* Ends an instance's move at one end. Returns the placement that is left. */
-extern Placement *PlanSettle(SchedPlan *plan, Job *job, const List *ends, PlacementState kept_end);
+extern void Alter(Job *job, const JobChanges *changes);
 
-/* convoy.c. "own" is a job that the caller holds, and may be NULL. */
-extern void ConvoyFinishIfArrived(int64 convoy, Job *own);
-extern void ConvoyRevert(int64 convoy, Job *own);
-extern List *ConvoysAdd(List *convoys, const Placement *placement); /* a list of distinct int64 */
+/* Stops all the instances of the jobs, so that they wait again, and counts them. */
+extern int Requeue(const List *jobs);
 
 /* explain_job.c. The verdicts on a pending job's next instance, or on a move of a placed job's first. */
 extern void ExplainJob(View *view, Job *job, void (*emit)(const Explanation *explanation, void *arg),
                        void *arg);
-
-/* drain.c */
-typedef struct Drained
-{
-	const char *job;
-	int32 instance;
-	const char *to_host;
-	const char *reason;
-	int64 convoy; /* that it was already moving with */
-} Drained;
-
-extern List *Drain(const char *host, bool lost);
 
 #endif

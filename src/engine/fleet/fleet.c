@@ -331,6 +331,17 @@ FleetPut(Fleet *fleet, const char *name, const Host *host, bool enabled)
 }
 
 void
+FleetSetAlive(Fleet *fleet, int slot, bool is_alive)
+{
+	Size size = sizeof(uint64) * BlockOf(fleet->capacity);
+
+	if (!fleet->alive && !is_alive)
+		fleet->alive = memset(MemoryContextAlloc(fleet->context, size), 0xff, size);
+	if (fleet->alive)
+		BitAssign(fleet->alive, slot, is_alive);
+}
+
+void
 FleetRemove(Fleet *fleet, int slot)
 {
 	int rank = RankOfName(fleet, fleet->hosts[slot].name);

@@ -123,6 +123,7 @@ typedef struct Fleet
 	Host *hosts;
 	uint64 *present;
 	uint64 *enabled;
+	uint64 *alive; /* NULL until some host has been down */
 
 	/* Byte order of name, which breaks ties. */
 	int32 *by_name;     /* rank to slot */
@@ -179,6 +180,7 @@ extern void FleetPrefetch(const Fleet *fleet, const char *const *names, int coun
 
 /* Returns NO_SLOT if the host is new and the fleet has to be laid out afresh to take it. */
 extern int FleetPut(Fleet *fleet, const char *name, const Host *host, bool enabled);
+extern void FleetSetAlive(Fleet *fleet, int slot, bool is_alive); /* part of loading or putting a host */
 extern void FleetRemove(Fleet *fleet, int slot);
 extern void FleetNoteChange(Fleet *fleet, int slot); /* for columns and parked jobs */
 extern void FleetRank(Fleet *fleet);

@@ -1,6 +1,6 @@
 /*
  * host_filters.c
- *	  The predicates that ask what a host is: enabled, named, tagged, or of the right kind.
+ *	  The predicates that ask what a host is: enabled, alive, named, tagged, or of the right kind.
  */
 #include "postgres.h"
 
@@ -32,6 +32,20 @@ bool
 EnabledAdmits(Decision *decision, void *state, int slot, Verdict *verdict)
 {
 	return BitIsSet(decision->fleet->enabled, slot) || Reject(verdict, "is disabled");
+}
+
+void *
+AlivePrepare(Decision *decision)
+{
+	Fleet *fleet = decision->fleet;
+
+	return fleet->usage->all_in_service || !fleet->alive ? NULL : (void *) &fleet->alive;
+}
+
+bool
+AliveAdmits(Decision *decision, void *state, int slot, Verdict *verdict)
+{
+	return BitIsSet(decision->fleet->alive, slot) || Reject(verdict, "is down: its heartbeats have stopped");
 }
 
 typedef struct NamedHosts

@@ -12,6 +12,8 @@ extern void NarrowToWords(Decision *decision, void *state, uint64 *hosts);
 extern void *EnabledPrepare(Decision *decision);
 extern bool EnabledAdmits(Decision *decision, void *state, int slot, Verdict *verdict);
 
+extern void *AlivePrepare(Decision *decision);
+extern bool AliveAdmits(Decision *decision, void *state, int slot, Verdict *verdict);
 extern void *NamedHostsPrepare(Decision *decision);
 extern bool NamedHostsAdmit(Decision *decision, void *state, int slot, Verdict *verdict);
 

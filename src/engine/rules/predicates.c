@@ -23,6 +23,17 @@ const Predicate builtin_predicates[] = {
         .admits = EnabledAdmits,
     },
     {
+        .name = "alive",
+        .description = "the host has not missed its heartbeat",
+        .always = true,
+        .shares_name = true,
+        .depends = ON_SERVICE,
+        .prepare = AlivePrepare,
+        .narrow_fleet = NarrowToWords,
+        .narrows_exactly = true,
+        .admits = AliveAdmits,
+    },
+    {
         .name = "hosts",
         .description = "the request's hosts and exclude_hosts allow the host",
         .always = true,

@@ -81,7 +81,7 @@ IsBuiltinPlugin(PluginKind kind, const char *name)
 {
 	for (int i = 0; kind == PLUGIN_PREDICATE && builtin_predicates[i].name; i++)
 		if (strcmp(name, builtin_predicates[i].name) == 0)
-			return true;
+			return !builtin_predicates[i].shares_name;
 	for (int i = 0; kind == PLUGIN_PRIORITY && builtin_priorities[i].name; i++)
 		if (strcmp(name, builtin_priorities[i].name) == 0)
 			return true;

@@ -197,38 +197,61 @@ WaitBriefly(TimedWait wait)
 	}
 }
 
-typedef struct TimedLock
+typedef struct TimedAttempt
 {
-	Table *table;
-	const char *name;
+	bool (*attempt)(void *arg);
+	void *arg;
 	int patience;
-} TimedLock;
+	bool stands;
+} TimedAttempt;
 
 static bool
-LockWithTimeout(void *arg)
+AttemptWithTimeout(void *arg)
 {
-	const TimedLock *lock = arg;
+	TimedAttempt *timed = arg;
 	int level = NewGUCNestLevel();
 
-	set_config_option("lock_timeout", psprintf("%d", lock->patience), PGC_SUSET, PGC_S_OVERRIDE,
+	set_config_option("lock_timeout", psprintf("%d", timed->patience), PGC_SUSET, PGC_S_OVERRIDE,
 	                  GUC_ACTION_SAVE, true, 0, false);
-	RowLockByName(lock->table, lock->name, true, &(Row){0});
+	timed->stands = timed->attempt(timed->arg);
 
 	/* The time may have run out just as the lock was granted. */
 	CHECK_FOR_INTERRUPTS();
 	AtEOXact_GUC(true, level);
+	return timed->stands;
+}
+
+bool
+AllWithPatience(bool (*attempt)(void *arg), void *arg, int patience)
+{
+	TimedAttempt timed = {.attempt = attempt, .arg = arg, .patience = patience};
+	ErrorData *error = AllOrError(AttemptWithTimeout, &timed);
+
+	if (error && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE &&
+	    error->sqlerrcode != ERRCODE_T_R_DEADLOCK_DETECTED)
+		ReThrowError(error);
+	return !error && timed.stands;
+}
+
+typedef struct NamedRow
+{
+	Table *table;
+	const char *name;
+} NamedRow;
+
+static bool
+LockNamedRow(void *arg)
+{
+	const NamedRow *row = arg;
+
+	RowLockByName(row->table, row->name, true, &(Row){0});
 	return true;
 }
 
 bool
 RowQueueFor(Table *table, const char *name, int patience)
 {
-	ErrorData *error = AllOrError(LockWithTimeout, &(TimedLock){table, name, patience});
-
-	if (error && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE &&
-	    error->sqlerrcode != ERRCODE_T_R_DEADLOCK_DETECTED)
-		ReThrowError(error);
-	return error == NULL;
+	return AllWithPatience(LockNamedRow, &(NamedRow){table, name}, patience);
 }
 
 /* Finds who holds each row, or else returns the state of the first that is not busy. */

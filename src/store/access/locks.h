@@ -73,6 +73,9 @@ extern bool AllOrNothing(bool (*attempt)(void *arg), void *arg);
 /* The same, but it returns the error that undid the attempt, or NULL. */
 extern ErrorData *AllOrError(bool (*attempt)(void *arg), void *arg);
 
+/* As AllOrNothing, but it also gives up when one wait for a lock lasts "patience" milliseconds. */
+extern bool AllWithPatience(bool (*attempt)(void *arg), void *arg, int patience);
+
 /* Whether the SQLSTATE is of a conflict, a cancel or the server's own trouble, and no fault of the work. */
 extern bool ErrorIsCircumstantial(int code);
 

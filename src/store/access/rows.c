@@ -7,12 +7,15 @@
 #include "access/heapam.h"
 #include "access/xact.h"
 #include "base/names.h"
+#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "store/access/tables.h"
 #include "utils/builtins.h"
+#include "utils/datum.h"
 #include "utils/fmgroids.h"
 #include "utils/rel.h"
+#include "utils/timestamp.h"
 
 #define PREFETCH_BYTES 512
 
@@ -138,6 +141,34 @@ RowNamesInOrder(const Row *row, int column)
 	return row->nulls[column] ? NIL : NamesInOrder(row->values[column], "stored");
 }
 
+List *
+RowIntegers(const Row *row, int column)
+{
+	List *integers = NIL;
+	Datum *elements;
+	int count = 0;
+
+	if (!row->nulls[column])
+		deconstruct_array(DatumGetArrayTypeP(row->values[column]), INT4OID, sizeof(int32), true, TYPALIGN_INT,
+		                  &elements, NULL, &count);
+	for (int i = 0; i < count; i++)
+		integers = lappend_int(integers, DatumGetInt32(elements[i]));
+	return integers;
+}
+
+const Interval *
+RowInterval(const Row *row, int column)
+{
+	return row->nulls[column] ? NULL
+	                          : DatumGetIntervalP(datumCopy(row->values[column], false, sizeof(Interval)));
+}
+
+TimestampTz
+RowTime(const Row *row, int column, TimestampTz otherwise)
+{
+	return row->nulls[column] ? otherwise : DatumGetTimestampTz(row->values[column]);
+}
+
 void
 RowClear(Row *row)
 {
@@ -169,6 +200,26 @@ void
 RowSetNames(Row *row, int column, const List *names)
 {
 	RowSetVarlena(row, column, names ? DatumGetPointer(NamesToArray(names)) : NULL);
+}
+
+void
+RowSetIntegers(Row *row, int column, const List *integers)
+{
+	int count = list_length(integers);
+	Datum *elements = count > 0 ? palloc(sizeof(Datum) * count) : NULL;
+
+	for (int i = 0; i < count; i++)
+		elements[i] = Int32GetDatum(list_nth_int(integers, i));
+	RowSetVarlena(row, column,
+	              count > 0 ? construct_array(elements, count, INT4OID, sizeof(int32), true, TYPALIGN_INT)
+	                        : NULL);
+}
+
+void
+RowSetTime(Row *row, int column, TimestampTz time, TimestampTz as_null)
+{
+	row->values[column] = TimestampTzGetDatum(time);
+	row->nulls[column] = time == as_null;
 }
 
 void

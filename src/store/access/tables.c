@@ -143,10 +143,10 @@ ResourcesType(void)
 Oid
 TypeOfLetter(char letter)
 {
-	static const char letters[] = "bilLfnzvtTyjc";
+	static const char letters[] = "bilLfnzvtTyjcI";
 	static const Oid types[] = {BOOLOID,    INT4OID,        INT8OID,     INT8ARRAYOID, FLOAT8OID,
 	                            NUMERICOID, TIMESTAMPTZOID, INTERVALOID, TEXTOID,      TEXTARRAYOID,
-	                            BYTEAOID,   JSONBOID,       REGCLASSOID};
+	                            BYTEAOID,   JSONBOID,       REGCLASSOID, INT4ARRAYOID};
 
 	return letter == 'R' ? ResourcesType() : types[strchr(letters, letter) - letters];
 }
@@ -257,6 +257,12 @@ Identify(Table *table, Relation relation)
 	table->identity = identity;
 }
 
+bool
+TableExists(Table *table)
+{
+	return table->current || OidIsValid(get_relname_relid(table->name, ExtensionSchema()));
+}
+
 Oid
 TableOid(Table *table)
 {
@@ -323,8 +329,15 @@ TableHold(Table *table)
 uint64
 TablesEpoch(void)
 {
-	for (int i = 0; any_stale && i < list_length(used_tables); i++)
-		TableOid(list_nth(used_tables, i));
+	for (int i = 0; any_stale && i < list_length(used_tables);)
+		if (TableExists(list_nth(used_tables, i)))
+			TableOid(list_nth(used_tables, i++));
+		else
+		{
+			/* The extension has been dropped, and made again in a version without that table. */
+			used_tables = list_delete_nth_cell(used_tables, i);
+			epoch++;
+		}
 
 	any_stale = false;
 	for (int i = 0; i < list_length(used_tables); i++)

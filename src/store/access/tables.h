@@ -10,12 +10,13 @@
 #include "access/genam.h"
 #include "base/resources.h"
 #include "base/user_function.h"
+#include "datatype/timestamp.h"
 #include "nodes/pg_list.h"
 #include "utils/snapmgr.h"
 
-#define TABLE_MAX_COLUMNS 48
-#define TABLE_MAX_INDEXES 5
-#define TABLE_MAX_ADDED 4
+#define TABLE_MAX_COLUMNS 64
+#define TABLE_MAX_INDEXES 7
+#define TABLE_MAX_ADDED 12
 #define NO_COLUMN (-1)
 
 /*
@@ -23,7 +24,7 @@
  * column that the extension made, which is checked before any is read:
  *
  *	b boolean	i integer	l bigint	L bigint[]	f float8	n numeric	z timestamptz	v interval
- *	t text		T text[]	y bytea		j jsonb		c regclass	R sched_resources
+ *	t text		T text[]	y bytea		j jsonb		c regclass	R sched_resources	I integer[]
  *
  * "indexes" are those that the extension made, the primary key first. A partial one must be
  * WHERE <its first column> IS NOT NULL.
@@ -63,6 +64,7 @@ extern char *ExtensionName(const char *name);    /* qualified and quoted */
 extern Sandbox ExtensionSandboxEnter(Oid owner); /* for what users have added to our tables */
 extern Oid ResourcesType(void);
 extern Oid TypeOfLetter(char letter);
+extern bool TableExists(Table *table); /* one that came after 0.1.0 does not until the update */
 extern Oid TableOid(Table *table);
 extern Oid TableIndexOid(Table *table, int index);
 extern Relation TableOpen(Table *table, LOCKMODE mode);
@@ -113,6 +115,9 @@ extern char *RowText(const Row *row, int column);
 extern void *RowVarlena(const Row *row, int column);
 extern List *RowNames(const Row *row, int column); /* sorted */
 extern List *RowNamesInOrder(const Row *row, int column);
+extern List *RowIntegers(const Row *row, int column);
+extern const Interval *RowInterval(const Row *row, int column);
+extern TimestampTz RowTime(const Row *row, int column, TimestampTz otherwise);
 
 /* These store a null for NULL or NIL. */
 extern void RowClear(Row *row);
@@ -120,6 +125,8 @@ extern void RowSet(Row *row, int column, Datum value);
 extern void RowSetText(Row *row, int column, const char *value);
 extern void RowSetVarlena(Row *row, int column, const void *value);
 extern void RowSetNames(Row *row, int column, const List *names);
+extern void RowSetIntegers(Row *row, int column, const List *integers);
+extern void RowSetTime(Row *row, int column, TimestampTz time, TimestampTz as_null);
 
 extern void RowFromTuple(Row *row, Table *table, Relation relation, HeapTuple tuple);
 

@@ -97,7 +97,8 @@ void
 ChangeNote(ChangeKind kind, const char *name, const StringInfoData *details)
 {
 	/* Storing a job wakes the worker if need be, and totals fall only along with that. */
-	if (kind != CHANGE_TOTALS && kind != CHANGE_PENDING && kind != CHANGE_CHARGED)
+	if (kind != CHANGE_TOTALS && kind != CHANGE_PENDING && kind != CHANGE_CHARGED &&
+	    kind != CHANGE_PLACEMENTS)
 		WorkerWakeAtCommit();
 	if (!own)
 		own = ChangesCreate();

@@ -183,7 +183,7 @@ TakeIn(Change *change, void *arg)
 {
 	CatchUp *catch_up = arg;
 
-	if (catch_up->gave_up)
+	if (catch_up->gave_up || change->kind == CHANGE_PLACEMENTS)
 		return;
 
 	Fleet *fleet = catch_up->copy->fleet;

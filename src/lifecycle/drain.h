@@ -2,16 +2,17 @@
  * drain.h
  *	  What the two halves of a drain share: drain.c finds and locks the work, and drain_plan.c finds it hosts.
  */
-#ifndef SCHEDPG_VERBS_DRAIN_H
-#define SCHEDPG_VERBS_DRAIN_H
+#ifndef SCHEDPG_LIFECYCLE_DRAIN_H
+#define SCHEDPG_LIFECYCLE_DRAIN_H
 
-#include "verbs/verbs.h"
+#include "lifecycle/lifecycle.h"
 
 /* What has gone wrong with a job in an earlier try of the drain. */
 typedef struct Fault
 {
 	const char *message;
 	bool is_untouchable; /* not even its loss of the host could be written */
+	bool is_exempt;      /* or it has asked not to be evacuated */
 } Fault;
 
 typedef struct Draining
@@ -19,6 +20,7 @@ typedef struct Draining
 	Claim claim;
 	const char *host;
 	bool lost;
+	bool is_automatic;
 	ByteMap *faults; /* by job */
 	int tries;       /* at locking all the host's jobs before the host */
 

@@ -9,10 +9,10 @@
 
 #include "base/names.h"
 #include "engine/equivalence.h"
+#include "lifecycle/drain.h"
 #include "miscadmin.h"
 #include "store/groups.h"
 #include "store/placements.h"
-#include "verbs/drain.h"
 
 /* An instance that is to get another host. */
 typedef struct Evacuee
@@ -71,16 +71,40 @@ EvacueeAt(const Evacuation *evacuation, const Placement *placement)
 	return ByteMapGet(evacuation->by_id, &placement->id, sizeof(int64));
 }
 
-/* What becomes of an instance that gets no other host. */
+/* What becomes of an instance that gets no other host. Either text may be NULL. */
 static void
-PlanStranded(Evacuation *evacuation, Job *job, const List *ends, const char *reason)
+PlanStranded(Evacuation *evacuation, Job *job, const List *ends, const char *reason, const char *blocked_by)
 {
 	if (!evacuation->draining->lost)
 		return;
-	if (list_length(ends) == 1)
-		PlanRelease(evacuation->plan, job, ends, true)->job.reason = reason ? reason : NEXT_CYCLE_REASON;
-	else
+	if (list_length(ends) > 1)
+	{
 		PlanSettle(evacuation->plan, job, ends, PLACEMENT_LEAVING);
+		return;
+	}
+
+	Job *stranded = &PlanRelease(evacuation->plan, job, ends, OUTCOME_LOST, NULL)->job;
+
+	if (reason && JobRestarts(job))
+	{
+		stranded->reason = reason;
+		stranded->blocked_by = blocked_by;
+	}
+}
+
+/* Why a drain leaves alone an instance whose host is not lost, or NULL. */
+static const char *
+ReasonToLeave(const Placement *here, const Placement *last)
+{
+	/* The work may be on its way, and only whoever moves it knows. */
+	if (here->state == PLACEMENT_LEAVING)
+		return psprintf("is already moving to host \"%s\"", last->host);
+	if (here->state == PLACEMENT_ARRIVING)
+		return psprintf("is arriving from host \"%s\"; confirm or revert that move, and drain again",
+		                here->from);
+	if (here->convoy != 0)
+		return "has arrived ahead of its group; confirm or revert the group's move, and drain again";
+	return here->state == PLACEMENT_STOPPING ? "is stopping" : NULL;
 }
 
 /* Deals with a placement on the host at once, or makes its instance an evacuee. */
@@ -98,41 +122,54 @@ TakeResident(Evacuation *evacuation, Placement *here)
 	Drained *result = AddResult(draining, here);
 
 	result->reason = fault ? fault->message : NULL;
+	result->is_stuck = !job && !(fault && fault->is_exempt);
 	if (!job)
 		return;
-
-	/* The work may be on its way, and only whoever moves it knows. */
-	if (is_moving && !draining->lost)
+	if (!draining->lost && ReasonToLeave(here, last))
 	{
 		result->to_host = here->state == PLACEMENT_LEAVING ? last->host : NULL;
-		result->reason =
-		    here->state == PLACEMENT_LEAVING
-		        ? psprintf("is already moving to host \"%s\"", last->host)
-		        : psprintf("is arriving from host \"%s\"; confirm or revert that move, and drain again",
-		                   here->from);
+		result->reason = ReasonToLeave(here, last);
 		return;
 	}
-	if (here->convoy != 0 && !draining->lost)
-	{
-		result->reason =
-		    "has arrived ahead of its group; confirm or revert the group's move, and drain again";
-		return;
-	}
+	result->is_lost = draining->lost;
+	result->gang = job->gang;
 	if (draining->lost)
 		PlacementTry(evacuation->view->fleet, here, -1);
-	if (here->state == PLACEMENT_LEAVING)
+	if (draining->lost && here->state != PLACEMENT_ARRIVING)
+		linitial(ends) = PlacementWithOutcome(linitial(ends), OUTCOME_LOST, NULL);
+	if (here->state == PLACEMENT_STOPPING)
+	{
+		result->reason = "was stopping";
+		PlanStopped(evacuation->plan, job, here, NULL);
+	}
+	else if (here->state == PLACEMENT_LEAVING)
 	{
 		PlanSettle(evacuation->plan, job, ends, PLACEMENT_ARRIVING)->has_arrived = last->convoy != 0;
-		*result = (Drained){
-		    .job = here->job, .instance = here->instance, .to_host = last->host, .convoy = last->convoy};
+		result->to_host = last->host;
+		result->reason = NULL;
+		result->convoy = last->convoy;
 	}
-	else if (fault || here->convoy != 0)
+	else if (fault || here->convoy != 0 || (draining->lost && !is_moving && !JobRestarts(job)))
 	{
-		result->reason = fault ? fault->message : "was arriving with its group, which turns back";
-		PlanStranded(evacuation, job, ends, result->reason);
+		result->reason = fault               ? fault->message
+		                 : here->convoy != 0 ? "was arriving with its group, which turns back"
+		                                     : "has ended, since it is not to be restarted";
+		PlanStranded(evacuation, job, ends, result->reason, NULL);
 	}
 	else
 		AddEvacuee(evacuation, job, ends, result);
+}
+
+/* Whether a placement has gone with the lost host, and needs no other. */
+static bool
+HasEnded(const Evacuation *evacuation, const Placement *resident)
+{
+	const Draining *draining = evacuation->draining;
+	const Job *job = NameMapGet(draining->jobs, resident->job);
+
+	return draining->lost && job && resident->state != PLACEMENT_LEAVING &&
+	       resident->state != PLACEMENT_ARRIVING &&
+	       (resident->state == PLACEMENT_STOPPING || !JobRestarts(job));
 }
 
 /*
@@ -156,7 +193,7 @@ GatherMembers(Evacuation *evacuation, const PlacementGroup *group, int home)
 			continue;
 		else if (draining->lost && resident->state == PLACEMENT_ARRIVING && resident->convoy == 0)
 			has_old_ends = true;
-		else
+		else if (!HasEnded(evacuation, resident))
 			placements = lappend(placements, resident);
 	for (int i = 0; i < holders->count; i++)
 		if (DomainOf(topology, holders->slots[i]) != DomainOf(topology, home))
@@ -178,8 +215,8 @@ GatherMembers(Evacuation *evacuation, const PlacementGroup *group, int home)
 	}
 	foreach_ptr (Placement, member, placements)
 		if ((member->state == PLACEMENT_LEAVING && !EvacueeAt(evacuation, member)) ||
-		    member->state == PLACEMENT_ARRIVING || member->convoy != 0 ||
-		    NameMapGet(draining->faults, member->job))
+		    member->state == PLACEMENT_ARRIVING || member->state == PLACEMENT_STOPPING ||
+		    member->convoy != 0 || NameMapGet(draining->faults, member->job))
 			return NIL;
 	foreach_ptr (Placement, member, placements)
 	{
@@ -419,11 +456,12 @@ PlanEvacuee(Evacuation *evacuation, const Ask *ask)
 	if (!evacuee->result)
 		evacuee->result = AddResult(evacuation->draining, to);
 	evacuee->result->to_host = to->host;
+	evacuee->result->is_placed = true;
 }
 
 /* Why the instance has no host, beside those that have. Instances of one class have one reason. */
 static const char *
-ReasonOf(Evacuation *evacuation, const Ask *stranded, ByteMap *refusals)
+ReasonOf(Evacuation *evacuation, const Ask *stranded, ByteMap *refusals, const char **blocked_by)
 {
 	const Convoy *convoy = EvacueeOf(stranded)->convoy;
 	Ask ask = *stranded;
@@ -444,6 +482,7 @@ ReasonOf(Evacuation *evacuation, const Ask *stranded, ByteMap *refusals)
 			*refusal = ProblemRefusal(&alone, NIL);
 	}
 	refusal->job = ask.request->job;
+	*blocked_by = refusal->predicate;
 	if (!convoy)
 		return RefusalToReason(refusal);
 	return psprintf("no domain has room for all of group \"%s\"%s%s", convoy->group->name,
@@ -496,6 +535,7 @@ MakeDrainPlan(Claim *claim, View *view)
 	for (Ask *ask = problem->asks; ask < problem->asks + problem->count; ask++)
 	{
 		Evacuee *evacuee = EvacueeOf(ask);
+		const char *blocked_by = NULL;
 
 		if (ask->placements)
 			PlanEvacuee(&evacuation, ask);
@@ -504,8 +544,8 @@ MakeDrainPlan(Claim *claim, View *view)
 		foreach_ptr (char, group, evacuation.stuck_groups)
 			if (NamesContain(ask->request->group_names, group))
 				claim->begins_anew = draining->with_escorts = true;
-		evacuee->result->reason = view->explains ? ReasonOf(&evacuation, ask, refusals) : NULL;
-		PlanStranded(&evacuation, evacuee->job, evacuee->ends, evacuee->result->reason);
+		evacuee->result->reason = view->explains ? ReasonOf(&evacuation, ask, refusals, &blocked_by) : NULL;
+		PlanStranded(&evacuation, evacuee->job, evacuee->ends, evacuee->result->reason, blocked_by);
 	}
 	return evacuation.plan;
 }

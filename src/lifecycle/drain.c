@@ -5,10 +5,11 @@
 #include "postgres.h"
 
 #include "base/names.h"
+#include "lifecycle/drain.h"
 #include "miscadmin.h"
+#include "store/jobs.h"
 #include "store/placements.h"
 #include "utils/memutils.h"
-#include "verbs/drain.h"
 
 /* Past these, the jobs that keep arriving are locked out of turn. */
 #define MOST_TRIES 3
@@ -33,6 +34,22 @@ ReadResidents(const char *host)
 	return placements;
 }
 
+/* Has an automatic evacuation leave the job alone, if that is what the job wants. */
+static void
+NoteExemption(const Draining *draining, const char *name)
+{
+	const Job *job = JobRead(name, SnapshotPushFresh());
+
+	PopActiveSnapshot();
+	if (!job || JobMayBeEvacuated(job))
+		return;
+
+	Fault *fault = MemoryContextAlloc(draining->context, sizeof(Fault));
+
+	*fault = (Fault){.message = "may not be evacuated", .is_untouchable = true, .is_exempt = true};
+	NameMapEnter(draining->faults, name)->value = fault;
+}
+
 /* The names of the jobs that the drain needs and has not locked, in order. */
 static List *
 JobsToLock(const Draining *draining)
@@ -44,6 +61,9 @@ JobsToLock(const Draining *draining)
 		names = lappend(names, unconstify(char *, placement->job));
 	foreach_ptr (char, name, NamesSort(names))
 	{
+		if (draining->is_automatic && !NameMapGet(draining->jobs, name))
+			NoteExemption(draining, name);
+
 		const Fault *fault = NameMapGet(draining->faults, name);
 
 		if (!NameMapGet(draining->jobs, name) && !(fault && fault->is_untouchable))
@@ -92,7 +112,7 @@ PrepareDrain(Claim *claim, Commit *commit)
 	draining->jobs = ByteMapCreate(CurrentMemoryContext);
 	draining->residents = ReadResidents(draining->host);
 	LockJobsAndAccounts(draining, commit);
-	LockAndDisableHost(draining->host);
+	(draining->is_automatic ? LockHost : LockAndDisableHost)(draining->host);
 	draining->residents = ReadResidents(draining->host);
 	if (JobsToLock(draining) == NIL)
 		return true;
@@ -112,7 +132,7 @@ RunDrain(void *arg)
 
 	/* A convoy turns back if it has lost a new end, and may be complete if it has lost an old one. */
 	foreach_ptr (Placement, placement, draining->lost ? draining->residents : NIL)
-		if (placement->convoy != 0)
+		if (placement->convoy != 0 && NameMapGet(draining->jobs, placement->job))
 			ConvoyRevert(placement->convoy, NULL);
 	foreach_ptr (Drained, drained, draining->lost ? draining->results : NIL)
 		if (drained->convoy != 0)
@@ -147,11 +167,12 @@ Blame(Draining *draining, ErrorData *error)
 }
 
 List *
-Drain(const char *host, bool lost)
+Drain(const char *host, DrainKind kind)
 {
 	Draining draining = {.claim = {.make = MakeDrainPlan, .prepare = PrepareDrain, .explains = true},
 	                     .host = host,
-	                     .lost = lost,
+	                     .lost = kind != DRAIN_PLANNED,
+	                     .is_automatic = kind == DRAIN_DOWN,
 	                     .faults = ByteMapCreate(CurrentMemoryContext),
 	                     .context = CurrentMemoryContext};
 	MemoryContext scratch =

@@ -9,9 +9,9 @@
 #include "postgres.h"
 
 #include "base/names.h"
+#include "lifecycle/lifecycle.h"
 #include "store/jobs.h"
 #include "store/placements.h"
-#include "verbs/verbs.h"
 
 List *
 ConvoysAdd(List *convoys, const Placement *placement)
@@ -38,7 +38,7 @@ PlanDisband(SchedPlan *plan, Job *job, const List *ends, PlacementState kept_end
 {
 	if (list_length(ends) == 1 && kept_end == PLACEMENT_LEAVING)
 	{
-		PlanRelease(plan, job, ends, true)->job.reason = NEXT_CYCLE_REASON;
+		PlanRelease(plan, job, ends, OUTCOME_LOST, NULL);
 		return;
 	}
 
@@ -83,4 +83,17 @@ void
 ConvoyRevert(int64 convoy, Job *own)
 {
 	Disband(convoy, LockMembers(convoy), own, PLACEMENT_LEAVING);
+}
+
+void
+ReleaseCommit(SchedPlan *plan)
+{
+	List *convoys = NIL;
+
+	PlanCommit(plan);
+	foreach_ptr (JobEdit, edit, plan->edits)
+		foreach_ptr (Placement, placement, edit->removed)
+			convoys = ConvoysAdd(convoys, placement);
+	foreach_ptr (int64, convoy, convoys)
+		ConvoyFinishIfArrived(*convoy, ((JobEdit *) linitial(plan->edits))->stored);
 }
