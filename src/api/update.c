@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "base/compat.h"
 #include "commands/extension.h"
 #include "executor/spi.h"
 #include "utils/builtins.h"
