@@ -15,6 +15,7 @@
 #include "storage/lwlock.h"
 #include "storage/shmem.h"
 #include "store/access/locks.h"
+#include "store/hosts.h"
 #include "store/leases.h"
 #include "utils/timestamp.h"
 
@@ -159,8 +160,13 @@ LeaseRenew(const char *host, const Interval *ttl)
 	                       .alive_until = TimeAfter(now, ttl),
 	                       .era = LeasesEra(),
 	                       .liveness = HOST_IS_UP});
-	if (!before)
-		NameUnlock(&leases_table, host, ExclusiveLock);
+	if (before)
+		return;
+	NameUnlock(&leases_table, host, ExclusiveLock);
+
+	/* Whoever removes the host cannot see this lease yet, and would leave it behind. */
+	if (!RowKeepByName(&hosts_table, host))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("host \"%s\" does not exist", host));
 }
 
 void
@@ -245,6 +251,7 @@ LeasesOfDownHosts(Snapshot snapshot)
 int
 LeasesCount(Fleet *fleet, int *down)
 {
+	int64 era = LeasesEra();
 	int watched = 0;
 	RowScan scan;
 
@@ -255,8 +262,15 @@ LeasesCount(Fleet *fleet, int *down)
 
 		if (slot == NO_SLOT || !BitIsSet(fleet->enabled, slot))
 			continue;
-		watched += LivenessIn(&scan.row) != HOST_IS_EVACUATED;
-		*down += LivenessIn(&scan.row) == HOST_IS_DOWN;
+
+		Liveness liveness = LivenessIn(&scan.row);
+
+		watched += liveness != HOST_IS_EVACUATED;
+
+		/* Hosts are marked a few at a time, so those that are still to be marked count too. */
+		*down += liveness == HOST_IS_DOWN ||
+		         (liveness == HOST_IS_UP && DatumGetInt64(scan.row.values[LEASE_ERA]) == era &&
+		          DatumGetTimestampTz(scan.row.values[LEASE_ALIVE_UNTIL]) <= fleet->now);
 	}
 	return watched;
 }

@@ -43,7 +43,7 @@ extern List *LeasesDue(Fleet *fleet);
 extern List *LeasesOfDownHosts(Snapshot snapshot);
 extern Lease *LeaseRead(const char *host, Snapshot snapshot); /* NULL if it is not watched */
 
-/* How many enabled hosts are watched and have not been evacuated, and how many of those are down. */
+/* How many enabled hosts are watched and have not been evacuated, and how many of those are silent. */
 extern int LeasesCount(Fleet *fleet, int *down);
 
 /* For the copy: marks the hosts that are down, or that one if it is. */

@@ -104,8 +104,10 @@ Lock(Table *table, ItemPointer tid, LockTupleMode mode, LockWaitPolicy policy, R
 	HeapTupleData tuple = {.t_self = *tid};
 	TM_FailureData failure;
 	Buffer buffer;
-	TM_Result result =
-	    heap_lock_tuple(relation, &tuple, GetCurrentCommandId(true), mode, policy, false, &buffer, &failure);
+
+	/* Only a lock on the key lets updates pass, and so must follow them. */
+	TM_Result result = heap_lock_tuple(relation, &tuple, GetCurrentCommandId(true), mode, policy,
+	                                   mode == LockTupleKeyShare, &buffer, &failure);
 
 	/* Whoever was willing to wait is never told that the row is busy. */
 	Assert(result != TM_WouldBlock || policy == LockWaitSkip);
@@ -380,6 +382,12 @@ bool
 RowShareByName(Table *table, const char *name, Row *row)
 {
 	return LockByName(table, name, LockTupleShare, true, row);
+}
+
+bool
+RowKeepByName(Table *table, const char *name)
+{
+	return LockByName(table, name, LockTupleKeyShare, true, NULL);
 }
 
 void

@@ -54,6 +54,9 @@ extern bool RowQueueFor(Table *table, const char *name, int patience);
  * deleted. */
 extern bool RowShareByName(Table *table, const char *name, Row *row);
 
+/* The same with the lock of a foreign key, which only keeps the row from being deleted or renamed. */
+extern bool RowKeepByName(Table *table, const char *name);
+
 /* Reads the version at the tid, if it is the latest and this transaction wrote it. */
 extern bool RowFetchOwn(Table *table, ItemPointer tid, Row *row);
 
