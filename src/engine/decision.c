@@ -411,18 +411,19 @@ DecisionBuiltinsAdmit(Decision *decision, int slot)
 
 /*
  * What could make the refusing predicate admit the host. Nothing can if the host would also refuse when
- * empty.
+ * empty. A host that is down may return by itself, which one that is disabled cannot.
  */
 Cure
 DecisionCure(Decision *decision, int slot, const ActivePredicate *refuser)
 {
-	if (!DecisionAdmits(DecisionWhenEmpty(decision), slot) ||
+	if (!BitIsSet(decision->fleet->enabled, slot) ||
+	    DecisionRefuserWithin(DecisionWhenEmpty(decision), ON_ANYTHING & ~ON_SERVICE, slot, &(Verdict){0}) ||
 	    (refuser->predicate == &user_predicate &&
 	     !UserPredicateAdmitsWhenEmpty(decision, refuser->state, slot)))
 		return CURE_NONE;
-	return refuser->depends & ON_PEERS  ? CURE_MOVE_PEERS
-	       : refuser->depends & ON_TIME ? CURE_WAIT
-	                                    : CURE_FREE_ROOM;
+	return refuser->depends & ON_PEERS                 ? CURE_MOVE_PEERS
+	       : refuser->depends & (ON_TIME | ON_SERVICE) ? CURE_WAIT
+	                                                   : CURE_FREE_ROOM;
 }
 
 void
