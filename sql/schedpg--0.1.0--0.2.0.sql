@@ -363,8 +363,9 @@ BEGIN
 
 	FOR guarded IN
 		SELECT DISTINCT l.privileges, CASE a.grantee WHEN 0::oid THEN 'PUBLIC' ELSE a.grantee::regrole::text END AS role
-		FROM (VALUES ('TABLE sched_jobs', 'SELECT', 'SELECT ON sched_heartbeats, sched_requests, sched_history'),
-		             ('ROUTINE sched_release(text,integer)', 'EXECUTE',
+		FROM (VALUES (pg_catalog.format('TABLE %s', 'sched_jobs'::regclass), 'SELECT',
+		              'SELECT ON sched_heartbeats, sched_requests, sched_history'),
+		             (pg_catalog.format('ROUTINE %s', 'sched_release(text, integer)'::regprocedure), 'EXECUTE',
 		              'EXECUTE ON FUNCTION sched_heartbeat(text, interval, jsonb), sched_report(bigint, text, text),
 		                       sched_alter(text, integer, text, interval, interval, interval, boolean, jsonb),
 		                       sched_requeue(text)')) AS l (marker, kind, privileges)

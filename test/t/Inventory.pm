@@ -63,11 +63,29 @@ SELECT sched_run('round-robin');
 INSERT INTO sched_worker_rows VALUES ('score');
 SQL
 
+# What 0.1.0 could not store. It has a host and a resource to itself.
+my $lives = <<'SQL';
+INSERT INTO sched_hosts (name, capacity, attributes) VALUES ('lab', 'seat=20', '{"rack": 0}');
+SELECT FROM sched_heartbeat('lab', '1 day');
+SELECT sched_submit('array', 'seat=1', count => 3, min_count => 1, owner => 'dee');
+SELECT sched_submit('once', 'seat=1', options => '{"restart": false, "time_limit": "2 days"}', owner => 'dee');
+SELECT sched_submit('gated', 'seat=1', options => '{"gated": true}', owner => 'dee');
+SELECT sched_submit('stopping', 'seat=1', owner => 'dee');
+SELECT sched_submit(job, 'seat=1', mode => 'batch', gang => 'solver', gang_size => 2, owner => 'dee') FROM unnest('{mesh, solve}'::text[]) job;
+SELECT sched_run('round-robin');
+SELECT sched_report(id, status, 'so says the agent')
+FROM (VALUES ('array', 1, 'done'), ('array', 2, 'interrupted'), ('array', 3, 'running'), ('mesh', 1, 'done')) AS reports (job, instance, status)
+JOIN sched_placements USING (job, instance) ORDER BY id;
+SET schedpg.stop_grace = '1d';
+SELECT sched_requeue('stopping');
+SQL
+
 # The database must have schedpg on its search path.
 sub fill
 {
 	my ($node, $database) = @_;
-	$node->safe_psql($database, $inventory);
+	my $version = $node->safe_psql($database, q{SELECT extversion FROM pg_extension WHERE extname = 'schedpg'});
+	$node->safe_psql($database, $inventory . ($version eq '0.1.0' ? '' : $lives));
 	return;
 }
 
@@ -86,13 +104,13 @@ sub state_of
 	my ($node, $database) = @_;
 	my @relations = (
 		dumped_tables($node, $database),
-		qw(vms sched_host_usage sched_device_usage sched_queue_usage),
+		qw(vms sched_host_usage sched_device_usage sched_queue_usage sched_history sched_requests),
 		q{sched_explain('cpu=1, gpu=0.5', provider => 'gpu')},
 		q{sched_explain_job('huge')});
 	return $node->safe_psql($database, join '', map { qq{SELECT t::text COLLATE "C" FROM $_ t ORDER BY 1;} } @relations);
 }
 
-# Changes the database. The answers depend on quotas, groups, devices, the reservation and the numbering.
+# Changes the database. The answers depend on quotas, groups, devices, the reservation, options and the numbering.
 sub further_work
 {
 	my ($node, $database) = @_;
@@ -108,8 +126,12 @@ sub further_work
 		INSERT INTO sched_hosts (name, capacity) VALUES ('h7', 'fpga=1');
 		DELETE FROM vms WHERE id = 1;
 		INSERT INTO vms VALUES (6, 'cpu=1');
+		SELECT sched_report(id, 'interrupted') FROM sched_placements WHERE job IN ('once', 'solve', 'stopping') ORDER BY id;
 		SELECT * FROM sched_run('round-robin');
 		SELECT * FROM vms ORDER BY id;
+		SELECT name, state, count, placed FROM sched_jobs ORDER BY name;
+		SELECT job, instance, state, started_at IS NOT NULL FROM sched_heartbeat('lab', '1 day') ORDER BY 1, 2;
+		SELECT job, instance, outcome, detail FROM sched_history ORDER BY placement, began_at;
 		SELECT id, action, job FROM sched_events ORDER BY id;
 		SELECT job, instance, host, devices FROM sched_placements ORDER BY id;
 		SELECT * FROM sched_queue_usage ORDER BY path;

@@ -10,7 +10,7 @@ use IPC::Run;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-our @EXPORT = qw(releases recorded answers_as_recorded levels create_roles offer_script restore_dump restore_in_place);
+our @EXPORT = qw(releases recorded answers_as_recorded levels create_roles offer_script restore_dump restore_in_place copy_by_dump);
 
 sub releases
 {
@@ -109,6 +109,16 @@ sub restore_in_place
 		DO $$ BEGIN
 			WHILE pg_current_xact_id()::text::bigint <= (SELECT max(xid) FROM sched.sched_change_log) LOOP COMMIT; END LOOP;
 		END $$});
+	return;
+}
+
+sub copy_by_dump
+{
+	my ($node, $from, $to) = @_;
+	my $dump = $node->basedir . '/dump';
+	$node->safe_psql('postgres', "CREATE DATABASE $to");
+	$node->command_checks_all([ 'pg_dump', '--no-sync', '--format=custom', "--file=$dump", $from ], 0, [qr/^$/], [qr/^$/], "dump of $from");
+	$node->command_ok([ 'pg_restore', '--exit-on-error', "--dbname=$to", $dump ], "restore of $from");
 	return;
 }
 

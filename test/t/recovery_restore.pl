@@ -36,6 +36,10 @@ $node->safe_psql('postgres', 'CREATE DATABASE untouched TEMPLATE original');
 my $work = further_work($node, 'original');
 like($work, qr/^\Q$_\E\|0$/m, "the original refuses work that is $_") for 'over a limit', 'over a quota';
 like($work, qr/^5\|fpga=1\|h7$/m, 'and gives a waiting row its host');
+like($work, qr/^array\|2\|active\|f\narray\|3\|active\|t\nsolve\|1\|active\|f\nstopping\|1\|active\|f$/m,
+	'and restarts what may restart, under its own number');
+like($work, qr/^gated\|pending\|/m, 'and keeps a gate shut');
+like($work, qr/^\Q$_\E$/m, "and has $_ in its history") for 'array|1|done|so says the agent', 'once|1|interrupted|', 'stopping|1|requeued|';
 
 # A parallel restore may load the tables in any order, and this is the opposite of the usual one.
 my @contents = split /^/, (run_command([ 'pg_restore', '--list', $dump ]))[0] . "\n";

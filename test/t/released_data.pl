@@ -78,25 +78,15 @@ sub is_whole
 	return;
 }
 
-sub copy_by_dump
-{
-	my ($from, $to) = @_;
-	my $dump = $node->basedir . '/dump';
-	$node->safe_psql('postgres', "CREATE DATABASE $to");
-	$node->command_checks_all([ 'pg_dump', '--no-sync', '--format=custom', "--file=$dump", $from ], 0, [qr/^$/], [qr/^$/], "dump of $from");
-	$node->command_ok([ 'pg_restore', '--exit-on-error', "--dbname=$to", $dump ], "restore of $from");
-	return;
-}
-
 for my $version (releases())
 {
 	local $ENV{PGOPTIONS} = slurp_file("test/released/$version/options");
 
 	restore_in_place($node, 'updated', $version);
 	my $released_privileges = privileges_in('updated');
-	copy_by_dump('updated', 'early');
+	copy_by_dump($node, 'updated', 'early');
 	$node->safe_psql('updated', q{SET search_path = ''; ALTER EXTENSION schedpg UPDATE});
-	copy_by_dump('updated', 'again');
+	copy_by_dump($node, 'updated', 'again');
 	is_whole('updated', $version, "$version, updated in place");
 	is_whole('again', $version, "$version, updated, dumped and restored");
 
