@@ -206,8 +206,10 @@ Arrange(SizePoint *points, int count, int32 first)
 	if (dimension != NO_DIMENSION && BlockOf(first) != BlockOf(end - 1))
 	{
 		int block = Min(Max(BlockOf(cut + BLOCK_HOSTS / 2), BlockOf(first) + 1), BlockOf(end - 1));
-		int smaller = Min(SelectSmallest(points, count, dimension, block * BLOCK_HOSTS - first), count - 1);
+		int smaller = SelectSmallest(points, count, dimension, block * BLOCK_HOSTS - first);
 
+		/* Each side has fewer points than the whole, so the recursion ends. */
+		smaller = Min(smaller, count - 1);
 		return Arrange(points + smaller, count - smaller, Arrange(points, smaller, first));
 	}
 	for (int i = 0; i < count; i++)
