@@ -2,7 +2,7 @@
 
 C_FILES := $(SOURCES) $(wildcard $(ROOT)/src/*/*.h $(ROOT)/src/*/*/*.h $(ROOT)/test/*/*.c)
 SHELL_FILES = $(shell grep -rlE '^.!/usr/bin/env bash' $(TOOLS) $(ROOT)/test $(ROOT)/.ci)
-PYTHON_FILES = $(shell find $(TOOLS) $(ROOT)/test $(ROOT)/examples/python -name '*.py' -not -path '*/released/*')
+PYTHON_FILES = $(shell find $(TOOLS) $(ROOT)/test $(ROOT)/examples -name '*.py' -not -path '*/released/*' -not -path '*/node_modules/*')
 LINT_STAMPS := $(SOURCES:$(ROOT)/%.c=build/lint/%.ok)
 LINT_CHECKS := lint-format lint-layers lint-shell lint-python lint-c lint-calls
 
