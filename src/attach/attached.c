@@ -158,7 +158,9 @@ ClaimProvisionally(AttachedTable *table, const char *key, const NullableDatum *a
 
 	if (JobIsStored(job))
 		Note(&provisional, table, key, host);
-	return host || !defers ? host : given;
+
+	/* A job that waits, as a gated one does, has not been refused. Its row has no host meanwhile. */
+	return host || !defers || (JobIsStored(job) && !AttachedHostIsRequired(table)) ? host : given;
 }
 
 static void

@@ -86,13 +86,13 @@ ClaimAnew(Job *job, Job *wanted, const NullableDatum *arguments, const char *hos
 	/* What has been confirmed is not held again. */
 	wanted->confirmed = predecessor ? predecessor->held_until == NEVER : job->confirmed;
 	wanted->predecessor = predecessor;
+	wanted->former_job = job;
 	if (host)
 		wanted->mode = MODE_NOW;
-	PlanEnd(plan, job, placements,
-	        predecessor && NameEquals(predecessor->host, host) ? OUTCOME_CHANGED : OUTCOME_MOVED);
+
+	/* Only the new job's plan knows how the period ends, so that one writes it. */
+	PlanEnd(plan, job, placements, OUTCOME_VOID);
 	ReleaseCommit(plan);
-	if (predecessor)
-		predecessor->began_at = Max(plan->written_at, predecessor->began_at);
 	LockJobOrName(wanted->name);
 	return RowJobSubmit(wanted, arguments, host);
 }

@@ -58,7 +58,6 @@ typedef struct SchedPlan
 	Policy policy; /* to mark as current, or POLICY_NONE */
 
 	/* Once it has been committed. */
-	TimestampTz written_at;
 	int64 last_event;
 
 	/* How well the maker did. */

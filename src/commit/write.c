@@ -73,12 +73,26 @@ HoldsTheSame(const Placement *a, const Placement *b)
 	       (a->devices == b->devices || NamesEqual(PlacementDeviceNames(a), PlacementDeviceNames(b)));
 }
 
+/* A job that claims anew may have to wait, as for the rest of a new gang. */
+static Outcome
+OutcomeOfPredecessor(const JobEdit *edit)
+{
+	if (edit->after == NIL)
+		return OUTCOME_RELEASED;
+	return strcmp(((Placement *) linitial(edit->after))->host, edit->job.predecessor->host) == 0
+	           ? OUTCOME_CHANGED
+	           : OUTCOME_MOVED;
+}
+
 /* Ends the periods of the placements that go or change, and begins the next ones at the same moment. */
 static void
 WriteHistory(const Writer *writer, const JobEdit *edit)
 {
 	int next = 0;
 
+	if (edit->job.predecessor && !JobIsStored(&edit->job))
+		EndPeriod(writer, edit->job.former_job,
+		          PlacementWithOutcome(edit->job.predecessor, OutcomeOfPredecessor(edit), NULL));
 	foreach_ptr (Placement, placement, edit->removed)
 		EndPeriod(writer, edit->stored, placement);
 	foreach_ptr (Placement, after, edit->after)
@@ -106,7 +120,7 @@ static void
 Succeed(Placement *placement, const Placement *predecessor)
 {
 	placement->since = predecessor->since;
-	placement->began_at = predecessor->began_at;
+	placement->began_at = Max(placement->began_at, predecessor->began_at);
 	if (strcmp(predecessor->host, placement->host) != 0)
 		return;
 	placement->id = predecessor->id;
@@ -271,7 +285,6 @@ CommitWrite(Commit *commit, SchedPlan *plan)
 	if (rows > FEW_ROWS)
 		MemoryContextSwitchTo(writer.scratch =
 		                          AllocSetContextCreate(caller, "schedpg row", ALLOCSET_DEFAULT_SIZES));
-	plan->written_at = writer.now;
 	Hold(commit, NULL);
 	WriteGuards(&writer);
 	foreach_ptr (JobEdit, edit, plan->edits)

@@ -26,7 +26,7 @@ typedef enum Outcome
 	OUTCOME_CHANGED,
 	OUTCOME_RELEASED,
 	OUTCOME_EXPIRED,
-	OUTCOME_VOID, /* it was claimed for a row that was never stored, and leaves no history */
+	OUTCOME_VOID, /* writes no history: its row was never stored, or its successor will */
 
 	/* The instance ends for good, and its number is not used again. */
 	OUTCOME_DONE,

@@ -64,9 +64,11 @@ typedef struct Job
 	bool skips_default_tags;
 	const char *first_host; /* where it must start; later moves are free of it */
 
-	/* Not stored. Its placement goes on from this one, whose "began_at" is when that ended. */
+	/* Not stored. Its placement goes on from this one, which has gone but whose period has yet to be ended.
+	 */
 	const struct Placement *predecessor;
-	const char *attachment; /* the prefix of the table whose row it is */
+	const struct Job *former_job; /* which had that placement */
+	const char *attachment;       /* the prefix of the table whose row it is */
 
 	/* What was asked for at first, where that can change, so that a repeated call is known. */
 	const char *asked_queue;

@@ -15,7 +15,7 @@ from bench.database import BenchError, Database
 from bench.measure import progress
 
 # The other parts run only when named, which keeps a run to about eight minutes.
-DEFAULT = ("place", "conditions", "claims", "gpu", "packing", "backlog", "worker", "scaling")
+DEFAULT = ("place", "conditions", "claims", "gpu", "packing", "backlog", "worker", "life", "scaling")
 
 
 def describe_machine() -> str:
