@@ -52,14 +52,14 @@ class Agent:
         self.next_beat = 0.0
 
     def tasks(self) -> dict[int, Task]:
-        return {int(path.name): Task(path) for path in self.directory.iterdir() if path.name.isdecimal()}
+        return {int(path.stem): Task(path) for path in self.directory.glob("[0-9]*.placement")}
 
     def report(self, duty: Duty, status: str, detail: str | None = None) -> None:
         logging.info("%s/%d: %s", duty.job, duty.instance, status)
         self.connection.execute("SELECT sched_report(%s, %s, %s)", (duty.placement, status, detail))
 
     def start(self, duty: Duty, orders: Orders) -> Task:
-        task = Task(self.directory / str(duty.placement))
+        task = Task(self.directory / f"{duty.placement}.placement")
         task.path.mkdir()
         task.script.write_text(duty.command, encoding="utf-8")
         task.give(orders)

@@ -62,7 +62,11 @@ sub eventually
 	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
 	until ($condition->())
 	{
-		die "never: $name\n", slurp_file($journal), sql('TABLE sched_history; TABLE sched_jobs') if time > $deadline;
+		if (time > $deadline)
+		{
+			fail($name);
+			die slurp_file($journal), sql('TABLE sched_history; TABLE sched_jobs');
+		}
 		usleep(100_000);
 	}
 	return pass($name);
@@ -125,6 +129,7 @@ sub refusal
 
 # With this ttl nothing lapses on a slow machine, and only notifications can make the agents act in time.
 my $long = 12 * $PostgreSQL::Test::Utils::timeout_default;
+mkdir $_ or die $! for "$directory/h1", "$directory/h1/2024";
 start_agent($_, $long) for @hosts;
 run_on($_, "on-$_") for @hosts;
 
@@ -225,6 +230,7 @@ is_deeply([ sort split /\n/, sql(q{
 	SELECT job || '/' || instance FROM sched_history WHERE outcome = 'done' AND job NOT IN ('successor', 'unseen')}) ],
 	\@tasks, 'and the history agrees');
 is_deeply([ grep { $_ ne 'moved/1' } map { $_->{name} } noted('twice') ], [], 'only the two ends of a move ran at once');
+ok(rmdir "$directory/h1/2024", "what is not the agent's stays in its directory");
 eventually('no process or state is left', sub { !copies_of(undef) && !(() = glob "$directory/h[1-4]/*") });
 is_sound($node, 'postgres', 'at the end');
 
