@@ -275,11 +275,17 @@ CREATE VIEW sched_requests AS
 	             'resources', resources::text, 'require_tags', require_tags, 'exclude_tags', exclude_tags,
 	             'prefer_tags', prefer_tags, 'avoid_tags', avoid_tags, 'condition', condition, 'attributes', attributes,
 	             'hosts', hosts, 'exclude_hosts', exclude_hosts, 'placement_groups', placement_groups,
-	             'provider', provider, 'options', options, 'count', count, 'min_count', min_count, 'mode', mode,
+	             'provider', provider, 'options', terms.options, 'count', count, 'min_count', min_count, 'mode', mode,
 	             'priority', priority, 'queue', queue, 'owner', owner, 'owner_groups', owner_groups, 'gang', gang,
 	             'gang_size', gang_size, 'duration', duration, 'hold', hold, 'force', forced))
 	        WHERE value <> 'null'::jsonb) AS request
-	FROM sched_job_rows, (SELECT) AS read_only;
+	FROM sched_job_rows j,
+	     -- sched_alter's arguments leave the stored options as they were, so that a repeated submit is known.
+	     LATERAL (SELECT nullif(coalesce(j.options, '{}') OPERATOR(pg_catalog.||) pg_catalog.jsonb_strip_nulls(
+	                  pg_catalog.jsonb_build_object(
+	                      'time_limit', time_limit,
+	                      'gated', CASE WHEN gated OR pg_catalog.jsonb_exists(j.options, 'gated') THEN gated IS TRUE END)),
+	                  '{}')) AS terms (options);
 COMMENT ON VIEW sched_requests IS 'what each job asks for, on what terms, and what keeps it waiting';
 
 CREATE TABLE sched_gang_rows (gang text COLLATE "C", arrival bigint, PRIMARY KEY (gang, arrival));

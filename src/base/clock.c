@@ -9,6 +9,7 @@
 
 #include "access/xact.h"
 #include "base/clock.h"
+#include "base/compat.h"
 #include "base/typed_text.h"
 #include "utils/fmgrprotos.h"
 #include "utils/guc.h"
@@ -35,20 +36,30 @@ ParseClock(const char *setting)
 	return time;
 }
 
-/* An error would end a process that is only reading the configuration file, so that value is checked later.
+/*
+ * Keeps the time as it was understood, since a later time zone would read it otherwise. An error would end a
+ * process that is only reading the configuration file, so that value is parsed at its first use.
  */
 static bool
 CheckClock(char **value, void **extra, GucSource source)
 {
-	if (source >= PGC_S_INTERACTIVE && IsTransactionState())
-		ParseClock(*value);
-	return true;
+	if (source < PGC_S_INTERACTIVE || !IsTransactionState())
+		return true;
+
+	TimestampTz time = ParseClock(*value);
+
+	*extra = guc_malloc(LOG, sizeof(time));
+	if (*extra)
+		*(TimestampTz *) *extra = time;
+	return *extra != NULL;
 }
 
 static void
 AssignClock(const char *value, void *extra)
 {
-	clock_is_parsed = false;
+	clock_is_parsed = extra != NULL;
+	if (extra)
+		clock_time = *(TimestampTz *) extra;
 }
 
 void

@@ -61,6 +61,10 @@ extern void ExecInitRangeTableCompat(struct EState *state, struct RelationData *
 		     var##__state.i++)
 #endif
 
+#if PG_VERSION_NUM < 160000
+#define guc_malloc(level, size) malloc(size)
+#endif
+
 /* Calls a type's parser. From version 16 on, a caller may ask to have bad input reported and not raised. */
 extern Datum CallInputParser(PGFunction parse, FunctionCallInfo fcinfo);
 

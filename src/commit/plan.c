@@ -167,7 +167,7 @@ LapsedAmong(const List *placements, TimestampTz now)
 	List *lapsed = NIL;
 
 	foreach_ptr (Placement, placement, placements)
-		if (placement->held_until <= now)
+		if (HoldHasLapsed(placement, now))
 			lapsed = lappend(lapsed, placement);
 	return lapsed;
 }

@@ -11,6 +11,7 @@
 #include "cycle/actions.h"
 #include "lifecycle/lifecycle.h"
 #include "miscadmin.h"
+#include "store/jobs.h"
 #include "store/placements.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
@@ -120,10 +121,25 @@ EvacuateHost(void *arg)
 }
 
 static bool
-IsOverdue(const Lease *lease, TimestampTz now)
+HasWorkToEvacuate(const char *host, Snapshot snapshot)
 {
-	return lease && lease->liveness == HOST_IS_DOWN && lease->era == LeasesEra() &&
-	       lease->alive_until <= TimestampTzPlusMilliseconds(now, -(int64) evacuate_after);
+	foreach_ptr (Placement, placement, PlacementsOnHost(host, snapshot))
+	{
+		const Job *job = JobRead(placement->job, snapshot);
+
+		if (job && JobMayBeEvacuated(job))
+			return true;
+	}
+	return false;
+}
+
+/* A host that has been evacuated is due again if a job there gives up its exemption. */
+static bool
+IsOverdue(const Lease *lease, TimestampTz now, Snapshot snapshot)
+{
+	return lease && lease->liveness != HOST_IS_UP && lease->era == LeasesEra() &&
+	       lease->alive_until <= TimestampTzPlusMilliseconds(now, -(int64) evacuate_after) &&
+	       (lease->liveness == HOST_IS_DOWN || HasWorkToEvacuate(lease->host, snapshot));
 }
 
 /*
@@ -138,7 +154,7 @@ HostsToEvacuate(void)
 	int down = 0;
 
 	foreach_ptr (Lease, lease, LeasesOfDownHosts(FleetSnapshot(fleet)))
-		if (IsOverdue(lease, fleet->now) && FleetFind(fleet, lease->host) != NO_SLOT)
+		if (IsOverdue(lease, fleet->now, FleetSnapshot(fleet)) && FleetFind(fleet, lease->host) != NO_SLOT)
 			hosts = lappend(hosts, unconstify(char *, lease->host));
 
 	int watched = hosts ? LeasesCount(fleet, &down) : 0;
@@ -158,8 +174,9 @@ Evacuate(Cycle *cycle)
 	{
 		MemoryContextSwitchTo(scratch);
 
-		Evacuating evacuating = {.lease = LeaseRead(list_nth(hosts, i), SnapshotPushFresh())};
-		bool stands = IsOverdue(evacuating.lease, ClockNow()) &&
+		Snapshot snapshot = SnapshotPushFresh();
+		Evacuating evacuating = {.lease = LeaseRead(list_nth(hosts, i), snapshot)};
+		bool stands = IsOverdue(evacuating.lease, ClockNow(), snapshot) &&
 		              AllWithPatience(EvacuateHost, &evacuating, PATIENCE_MS);
 
 		PopActiveSnapshot();

@@ -84,6 +84,10 @@ typedef struct Placement
 	ItemPointerData guard;
 } Placement;
 
+/* What is stopping keeps its room for all of its grace. */
+#define HoldHasLapsed(placement, now)                                                                        \
+	((placement)->held_until <= (now) && (placement)->state != PLACEMENT_STOPPING)
+
 /* Why an instance cannot have its host. */
 typedef struct Objection
 {

@@ -302,10 +302,14 @@ ScanPast(RowScan *scan, int index, int column, TimestampTz now, Snapshot snapsho
 List *
 PlacementsLapsed(TimestampTz now, Snapshot snapshot)
 {
+	List *lapsed = NIL;
 	RowScan scan;
 
 	ScanPast(&scan, BY_HELD_UNTIL, PLACEMENT_HELD_UNTIL, now, snapshot);
-	return ReadAll(&scan);
+	foreach_ptr (Placement, placement, ReadAll(&scan))
+		if (HoldHasLapsed(placement, now))
+			lapsed = lappend(lapsed, placement);
+	return lapsed;
 }
 
 static List *

@@ -23,17 +23,6 @@ const Predicate builtin_predicates[] = {
         .admits = EnabledAdmits,
     },
     {
-        .name = "alive",
-        .description = "the host has not missed its heartbeat",
-        .always = true,
-        .shares_name = true,
-        .depends = ON_SERVICE,
-        .prepare = AlivePrepare,
-        .narrow_fleet = NarrowToWords,
-        .narrows_exactly = true,
-        .admits = AliveAdmits,
-    },
-    {
         .name = "hosts",
         .description = "the request's hosts and exclude_hosts allow the host",
         .always = true,
@@ -92,6 +81,18 @@ const Predicate builtin_predicates[] = {
         .prepare = WholeHostPrepare,
         .admits = WholeHostAdmits,
         .sift_block = WholeHostSiftBlock,
+    },
+    /* After those on what a host is, so that a job whose only hosts are down is told so. */
+    {
+        .name = "alive",
+        .description = "the host has not missed its heartbeat",
+        .always = true,
+        .shares_name = true,
+        .depends = ON_SERVICE,
+        .prepare = AlivePrepare,
+        .narrow_fleet = NarrowToWords,
+        .narrows_exactly = true,
+        .admits = AliveAdmits,
     },
     {
         .name = "exclusive",
