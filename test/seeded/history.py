@@ -8,13 +8,14 @@ other cases run in real time.
 import json
 from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timezone
 from random import Random
 from typing import NamedTuple
 
 from support.scene import submit
-from support.session import SEED, Tally, fresh_database, literal
+from support.session import SEED, Session, Tally, fresh_database, literal
 
 CASES = 8
 STEPS = 220
@@ -104,42 +105,42 @@ class Mismatch(Exception):
 class Mix:
     """Draws steps that mostly make sense for the work that there is."""
 
-    def __init__(self, dice):
+    def __init__(self, dice: Random) -> None:
         self.dice = dice
-        self.jobs = []
-        self.ends = []  # pairs of a state and a holding
+        self.jobs: list[str] = []
+        self.ends: list[tuple[str, Holding]] = []  # each with its state
         self.serial = 0
 
-    def draw(self):
+    def draw(self) -> Step:
         kinds = {self.submit: 12, self.gang: 4, self.release: 4, self.resize: 5, self.move: 6,
                  self.confirm: 6, self.revert: 3, self.drain: 2, self.enable: 4, self.report: 10,
                  self.requeue: 3, self.alter: 5, self.heartbeat: 3, self.cycle: 10, self.insert: 6,
                  self.update: 9, self.delete: 1, self.reattach: 0.3}
         return self.dice.choices(list(kinds), list(kinds.values()))[0]()
 
-    def maybe(self, chance, value):
+    def maybe(self, chance: float, value: object) -> object:
         return value if self.dice.random() < chance else None
 
-    def end(self, *states):
+    def end(self, *states: str) -> Holding:
         """Rare states are preferred. Now and then it is a placement that does not exist."""
         wanted = [end for end in self.ends if end[0] in states and self.dice.random() < 0.8]
         nothing = ('active', Holding(0, 'nothing', 1, *[''] * 5))
         return self.dice.choice(wanted or self.ends + [nothing])[1]
 
-    def job(self):
+    def job(self) -> str:
         return literal(self.dice.choice(self.jobs + ['nothing']))
 
-    def target(self, *states):
+    def target(self, *states: str) -> str:
         end = self.end(*states)
         return f'{literal(end.job)}, {literal(self.maybe(0.5, end.instance))}'
 
-    def amounts(self):
+    def amounts(self) -> str:
         return f'cpu={self.dice.randint(1, 5)}' + self.dice.choice(['', '', '', ', gpu=0.5', ', gpu=1'])
 
-    def span(self, least=60, most=600):
+    def span(self, least: int = 60, most: int = 600) -> str:
         return f'{self.dice.randint(least, most)} seconds'
 
-    def request(self, **options):
+    def request(self, **options: object) -> dict[str, object]:
         options.update(time_limit=self.maybe(0.25, self.span()), restart=self.maybe(0.15, False),
                        gated=self.maybe(0.04, True))
         given = {'resources': self.amounts(), 'queue': self.dice.choice(QUEUES),
@@ -148,85 +149,87 @@ class Mix:
                  'options': {key: value for key, value in options.items() if value is not None}}
         return {key: value for key, value in given.items() if value}
 
-    def submit(self):
+    def submit(self) -> Step:
         count = self.dice.choice([1, 1, 2, 3])
         return Step(submit(f'j{self.dice.randrange(30)}', **self.request(), count=count,
                            min_count=self.dice.randint(1, count),
                            mode=self.dice.choice(['now', 'try', 'wait', 'batch'])), {'expired'})
 
-    def gang(self):
+    def gang(self) -> Step:
         self.serial += 1
         mode = self.dice.choice(['wait', 'batch'])
-        members = (submit(f'g{self.serial}-{member}', **{**self.request(), 'queue': 'root.a', 'owner': 'ann'},
+        members = (submit(f'g{self.serial}-{member}', **dict(self.request(), queue='root.a', owner='ann'),
                           mode=mode, gang=f'g{self.serial}', gang_size=2) for member in range(2))
         return Step(' UNION ALL '.join(members), {'expired'})
 
-    def release(self):
+    def release(self) -> Step:
         return Step(f'SELECT sched_release({self.target()})', {'released'})
 
-    def resize(self):
+    def resize(self) -> Step:
         return Step(f'SELECT sched_resize({self.job()}, {literal(self.maybe(0.7, self.amounts()))},'
                     f' {literal(self.maybe(0.5, self.dice.randint(1, 4)))})',
                     {'changed', 'released', 'expired'})
 
-    def move(self):
+    def move(self) -> Step:
         end = self.end()
         return Step(f'SELECT sched_move({literal(end.job)}, {end.instance},'
                     f' resources => {literal(self.maybe(0.3, self.amounts()))})', {'expired'})
 
-    def confirm(self):
+    def confirm(self) -> Step:
         return Step(f'SELECT sched_confirm({self.target("arriving", "held")})', {'moved'})
 
-    def revert(self):
+    def revert(self) -> Step:
         return Step(f'SELECT sched_revert({self.target("arriving", "held")})', {'released'})
 
-    def drain(self):
+    def drain(self) -> Step:
         lost = self.dice.random() < 0.5
         return Step(f'SELECT sched_drain({literal(self.dice.choice(HOSTS))}, lost => {lost})',
                     {'lost', 'expired'} if lost else {'expired'})
 
-    def enable(self):
+    def enable(self) -> Step:
         return Step('UPDATE sched_hosts SET enabled = true WHERE NOT enabled RETURNING name', set())
 
-    def report(self):
+    def report(self) -> Step:
         status = self.dice.choice(['running', 'confirmed', 'done', 'failed', 'interrupted'])
         end = self.end('arriving', 'leaving', 'stopping') if self.dice.random() < 0.5 else self.end()
         self.serial += 1
         detail = f'exit {self.serial}'
+        outcomes: dict[str, set[str]] = {'running': set(), 'confirmed': {'moved'}}
         return Step(f"SELECT sched_report({end.placement}, '{status}', '{detail}')",
-                    {'running': set(), 'confirmed': {'moved'}}.get(status, {status}), detail)
+                    outcomes.get(status, {status}), detail)
 
-    def requeue(self):
+    def requeue(self) -> Step:
         return Step(f'SELECT sched_requeue({self.job()})', {'requeued'})
 
-    def alter(self):
+    def alter(self) -> Step:
         change = self.dice.choice([f'queue => {literal(queue)}' for queue in QUEUES * 2] + [
             f"{name} => '{self.span()}'" for name in ('time_limit', 'duration', 'renew_hold')] + [
             'priority => 1', 'gated => false'])
         return Step(f'SELECT sched_alter({self.job()}, {change})', {'changed', 'expired'})
 
-    def heartbeat(self):
+    def heartbeat(self) -> Step:
         ttl = self.dice.choice(['0', '0', '1 minute'])
         return Step(f"SELECT sched_heartbeat(name, CASE name WHEN '{self.dice.choice(HOSTS)}' THEN '1 minute'"
                     f" WHEN '{self.dice.choice(HOSTS)}' THEN '{ttl}' ELSE interval '1 day' END)"
                     ' FROM sched_hosts', set())
 
-    def cycle(self):
+    def cycle(self) -> Step:
         return Step('SELECT sched_run()', {'expired', 'timed-out', 'lost', 'requeued'})
 
-    def row_request(self):
+    def row_request(self) -> str:
         request = self.request(migrate=self.maybe(0.5, True), evacuate=self.maybe(0.5, True))
-        gang = self.maybe(0.1, {'gang': 'rows', 'gang_size': 2, 'queue': 'root.a', 'owner': 'ann'})
-        return literal(request | (gang or {}))
+        if self.dice.random() < 0.1:
+            request.update(gang='rows', gang_size=2, queue='root.a', owner='ann')
+        return literal(request)
 
-    def insert(self):
+    def insert(self) -> Step:
         rows = ', '.join(f'({key}, {literal(self.maybe(0.2, self.dice.choice(HOSTS)))}, {self.row_request()})'
                          for key in self.dice.sample(range(5), self.dice.randint(1, 2)))
         conflict = self.dice.choice(['NOTHING', 'UPDATE SET request = excluded.request'])
         return Step(f'INSERT INTO {self.dice.choice(TABLES)} VALUES {rows} ON CONFLICT (id) DO {conflict}'
                     ' RETURNING id', {'changed', 'expired'})
 
-    def update(self):
+    def update(self) -> Step:
         host = f'host = {literal(self.dice.choice(HOSTS))}'
         size, queue, owner = (f'request = request || {literal(part)}' for part in (
             {'resources': self.dice.choice([self.amounts(), 'cpu=8'])}, {'queue': self.dice.choice(QUEUES)},
@@ -236,33 +239,33 @@ class Mix:
         return Step(f'UPDATE {self.dice.choice(TABLES)} SET {change} WHERE {self.rows()} RETURNING id',
                     {'released'} if 'NULL' in change else {'changed', 'moved', 'expired'})
 
-    def rows(self):
+    def rows(self) -> str:
         return f'id IN ({self.dice.randrange(5)}, {self.dice.randrange(5)})'
 
-    def delete(self):
+    def delete(self) -> Step:
         return Step(f'DELETE FROM {self.dice.choice(TABLES)} WHERE {self.rows()} RETURNING id', {'released'})
 
-    def reattach(self):
+    def reattach(self) -> Step:
         return Step('SELECT reattach()', {'released', 'expired'})
 
 
 class Case:
-    def __init__(self, session, tally, number):
+    def __init__(self, session: Session, tally: Tally, number: int) -> None:
         self.session, self.tally = session, tally
         self.mix = Mix(Random(f'{SEED} {number}'))
         self.sets_clock = number % 4 != 3
-        self.script = []
-        self.steps = []
-        self.times = []  # when each step ran or, in real time, a moment after it
-        self.open = {}  # the step in which each holding appeared
-        self.closed = []
-        self.entered = {}  # the step in which each placement was first seen in each state
+        self.script: list[str] = []
+        self.steps: list[Step] = []
+        self.times: list[int] = []  # when each step ran or, in real time, a moment after it
+        self.open: dict[Holding, int] = {}  # the step in which each holding appeared
+        self.closed: list[Period] = []
+        self.entered: dict[tuple[int, str], int] = {}  # the step in which a placement got each state
 
-    def run(self, statement):
+    def run(self, statement: str) -> list[str]:
         self.script.append(statement)
         return self.session.run(statement)
 
-    def take(self, step):
+    def take(self, step: Step) -> None:
         number = len(self.steps)
         now = (self.times or [1_700_000_000 * MICROS])[-1] + self.mix.dice.randint(1, 15) * MICROS
         clock = datetime.fromtimestamp(now // MICROS, timezone.utc) if self.sets_clock else ''
@@ -288,7 +291,7 @@ class Case:
             self.entered.setdefault((holding.placement, state), number)
 
     @contextmanager
-    def block(self, begin, keep, undo):
+    def block(self, begin: str, keep: str, undo: str) -> Iterator[None]:
         """Steps that are kept or rolled back together."""
         before = dict(self.open), list(self.closed), dict(self.entered), self.mix.ends, self.mix.jobs
         self.run(begin)
@@ -300,7 +303,7 @@ class Case:
             self.tally.seen['rollbacks'] += 1
             self.open, self.closed, self.entered, self.mix.ends, self.mix.jobs = before
 
-    def play(self):
+    def play(self) -> None:
         self.run(FLEET)
         while len(self.steps) < STEPS:
             if self.mix.dice.random() < 0.9:
@@ -313,16 +316,13 @@ class Case:
                 self.take(self.mix.draw())
         self.compare()
 
-    def step_at(self, time):
-        if time is None:
-            return None
+    def step_at(self, time: int) -> int:
         number = bisect_left(self.times, time)
         if self.sets_clock and self.times[number:number + 1] != [time]:
             raise Mismatch(f'no step ran at {time}')
         return number
 
-    def check_outcome(self, period, outcome, detail):
-        step = self.steps[period.ended]
+    def check_outcome(self, period: Period, step: Step, outcome: str, detail: str | None) -> None:
         allowed = set(step.outcomes)
         causes = {state: self.steps[number] for state in ('active', 'held', 'leaving', 'stopping')
                   if (number := self.entered.get((period.holding.placement, state))) is not None}
@@ -342,14 +342,14 @@ class Case:
             raise Mismatch(f'{period} has the detail {detail}, and was reported with {step.detail}')
         self.tally.seen[outcome] += 1
 
-    def compare(self):
-        by_instance = defaultdict(list)
-        last = {}
+    def compare(self) -> None:
+        by_instance: dict[tuple[str, int], list[Period]] = defaultdict(list)
+        last: dict[tuple[str, int], tuple[int | None, str | None]] = {}  # the end and the outcome
         for line in self.session.run(HISTORY):
             began, ended, outcome, detail, submitted, *fields = json.loads(line)
             holding = Holding(*fields)
             instance = holding.job, holding.instance
-            period = Period(holding, self.step_at(began), self.step_at(ended))
+            period = Period(holding, self.step_at(began), ended and self.step_at(ended))
             if not submitted <= began <= (ended or began) or (ended is None) != (outcome is None):
                 raise Mismatch(f'this row contradicts itself: {line}')
             if instance in last:
@@ -359,8 +359,8 @@ class Case:
                 if last_outcome in GOES_ON and last_ended != began:
                     raise Mismatch(f'a gap before {line}')
             last[instance] = ended, outcome
-            if outcome:
-                self.check_outcome(period, outcome, detail)
+            if period.ended is not None:
+                self.check_outcome(period, self.steps[period.ended], outcome, detail)
 
             # Between two looks, the record cannot see a holding come and go, or be claimed anew.
             periods = by_instance[instance]
@@ -380,7 +380,7 @@ class Case:
         self.tally.seen['periods'] += len(record)
 
 
-def main():
+def main() -> None:
     tally = Tally()
     with fresh_database('history') as session:
         session.run(f'{SCHEMA}; {LOOK}')
