@@ -126,9 +126,13 @@ BreachesWithout(Fleet *fleet, const PlacementGroup *group, PlacementState state)
 {
 	int mark = FleetMark(fleet);
 
-	/* A convoy's member from a lost host has no old end, and goes if the convoy turns back. */
+	/*
+	 * A convoy's member from a lost host has no old end, and goes if the convoy turns back. One that is
+	 * stopping has left its convoy, and stays where it is until it goes.
+	 */
 	foreach_ptr (Placement, member, GroupMembers(fleet, group->name))
-		if (member->state == state || (state == PLACEMENT_ARRIVING && member->convoy != 0))
+		if (member->state == state || (state == PLACEMENT_ARRIVING && member->convoy != 0) ||
+		    (member->state == PLACEMENT_STOPPING && group->policy == GROUP_TOGETHER))
 			PlacementTry(fleet, member, -1);
 
 	List *breaches = GroupBreaches(fleet, group);

@@ -6,6 +6,7 @@ agree to the second. A clock that stands still would hide a gap between two writ
 other cases run in real time.
 """
 import json
+import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
@@ -66,6 +67,7 @@ PREPARE look AS SELECT json_build_array(
                                                p.resources::text, j.queue, j.owner) ORDER BY p.id), '[]')
      FROM sched_placements p JOIN sched_jobs j ON j.name = p.job),
     ARRAY(SELECT name FROM sched_jobs ORDER BY name),
+    ARRAY(SELECT job FROM sched_requests WHERE gang = 'rows'),
     ARRAY(SELECT c::text FROM sched_check() c))'''
 
 HISTORY = '''
@@ -259,6 +261,7 @@ class Case:
         self.times: list[int] = []  # when each step ran or, in real time, a moment after it
         self.open: dict[Holding, int] = {}  # the step in which each holding appeared
         self.closed: list[Period] = []
+        self.rows_in_gang: set[tuple[str, int | None]] = set()  # each with a step after which it was
         self.entered: dict[tuple[int, str], int] = {}  # the step in which a placement got each state
 
     def run(self, statement: str) -> list[str]:
@@ -272,7 +275,8 @@ class Case:
         answer, seen = self.run(f"SET schedpg.clock = '{clock}';"
                                 f' SELECT attempt({literal(step.statement)}); EXECUTE look')
         _rows, state, *_, message = json.loads(answer)
-        real_time, ends, self.mix.jobs, problems = json.loads(seen)
+        real_time, ends, self.mix.jobs, rows_in_gang, problems = json.loads(seen)
+        self.rows_in_gang.update((job, number) for job in rows_in_gang)
         if state != 'ok' and not state.startswith(REFUSALS):
             raise Mismatch(f'{state}: {message}')
         if problems:
@@ -280,6 +284,7 @@ class Case:
         self.tally.seen['steps' if state == 'ok' else 'refused steps'] += 1
         self.steps.append(step)
         self.times.append(now if self.sets_clock else real_time)
+        known = {(holding.placement, state) for state, holding in self.mix.ends}
         self.mix.ends = [(state, Holding(*holding)) for state, *holding in ends]
 
         # An instance that is moving counts at its old end.
@@ -288,7 +293,8 @@ class Case:
                         if holding not in held]
         self.open = {holding: self.open.get(holding, number) for holding in held}
         for state, holding in self.mix.ends:
-            self.entered.setdefault((holding.placement, state), number)
+            if (holding.placement, state) not in known:
+                self.entered[holding.placement, state] = number
 
     @contextmanager
     def block(self, begin: str, keep: str, undo: str) -> Iterator[None]:
@@ -333,8 +339,11 @@ class Case:
         if any('lost' in cause.outcomes for cause in causes.values()):
             # It may be in a convoy from a lost host. Whatever turns that back leaves it with no host.
             allowed.add('lost')
-        if '"gang"' in step.statement:
-            # A row that joins a gang waits for it.
+        if 'leaving' in causes and re.search('sched_(drain|run)', causes['leaving'].statement):
+            # It may be in a convoy, which arrives when the last member that it waits for ends.
+            allowed.add('moved')
+        if 'changed' in allowed and (period.holding.job, period.ended) in self.rows_in_gang:
+            # A row that claims anew waits for its gang.
             allowed.add('released')
         if outcome not in allowed:
             raise Mismatch(f'{period} is {outcome} by {step.statement}')
