@@ -8,6 +8,7 @@
 #include "attach/attached.h"
 #include "cycle/cycle.h"
 #include "lifecycle/lifecycle.h"
+#include "queue/properties.h"
 #include "store/copy/changes.h"
 #include "store/copy/copy.h"
 #include "store/access/own_rows.h"
@@ -38,6 +39,16 @@ DefineLifeSettings(void)
 	                        HISTORY_NONE, INT_MAX, PGC_SUSET, GUC_UNIT_S, NULL, NULL, NULL);
 }
 
+static void
+DefinePreemptionSettings(void)
+{
+	DefineCustomBoolVariable("schedpg.preemption", "Lets a waiting job evict work of lower rank.", NULL,
+	                         &preemption_enabled, preemption_enabled, PGC_SUSET, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("schedpg.preemption_delay", "Sets how long a job waits before it may preempt.",
+	                        "The queue property preemption.delay comes first.", &preemption_delay,
+	                        preemption_delay, 0, INT_MAX, PGC_SUSET, GUC_UNIT_MS, NULL, NULL, NULL);
+}
+
 void
 _PG_init(void)
 {
@@ -50,6 +61,7 @@ _PG_init(void)
 	                        "A backend that has fallen further behind reads the whole fleet again.",
 	                        &change_log_keep, 10000, 1, INT_MAX, PGC_SUSET, 0, NULL, NULL, NULL);
 	DefineLifeSettings();
+	DefinePreemptionSettings();
 	ClockInit();
 	TablesInit();
 	ChangesInit();

@@ -81,7 +81,7 @@ AddToOrder(Line *line, Waiting *waiting, const Queue *queue)
 	                      .arrival = entry->arrival,
 	                      .payload = waiting};
 
-	if (queue && queue->sorts_fairly)
+	if (queue && queue->sort_policy == SORT_FAIR)
 	{
 		ordered.used = ResourceSumCreate();
 		if (entry->has_started)
@@ -133,7 +133,7 @@ OpenLane(Line *line, Lane *lane)
 
 	*state = (LaneState){.cursor = start, .queue = QueueOf(line, lane->queue)};
 	LaneSetOrder(line->backlog, lane,
-	             state->queue && !state->queue->sorts_by_priority && !state->queue->sorts_fairly);
+	             state->queue && !state->queue->sorts_by_priority && state->queue->sort_policy != SORT_FAIR);
 	if (!line->ignores_quotas)
 		state->budgets =
 		    ViewBudgets(line->view, ViewAllowances(line->view, lane->queue, lane->owner, lane->owner_groups));

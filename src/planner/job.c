@@ -11,8 +11,6 @@
 
 #define JOB_FIELD(identifier, name, type, member, role) {type, offsetof(Job, member), role},
 
-const char *const mode_names[] = {"now", "try", "wait", "batch", NULL};
-
 static const Field job_fields[] = {JOB_FIELDS(JOB_FIELD)};
 
 void

@@ -5,6 +5,7 @@
 #ifndef SCHEDPG_PLANNER_JOB_H
 #define SCHEDPG_PLANNER_JOB_H
 
+#include "engine/mode.h"
 #include "engine/request.h"
 #include "storage/itemptr.h"
 
@@ -15,16 +16,6 @@
 #define GATED_REASON "is gated, until sched_alter lifts that"
 #define STOPPING_REASON "waiting for its other instances to stop"
 #define YIELD_REASON_END "comes first, and could use the room"
-
-typedef enum JobMode
-{
-	MODE_NOW,
-	MODE_TRY,
-	MODE_WAIT,
-	MODE_BATCH
-} JobMode;
-
-extern const char *const mode_names[];
 
 typedef struct Job
 {

@@ -8,6 +8,7 @@
 #include "base/typed_text.h"
 #include "miscadmin.h"
 #include "queue/file.h"
+#include "queue/properties.h"
 #include "queue/validate.h"
 #include "queue/yaml_text.h"
 

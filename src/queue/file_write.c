@@ -6,6 +6,7 @@
 
 #include "miscadmin.h"
 #include "queue/file.h"
+#include "queue/properties.h"
 #include "queue/validate.h"
 #include "queue/yaml_text.h"
 

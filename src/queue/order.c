@@ -80,7 +80,7 @@ CompareShares(const JobNode *a, const JobNode *b)
 static bool
 SortsFairly(const Branch *branch)
 {
-	return branch->queue && branch->queue->sorts_fairly;
+	return branch->queue && branch->queue->sort_policy == SORT_FAIR;
 }
 
 static int

@@ -4,14 +4,10 @@
  */
 #include "postgres.h"
 
-#include <math.h>
-
-#include "base/clock.h"
 #include "base/names.h"
 #include "base/typed_text.h"
-#include "common/string.h"
 #include "miscadmin.h"
-#include "queue/tree.h"
+#include "queue/properties.h"
 
 static char *
 Subject(const char *path)
@@ -105,45 +101,6 @@ QueueToRow(const Queue *queue)
 	                  .draining = queue->draining};
 }
 
-const Interval *
-QueueInterval(const Doc *property)
-{
-	const Interval *interval = IntervalFromText(property->text);
-
-	/* Up to a century, so that no sum with it can pass the last timestamp. */
-	if (!interval || IntervalSign(interval) < 0 || llabs((int64) interval->month) > 1200 ||
-	    llabs((int64) interval->day) > 36600 || fabs((double) interval->time) > 36600.0 * USECS_PER_DAY)
-		return NULL;
-	return interval;
-}
-
-/* A value that cannot be used acts as the default, and hides the parent's. */
-static void
-ResolveProperties(Queue *queue)
-{
-	const Queue *inherited = queue->dynamic ? NULL : queue->parent;
-	const Doc *policy = DocGet(queue->own.properties, "application.sort.policy");
-	const Doc *priority = DocGet(queue->own.properties, "application.sort.priority");
-	const char *offset = DocText(DocGet(queue->own.properties, "priority.offset"));
-	char *end;
-
-	queue->sorts_fairly = policy ? strcmp(policy->text, "fair") == 0 : inherited && inherited->sorts_fairly;
-	queue->sorts_by_priority = priority ? pg_strcasecmp(priority->text, "disabled") != 0
-	                                    : !inherited || inherited->sorts_by_priority;
-	queue->fences_priority =
-	    pg_strcasecmp(DocText(DocGet(queue->own.properties, "priority.policy")), "fence") == 0;
-
-	errno = 0;
-	queue->priority_offset = strtoint(offset, &end, 10);
-	if (errno != 0 || *end != '\0')
-		queue->priority_offset = 0;
-
-	/* Unlike YuniKorn's properties, ours reach dynamic queues too. */
-	const Doc *grace = DocGet(queue->own.properties, STOP_GRACE_PROPERTY);
-
-	queue->stop_grace = grace ? QueueInterval(grace) : queue->parent ? queue->parent->stop_grace : NULL;
-}
-
 /* Needs the parent settled, and the children listed. */
 static void
 Settle(Queue *queue)
@@ -154,7 +111,7 @@ Settle(Queue *queue)
 	queue->is_leaf = parent && (queue->shape == QUEUE_LEAF ||
 	                            (queue->shape == QUEUE_BY_CHILDREN && queue->children == NIL));
 	queue->draining |= parent && parent->draining && !queue->dynamic;
-	ResolveProperties(queue);
+	QueueResolveProperties(queue);
 }
 
 static Queue *

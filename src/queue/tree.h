@@ -17,10 +17,14 @@
 #define RECOVERY_NAME "@recovery@"
 #define RECOVERY_PATH ROOT_PATH "." RECOVERY_NAME
 
-/* The root's property that holds the partition's nodesortpolicy. */
-#define NODE_SORT_PROPERTY "node.sort.policy"
-
-#define STOP_GRACE_PROPERTY "stop.grace"
+/* The order of a leaf's jobs. */
+typedef enum SortPolicy
+{
+	SORT_FIFO,
+	SORT_FAIR,
+	SORT_OWNER,
+	SORT_SLOWDOWN
+} SortPolicy;
 
 /* What the column "leaf" says. */
 typedef enum QueueShape
@@ -66,11 +70,22 @@ typedef struct Queue
 	List *children; /* the configured ones */
 	int depth;      /* the root has 1 */
 	bool is_leaf;
-	bool sorts_fairly;
+
+	/* Its properties, with what it inherits. */
+	SortPolicy sort_policy;
 	bool sorts_by_priority;
 	bool fences_priority;
 	int32 priority_offset;
-	const Interval *stop_grace; /* NULL for the setting's */
+	int32 priority_max;
+	bool fences_preemption;                 /* its jobs evict nothing outside it */
+	bool preemption_disabled;               /* its jobs are never evicted */
+	const Interval *preemption_delay;       /* NULL for the setting's */
+	const Interval *preemption_min_runtime; /* NULL for none */
+	const Interval *stop_grace;             /* NULL for the setting's */
+	const Interval *usage_half_life;        /* NULL for none */
+	const Interval *time_limit;             /* NULL for none */
+	int job_modes;                          /* a bit for each JobMode that it accepts */
+	const char *job_provider;               /* NULL for none */
 } Queue;
 
 /* Returns NULL where there is no such dynamic queue. */
@@ -100,9 +115,6 @@ extern QueueTree *QueueTreeOverlay(const QueueTree *tree, QueueFetcher fetch, vo
 /* Paths are in lower case. QueueReach makes up the queue that would be created where there is none. */
 extern const Queue *QueueFind(QueueTree *tree, const char *path);
 extern const Queue *QueueReach(QueueTree *overlay, const char *path);
-
-/* A property's value as a length of time, or NULL if it is not one. */
-extern const Interval *QueueInterval(const Doc *property);
 
 extern const char *QueueName(const Queue *queue);
 extern bool QueueAdmits(const Queue *queue, const Identity *who);

@@ -6,6 +6,7 @@
 
 #include "base/typed_text.h"
 #include "miscadmin.h"
+#include "queue/properties.h"
 #include "queue/validate.h"
 
 #define MaxPlace(queue) QueuePlace(queue, "max", "resources", "max")
@@ -326,10 +327,5 @@ QueueWarn(const Queue *queue)
 {
 	WarnOfAccessList(queue, &queue->submit_acl, "submit_acl", "submitacl");
 	WarnOfAccessList(queue, &queue->admin_acl, "admin_acl", "adminacl");
-
-	const Doc *grace = DocGet(queue->own.properties, STOP_GRACE_PROPERTY);
-
-	if (grace && !QueueInterval(grace))
-		DocWarn(QueuePlace(queue, "properties", "properties", STOP_GRACE_PROPERTY),
-		        "\"%s\" is not a length of time, such as 30s, so the default applies", Excerpt(grace->text));
+	QueueWarnOfProperties(queue);
 }
