@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "access/xact.h"
 #include "base/names.h"
 #include "miscadmin.h"
@@ -24,11 +25,14 @@ typedef struct NotedRow
 } NotedRow;
 
 /*
- * Both are in TopTransactionContext. A table has at most one provisional claim, which its next row verifies.
- * The unsettled rows are those that differ from their jobs.
+ * All are in TopTransactionContext. A table has at most one provisional claim, which its next row verifies.
+ * The unsettled rows are those that differ from their jobs. A stale row still has the noted host, which its
+ * job has lost or left through the claim of another row.
  */
 static List *provisional;
 static List *unsettled;
+static List *stale;
+static ByteMap *stale_by_job; /* of those rows, or NULL until it is needed again */
 
 static int
 TriggerDepth(void)
@@ -49,8 +53,8 @@ Note(List **rows, const AttachedTable *table, const char *key, const char *host)
 }
 
 /*
- * Removes and returns the table's noted rows that belong to this statement. A statement that a trigger runs,
- * perhaps as another role, leaves the rows of the outer one alone.
+ * Removes and returns the noted rows that belong to this statement, of one table or for NULL of all. A
+ * statement that a trigger runs, perhaps as another role, leaves the rows of the outer one alone.
  */
 static List *
 Take(List **rows, const AttachedTable *table)
@@ -61,7 +65,7 @@ Take(List **rows, const AttachedTable *table)
 	ListCell *cell;
 
 	foreach (cell, *rows)
-		if (((NotedRow *) lfirst(cell))->relation == table->attachment->relation &&
+		if ((!table || ((NotedRow *) lfirst(cell))->relation == table->attachment->relation) &&
 		    ((NotedRow *) lfirst(cell))->depth >= depth)
 			taken = lappend(taken, lfirst(cell));
 		else
@@ -84,17 +88,21 @@ Forget(NotedRow *row)
 static void
 AtTransactionEvent(XactEvent event, void *arg)
 {
-	provisional = unsettled = NIL;
+	provisional = unsettled = stale = NIL;
+	stale_by_job = NULL;
 }
 
 static void
 AtSubtransactionEvent(SubXactEvent event, SubTransactionId subtransaction, SubTransactionId parent, void *arg)
 {
-	List **lists[] = {&provisional, &unsettled};
+	List **lists[] = {&provisional, &unsettled, &stale};
+	int stale_before = list_length(stale);
 
 	for (int i = 0; event == SUBXACT_EVENT_ABORT_SUB && i < (int) lengthof(lists); i++)
 		while (*lists[i] && ((NotedRow *) llast(*lists[i]))->subtransaction >= subtransaction)
 			*lists[i] = list_delete_last(*lists[i]);
+	if (list_length(stale) < stale_before)
+		stale_by_job = NULL;
 }
 
 void
@@ -180,6 +188,86 @@ JobOfKey(const AttachedTable *table, const char *key)
 	return JobRead(RowJobName(table->attachment, key), SnapshotSelf);
 }
 
+static void
+IndexStale(NotedRow *row)
+{
+	const Attachment *attachment = AttachmentOfRelation(row->relation);
+
+	if (attachment)
+		NameMapEnter(stale_by_job, RowJobName(attachment, row->key))->value = row;
+}
+
+static void
+NoteStale(const AttachedTable *table, const char *key)
+{
+	HeapTuple stored = AttachedFetch(table, key, SnapshotSelf);
+
+	if (!stored)
+		return;
+	Note(&stale, table, key, AttachedHost(table, stored));
+	if (stale_by_job)
+		IndexStale(llast(stale));
+}
+
+static const char *
+HostOfKey(const AttachedTable *table, const char *key)
+{
+	const Job *job = JobOfKey(table, key);
+
+	return job ? RowJobHost(job) : NULL;
+}
+
+/* The row as it would be if the host of its job had been written at once. */
+static HeapTuple
+Refreshed(const AttachedTable *table, HeapTuple tuple)
+{
+	const char *key = tuple && stale ? AttachedKey(table, tuple) : NULL;
+
+	if (!key)
+		return tuple;
+	if (!stale_by_job)
+	{
+		stale_by_job = ByteMapCreate(TopTransactionContext);
+		foreach_ptr (NotedRow, row, stale)
+			IndexStale(row);
+	}
+
+	const NotedRow *row = NameMapGet(stale_by_job, RowJobName(table->attachment, key));
+
+	if (!row || !NameEquals(AttachedHost(table, tuple), row->host))
+		return tuple;
+
+	const char *host = HostOfKey(table, key);
+
+	return host || !AttachedHostIsRequired(table) ? AttachedWithHost(table, tuple, host) : tuple;
+}
+
+/* Writes the hosts of the stale rows, unless the statement has given them others. */
+static void
+WriteStale(void)
+{
+	List *rows = Take(&stale, NULL);
+
+	if (rows)
+		stale_by_job = NULL;
+	foreach_ptr (NotedRow, row, rows)
+	{
+		const Attachment *attachment = AttachmentOfRelation(row->relation);
+		Relation relation = attachment ? try_table_open(row->relation, RowExclusiveLock) : NULL;
+
+		if (!relation)
+			continue;
+
+		const AttachedTable *table = AttachedTableDescribe(attachment, relation);
+		HeapTuple stored = table->fault ? NULL : AttachedFetch(table, row->key, SnapshotSelf);
+
+		if (stored && NameEquals(AttachedHost(table, stored), row->host))
+			AttachedWriteHost(table, row->key, HostOfKey(table, row->key));
+		table_close(relation, NoLock);
+		CHECK_FOR_INTERRUPTS();
+	}
+}
+
 /*
  * Whether the old row had the same host and request. If so, a row whose job was released stays without one.
  */
@@ -210,8 +298,8 @@ HostToStore(AttachedTable *table, HeapTuple old, HeapTuple new, const char *key,
 	return AsksAsBefore(table, old, given, request) ? given : ClaimProvisionally(table, key, request, given);
 }
 
-HeapTuple
-AttachedBeforeRow(AttachedTable *table, HeapTuple old, HeapTuple new)
+static HeapTuple
+RowToStore(AttachedTable *table, HeapTuple old, HeapTuple new)
 {
 	HeapTuple completed = RowCompleted(table, new, false);
 	const char *key = AttachedKey(table, completed);
@@ -226,6 +314,27 @@ AttachedBeforeRow(AttachedTable *table, HeapTuple old, HeapTuple new)
 	const char *host = HostToStore(table, old, completed, key, given);
 
 	return NameEquals(host, given) ? new : AttachedWithHost(table, new, host);
+}
+
+/* PostgreSQL would refuse to update a row that we had written on the way to it, so we write none from here.
+ */
+HeapTuple
+AttachedBeforeRow(AttachedTable *table, HeapTuple old, HeapTuple new)
+{
+	void (*const outer)(const AttachedTable *, const char *) = attached_defer_host;
+	HeapTuple volatile to_store;
+
+	attached_defer_host = NoteStale;
+	PG_TRY();
+	{
+		to_store = RowToStore(table, Refreshed(table, old), old ? Refreshed(table, new) : new);
+	}
+	PG_FINALLY();
+	{
+		attached_defer_host = outer;
+	}
+	PG_END_TRY();
+	return to_store;
 }
 
 /*
@@ -258,7 +367,7 @@ AttachedAfterRow(AttachedTable *table, HeapTuple old, HeapTuple new)
 
 	if (new)
 		CheckKeyIsKept(table, old, key);
-	if (!new || !IsSettled(table, old, new, key))
+	if (!new || !IsSettled(table, Refreshed(table, old), Refreshed(table, new), key))
 		Note(&unsettled, table, key, NULL);
 }
 
@@ -342,6 +451,7 @@ void
 AttachedAfterStatement(AttachedTable *table)
 {
 	VerifyProvisional(table);
+	WriteStale();
 
 	List *rows = Take(&unsettled, table);
 	List *phases[PHASES] = {NIL};

@@ -28,6 +28,8 @@ typedef struct Writing
 
 static const Writing *writing;
 
+void (*attached_defer_host)(const AttachedTable *table, const char *key);
+
 static Form_pg_attribute
 Column(const AttachedTable *table, AttrNumber column)
 {
@@ -287,7 +289,9 @@ AttachedRowSetHost(const Job *job, const char *host)
 
 	if (!table)
 		return;
-	if (!table->fault)
+	if (!table->fault && attached_defer_host)
+		attached_defer_host(table, key);
+	else if (!table->fault)
 		AttachedWriteHost(table, key, host);
 	table_close(table->relation, NoLock);
 }

@@ -56,6 +56,9 @@ extern void AttachedWriteHost(const AttachedTable *table, const char *key, const
 extern bool AttachedRowLock(const Job *job, bool wait);
 extern void AttachedRowSetHost(const Job *job, const char *host);
 
+/* While this is set, AttachedRowSetHost calls it and writes nothing. */
+extern void (*attached_defer_host)(const AttachedTable *table, const char *key);
+
 /* How the row disagrees with its job, whose host may be NULL; or NULL if it does not. */
 extern const char *AttachedRowProblem(const Job *job, const char *host, Snapshot snapshot);
 
