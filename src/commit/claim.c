@@ -19,6 +19,7 @@
 #include "base/errors.h"
 #include "base/names.h"
 #include "commit/claim.h"
+#include "commit/moves.h"
 #include "miscadmin.h"
 #include "nodes/bitmapset.h"
 #include "store/groups.h"
@@ -51,6 +52,7 @@ typedef struct InTheWay
 	const Guard *guard;         /* that could not be secured */
 	List *hosts;                /* HostVersion, of which one must come free */
 	List *lapsed_jobs;
+	const SchedPlan *ended_holds; /* what became of the lapsed jobs */
 } InTheWay;
 
 typedef struct Attempt
@@ -386,10 +388,10 @@ CanDoWithout(const Guard *guard)
 }
 
 static void
-ClearTheWay(const InTheWay *way)
+ClearTheWay(InTheWay *way)
 {
 	if (way->lapsed_jobs)
-		EndLapsedHolds(way->lapsed_jobs);
+		way->ended_holds = EndLapsedHolds(way->lapsed_jobs);
 	else if (way->hosts)
 		AwaitHosts(way->hosts);
 	else if (way->guard && way->guard->kind == GUARD_GROUP)
@@ -430,6 +432,7 @@ ClaimRun(Claim *claim)
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext context = AllocSetContextCreate(caller, "schedpg claim", ALLOCSET_DEFAULT_SIZES);
 	Lessons lessons = {.patience = LEAST_PATIENCE_MS};
+	List *convoys = NIL;
 
 	for (;;)
 	{
@@ -452,7 +455,14 @@ ClaimRun(Claim *claim)
 		PopActiveSnapshot();
 		MemoryContextSwitchTo(caller);
 		if (attempt.committed)
+		{
+			/* No sooner, since this may change the jobs that the maker is planning. */
+			foreach_ptr (int64, convoy, convoys)
+				ConvoyFinishIfArrived(*convoy, claim->jobs);
 			return attempt.committed;
+		}
+		if (attempt.in_the_way.ended_holds)
+			convoys = ConvoysAddLeft(convoys, attempt.in_the_way.ended_holds);
 		lessons = Learn(&lessons, &attempt.in_the_way);
 		MemoryContextReset(context);
 		CHECK_FOR_INTERRUPTS();

@@ -33,8 +33,11 @@ struct Claim
 /* Commits the best plan that there is, which may do nothing, and returns it. */
 extern SchedPlan *ClaimRun(Claim *claim);
 
-/* lapsed.c. Ends the lapsed holds of those jobs, whose names are sorted. Returns whether there were any. */
-extern bool EndLapsedHolds(const List *names);
+/*
+ * lapsed.c. Ends the lapsed holds of those jobs, whose names are sorted. Returns the plan that did so, or
+ * NULL if there were none. The caller finishes the convoys that they have left.
+ */
+extern SchedPlan *EndLapsedHolds(const List *names);
 
 /*
  * Takes the lapsed holds of other jobs off the view, and returns their placements. *charged gets the names of

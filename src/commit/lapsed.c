@@ -10,7 +10,7 @@
 #include "store/jobs.h"
 #include "store/placements.h"
 
-bool
+SchedPlan *
 EndLapsedHolds(const List *names)
 {
 	SchedPlan *plan = PlanCreate();
@@ -25,7 +25,7 @@ EndLapsedHolds(const List *names)
 	}
 	if (plan->edits)
 		PlanCommit(plan);
-	return plan->edits != NIL;
+	return plan->edits ? plan : NULL;
 }
 
 /* Gives back what a job's lapsed holds are charged. Returns whether any of the view's accounts has it. */

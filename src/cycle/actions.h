@@ -74,6 +74,7 @@ extern void BatchRecord(Batch *batch, Event event);
 extern void Watch(Cycle *cycle); /* liveness.c */
 extern void Expire(Cycle *cycle);
 extern void TimeOut(Cycle *cycle);   /* expire.c */
+extern void Arrive(Cycle *cycle);    /* expire.c */
 extern void Evacuate(Cycle *cycle);  /* liveness.c */
 extern void Unreserve(Cycle *cycle); /* reserve.c */
 extern void Allocate(Cycle *cycle);

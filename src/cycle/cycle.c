@@ -12,7 +12,7 @@
 #define MOST_PRUNED 5000
 
 /* A new action is a file, and a line here. */
-static void (*const actions[])(Cycle *cycle) = {Watch,     Expire,   TimeOut, Evacuate,
+static void (*const actions[])(Cycle *cycle) = {Watch,     Expire,   TimeOut, Arrive, Evacuate,
                                                 Unreserve, Allocate, Explain, Reserve};
 
 static void

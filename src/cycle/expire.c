@@ -1,10 +1,11 @@
 /*
  * expire.c
- *	  The actions that end what has had its time: lapsed holds, time limits, and the grace of what is
- *stopping.
+ *	  The actions that end what has had its time: lapsed holds, time limits, the grace of what is
+ *	  stopping, and convoys that waited only for those.
  */
 #include "postgres.h"
 
+#include "base/names.h"
 #include "cycle/actions.h"
 #include "cycle/blame.h"
 #include "lifecycle/lifecycle.h"
@@ -114,6 +115,58 @@ MeetDeadlines(Batch *batch, Job *job)
 }
 
 static void
+FinishConvoy(Batch *batch, int64 convoy, const List *members)
+{
+	Snapshot snapshot = FleetSnapshot(batch->view->fleet);
+	SchedPlan *step = PlanCreateOn(batch->plan);
+	List *names = NIL;
+
+	foreach_ptr (Placement, member, members)
+		names = lappend(names, unconstify(char *, member->job));
+	foreach_ptr (char, name, NamesSort(names))
+	{
+		Job *job = JobRead(name, snapshot);
+
+		if (!job || !MayTouch(batch, job))
+			return;
+		ViewBudgetsOfJob(batch->view, job);
+		PlanDisband(step, job, PlacementsOfJob(name, 0, snapshot), convoy, PLACEMENT_ARRIVING);
+	}
+	Offer(batch, step, ACTION_EXPIRED, NIL);
+}
+
+/* The job of its first member stands for a convoy, so that a batch meets each once. */
+static const char *
+LeaderIfArrived(const List *members)
+{
+	return ConvoyHasArrived(members) ? ((Placement *) linitial(members))->job : NULL;
+}
+
+static List *
+ConvoysAmong(const List *placements)
+{
+	List *convoys = NIL;
+
+	foreach_ptr (Placement, placement, placements)
+		convoys = ConvoysAdd(convoys, placement);
+	return convoys;
+}
+
+static void
+FinishConvoysLedBy(Batch *batch, Job *job)
+{
+	Snapshot snapshot = FleetSnapshot(batch->view->fleet);
+
+	foreach_ptr (int64, convoy, ConvoysAmong(PlacementsOfJob(job->name, 0, snapshot)))
+	{
+		List *members = PlacementsOfConvoy(*convoy, snapshot);
+
+		if (NameEquals(LeaderIfArrived(members), job->name))
+			FinishConvoy(batch, *convoy, members);
+	}
+}
+
+static void
 MakeBatch(Batch *batch, void *arg)
 {
 	const Expiry *expiry = arg;
@@ -161,4 +214,22 @@ TimeOut(Cycle *cycle)
 
 	PopActiveSnapshot();
 	RunExpiry(cycle, (Expiry){.jobs = jobs, .end = MeetDeadlines, .what = "an overdue instance"});
+}
+
+/* It goes by what is stored, so it does not matter which action took the last awaited member, or when. */
+void
+Arrive(Cycle *cycle)
+{
+	Snapshot snapshot = SnapshotPushFresh();
+	List *jobs = NIL;
+
+	foreach_ptr (int64, convoy, ConvoysAmong(PlacementsOfConvoys(snapshot)))
+	{
+		const char *leader = LeaderIfArrived(PlacementsOfConvoy(*convoy, snapshot));
+
+		if (leader)
+			jobs = lappend(jobs, unconstify(char *, leader));
+	}
+	PopActiveSnapshot();
+	RunExpiry(cycle, (Expiry){.jobs = NamesSort(jobs), .end = FinishConvoysLedBy, .what = "the move"});
 }

@@ -133,10 +133,10 @@ RunDrain(void *arg)
 	/* A convoy turns back if it has lost a new end, and may be complete if it has lost an old one. */
 	foreach_ptr (Placement, placement, draining->lost ? draining->residents : NIL)
 		if (placement->convoy != 0 && NameMapGet(draining->jobs, placement->job))
-			ConvoyRevert(placement->convoy, NULL);
+			ConvoyRevert(placement->convoy, NIL);
 	foreach_ptr (Drained, drained, draining->lost ? draining->results : NIL)
 		if (drained->convoy != 0)
-			ConvoyFinishIfArrived(drained->convoy, NULL);
+			ConvoyFinishIfArrived(drained->convoy, NIL);
 	return true;
 }
 

@@ -1,32 +1,12 @@
 /*
  * lifecycle.h
- *	  What both the verbs and the cycle do to work that has been placed: move it, stop it, and take it off a
- *host.
+ *	  What both the verbs and the cycle do to work that has been placed: stop it, and take it off a host.
  */
 #ifndef SCHEDPG_LIFECYCLE_LIFECYCLE_H
 #define SCHEDPG_LIFECYCLE_LIFECYCLE_H
 
 #include "commit/claim.h"
-
-/* moves.c. The state of a placement that is not moving. */
-extern PlacementState StateAtRest(const Placement *placement);
-
-/* The request for another host for the instance. "resources" may be NULL, for those that it has. */
-extern Request *MoveRequest(const Job *job, const Placement *from, const Resources *resources);
-
-/* Makes "to", which was planned with that request, the other end of "from". Only "from" may be stored yet. */
-extern void PlanMove(SchedPlan *plan, Job *job, const List *ends, Placement *to, bool finishes);
-
-/* Ends an instance's move at one end. Returns the placement that is left. */
-extern Placement *PlanSettle(SchedPlan *plan, Job *job, const List *ends, PlacementState kept_end);
-
-/* convoy.c. "own" is a job that the caller holds, and may be NULL. */
-extern void ConvoyFinishIfArrived(int64 convoy, Job *own);
-extern void ConvoyRevert(int64 convoy, Job *own);
-extern List *ConvoysAdd(List *convoys, const Placement *placement); /* a list of distinct int64 */
-
-/* Commits a plan that may end members of convoys, for which the rest may have been waiting. */
-extern void ReleaseCommit(SchedPlan *plan);
+#include "commit/moves.h"
 
 /* stop.c */
 extern int stop_grace; /* in milliseconds */

@@ -210,6 +210,20 @@ PlacementsOfConvoy(int64 convoy, Snapshot snapshot)
 }
 
 List *
+PlacementsOfConvoys(Snapshot snapshot)
+{
+	ScanKeyData key;
+	RowScan scan;
+
+	if (!DatabaseIsUpdated())
+		return NIL;
+	TableOid(&placements_table);
+	KeyBigint(&key, PLACEMENT_CONVOY, BTGreaterStrategyNumber, 0);
+	ScanIndex(&scan, &placements_table, BY_CONVOY, snapshot, 1, &key);
+	return ReadAll(&scan);
+}
+
+List *
 JobPlacements(const Job *job, int32 instance)
 {
 	List *placements = PlacementsOfJob(job->name, instance, SnapshotPushFresh());

@@ -20,6 +20,7 @@ extern List *PlacementsOfJob(const char *job, int32 instance, Snapshot snapshot)
 extern List *PlacementsOnHost(const char *host, Snapshot snapshot);
 extern List *JobPlacements(const Job *job, int32 instance); /* under a fresh snapshot */
 extern List *PlacementsOfConvoy(int64 convoy, Snapshot snapshot);
+extern List *PlacementsOfConvoys(Snapshot snapshot);
 extern List *PlacementsLapsed(TimestampTz now, Snapshot snapshot);
 extern List *JobsWithLapsedHolds(TimestampTz now, Snapshot snapshot); /* sorted names */
 extern List *JobsPastDeadlines(TimestampTz now, Snapshot snapshot);   /* likewise */

@@ -156,7 +156,7 @@ Settle(Job *job, const List *placements, PlacementState kept_end, bool ends_hold
 	}
 	PlanCommit(plan);
 	foreach_ptr (int64, convoy, convoys)
-		(kept_end == PLACEMENT_ARRIVING ? ConvoyFinishIfArrived : ConvoyRevert)(*convoy, job);
+		(kept_end == PLACEMENT_ARRIVING ? ConvoyFinishIfArrived : ConvoyRevert)(*convoy, list_make1(job));
 }
 
 void
@@ -212,5 +212,5 @@ Revert(Job *job, int32 instance)
 
 	/* A held member from a lost host has no move of its own, and still turns its convoy back. */
 	foreach_ptr (int64, convoy, convoys)
-		ConvoyRevert(*convoy, job);
+		ConvoyRevert(*convoy, list_make1(job));
 }

@@ -153,8 +153,15 @@ Submit(Job *job)
 		        errhint("Release it, resize it, or choose another name."));
 
 	/* A cycle could have ended them at any time, and they must not pass for live ones. */
-	if (existing->hold && EndLapsedHolds(list_make1(unconstify(char *, job->name))))
+	const SchedPlan *ended =
+	    existing->hold ? EndLapsedHolds(list_make1(unconstify(char *, job->name))) : NULL;
+
+	if (ended)
+	{
+		foreach_ptr (int64, convoy, ConvoysAddLeft(NIL, ended))
+			ConvoyFinishIfArrived(*convoy, NIL);
 		return Submit(job);
+	}
 
 	/* A caller who turns to this mode takes any answer but an error to mean that the job is placed. */
 	if (job->mode == MODE_NOW && existing->mode != MODE_NOW && existing->placed < existing->min_count)

@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "lifecycle/lifecycle.h"
+#include "commit/moves.h"
 
 /*
  * The instance's own amounts, which an earlier move may have changed, without what its host's tag overrode.
