@@ -8,15 +8,19 @@ SUITES := pgtap faults seeded isolation tap docs
 OLD_CLUSTER = $(if $(OLD_PG_CONFIG),PG_CONFIG=$(OLD_PG_CONFIG) SCHEDPG_BUILD=build/old $(TOOLS)/cluster \
 	env PG_CONFIG=$$(command -v $(PG_CONFIG)) SCHEDPG_BUILD=$(SCHEDPG_BUILD))
 
-.PHONY: demo bench test $(SUITES:%=test-%) test-clients test-packages accept-docs accept-isolation freeze
+.PHONY: demo replay bench test $(SUITES:%=test-%) test-clients test-packages accept-docs accept-isolation freeze
 
 demo:
 	@$(TOOLS)/install-packages build
 	@$(TOOLS)/cluster $(TOOLS)/demo/run
 
+replay:
+	@$(TOOLS)/install-packages replay
+	@PYTHONPATH=$(TOOLS) $(TOOLS)/cluster python3 -B -m replay
+
 bench:
 	@$(TOOLS)/install-packages test
-	@SCHEDPG_SETTINGS="$$(cat $(ROOT)/test/bench/server.conf)" PYTHONPATH=$(ROOT)/test \
+	@SCHEDPG_SETTINGS="$$(cat $(ROOT)/test/bench/server.conf)" PYTHONPATH=$(ROOT)/test:$(TOOLS) \
 		$(TOOLS)/cluster python3 -m bench $(B)
 
 test:

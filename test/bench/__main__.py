@@ -13,9 +13,10 @@ from pathlib import Path
 from bench import fleet, page, parts, report
 from bench.database import BenchError, Database
 from bench.measure import progress
+from replay import ReplayError
 
 # The other parts run only when named, which keeps a run to about eight minutes.
-DEFAULT = ("place", "conditions", "claims", "gpu", "packing", "backlog", "worker", "life", "scaling")
+DEFAULT = ("place", "conditions", "claims", "gpu", "packing", "waits", "backlog", "worker", "life", "scaling")
 
 
 def describe_machine() -> str:
@@ -64,7 +65,7 @@ def main() -> None:
 
 try:
     main()
-except BenchError as error:
+except (BenchError, ReplayError) as error:
     sys.exit(f"bench: {error}")
 except KeyboardInterrupt:
     sys.exit(130)

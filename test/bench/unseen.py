@@ -9,6 +9,8 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from replay import swf
+
 PROCESSORS_A_GPU = 8
 LOAD = 0.98
 STRIDE = 17
@@ -32,17 +34,17 @@ def write_file(path: Path, rows: Iterable[Sequence[object]]) -> None:
 
 def write_trace(log: Path, directory: Path) -> None:
     """Jobs from across the log, until they ask for as much of the GPUs as Alibaba's pods do."""
-    jobs = [line.split() for line in log.read_text().splitlines() if line.strip() and line[0] != ";"]
+    jobs = swf.read_records(log)[0]
     room = LOAD * 1000 * sum(node[2] for node in NODES)
     pods = []
-    for job in jobs[::STRIDE]:
-        processors, user = int(job[7]), int(job[11])
+    for number, job in enumerate(jobs[::STRIDE]):
+        processors, user = job.asked, int(job.user)
         gpus = min(8, max(1, processors // PROCESSORS_A_GPU))
         share = min(1000, 1000 * processors // PROCESSORS_A_GPU)
         if (room := room - gpus * share) < 0:
             break
         cpu = gpus * share * (4, 6, 8, 12)[user % 4]
-        pods.append((job[0], cpu, 4 * cpu, gpus, share, NEEDED_MODELS[user % len(NEEDED_MODELS)]))
+        pods.append((number, cpu, 4 * cpu, gpus, share, NEEDED_MODELS[user % len(NEEDED_MODELS)]))
 
     unused = ("",) * 5
     write_file(directory / "openb_node_list_gpu_node.csv", ((name, *node) for name, node in enumerate(NODES)))
