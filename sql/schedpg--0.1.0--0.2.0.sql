@@ -145,7 +145,7 @@ BEGIN
 	FOR privilege IN
 		WITH tables AS (
 			SELECT '{sched_hosts, sched_devices, sched_tags, sched_dynamic_tags, sched_tag_policies, sched_shapes,
-			         sched_placement_groups, sched_queues, sched_queue_rules, sched_policies}'::name[] AS names
+			         sched_placement_groups, sched_queues, sched_queue_rules, sched_policies, sched_windows}'::name[] AS names
 		), grants (level, kind, names) AS (
 			SELECT 'read', 'SELECT', names FROM tables
 			UNION ALL
@@ -325,6 +325,30 @@ CREATE VIEW sched_history AS
 	WHERE p.state <> 'arriving'::text;
 COMMENT ON VIEW sched_history IS 'what each instance has had, from when to when, and how that ended';
 
+-- The calendar
+
+CREATE TABLE sched_windows (
+	name text COLLATE "C" PRIMARY KEY,
+	during tstzrange NOT NULL,
+	notice interval DEFAULT '0',
+	hosts text[],
+	condition text,
+	queue text COLLATE "C"
+);
+COMMENT ON TABLE sched_windows IS 'periods in which hosts take no work, or only that of one queue';
+COMMENT ON COLUMN sched_windows.name IS 'the window';
+COMMENT ON COLUMN sched_windows.during IS 'the period';
+COMMENT ON COLUMN sched_windows.notice IS 'how long before the period work with no duration is turned away';
+COMMENT ON COLUMN sched_windows.hosts IS 'the hosts, by name';
+COMMENT ON COLUMN sched_windows.condition IS 'over host; where there are names too, a host must meet both';
+COMMENT ON COLUMN sched_windows.queue IS 'the queue whose work is let in, with those below it; NULL for none';
+SELECT pg_catalog.pg_extension_config_dump('sched_windows', '');
+
+CREATE FUNCTION sched_windows_trigger() RETURNS trigger AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON FUNCTION sched_windows_trigger() IS 'internal: checks a window';
+CALL pg_temp.sched_track('sched_windows', 'config');
+CALL pg_temp.sched_add_trigger('sched_windows', 'sched_check', 'AFTER INSERT OR UPDATE', 'ROW', 'sched_windows_trigger()');
+
 -- Rights
 
 DO $$
@@ -371,6 +395,9 @@ BEGIN
 		SELECT DISTINCT l.privileges, CASE a.grantee WHEN 0::oid THEN 'PUBLIC' ELSE a.grantee::regrole::text END AS role
 		FROM (VALUES (pg_catalog.format('TABLE %s', 'sched_jobs'::regclass), 'SELECT',
 		              'SELECT ON sched_heartbeats, sched_requests, sched_history'),
+		             (pg_catalog.format('TABLE %s', 'sched_jobs'::regclass), 'SELECT', 'SELECT ON sched_windows'),
+		             (pg_catalog.format('ROUTINE %s', 'sched_rebuild()'::regprocedure), 'EXECUTE',
+		              'INSERT, UPDATE, DELETE, TRUNCATE ON sched_windows'),
 		             (pg_catalog.format('ROUTINE %s', 'sched_release(text, integer)'::regprocedure), 'EXECUTE',
 		              'EXECUTE ON FUNCTION sched_heartbeat(text, interval, jsonb), sched_report(bigint, text, text),
 		                       sched_alter(text, integer, text, interval, interval, interval, boolean, jsonb),

@@ -45,7 +45,7 @@ BEGIN
 	FOR privilege IN
 		WITH tables AS (
 			SELECT '{sched_hosts, sched_devices, sched_tags, sched_dynamic_tags, sched_tag_policies, sched_shapes,
-			         sched_placement_groups, sched_queues, sched_queue_rules, sched_policies}'::name[] AS names
+			         sched_placement_groups, sched_queues, sched_queue_rules, sched_policies, sched_windows}'::name[] AS names
 		), grants (level, kind, names) AS (
 			SELECT 'read', 'SELECT', names FROM tables
 			UNION ALL

@@ -29,6 +29,7 @@
 #include "store/placements.h"
 #include "store/queues.h"
 #include "store/wake.h"
+#include "store/windows.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
@@ -190,12 +191,14 @@ RunCycle(Worker *worker, Policy policy)
 	Snapshot snapshot = SnapshotPushFresh();
 	TimestampTz next_lapse = NextLapse(clock_began, snapshot);
 	TimestampTz next_deadline = NextDeadline(clock_began, snapshot);
+	TimestampTz next_window = NextWindowChange(clock_began, snapshot);
+	TimestampTz next_due = Min(Min(next_lapse, next_deadline), next_window);
 
 	PopActiveSnapshot();
 	PlanNap(worker, &result, thorough, began);
 	Commit();
-	if (Min(next_lapse, next_deadline) != NEVER)
-		WakeBy(worker, began + (Min(next_lapse, next_deadline) - clock_began));
+	if (next_due != NEVER)
+		WakeBy(worker, began + (next_due - clock_began));
 	worker->placed += result.placed;
 	worker->pending = result.pending;
 }

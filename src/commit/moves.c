@@ -38,6 +38,7 @@ MoveRequest(const Job *job, const Placement *from, const Resources *resources)
 	ResourcesCheckHostRange(request->resources, "a request");
 	request->avoided = list_make1(unconstify(char *, from->host));
 	request->leaving = from->host;
+	request->ends_at = &from->ends_at;
 	request->held = false;
 	return request;
 }

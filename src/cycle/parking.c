@@ -3,12 +3,14 @@
  *	  Which parked jobs are worth another try: those for which a host that has come free has room.
  *
  * A job is parked when it does not fit, and could not come to fit by more being placed. That stays true until
- * a host loses work or changes, the configuration changes, or the reservation lets go of a host.
+ * a host loses work or changes, the configuration changes, a window ends, or the reservation lets go of a
+ *host.
  */
 #include "postgres.h"
 
 #include "cycle/line.h"
 #include "engine/rules/reserved.h"
+#include "engine/rules/windows.h"
 #include "port/pg_bitutils.h"
 
 /* Past the first, the offers are merged into their maximum. Past the second, every parked job is woken. */
@@ -111,6 +113,26 @@ NoteReservation(Backlog *backlog, Fleet *fleet)
 	backlog->reserved_until = reservation ? reservation->starts_at : 0;
 }
 
+/* The hosts of a window come free at its end, and also if the clock is set back. */
+static void
+NoteWindows(Backlog *backlog, Fleet *fleet)
+{
+	bool any = false;
+	dlist_iter each;
+
+	foreach_ptr (Window, window, fleet->config->windows)
+		if (window->ends_at > backlog->seen_at &&
+		    (window->ends_at <= fleet->now || fleet->now < backlog->seen_at))
+		{
+			WindowAddHosts(fleet, window, fleet->freed);
+			any = true;
+		}
+	backlog->seen_at = fleet->now;
+	if (any)
+		dlist_foreach(each, &backlog->rotation) dlist_container(PendingJob, in_rotation, each.cur)
+		    ->hopeless_in = 0;
+}
+
 void
 LineNoteChanges(Line *line)
 {
@@ -120,6 +142,7 @@ LineNoteChanges(Line *line)
 	if (backlog->config_generation != fleet->config->generation)
 		memcpy(fleet->freed, fleet->present, sizeof(uint64) * FleetBlocks(fleet));
 	backlog->config_generation = fleet->config->generation;
+	NoteWindows(backlog, fleet);
 	NoteReservation(backlog, fleet);
 
 	/*

@@ -1,6 +1,6 @@
 /*
  * config.h
- *	  What administrators have set up besides the hosts: tags, rules, plugins and providers.
+ *	  What administrators have set up besides the hosts: tags, rules, plugins, providers and windows.
  */
 #ifndef SCHEDPG_CONFIG_H
 #define SCHEDPG_CONFIG_H
@@ -116,6 +116,7 @@ typedef struct Config
 	ByteMap *plugins[2]; /* UserPlugin, by PluginKind and name */
 	List *user_plugins;  /* the same, of both kinds */
 	ByteMap *providers;
+	List *windows; /* in order of their beginnings */
 } Config;
 
 #endif

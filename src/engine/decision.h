@@ -18,7 +18,7 @@ typedef struct Decision Decision;
 typedef enum Dependence
 {
 	ON_HOST = 1 << 0,    /* what the host is: its name, tags and attributes */
-	ON_SERVICE = 1 << 1, /* whether it is enabled and alive */
+	ON_SERVICE = 1 << 1, /* whether it is enabled, alive and open */
 	ON_ROOM = 1 << 2,    /* what is on it, where more can only hurt */
 	ON_USE = 1 << 3,     /* what is on it, in any way at all */
 	ON_PEERS = 1 << 4,   /* what is on other hosts */

@@ -8,6 +8,7 @@
 #include "engine/fleet/documents.h"
 #include "engine/rules/registry.h"
 #include "engine/rules/reserved.h"
+#include "engine/rules/windows.h"
 
 bool
 RequestRunsPlugins(const Fleet *fleet, const Request *request)
@@ -42,6 +43,7 @@ EquivalenceKey(StringInfo key, Fleet *fleet, const Request *request)
 	for (int i = 0; builtin_attributes[i]; i++)
 		KeyAddText(key, RequestAttribute(request, builtin_attributes[i]));
 	KeyAddBytes(key, flags, sizeof(flags));
+	WindowsAddToKey(key, fleet, request);
 	KeyAddText(key, request->target);
 	KeyAddNames(key, request->avoided);
 	KeyAddText(key, request->leaving);

@@ -59,9 +59,10 @@ typedef struct Request
 	bool held;   /* its instances are placed as holds */
 
 	/* These bind one placement, and do not change which hosts the job as such may use. */
-	const char *target;  /* the only host that will do */
-	List *avoided;       /* hosts that will not */
-	const char *leaving; /* for a move: the host that the instance is on, and still counted on */
+	const char *target;         /* the only host that will do */
+	List *avoided;              /* hosts that will not */
+	const char *leaving;        /* for a move: the host that the instance is on, and still counted on */
+	const TimestampTz *ends_at; /* of an instance that runs already, in place of the duration */
 
 	/* The PlacementGroup of each of group_names. The store looks them up, under the fleet's snapshot. */
 	List *groups;

@@ -9,6 +9,7 @@
 #include "engine/rules/registry.h"
 #include "store/config.h"
 #include "store/access/locks.h"
+#include "store/windows.h"
 #include "utils/rel.h"
 
 enum
@@ -198,6 +199,7 @@ LoadConfig(Fleet *fleet, Snapshot snapshot)
 			sources[i].add(config, &scan.row);
 	list_sort(config->dynamic_tags, CompareRules);
 	list_sort(config->policies, CompareRules);
+	config->windows = WindowsRead(snapshot);
 	return config;
 }
 

@@ -87,6 +87,7 @@ typedef struct Backlog
 	uint64 *offered;
 	uint64 *taken; /* by a plan that may not have been committed */
 	uint64 config_generation;
+	TimestampTz seen_at; /* the time by which the windows were last looked at */
 	uint64 *reserved;
 	int64 reserved_for; /* the arrival of the target */
 	TimestampTz reserved_until;

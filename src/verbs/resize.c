@@ -102,6 +102,9 @@ MakeResizePlan(Claim *claim, View *view)
 	request->resources = resizing->resources;
 	request->group_names = NIL;
 	request->skips_default_tags |= job->skips_default_tags;
+	foreach_ptr (Placement, placement, resizing->placements)
+		if (!request->ends_at || placement->ends_at > *request->ends_at)
+			request->ends_at = &placement->ends_at;
 	resizing->request = request;
 
 	Decision *decision = DecisionCreate(view->fleet, request);

@@ -31,6 +31,7 @@ INSERT INTO sched_tags VALUES ('busy', 'avoid', 'tag-1', 'has much to do');
 INSERT INTO sched_dynamic_tags VALUES ('busy', 'busy', 'host.instances > 3');
 INSERT INTO sched_tag_policies VALUES ('shops', 'ssd', 'server.project == "shop"', 'require');
 INSERT INTO sched_placement_groups (name, policy, topology) VALUES ('replicas', 'apart', 'rack');
+INSERT INTO sched_windows VALUES ('upgrade', '[2999-01-01, 2999-01-02)', '1 day', '{h1}', 'host.rack > 0', 'root.ops');
 INSERT INTO sched_policies (name, task_dist) VALUES ('first-fit', 1), ('max-min', 5);
 
 CREATE FUNCTION not_last(host jsonb, server jsonb) RETURNS boolean LANGUAGE sql STABLE RETURN host ->> 'name' <> 'h6';

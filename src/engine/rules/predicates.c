@@ -10,6 +10,7 @@
 #include "engine/rules/registry.h"
 #include "engine/rules/reserved.h"
 #include "engine/rules/room.h"
+#include "engine/rules/windows.h"
 
 const Predicate builtin_predicates[] = {
     {
@@ -93,6 +94,17 @@ const Predicate builtin_predicates[] = {
         .narrow_fleet = NarrowToWords,
         .narrows_exactly = true,
         .admits = AliveAdmits,
+    },
+    {
+        .name = "window",
+        .description = "no window closes the host before the work would end",
+        .always = true,
+        .shares_name = true,
+        .depends = ON_SERVICE | ON_TIME,
+        .prepare = WindowsPrepare,
+        .narrow_fleet = WindowsNarrowFleet,
+        .narrows_exactly = true,
+        .admits = WindowsAdmit,
     },
     {
         .name = "exclusive",

@@ -61,6 +61,7 @@ static const char *const additions_query =
 	"  ('sched_shapes', 'n-n', '{}'),"
 	"  ('sched_tag_policies', 'nnnnn', '{}'),"
 	"  ('sched_tags', 'n---', '{sched_tags_id_key}'),"
+	"  ('sched_windows', 'nn----', '{}'),"
 	"  ('sched_worker_rows', 'n', '{}')),"
 	"ours AS MATERIALIZED ("
 	"  SELECT c.oid, c.relname, c.relrowsecurity, c.relforcerowsecurity, e.oid AS extension, i.columns,"

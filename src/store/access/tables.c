@@ -143,10 +143,10 @@ ResourcesType(void)
 Oid
 TypeOfLetter(char letter)
 {
-	static const char letters[] = "bilLfnzvtTyjcI";
+	static const char letters[] = "bilLfnzvtTyjcIr";
 	static const Oid types[] = {BOOLOID,    INT4OID,        INT8OID,     INT8ARRAYOID, FLOAT8OID,
 	                            NUMERICOID, TIMESTAMPTZOID, INTERVALOID, TEXTOID,      TEXTARRAYOID,
-	                            BYTEAOID,   JSONBOID,       REGCLASSOID, INT4ARRAYOID};
+	                            BYTEAOID,   JSONBOID,       REGCLASSOID, INT4ARRAYOID, TSTZRANGEOID};
 
 	return letter == 'R' ? ResourcesType() : types[strchr(letters, letter) - letters];
 }

@@ -25,6 +25,7 @@
  *
  *	b boolean	i integer	l bigint	L bigint[]	f float8	n numeric	z timestamptz	v interval
  *	t text		T text[]	y bytea		j jsonb		c regclass	R sched_resources	I integer[]
+ *	r tstzrange
  *
  * "indexes" are those that the extension made, the primary key first. A partial one must be
  * WHERE <its first column> IS NOT NULL.
