@@ -16,7 +16,8 @@ from bench.measure import progress
 from replay import ReplayError
 
 # The other parts run only when named, which keeps a run to about eight minutes.
-DEFAULT = ("place", "conditions", "claims", "gpu", "packing", "waits", "backlog", "worker", "life", "scaling")
+DEFAULT = ("place", "conditions", "claims", "gpu", "packing", "waits", "reclaim", "backlog", "worker",
+           "life", "scaling")
 
 
 def describe_machine() -> str:

@@ -67,6 +67,19 @@ class Budget:
 
 
 @dataclass(frozen=True)
+class Outcome(Budget):
+    """A figure that has a limit of its own, beside the baseline's."""
+
+    baseline: float
+
+    def cells(self) -> tuple[str, ...]:
+        figures = (f"{figure:,.0f} {self.unit}" if self.unit else f"{figure:.2f}"
+                   for figure in (self.value, self.baseline))
+        return (self.case, *figures, f"{self.value / self.baseline:.2f}x",
+                f"at most {self.limit:,.0f} {self.unit}".strip(), verdict(self.value <= self.limit))
+
+
+@dataclass(frozen=True)
 class Figure:
     """An outcome that is shown and not judged."""
 

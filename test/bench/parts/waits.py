@@ -2,11 +2,10 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from bench import easy, fleet, unseen
 from bench.measure import progress
-from bench.report import Budget, Result, verdict
+from bench.report import Budget, Outcome, Result
 from replay import swf
 from replay.report import summarize
 from replay.simulation import parse_policies, simulate
@@ -14,19 +13,6 @@ from replay.simulation import parse_policies, simulate
 # The most that the mean bounded slowdown and the longest wait may be.
 TARGETS = {"fifo": (94, 265_000), "slowdown": (52, 360_000)}
 MOST_SECONDS = 60
-
-
-@dataclass(frozen=True)
-class Outcome(Budget):
-    """A figure that has a limit of its own, beside the baseline's."""
-
-    baseline: float
-
-    def cells(self) -> tuple[str, ...]:
-        figures = (f"{figure:,.0f} {self.unit}" if self.unit else f"{figure:.2f}"
-                   for figure in (self.value, self.baseline))
-        return (self.case, *figures, f"{self.value / self.baseline:.2f}x",
-                f"at most {self.limit:,.0f} {self.unit}".strip(), verdict(self.value <= self.limit))
 
 
 def run() -> Iterator[Result]:
