@@ -17,11 +17,13 @@ typedef enum Option
 	OPTION_GATED,
 	OPTION_RESTART,
 	OPTION_EVACUATE,
-	OPTION_MIGRATE
+	OPTION_MIGRATE,
+	OPTION_PREEMPTIBLE,
+	OPTION_EVICT_OTHERS
 } Option;
 
-static const char *const option_names[] = {"overrides", "time_limit", "gated", "restart",
-                                           "evacuate",  "migrate",    NULL};
+static const char *const option_names[] = {"overrides", "time_limit",  "gated",        "restart", "evacuate",
+                                           "migrate",   "preemptible", "evict_others", NULL};
 
 static int
 CompareOverrides(const ListCell *a, const ListCell *b)
@@ -132,6 +134,12 @@ OptionsParse(Request *request)
 				break;
 			case OPTION_MIGRATE:
 				request->migrate = ParseFlag(member);
+				break;
+			case OPTION_PREEMPTIBLE:
+				request->preemptible = ParseFlag(member);
+				break;
+			case OPTION_EVICT_OTHERS:
+				request->evict_others = ParseFlag(member);
 				break;
 		}
 }

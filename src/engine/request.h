@@ -47,6 +47,8 @@ typedef struct Request
 	Flag restart;
 	Flag evacuate;
 	Flag migrate;
+	Flag preemptible;
+	Flag evict_others;
 
 	/* What the caller knows beyond the arguments. */
 	const char *job;

@@ -93,6 +93,7 @@ typedef struct Job
 
 #define JobDuration(job) ((job)->duration ? (job)->duration : (job)->time_limit)
 #define JobRestarts(job) FlagOr((job)->request.restart, true)
+#define JobIsPreemptible(job) FlagOr((job)->request.preemptible, !(job)->attachment)
 #define JobMayBeEvacuated(job) FlagOr((job)->request.evacuate, !(job)->attachment)
 
 /* Under the other modes, instances beyond the minimum that do not fit are dropped. */

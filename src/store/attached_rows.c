@@ -264,6 +264,21 @@ OpenTableOf(const Job *job, LOCKMODE mode, const char **key)
 }
 
 bool
+AttachedRowsNeedHosts(const char *prefix)
+{
+	const char *key;
+	AttachedTable *table = OpenTableOf(&(Job){.name = prefix, .attachment = prefix}, AccessShareLock, &key);
+
+	if (!table)
+		return false;
+
+	bool need = table->fault || AttachedHostIsRequired(table);
+
+	table_close(table->relation, NoLock);
+	return need;
+}
+
+bool
 AttachedRowLock(const Job *job, bool wait)
 {
 	const char *key;

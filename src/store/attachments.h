@@ -59,6 +59,9 @@ extern void AttachedRowSetHost(const Job *job, const char *host);
 /* While this is set, AttachedRowSetHost calls it and writes nothing. */
 extern void (*attached_defer_host)(const AttachedTable *table, const char *key);
 
+/* Whether the rows of the table cannot be left without a host. */
+extern bool AttachedRowsNeedHosts(const char *prefix);
+
 /* How the row disagrees with its job, whose host may be NULL; or NULL if it does not. */
 extern const char *AttachedRowProblem(const Job *job, const char *host, Snapshot snapshot);
 

@@ -438,7 +438,7 @@ JobStore(Job *job)
 		WorkerWakeAtCommit();
 	if (job->kind != 0 || JobPending(job) > 0)
 		ChangeNote(CHANGE_PENDING, job->name, NULL);
-	if (job->queue && (job->placed > 0 || JobIsStored(job)))
+	if (job->placed > 0 || JobIsStored(job))
 		ChangeNote(CHANGE_CHARGED, job->name, NULL);
 	if (job->count == 0)
 	{

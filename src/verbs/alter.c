@@ -23,6 +23,7 @@ ChangeOptions(Job *job, const Jsonb *changes)
 {
 	NullableDatum arguments[REQUEST_ARGUMENTS];
 
+	CheckRightToOptions(changes);
 	memcpy(arguments, job->arguments, sizeof(arguments));
 	arguments[ARG_OPTIONS] =
 	    (NullableDatum){.value = PointerGetDatum(OptionsAlter(job->request.options, changes))};

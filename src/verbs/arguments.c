@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "base/names.h"
 #include "catalog/pg_type.h"
+#include "engine/options.h"
 #include "miscadmin.h"
 #include "verbs/verbs.h"
 #include "store/rights.h"
@@ -188,6 +189,21 @@ CheckRightToAttributes(const Jsonb *attributes)
 	}
 }
 
+/* These options put a job above the rules of preemption. */
+void
+CheckRightToOptions(const Jsonb *options)
+{
+	Request request = {.options = options};
+
+	if (!JB_ROOT_IS_OBJECT(options) || CallerHas(LEVEL_OPERATE))
+		return;
+	OptionsParse(&request);
+	if (request.preemptible == FLAG_FALSE)
+		CallerNeeds(LEVEL_OPERATE, "set the option \"preemptible\" to false");
+	if (request.evict_others == FLAG_TRUE)
+		CallerNeeds(LEVEL_OPERATE, "set the option \"evict_others\" to true");
+}
+
 void
 CheckRightToSubmit(const NullableDatum *arguments)
 {
@@ -198,6 +214,8 @@ CheckRightToSubmit(const NullableDatum *arguments)
 		CallerNeeds(LEVEL_OPERATE, "force a placement");
 	if (!arguments[ARG_ATTRIBUTES].isnull)
 		CheckRightToAttributes(DatumGetJsonbP(arguments[ARG_ATTRIBUTES].value));
+	if (!arguments[ARG_OPTIONS].isnull)
+		CheckRightToOptions(DatumGetJsonbP(arguments[ARG_OPTIONS].value));
 }
 
 bool

@@ -15,6 +15,7 @@ extern Job *JobFromArguments(const NullableDatum *arguments);
 extern NullableDatum *ArgumentsCreate(const char *job); /* all the others are null */
 extern void ArgumentsFromJson(const Jsonb *object, NullableDatum *arguments);
 extern void CheckRightToSubmit(const NullableDatum *arguments);
+extern void CheckRightToOptions(const Jsonb *options);
 extern void CheckRightToAttributes(const Jsonb *attributes);
 extern bool CallerOwns(const Job *job);
 extern void CheckRightToChange(const Job *job);

@@ -12,9 +12,6 @@
 #include "store/queues_usage.h"
 #include "utils/memutils.h"
 
-/* The name of a job that has gone stays in the map. So many are let pile up beyond those that are left. */
-#define GARBAGE_NAMES 20000
-
 static void *
 LoadBacklog(Fleet *fleet, Snapshot snapshot)
 {

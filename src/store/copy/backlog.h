@@ -14,6 +14,9 @@
 /* A write to jobs or placements through SQL has both read again. */
 #define JOBS_SECTION "jobs"
 
+/* The name of a job that has gone stays in the map. So many are let pile up beyond those that are left. */
+#define GARBAGE_NAMES 20000
+
 /* What the jobs of one queue hold, without those below it. */
 typedef struct QueueTotal
 {

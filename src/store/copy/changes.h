@@ -16,7 +16,7 @@ typedef enum ChangeKind
 	CHANGE_TOTALS = 't',     /* its new totals follow */
 	CHANGE_SECTION = 's',    /* read the named section again */
 	CHANGE_PENDING = 'w',    /* the named job waits, or did */
-	CHANGE_CHARGED = 'c',    /* what it holds in its queue may have changed */
+	CHANGE_CHARGED = 'c',    /* what it holds, or on what terms, may have changed */
 	CHANGE_PLACEMENTS = 'n', /* those of the named host have changed, and its totals have not */
 	CHANGE_ALL = 'a',
 	CHANGE_PRUNED = 'p' /* the log has lost the transactions below an xid; see Horizons in log.c */

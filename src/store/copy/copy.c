@@ -110,18 +110,20 @@ ForgetSection(Copy *copy, const char *name)
 			DropSection(copy, list_nth(copy->sections, i));
 }
 
-/* Notes the name in the section that follows this kind of change. Its next reader does the update. */
+/* Notes the name in the sections that follow this kind of change. Their next reader does the update. */
 static void
 NoteInSections(Copy *copy, const Change *change)
 {
-	foreach_ptr (LoadedSection, loaded, copy->sections)
-		if (loaded->section->follows == change->kind)
-		{
-			appendBinaryStringInfo(&loaded->changed, change->name, (int) strlen(change->name) + 1);
-			if (loaded->changed.len > MOST_CHANGED_BYTES)
-				DropSection(copy, loaded);
-			return;
-		}
+	for (int i = list_length(copy->sections) - 1; i >= 0; i--)
+	{
+		LoadedSection *loaded = list_nth(copy->sections, i);
+
+		if (loaded->section->follows != change->kind)
+			continue;
+		appendBinaryStringInfo(&loaded->changed, change->name, (int) strlen(change->name) + 1);
+		if (loaded->changed.len > MOST_CHANGED_BYTES)
+			DropSection(copy, loaded);
+	}
 }
 
 static void

@@ -1,0 +1,73 @@
+/*
+ * units.h
+ *	  The running work that a waiting job may evict, in the units in which it goes.
+ *
+ * All is as of the fleet's snapshot, and knows nothing of what is on trial. So a plan that starts or evicts
+ * anything is written before the next asker is made.
+ */
+#ifndef SCHEDPG_STRATEGY_UNITS_H
+#define SCHEDPG_STRATEGY_UNITS_H
+
+#include "strategy/residents.h"
+
+/*
+ * A spare instance, which goes alone, or all the instances of a job or a gang. So units overlap: the whole
+ * includes the spare ones. An asker has one Unit for each, so they compare by address.
+ */
+typedef struct Unit
+{
+	List *instances;   /* Instance */
+	bool is_spare;     /* its job or gang runs on without it */
+	Rank rank;         /* the highest among them */
+	int64 priorities;  /* their sum */
+	TimestampTz since; /* of the oldest; with the id of its placement, which orders those of one time */
+	int64 id;
+} Unit;
+
+/* So many instances of a waiting job, which start together. */
+typedef struct Want
+{
+	const Job *job;
+	int32 count;
+} Want;
+
+typedef struct Asker Asker;
+
+/*
+ * "wants" has one Want for a job, or one for each member of a gang. "promised" has one for each other job
+ * that has been promised room, and so counts as running. The tree may be NULL. ResidentsOf gives the
+ * residents.
+ */
+extern Asker *AskerCreate(Fleet *fleet, QueueTree *tree, Residents *residents, const List *wants,
+                          const List *promised);
+extern Rank AskerRank(const Asker *asker); /* of its lowest member */
+
+/* False only if there is no unit at all. It is cheap. */
+extern bool AskerHasPrey(Asker *asker);
+
+/* The units that it may evict, from the lowest rank, and in a rank spare ones first and then the youngest. */
+extern List *UnitsOnHost(Asker *asker, int slot);        /* that have an instance there */
+extern List *UnitsBelow(Asker *asker, const char *path); /* in that queue or below it; NULL for all */
+
+/*
+ * Whether these units may go together. No job or gang is left with part of its minimum. For a reclaim, some
+ * queue of the asker's below the fork then holds all its work within its guarantee.
+ */
+extern bool AskerMayEvict(Asker *asker, const List *units);
+
+/* The instances of the units, each once. */
+extern List *UnitsInstances(const List *units);
+
+/* It is read when first wanted, and lasts as long as the asker. */
+extern Placement *InstancePlacement(Asker *asker, const Instance *instance);
+
+/*
+ * The rule or shield that keeps the asker from work that it would otherwise evict, or NULL. It completes "it
+ * cannot preempt, as ...". Only the hosts of the bitmap count; NULL is all.
+ */
+extern const char *AskerObstacle(Asker *asker, const uint64 *hosts);
+
+/* When the job's preemption.delay is over, or NEVER if its options forbid it to evict. */
+extern TimestampTz JobMayPreemptAt(QueueTree *tree, const Job *job);
+
+#endif
