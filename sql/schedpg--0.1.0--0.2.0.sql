@@ -65,12 +65,16 @@ CREATE OR REPLACE VIEW sched_device_usage AS
 		WHERE p.device_amounts IS NOT NULL
 		GROUP BY 1, 2) u ON u.host = d.host AND u.name = d.name;
 
+ALTER TABLE sched_reservation_rows
+	ADD first_predicted timestamptz, ADD is_promise boolean, ADD room_hosts integer[], ADD room_keys text[],
+	ADD room_amounts bigint[];
+
 CREATE OR REPLACE VIEW sched_reservations AS
 	SELECT r.job, host, r.since, r.starts_at AS backfill_until
 	FROM sched_reservation_rows r
 	JOIN sched_job_rows j ON (j.name, j.arrival) = (r.job, r.arrival)
 	LEFT JOIN pg_catalog.unnest(r.hosts) AS host ON true
-	WHERE r.timed_out_at IS NULL;
+	WHERE r.timed_out_at IS NULL AND j.gated IS NOT TRUE;
 
 CREATE OR REPLACE VIEW sched_overview AS
 	-- Name by name, since the fleet may have more of them than one value can.

@@ -25,7 +25,13 @@ CREATE TABLE sched_reservation_rows (
 	since timestamptz NOT NULL,
 	starts_at timestamptz NOT NULL,
 	hosts text[] COLLATE "C",
-	timed_out_at timestamptz -- NULL for the one in force
+	timed_out_at timestamptz, -- NULL for one in force
+	first_predicted timestamptz,
+	is_promise boolean,
+	-- What it needs of each resource and device, by place in "hosts". A host with no entry is needed whole.
+	room_hosts integer[],
+	room_keys text[],
+	room_amounts bigint[]
 );
 COMMENT ON TABLE sched_reservation_rows IS 'internal: the target, and jobs that sit out after a time-out';
 SELECT pg_catalog.pg_extension_config_dump('sched_reservation_rows', '');
@@ -36,7 +42,7 @@ CREATE VIEW sched_reservations AS
 	FROM sched_reservation_rows r
 	JOIN sched_job_rows j ON (j.name, j.arrival) = (r.job, r.arrival)
 	LEFT JOIN pg_catalog.unnest(r.hosts) AS host ON true
-	WHERE r.timed_out_at IS NULL;
+	WHERE r.timed_out_at IS NULL AND j.gated IS NOT TRUE;
 COMMENT ON VIEW sched_reservations IS 'the hosts that are being drained for a waiting job';
 
 CREATE TABLE sched_event_rows (

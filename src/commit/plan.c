@@ -188,6 +188,25 @@ PlanRelyOnHost(SchedPlan *plan, const Host *host)
 }
 
 void
+PlanPromise(SchedPlan *plan, const Job *job, const List *placements, TimestampTz starts_at)
+{
+	Reservation promise = {.job = job->name,
+	                       .gang = job->gang,
+	                       .arrival = job->arrival,
+	                       .since = ClockNow(),
+	                       .starts_at = starts_at,
+	                       .first_predicted = starts_at,
+	                       .is_promise = true,
+	                       .rooms = ReservedRoomsOf(placements)};
+	StoredReservation *stored = palloc(sizeof(StoredReservation));
+
+	*stored = (StoredReservation){.reservation = promise, .timed_out_at = NEVER};
+	plan->reservations = lappend(plan->reservations, stored);
+	foreach_ptr (Placement, placement, placements)
+		PlanRelyOnHost(plan, &(Host){.name = placement->host, .row = placement->guard});
+}
+
+void
 PlanNote(SchedPlan *plan, const Problem *problem)
 {
 	plan->depends |= problem->depends;
@@ -237,5 +256,7 @@ PlanAbsorb(SchedPlan *plan, const SchedPlan *step)
 		edit->removed = list_concat(edit->removed, CopyPlacements(added->removed, job->name));
 		edit->after = list_concat(edit->after, CopyPlacements(added->after, job->name));
 	}
+	foreach_ptr (StoredReservation, stored, step->reservations)
+		plan->reservations = lappend(plan->reservations, ReservationCopy(stored));
 	MemoryContextSwitchTo(caller);
 }

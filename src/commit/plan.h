@@ -104,6 +104,13 @@ extern void PlanEnd(SchedPlan *plan, Job *job, const List *placements, Outcome o
 extern void PlanEndHolds(SchedPlan *plan, Job *job, const List *held, Outcome outcome);
 extern List *LapsedAmong(const List *placements, TimestampTz now);
 
+/*
+ * Promises the job, and its gang, the room of those planned placements and their quota. It is for work that
+ * waits for others to stop, which they will have done by "starts_at". Later plans on the same view do not see
+ * the promise, so their maker keeps the placements on trial.
+ */
+extern void PlanPromise(SchedPlan *plan, const Job *job, const List *placements, TimestampTz starts_at);
+
 /* Notes what the plan relies on, and what solving a problem found. */
 extern void PlanRelyOnGroups(SchedPlan *plan, const Request *request);
 extern void PlanRelyOnHost(SchedPlan *plan, const Host *host);

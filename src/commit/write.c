@@ -246,7 +246,12 @@ WriteRecords(SchedPlan *plan)
 	foreach_ptr (StoredReservation, reservation, plan->ended_reservations)
 		ReservationRemove(reservation);
 	foreach_ptr (StoredReservation, reservation, plan->reservations)
+	{
+		/* A job that is new has got its arrival only now. */
+		if (reservation->reservation.arrival == 0)
+			reservation->reservation.arrival = PlanFind(plan, reservation->reservation.job)->job.arrival;
 		ReservationStore(reservation);
+	}
 	if (plan->policy != POLICY_NONE)
 		RingSetCurrent(plan->policy);
 	plan->last_event = EventsStore(plan->events);

@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "common/hashfn.h"
 #include "cycle/line.h"
 #include "engine/rules/reserved.h"
 #include "engine/rules/windows.h"
@@ -38,18 +39,13 @@ LineRoomOn(const Line *line, const uint64 *hosts)
 	return most;
 }
 
-/* A reserved host is offered only to work that will end in time. */
 static Footprint
 OfferOf(const Line *line, ResourceColumn *const *columns, int slot)
 {
-	const Fleet *fleet = line->view->fleet;
 	Footprint offer = FootprintUnbounded();
 
 	for (int i = 0; i < line->backlog->resource_count; i++)
 		offer.amounts[i] = columns[i]->free[slot];
-	if (BitIsSet(line->backlog->reserved, slot))
-		offer.amounts[FOOTPRINT_EXTRA] =
-		    ((double) line->backlog->reserved_until - (double) fleet->now) / USECS_PER_SEC + 1;
 	return offer;
 }
 
@@ -93,24 +89,50 @@ LineMeasure(Line *line)
 		}
 }
 
-/* The hosts of the last reservation come free unless this one keeps them from at least as much. */
-static void
-NoteReservation(Backlog *backlog, Fleet *fleet)
+static uint64
+HashOfReservation(const Reservation *reservation)
 {
-	Reservation *reservation = fleet->reservation;
-	const uint64 *reserved = reservation ? ReservedHosts(fleet) : NULL;
-	bool is_as_strict = reservation && reservation->arrival == backlog->reserved_for &&
-	                    reservation->starts_at <= backlog->reserved_until;
+	uint64 hash = HashPair(reservation->arrival, reservation->starts_at);
 
-	if (!reservation && backlog->reserved_for == 0)
-		return;
-	for (int block = 0; block < FleetBlocks(fleet); block++)
+	foreach_ptr (ReservedRoom, room, reservation->rooms)
 	{
-		fleet->freed[block] |= backlog->reserved[block] & ~(is_as_strict ? reserved[block] : 0);
-		backlog->reserved[block] = reserved ? reserved[block] : 0;
+		const Placement *needed = &room->needed;
+
+		hash = hash_bytes_extended((const unsigned char *) needed->host, (int) strlen(needed->host), hash);
+		hash = HashPair(hash, (uint64) ResourcesTotal(needed->resources));
 	}
-	backlog->reserved_for = reservation ? reservation->arrival : 0;
-	backlog->reserved_until = reservation ? reservation->starts_at : 0;
+	return hash;
+}
+
+/* When the reservations change, the hosts of the last ones come free. */
+static void
+NoteReservations(Backlog *backlog, Fleet *fleet)
+{
+	uint64 hash = 0;
+
+	foreach_ptr (Reservation, reservation, fleet->reservations)
+		hash += HashOfReservation(reservation);
+	for (int block = 0; hash != backlog->reservations_hash && block < FleetBlocks(fleet); block++)
+	{
+		fleet->freed[block] |= backlog->reserved[block];
+		backlog->reserved[block] = 0;
+	}
+	backlog->reservations_hash = hash;
+	foreach_ptr (Reservation, reservation, fleet->reservations)
+	{
+		const uint64 *hosts = ReservedHosts(fleet, reservation);
+		PendingJob *target = BacklogFind(backlog, reservation->job);
+
+		for (int block = 0; block < FleetBlocks(fleet); block++)
+			backlog->reserved[block] |= hosts[block];
+
+		/* The offers leave out the room that is reserved for it. */
+		if (target && target->is_parked)
+		{
+			target->is_parked = false;
+			BacklogTouch(target);
+		}
+	}
 }
 
 /* The hosts of a window come free at its end, and also if the clock is set back. */
@@ -143,7 +165,7 @@ LineNoteChanges(Line *line)
 		memcpy(fleet->freed, fleet->present, sizeof(uint64) * FleetBlocks(fleet));
 	backlog->config_generation = fleet->config->generation;
 	NoteWindows(backlog, fleet);
-	NoteReservation(backlog, fleet);
+	NoteReservations(backlog, fleet);
 
 	/*
 	 * What a plan took is free again unless the fleet shows it as taken, and it is simpler to offer it
@@ -153,15 +175,6 @@ LineNoteChanges(Line *line)
 	{
 		backlog->offered[block] |= backlog->taken[block];
 		backlog->taken[block] = 0;
-	}
-
-	/* The target may use the reserved hosts whatever its duration, so the offers do not speak for it. */
-	PendingJob *target = fleet->reservation ? BacklogFind(backlog, fleet->reservation->job) : NULL;
-
-	if (target && target->is_parked)
-	{
-		target->is_parked = false;
-		BacklogTouch(target);
 	}
 }
 

@@ -46,7 +46,8 @@ InForce(const List *all)
 	ListCell *cell;
 
 	foreach (cell, all)
-		if (((StoredReservation *) lfirst(cell))->timed_out_at == NEVER)
+		if (((StoredReservation *) lfirst(cell))->timed_out_at == NEVER &&
+		    !((StoredReservation *) lfirst(cell))->reservation.is_promise)
 			return lfirst(cell);
 	return NULL;
 }
@@ -57,11 +58,22 @@ ReadAll(const Batch *batch)
 	return ReservationsRead(FleetSnapshot(batch->view->fleet));
 }
 
+static List *
+HostsOf(const Reservation *reservation)
+{
+	List *hosts = NIL;
+
+	foreach_ptr (ReservedRoom, room, reservation->rooms)
+		hosts = lappend(hosts, unconstify(char *, room->needed.host));
+	return hosts;
+}
+
 /* A target that held no host is told of too. */
 static void
 RecordReleases(Batch *batch, const Reservation *reservation)
 {
-	foreach_ptr (char, host, reservation->hosts ? NamesSort(list_copy(reservation->hosts)) : list_make1(NULL))
+	foreach_ptr (char, host,
+	             HostsOf(reservation) ? NamesSort(list_copy(HostsOf(reservation))) : list_make1(NULL))
 		BatchRecord(batch, (Event){.action = ACTION_UNRESERVED, .job = reservation->job, .host = host});
 }
 
@@ -86,16 +98,18 @@ HasLasted(const Fleet *fleet, TimestampTz since, int milliseconds)
 bool
 ReservationNoteStart(Batch *batch, const Job *job)
 {
-	const Reservation *reservation = batch->view->fleet->reservation;
+	const Reservation *reservation = ReservationFind(batch->view->fleet, job->name, NULL);
 
-	if (!reservation || job->arrival != reservation->arrival || batch->plan->ended_reservations)
-		return false;
-
-	StoredReservation *stored = InForce(ReadAll(batch));
-
-	RecordReleases(batch, &stored->reservation);
-	End(batch, stored);
-	return true;
+	foreach_ptr (StoredReservation, ended, batch->plan->ended_reservations)
+		if (ended->reservation.arrival == job->arrival)
+			return false;
+	foreach_ptr (StoredReservation, stored, reservation ? ReadAll(batch) : NIL)
+		if (stored->reservation.arrival == job->arrival)
+		{
+			RecordReleases(batch, &stored->reservation);
+			End(batch, stored);
+		}
+	return reservation != NULL;
 }
 
 static List *
@@ -228,7 +242,7 @@ static bool
 Revise(Line *line, Waiting *target, Problem *step, void *arg)
 {
 	Revision *revision = arg;
-	List *reserved = SlotsOf(step->fleet, revision->reservation->hosts);
+	List *reserved = SlotsOf(step->fleet, HostsOf(revision->reservation));
 	Drainage drainage = PlanDrainageAroundPeers(line, target, step, reserved);
 	int most = ReservationMostHosts(step->fleet, reservation_max_share);
 	int kept = 0;
@@ -271,10 +285,10 @@ MakeUnreserveBatch(Batch *batch, void *arg)
 
 	foreach_ptr (StoredReservation, stored, ReadAll(batch))
 	{
-		const Job *job = JobRead(stored->reservation.job, FleetSnapshot(fleet));
-		bool waits = job && job->arrival == stored->reservation.arrival && JobShortfall(job) > 0 &&
-		             !JobIsHeldBack(job);
+		bool waits = ReservationJob(&stored->reservation, FleetSnapshot(fleet)) != NULL;
 
+		if (waits && stored->reservation.is_promise)
+			continue;
 		if (stored->timed_out_at != NEVER)
 		{
 			if (!waits || HasLasted(fleet, stored->timed_out_at, reservation_timeout))
@@ -288,7 +302,7 @@ MakeUnreserveBatch(Batch *batch, void *arg)
 			RecordReleases(batch, &stored->reservation);
 			batch->cycle->ended_reservation = true;
 			stored->timed_out_at = fleet->now;
-			stored->reservation.hosts = NIL;
+			stored->reservation.rooms = NIL;
 			(waits ? Store : End)(batch, stored);
 		}
 	}
@@ -314,8 +328,9 @@ SitsOut(const List *all, const Job *job)
 	{
 		const StoredReservation *stored = lfirst(cell);
 
-		if (stored->timed_out_at != NEVER && (stored->reservation.arrival == job->arrival ||
-		                                      (job->gang && NameEquals(stored->reservation.gang, job->gang))))
+		if ((stored->timed_out_at != NEVER || stored->reservation.is_promise) &&
+		    (stored->reservation.arrival == job->arrival ||
+		     (job->gang && NameEquals(stored->reservation.gang, job->gang))))
 			return true;
 	}
 	return false;
@@ -385,12 +400,12 @@ TakeHosts(Batch *batch, const Reservation *reservation, const List *slots)
 	{
 		char *host = pstrdup(batch->view->fleet->hosts[slot].name);
 
-		if (NamesContain(reservation->hosts, host))
+		if (NamesContain(HostsOf(reservation), host))
 			hosts = lappend(hosts, host);
 		else if (TakeHost(batch, slot))
 			taken = lappend(taken, host);
 	}
-	foreach_ptr (char, host, reservation->hosts)
+	foreach_ptr (char, host, HostsOf(reservation))
 		if (!NamesContain(hosts, host))
 			BatchRecord(batch, (Event){.action = ACTION_UNRESERVED, .job = reservation->job, .host = host});
 	foreach_ptr (char, host, taken)
@@ -406,7 +421,14 @@ Grow(Batch *batch, Line *line, StoredReservation *stored, Waiting *target)
 
 	if (!StepTry(line, target, &(Problem){0}, Revise, &revision))
 		return;
-	reservation->hosts = TakeHosts(batch, reservation, revision.slots);
+	List *hosts = TakeHosts(batch, reservation, revision.slots);
+
+	reservation->rooms = NIL;
+	foreach_ptr (char, host, hosts)
+		reservation->rooms =
+		    list_concat(reservation->rooms,
+		                ReservedRoomsOf(list_make1(
+		                    (&(Placement){.host = host, .resources = ResourcesEmpty(), .exclusive = true}))));
 	batch->cycle->result.reserving = revision.wants_more;
 	if (!ItemPointerIsValid(&stored->row) || batch->plan->events ||
 	    reservation->starts_at != revision.starts_at)
@@ -449,7 +471,8 @@ MakeReserveBatch(Batch *batch, void *has_ended)
 		*stored = (StoredReservation){.reservation = {.job = elected->job->name,
 		                                              .gang = elected->job->gang,
 		                                              .arrival = elected->job->arrival,
-		                                              .since = batch->view->fleet->now},
+		                                              .since = batch->view->fleet->now,
+		                                              .first_predicted = NEVER},
 		                              .timed_out_at = NEVER};
 		Grow(batch, line, stored, elected);
 	}

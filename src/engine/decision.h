@@ -140,9 +140,10 @@ struct Decision
 	Selection *selection;
 	int demand_count; /* the last is the request's own */
 	Demand *demands;
-	List *columns;       /* Derived, to sync after a change on trial */
-	List *strict_groups; /* the Census of each */
-	int depends;         /* all that its predicates depend on */
+	List *columns;            /* Derived, to sync after a change on trial */
+	List *strict_groups;      /* the Census of each */
+	int depends;              /* all that its predicates depend on */
+	struct HeldOff *held_off; /* by reservations, or NULL */
 
 	/*
 	 * Set by a priority that picks devices: a place in the pool for one of the host's needs, or -1 for any.

@@ -36,7 +36,7 @@ int
 EquivalenceKey(StringInfo key, Fleet *fleet, const Request *request)
 {
 	bool runs_plugins = RequestRunsPlugins(fleet, request);
-	bool flags[] = {request->held, request->skips_default_tags, ReservationLetsIn(fleet, request)};
+	bool flags[] = {request->held, request->skips_default_tags};
 	int depends = ON_MONOTONE | (runs_plugins ? ON_USE : 0) | (request->group_names ? ON_PEERS : 0);
 
 	RequestAddToKey(key, request);
@@ -44,6 +44,9 @@ EquivalenceKey(StringInfo key, Fleet *fleet, const Request *request)
 		KeyAddText(key, RequestAttribute(request, builtin_attributes[i]));
 	KeyAddBytes(key, flags, sizeof(flags));
 	WindowsAddToKey(key, fleet, request);
+	foreach_ptr (Reservation, reservation, ReservationsAgainst(fleet, request))
+		KeyAddText(key, reservation->job);
+	KeyAddText(key, NULL);
 	KeyAddText(key, request->target);
 	KeyAddNames(key, request->avoided);
 	KeyAddText(key, request->leaving);

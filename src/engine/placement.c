@@ -7,6 +7,7 @@
 #include "engine/rules/census.h"
 #include "engine/rules/groups.h"
 #include "engine/placement.h"
+#include "engine/rules/reserved.h"
 #include "engine/rules/shapes.h"
 #include "miscadmin.h"
 
@@ -188,6 +189,8 @@ PlacementTry(Fleet *fleet, Placement *placement, int sign)
 	Tally *tally = PlacementTally(fleet, placement);
 
 	placement->slot = FleetRequire(fleet, placement->host);
+	if (fleet->reservations)
+		tally = ReservedNoteLeaving(fleet, placement, tally);
 	FleetTry(fleet, placement->slot, tally, sign);
 	pfree(tally);
 }
@@ -221,7 +224,7 @@ PlacementCreate(Decision *decision, int slot, List *devices)
 	             : request->held  ? PLACEMENT_HELD
 	                              : PLACEMENT_ACTIVE,
 	    .held_until = NEVER,
-	    .ends_at = NEVER,
+	    .ends_at = decision->fleet->reservations ? TimeAfter(decision->fleet->now, request->duration) : NEVER,
 	    .since = NEVER,
 	    .started_at = NEVER,
 	    .deadline = NEVER,

@@ -9,6 +9,7 @@
 #include "datatype/timestamp.h"
 #include "engine/config.h"
 #include "engine/fields.h"
+#include "nodes/bitmapset.h"
 
 typedef struct Override
 {
@@ -68,6 +69,9 @@ typedef struct Request
 
 	/* The PlacementGroup of each of group_names. The store looks them up, under the fleet's snapshot. */
 	List *groups;
+
+	/* The numbers of the fleet's reservations whose jobs it comes before, in the order of the queues. */
+	const Bitmapset *precedes;
 } Request;
 
 /* Checks all that can be checked without the fleet. */

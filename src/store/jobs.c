@@ -440,11 +440,12 @@ JobStore(Job *job)
 		ChangeNote(CHANGE_PENDING, job->name, NULL);
 	if (job->placed > 0 || JobIsStored(job))
 		ChangeNote(CHANGE_CHARGED, job->name, NULL);
+
+	/* A job that was waiting may have had room reserved. */
+	if (job->reason && JobIsStored(job) && (job->count == 0 || job->gated))
+		SectionChanged(&reservation_section);
 	if (job->count == 0)
 	{
-		/* A job that was waiting may have had hosts reserved. */
-		if (job->reason)
-			SectionChanged(&reservation_section);
 		RowDelete(&jobs_table, &job->row);
 		ItemPointerSetInvalid(&job->row);
 		return;

@@ -1,26 +1,32 @@
 /*
  * reservations.h
- *	  The stored reservation, and the jobs whose reservation has timed out.
+ *	  The stored reservations, and the jobs whose reservation has timed out.
  *
- * Only a cycle writes these, under its lock.
+ * A cycle writes these under its lock. A submit adds only the promise to its new job.
  */
 #ifndef SCHEDPG_RESERVATIONS_H
 #define SCHEDPG_RESERVATIONS_H
 
 #include "engine/rules/reserved.h"
+#include "planner/job.h"
 #include "store/copy/copy.h"
 
 typedef struct StoredReservation
 {
 	Reservation reservation;
 	ItemPointerData row;      /* invalid until it is stored */
-	TimestampTz timed_out_at; /* NEVER for the one in force */
+	TimestampTz timed_out_at; /* NEVER for one in force */
 } StoredReservation;
 
-/* Its value is the Reservation in force, or NULL if there is none or its job has gone. */
+/* Its value is the list of each Reservation in force whose job still waits. */
 extern const Section reservation_section;
 
 extern List *ReservationsRead(Snapshot snapshot);
+
+/* Its job, or NULL if that does not wait for it any more. */
+extern Job *ReservationJob(const Reservation *reservation, Snapshot snapshot);
+
+extern StoredReservation *ReservationCopy(const StoredReservation *stored);
 extern void ReservationStore(StoredReservation *stored);
 extern void ReservationRemove(StoredReservation *stored);
 

@@ -89,8 +89,7 @@ typedef struct Backlog
 	uint64 config_generation;
 	TimestampTz seen_at; /* the time by which the windows were last looked at */
 	uint64 *reserved;
-	int64 reserved_for; /* the arrival of the target */
-	TimestampTz reserved_until;
+	uint64 reservations_hash;
 } Backlog;
 
 /* Which jobs to stop at. */

@@ -25,6 +25,7 @@ typedef enum KeyKind
 	KEY_RESOURCE = 'r',
 	KEY_DEVICE = 'd',
 	KEY_GROUP = 'g',
+	KEY_LEAVING = 'l', /* only on trial; see reserved.c */
 	KEY_MOVE = 'm',
 	KEY_PROJECT = 'p',
 	KEY_STATE = 's',
@@ -155,9 +156,9 @@ typedef struct Fleet
 
 	/* What the store reads beside the hosts, under the same snapshot. */
 	const struct Config *config;
-	const List *shapes;              /* configured, in an order that depends on their values alone */
-	struct Reservation *reservation; /* NULL if there is none */
-	TimestampTz now;                 /* when the call began to look at it */
+	const List *shapes; /* configured, in an order that depends on their values alone */
+	List *reservations; /* Reservation, promises among them */
+	TimestampTz now;    /* when the call began to look at it */
 
 	void *store; /* what the store keeps beside the fleet */
 	bool plain;  /* take no shortcuts: the reference that tests hold the fast path to */

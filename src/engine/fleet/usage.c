@@ -165,7 +165,7 @@ static bool
 IsListed(const Key *key)
 {
 	return key->kind != KEY_RESOURCE && key->kind != KEY_DEVICE && key->kind != KEY_SHAPE &&
-	       key->kind != KEY_MOVE;
+	       key->kind != KEY_MOVE && key->kind != KEY_LEAVING;
 }
 
 static void
@@ -294,7 +294,7 @@ FleetEmptied(Fleet *fleet, bool all_in_service)
 		*idle = usage;
 	}
 	*emptied = *fleet;
-	emptied->reservation = NULL;
+	emptied->reservations = NIL;
 	emptied->usage = *idle;
 	return emptied;
 }

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "engine/rules/device_choices.h"
+#include "engine/rules/reserved.h"
 
 #define MOST_CHOICES 256
 
@@ -97,7 +98,7 @@ DeviceChoices(Decision *decision, int slot, bool *cut_short)
 	{
 		Choices choices = {0};
 
-		if (!PoolLoad(&pool, decision->fleet, slot, need->column->key))
+		if (!ReservedPoolLoad(&pool, decision, slot, need->column->key))
 			continue;
 		qsort(pool.items, pool.count, sizeof(PooledDevice), CompareRoom);
 		foreach_ptr (List, shares, so_far)

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "engine/rules/devices.h"
+#include "engine/rules/reserved.h"
 
 #define LONG_TALLY 32 /* entries */
 
@@ -377,7 +378,7 @@ DevicesChoose(Decision *decision, int slot)
 	{
 		const Need *need = &demand->needs[i];
 
-		if (!PoolLoad(&pool, decision->fleet, slot, need->column->key))
+		if (!ReservedPoolLoad(&pool, decision, slot, need->column->key))
 			continue;
 
 		/* Only force gets here with too little. Work that named no device could be given away with any. */
@@ -388,9 +389,10 @@ DevicesChoose(Decision *decision, int slot)
 			Load(&pool, decision->fleet, slot, need->column->key, true);
 
 		int device = PoolFullest(&pool, need->amount);
-		int chosen = device >= 0 && !needs_disabled && decision->choose_device
-		                 ? decision->choose_device(decision, slot, i)
-		                 : -1;
+		int chosen =
+		    device >= 0 && !needs_disabled && decision->choose_device && !ReservedAgainst(decision, slot)
+		        ? decision->choose_device(decision, slot, i)
+		        : -1;
 
 		shares = Take(&pool, need->amount, chosen >= 0 ? chosen : device, shares);
 	}

@@ -1,75 +1,436 @@
 /*
  * reserved.c
- *	  The predicate that keeps other work off the hosts reserved for a waiting job.
+ *	  The predicate that keeps later work out of the room that is reserved for a waiting job.
+ *
+ * Work may use a reserved host if it will end before the job starts, or if it would fit there beside the job
+ * and beside all that stays until then. That is the rule of EASY backfilling, host by host.
  */
 #include "postgres.h"
 
 #include "base/names.h"
 #include "engine/rules/reserved.h"
-#include "utils/fmgrprotos.h"
+#include "engine/rules/room.h"
+#include "miscadmin.h"
 #include "utils/memutils.h"
-#include "utils/timestamp.h"
 
-bool
-ReservationLetsIn(const Fleet *fleet, const Request *request)
+/* The reservations that hold one request off, and all their hosts. */
+typedef struct HeldOff
 {
-	const Reservation *reservation = fleet->reservation;
+	List *reservations;
+	uint64 *hosts;
+} HeldOff;
 
-	return !reservation || NameEquals(request->job, reservation->job) ||
-	       (request->gang && NameEquals(request->gang, reservation->gang)) ||
-	       (request->duration && TimeAfter(fleet->now, request->duration) <= reservation->starts_at);
+static List *
+AddDeviceShare(List *shares, const DeviceShare *added)
+{
+	foreach_ptr (DeviceShare, share, shares)
+		if (strcmp(share->name, added->name) == 0)
+		{
+			share->amount += added->amount;
+			return shares;
+		}
+
+	DeviceShare *share = palloc(sizeof(DeviceShare));
+
+	*share = (DeviceShare){pstrdup(added->name), added->amount};
+	return lappend(shares, share);
 }
 
-static void
-LookUpHosts(Reservation *reservation, const Fleet *fleet)
+static int
+CompareRooms(const ListCell *a, const ListCell *b)
 {
-	Size size = sizeof(uint64) * BlockOf(fleet->capacity);
-	ListCell *cell;
+	return strcmp(((ReservedRoom *) lfirst(a))->needed.host, ((ReservedRoom *) lfirst(b))->needed.host);
+}
 
-	if (!reservation->words)
-		reservation->words = MemoryContextAlloc(GetMemoryChunkContext(reservation), size);
-	memset(reservation->words, 0, size);
-	foreach (cell, reservation->hosts)
+List *
+ReservedRoomsOf(const List *placements)
+{
+	ByteMap *by_host = ByteMapCreate(CurrentMemoryContext);
+	List *rooms = NIL;
+
+	foreach_ptr (Placement, placement, placements)
 	{
-		int slot = FleetFind(fleet, lfirst(cell));
+		ByteMapEntry *entry = NameMapEnter(by_host, placement->host);
+		ReservedRoom *room = entry->value;
 
-		if (slot != NO_SLOT)
-			BitAssign(reservation->words, slot, true);
+		CHECK_FOR_INTERRUPTS();
+		if (!room)
+		{
+			room = entry->value = palloc0(sizeof(ReservedRoom));
+			room->needed = (Placement){.host = pstrdup(placement->host), .resources = ResourcesEmpty()};
+			rooms = lappend(rooms, room);
+		}
+		room->needed.resources = ResourcesAdd(room->needed.resources, placement->resources);
+		room->needed.exclusive |= placement->exclusive;
+		foreach_ptr (DeviceShare, share, placement->devices)
+			room->needed.devices = AddDeviceShare(room->needed.devices, share);
 	}
-	reservation->words_age = fleet->changes->length;
+	list_sort(rooms, CompareRooms);
+	return rooms;
+}
+
+static bool
+IsFor(const Reservation *reservation, const char *job, const char *gang)
+{
+	return NameEquals(job, reservation->job) || (gang && NameEquals(gang, reservation->gang));
+}
+
+Reservation *
+ReservationFind(const Fleet *fleet, const char *job, const char *gang)
+{
+	Reservation *found = NULL;
+
+	foreach_ptr (Reservation, reservation, fleet->reservations)
+		if (IsFor(reservation, job, gang) && !(found && found->is_promise))
+			found = reservation;
+	return found;
+}
+
+List *
+ReservationsAgainst(const Fleet *fleet, const Request *request)
+{
+	if (fleet->reservations == NIL)
+		return NIL;
+
+	const Reservation *own = ReservationFind(fleet, request->job, request->gang);
+	TimestampTz ends_at = TimeAfter(fleet->now, request->duration);
+	List *against = NIL;
+
+	foreach_ptr (Reservation, reservation, fleet->reservations)
+	{
+		bool lets_in = (own && own->is_promise) || bms_is_member(reservation->number, request->precedes) ||
+		               (request->duration && ends_at <= reservation->starts_at);
+
+		if (!IsFor(reservation, request->job, request->gang) && (reservation->is_promise || !lets_in))
+			against = lappend(against, reservation);
+	}
+	return against;
 }
 
 const uint64 *
-ReservedHosts(const Fleet *fleet)
+ReservedHosts(const Fleet *fleet, Reservation *reservation)
 {
-	Reservation *reservation = fleet->reservation;
+	MemoryContext context = GetMemoryChunkContext(reservation);
+	Size size = sizeof(uint64) * BlockOf(fleet->capacity);
 
-	if (!reservation->words || reservation->words_age != fleet->changes->length)
-		LookUpHosts(reservation, fleet);
-	return reservation->words;
+	if (reservation->hosts && reservation->hosts_age == fleet->changes->length)
+		return reservation->hosts;
+	if (!reservation->hosts)
+	{
+		reservation->by_host = ByteMapCreate(context);
+		reservation->hosts = MemoryContextAlloc(context, size);
+	}
+	memset(reservation->hosts, 0, size);
+	foreach_ptr (ReservedRoom, room, reservation->rooms)
+	{
+		int slot = FleetFind(fleet, room->needed.host);
+
+		NameMapEnter(reservation->by_host, room->needed.host)->value = room;
+		if (slot != NO_SLOT)
+			BitAssign(reservation->hosts, slot, true);
+	}
+	reservation->hosts_age = fleet->changes->length;
+	return reservation->hosts;
+}
+
+/* NULL if the reservation has none on the host. */
+static ReservedRoom *
+RoomOn(const Fleet *fleet, Reservation *reservation, int slot)
+{
+	return BitIsSet(ReservedHosts(fleet, reservation), slot)
+	           ? NameMapGet(reservation->by_host, fleet->hosts[slot].name)
+	           : NULL;
+}
+
+/* Whether the amounts would fit beside the room, if the host had nothing else. */
+static bool
+FitsBeside(const Host *host, const ReservedRoom *room, const Resources *amounts)
+{
+	for (int i = 0; i < amounts->count; i++)
+	{
+		const char *name = ResourceName(amounts, i);
+		Amount needed = ResourcesGet(room->needed.resources, name);
+
+		if (needed > 0 && needed + ResourceAmount(amounts, i) > ResourcesGet(host->allocatable, name))
+			return false;
+	}
+	return !room->needed.exclusive;
+}
+
+/* Work that the job cannot run beside will have left when it starts, whenever that is. */
+static bool
+LeavesInTime(const Host *host, const Reservation *reservation, const ReservedRoom *room,
+             const Placement *placement)
+{
+	if (reservation->is_promise)
+		return placement->state == PLACEMENT_STOPPING && placement->deadline <= reservation->starts_at;
+	return (placement->ends_at != NEVER && placement->ends_at <= reservation->starts_at) ||
+	       !FitsBeside(host, room, placement->resources);
+}
+
+/* Replaces a tally that has an allocation of its own. */
+static void
+Accumulate(Tally **sum, const Tally *change, int sign)
+{
+	Tally *before = *sum;
+
+	*sum = TallyCombine(before, change, sign);
+	pfree(before);
+}
+
+#define IsRoom(key) ((key)->kind == KEY_RESOURCE || (key)->kind == KEY_DEVICE)
+
+/* The name of a KEY_LEAVING is the number of the reservation, and then the kind and name of what leaves. */
+Tally *
+ReservedNoteLeaving(Fleet *fleet, const Placement *placement, Tally *tally)
+{
+	int count = tally->count;
+
+	foreach_ptr (Reservation, reservation, fleet->reservations)
+	{
+		const ReservedRoom *room = RoomOn(fleet, reservation, placement->slot);
+
+		if (!room || !LeavesInTime(&fleet->hosts[placement->slot], reservation, room, placement))
+			continue;
+
+		Tally *notes = TallyCreate(count);
+
+		for (const TallyEntry *entry = tally->entries; entry < tally->entries + count; entry++)
+			if (IsRoom(entry->key))
+			{
+				char *name = psprintf("%d%c%s", reservation->number, entry->key->kind, entry->key->name);
+
+				TallyAdd(notes, FleetKey(fleet, KEY_LEAVING, name), entry->amount);
+				pfree(name);
+			}
+		Accumulate(&tally, notes, 1);
+		pfree(notes);
+	}
+	return tally;
+}
+
+/* Reads the host's placements only when it has changed. */
+static const Tally *
+StoredLeaving(Fleet *fleet, const Reservation *reservation, ReservedRoom *room, int slot)
+{
+	Host *host = &fleet->hosts[slot];
+
+	if (room->leaving && room->version == host->version &&
+	    memcmp(&room->row, &host->row, sizeof(ItemPointerData)) == 0)
+		return room->leaving;
+
+	List *leaving = NIL;
+
+	foreach_ptr (Placement, placement, reservation->placements_on(fleet, host->name))
+		if (LeavesInTime(host, reservation, room, placement))
+			leaving = lappend(leaving, placement);
+
+	Tally *sum = PlacementsTally(fleet, leaving);
+	Tally *stale = room->leaving;
+	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(room));
+
+	room->leaving = TallyCombine(NULL, sum, 1);
+	room->version = host->version;
+	room->row = host->row;
+	MemoryContextSwitchTo(caller);
+	if (stale)
+		pfree(stale);
+	return room->leaving;
+}
+
+/* What is on the host, on trial or not, and will still be there when the reservation starts. */
+static Tally *
+Staying(Fleet *fleet, const Reservation *reservation, ReservedRoom *room, int slot)
+{
+	const Tally *now = fleet->usage->tallies[slot];
+	Tally *staying = TallyCombine(now, StoredLeaving(fleet, reservation, room, slot), -1);
+	Tally *on_trial = TallyCreate(now ? now->count : 0);
+
+	for (int i = 0; now && i < now->count; i++)
+	{
+		const Key *key = now->entries[i].key;
+		char *rest;
+
+		if (key->kind == KEY_LEAVING && strtol(key->name, &rest, 10) == reservation->number)
+			TallyAdd(on_trial, FleetKey(fleet, (KeyKind) rest[0], rest + 1), now->entries[i].amount);
+	}
+	Accumulate(&staying, on_trial, -1);
+	pfree(on_trial);
+	return staying;
+}
+
+/* Raises each amount of room in the peak to what the other tally has. */
+static void
+RaisePeak(Tally **peak, const Tally *other)
+{
+	Tally *excess = TallyCombine(other, *peak, -1);
+	int count = 0;
+
+	for (int i = 0; i < excess->count; i++)
+		if (IsRoom(excess->entries[i].key) && excess->entries[i].amount > 0)
+			excess->entries[count++] = excess->entries[i];
+	*excess = (Tally){.count = count};
+	Accumulate(peak, excess, 1);
+	pfree(excess);
+}
+
+/* Whether the job of the first will be there when that of the second starts. */
+static bool
+Overlaps(const Reservation *earlier, const Reservation *later)
+{
+	return earlier == later || earlier->is_promise ||
+	       (earlier->starts_at <= later->starts_at &&
+	        (earlier->ends_at == NEVER || earlier->ends_at > later->starts_at));
+}
+
+Tally *
+ReservedPeak(Fleet *fleet, const List *reservations, int slot)
+{
+	Tally *peak = TallyCreate(0);
+
+	if (fleet->usage->tallies[slot])
+		Accumulate(&peak, fleet->usage->tallies[slot], 1);
+	foreach_ptr (Reservation, reservation, reservations)
+	{
+		ReservedRoom *room = RoomOn(fleet, reservation, slot);
+
+		if (!room)
+			continue;
+		if (room->needed.exclusive)
+			return NULL;
+
+		Tally *then = Staying(fleet, reservation, room, slot);
+
+		foreach_ptr (Reservation, other, reservations)
+			if (Overlaps(other, reservation) && RoomOn(fleet, other, slot))
+			{
+				Tally *needed = PlacementTally(fleet, &RoomOn(fleet, other, slot)->needed);
+
+				Accumulate(&then, needed, 1);
+				pfree(needed);
+			}
+		RaisePeak(&peak, then);
+		pfree(then);
+	}
+	return peak;
 }
 
 void *
 ReservedPrepare(Decision *decision)
 {
-	if (ReservationLetsIn(decision->fleet, decision->request))
+	const Fleet *fleet = decision->fleet;
+	List *against = ReservationsAgainst(fleet, decision->request);
+
+	if (against == NIL)
 		return NULL;
-	ReservedHosts(decision->fleet);
-	return decision->fleet->reservation;
+
+	HeldOff *held = decision->held_off = palloc(sizeof(HeldOff));
+
+	*held = (HeldOff){against, palloc0(sizeof(uint64) * FleetBlocks(fleet))};
+	foreach_ptr (Reservation, reservation, against)
+	{
+		const uint64 *hosts = ReservedHosts(fleet, reservation);
+
+		for (int block = 0; block < FleetBlocks(fleet); block++)
+			held->hosts[block] |= hosts[block];
+	}
+	return held;
 }
 
-void
-ReservedNarrowFleet(Decision *decision, void *state, uint64 *hosts)
+bool
+ReservedAgainst(const Decision *decision, int slot)
 {
-	for (int block = 0; block < FleetBlocks(decision->fleet); block++)
-		hosts[block] &= ~((const Reservation *) state)->words[block];
+	return decision->held_off && BitIsSet(decision->held_off->hosts, slot);
+}
+
+/* A fellow member may keep the job from its host, whatever room it leaves. */
+static bool
+SharesStrictGroup(const Request *request, const Reservation *reservation)
+{
+	foreach_ptr (PlacementGroup, group, request->groups)
+		if (group->strict && group->policy != GROUP_TOGETHER &&
+		    NamesContain(reservation->groups, group->name))
+			return true;
+	return false;
+}
+
+/*
+ * The host's peak if the request fits on top of it. Otherwise NULL, with the reservation that is to blame.
+ * The predicates about room give the answer, while the peak stands in for the host's tally.
+ */
+static Tally *
+PeakWithRoom(Decision *decision, int slot, Verdict *verdict, const Reservation **blamed)
+{
+	Fleet *fleet = decision->fleet;
+
+	foreach_ptr (Reservation, reservation, decision->held_off->reservations)
+	{
+		const ReservedRoom *room = RoomOn(fleet, reservation, slot);
+
+		if (!room)
+			continue;
+		*blamed = reservation;
+		if (decision->exclusive || SharesStrictGroup(decision->request, reservation) ||
+		    !FitsBeside(&fleet->hosts[slot], room, DecisionDemand(decision, slot)->resources))
+			return NULL;
+	}
+
+	Tally *peak = ReservedPeak(fleet, decision->held_off->reservations, slot);
+	Tally *now = fleet->usage->tallies[slot];
+	Verdict quiet = {.fits = verdict->fits};
+
+	fleet->usage->tallies[slot] = peak;
+
+	bool fits = CapacityAdmits(decision, NULL, slot, &quiet) && DevicesAdmit(decision, NULL, slot, &quiet);
+
+	fleet->usage->tallies[slot] = now;
+	verdict->fits = quiet.fits;
+	if (!fits)
+		pfree(peak);
+	return fits ? peak : NULL;
 }
 
 bool
 ReservedAdmits(Decision *decision, void *state, int slot, Verdict *verdict)
 {
-	const Reservation *reservation = state;
+	const Reservation *blamed = linitial(decision->held_off->reservations);
 
-	return !BitIsSet(reservation->words, slot) ||
-	       Reject(verdict, "is reserved for job \"%s\"", reservation->job);
+	if (!ReservedAgainst(decision, slot))
+		return true;
+
+	Tally *peak = PeakWithRoom(decision, slot, verdict, &blamed);
+
+	if (!peak)
+		return Reject(verdict, "is reserved for job \"%s\"", blamed->job);
+	pfree(peak);
+	return true;
+}
+
+uint64
+ReservedNarrowBlock(Decision *decision, void *state, int block, uint64 hosts)
+{
+	foreach_bit (bit, hosts & decision->held_off->hosts[block])
+		if (!ReservedAdmits(decision, state, block * BLOCK_HOSTS + bit, &(Verdict){0}))
+			hosts &= ~BitOf(bit);
+	return hosts;
+}
+
+/* Only force is placed where it does not fit beside the reservations, and then they play no part. */
+bool
+ReservedPoolLoad(DevicePool *pool, Decision *decision, int slot, const Key *resource)
+{
+	Fleet *fleet = decision->fleet;
+	Tally *now = fleet->usage->tallies[slot];
+	Tally *peak = fleet->hosts[slot].devices && ReservedAgainst(decision, slot)
+	                  ? PeakWithRoom(decision, slot, &(Verdict){0}, &(const Reservation *){NULL})
+	                  : NULL;
+
+	fleet->usage->tallies[slot] = peak ? peak : now;
+
+	bool supplied = PoolLoad(pool, fleet, slot, resource);
+
+	fleet->usage->tallies[slot] = now;
+	if (peak)
+		pfree(peak);
+	return supplied;
 }

@@ -1,34 +1,74 @@
 /*
  * reserved.h
- *	  The predicate that keeps other work off the hosts reserved for a waiting job.
+ *	  The predicate that keeps later work out of the room that is reserved for a waiting job.
  */
 #ifndef SCHEDPG_RESERVED_H
 #define SCHEDPG_RESERVED_H
 
-#include "datatype/timestamp.h"
-#include "engine/decision.h"
+#include "engine/placement.h"
+
+/* What a reservation needs of one host. */
+typedef struct ReservedRoom
+{
+	Placement needed; /* the sum of its job's instances there; "exclusive" stands for the whole host */
+
+	/* The stored work that will have left the host by the start, as of that version of the host. */
+	Tally *leaving;
+	int64 version;
+	ItemPointerData row;
+} ReservedRoom;
 
 typedef struct Reservation
 {
 	const char *job;
-	const char *gang; /* whose other jobs may use the hosts too */
+	const char *gang; /* whose other jobs it is for too */
 	int64 arrival;    /* tells the job from a later one of the same name */
 	TimestampTz since;
-	TimestampTz starts_at; /* work that ends by then is let in */
-	List *hosts;           /* names, oldest first */
+	TimestampTz starts_at;       /* work that ends by then is let in, unless this is a promise */
+	TimestampTz first_predicted; /* the start that was predicted first, or NEVER */
+	bool is_promise;             /* others are being stopped to make the room */
+	List *rooms;                 /* ReservedRoom, in order of host; NIL if the job waits for quota */
 
-	uint64 *words;    /* those hosts, in the reservation's own memory context */
-	uint64 words_age; /* the length of the fleet's journal when they were looked up */
+	/* The store sets these for the reservations of a fleet. */
+	int number;          /* its place in Fleet.reservations */
+	List *jobs;          /* the Job, and those of its gang that wait with it */
+	List *groups;        /* the names of their placement groups */
+	TimestampTz ends_at; /* when they will have ended, or NEVER */
+	List *(*placements_on)(const Fleet *fleet, const char *host);
+
+	/* Looked up on demand, in the reservation's own memory context. */
+	ByteMap *by_host;
+	uint64 *hosts;
+	uint64 hosts_age; /* the length of the fleet's journal by then */
 } Reservation;
 
-/* Whether there is no reservation, or the request is its target's, or will end in time. */
-extern bool ReservationLetsIn(const Fleet *fleet, const Request *request);
+/* The rooms that planned placements need, which are copied. */
+extern List *ReservedRoomsOf(const List *placements);
 
-/* The hosts of the reservation, of which there must be one. */
-extern const uint64 *ReservedHosts(const Fleet *fleet);
+/* The fleet's reservation or promise for the job or, if "gang" is not NULL, for that gang. NULL if none. */
+extern Reservation *ReservationFind(const Fleet *fleet, const char *job, const char *gang);
+#define ReservationOf(fleet, job) ReservationFind(fleet, (job)->name, (job)->gang)
+
+extern const uint64 *ReservedHosts(const Fleet *fleet, Reservation *reservation);
+
+/* The reservations that the request comes after, and would still be running at the start of. */
+extern List *ReservationsAgainst(const Fleet *fleet, const Request *request);
+
+/* The most that is in use on the host, now or as one of those reservations starts. NULL if it is all taken.
+ */
+extern Tally *ReservedPeak(Fleet *fleet, const List *reservations, int slot);
+
+/* Adds to the tally of a placement on trial what tells the reservations that it will leave in time. */
+extern Tally *ReservedNoteLeaving(Fleet *fleet, const Placement *placement, Tally *tally);
+
+/* As PoolLoad, without the devices that are reserved against the decision's request. */
+extern bool ReservedPoolLoad(DevicePool *pool, Decision *decision, int slot, const Key *resource);
+
+/* Whether a reservation on the host holds the decision's request off. */
+extern bool ReservedAgainst(const Decision *decision, int slot);
 
 extern void *ReservedPrepare(Decision *decision);
-extern void ReservedNarrowFleet(Decision *decision, void *state, uint64 *hosts);
+extern uint64 ReservedNarrowBlock(Decision *decision, void *state, int block, uint64 hosts);
 extern bool ReservedAdmits(Decision *decision, void *state, int slot, Verdict *verdict);
 
 #endif

@@ -333,7 +333,7 @@ AcquireAtActiveSnapshot(void)
 	copy->fleet->config = SectionGet(copy->fleet, &config_section);
 	copy->fleet->now = ClockNow();
 	copy->fleet->shapes = ShapesRead(copy->fleet);
-	copy->fleet->reservation = SectionGet(copy->fleet, &reservation_section);
+	copy->fleet->reservations = SectionGet(copy->fleet, &reservation_section);
 	return copy->fleet;
 }
 
