@@ -76,6 +76,7 @@ def check_command() -> None:
     says(SMALL, 1, 'PROCS must be a whole number', PROCS='many')
     says(SMALL, 1, 'schedpg.nonsense', POLICIES='fifo,schedpg.nonsense=1')
     says(SMALL, 1, 'usage.halflife', 'soon', POLICIES='fairshare,usage.halflife=soon')
+    says(SMALL, 1, '"usage.halflif" is not', POLICIES='fairshare,usage.halflif=1d')
     says(SMALL[:-20], 1, 'line 5', '18 fields')
     says(SMALL.replace(' 50 ', ' 0:50 '), 1, 'line 4', 'run time', '0:50')
     says('; MaxProcs: 4\n', 1, 'lists no jobs')

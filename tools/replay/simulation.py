@@ -15,13 +15,13 @@ from replay.swf import Log
 SCRIPT = Path(__file__).with_suffix(".sql")
 JOBS_A_STEP = 250
 END_OF_TIME = 2**62
-ORDER = "application.sort.policy"
+ORDER, HALF_LIFE = "application.sort.policy", "usage.halflife"
 QUEUE_PER_USER = "fairshare"
 PROPERTIES: dict[str, dict[str, str]] = {
     "fifo": {},
     "slowdown": {ORDER: "slowdown"},
     "owner": {ORDER: "owner"},
-    QUEUE_PER_USER: {"usage.halflife": "7d"},
+    QUEUE_PER_USER: {HALF_LIFE: "7d"},
 }
 
 
@@ -52,7 +52,12 @@ def parse_policies(text: str) -> list[Policy]:
     for name, *changes in groups:
         properties, settings = dict(PROPERTIES[name]), dict[str, str]()
         for key, _, value in (change.partition("=") for change in changes):
-            (settings if key.startswith("schedpg.") else properties)[key] = value
+            if key.startswith("schedpg."):
+                settings[key] = value
+            elif key in (ORDER, HALF_LIFE):
+                properties[key] = value
+            else:
+                raise ReplayError(f'"{key}" is not {ORDER}, {HALF_LIFE} or a setting "schedpg.NAME"')
         policies.append(Policy(",".join([name, *changes]), name == QUEUE_PER_USER, properties, settings))
     return policies
 
