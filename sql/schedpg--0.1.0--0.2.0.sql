@@ -296,6 +296,17 @@ CREATE TABLE sched_gang_rows (gang text COLLATE "C", arrival bigint, PRIMARY KEY
 COMMENT ON TABLE sched_gang_rows IS 'internal: the members of gangs that are done';
 SELECT pg_catalog.pg_extension_config_dump('sched_gang_rows', '');
 
+CREATE TABLE sched_past_use_rows (
+	queue text COLLATE "C",
+	resource text COLLATE "C",
+	sampled_at timestamptz NOT NULL,
+	average float8 NOT NULL,
+	held float8 NOT NULL,
+	PRIMARY KEY (queue, resource)
+);
+COMMENT ON TABLE sched_past_use_rows IS 'internal: what the queues with a half-life have used, in thousandths';
+SELECT pg_catalog.pg_extension_config_dump('sched_past_use_rows', '');
+
 CREATE TABLE sched_history_rows (
 	placement bigint,
 	submitted_at timestamptz NOT NULL,

@@ -107,3 +107,14 @@ CREATE VIEW sched_queue_usage AS
 	SELECT path COLLATE "C" AS path, used, pending, guaranteed, max, share, jobs, pending_jobs
 	FROM sched_usage_of_queues();
 COMMENT ON VIEW sched_queue_usage IS 'what the jobs in and below each queue hold and wait for';
+
+CREATE TABLE sched_past_use_rows (
+	queue text COLLATE "C",
+	resource text COLLATE "C",
+	sampled_at timestamptz NOT NULL,
+	average float8 NOT NULL,
+	held float8 NOT NULL,
+	PRIMARY KEY (queue, resource)
+);
+COMMENT ON TABLE sched_past_use_rows IS 'internal: what the queues with a half-life have used, in thousandths';
+SELECT pg_catalog.pg_extension_config_dump('sched_past_use_rows', '');

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/compat.h"
 #include "base/typed_text.h"
+#include "utils/float.h"
 #include "utils/fmgrprotos.h"
 #include "utils/guc.h"
 #include "utils/timestamp.h"
@@ -116,6 +117,15 @@ IntervalSign(const Interval *interval)
 {
 	return DatumGetInt32(
 	    DirectFunctionCall2(interval_cmp, PointerGetDatum(interval), PointerGetDatum(&(Interval){0})));
+}
+
+double
+IntervalSeconds(const Interval *interval)
+{
+	if (!interval)
+		return get_float8_infinity();
+	return (double) interval->time / USECS_PER_SEC +
+	       ((double) interval->month * DAYS_PER_MONTH + interval->day) * SECS_PER_DAY;
 }
 
 void

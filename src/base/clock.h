@@ -19,6 +19,9 @@ extern TimestampTz TimeAfter(TimestampTz start, const Interval *interval);
 extern const Interval *IntervalFromText(const char *text);
 extern int IntervalSign(const Interval *interval);
 
+/* With months of 30 days, and infinity for NULL. */
+extern double IntervalSeconds(const Interval *interval);
+
 /* Raises for an interval that is negative, or could reach past the last timestamp. "what" names it. */
 extern void IntervalCheck(const Interval *interval, const char *what);
 

@@ -35,6 +35,14 @@ FindItem(const ResourceSum *sum, const char *name)
 	return NULL;
 }
 
+Amount
+ResourceSumGet(const ResourceSum *sum, const char *name)
+{
+	const ResourceItem *item = FindItem(sum, name);
+
+	return item ? item->amount : 0;
+}
+
 static ResourceItem *
 AddName(ResourceSum *sum, const char *name)
 {

@@ -19,6 +19,8 @@ typedef struct ResourceSum
 /* It stays in the current memory context as it grows. */
 extern ResourceSum *ResourceSumCreate(void);
 
+extern Amount ResourceSumGet(const ResourceSum *sum, const char *name); /* 0 if it is not listed */
+
 /* Returns the new total. The name is listed from then on, even with an amount of zero. */
 extern Amount ResourceSumAddOne(ResourceSum *sum, const char *name, Amount amount);
 extern void ResourceSumAdd(ResourceSum *sum, const Resources *more); /* leaves zeros out */

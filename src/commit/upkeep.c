@@ -8,6 +8,7 @@
 #include "commit/upkeep.h"
 #include "store/history.h"
 #include "store/jobs.h"
+#include "store/past_use.h"
 #include "store/placements.h"
 
 static bool
@@ -45,6 +46,16 @@ TryLockHostAndWork(const char *host)
 	}
 	PopActiveSnapshot();
 	return has_all && TryLockHost(host, &(Totals){0});
+}
+
+bool
+SamplePastUse(void)
+{
+	View *view = ViewOpen(CopyAcquireFresh());
+	bool is_kept = PastUsesSample(view);
+
+	ViewClose(view);
+	return is_kept;
 }
 
 void

@@ -39,9 +39,12 @@ CycleRun(CycleOptions options)
 	LockCycle();
 
 	TimestampTz started_at = ClockNow();
+	bool keeps_past_use = SamplePastUse();
 
 	for (int i = 0; i < (int) lengthof(actions); i++)
 		actions[i](&cycle);
+	if (keeps_past_use)
+		SamplePastUse();
 	PruneHistory(MOST_PRUNED);
 	cycle.result.unfinished |= cycle.ended_reservation && cycle.result.pending > 0;
 	cycle.result.met_locks |= CulpritsForget();

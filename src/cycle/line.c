@@ -4,11 +4,13 @@
  */
 #include "postgres.h"
 
+#include "base/clock.h"
 #include "base/names.h"
 #include "cycle/line.h"
 #include "miscadmin.h"
 #include "store/gangs.h"
 #include "store/jobs.h"
+#include "store/past_use.h"
 #include "store/placements.h"
 #include "store/queues_usage.h"
 #include "utils/memutils.h"
@@ -72,12 +74,14 @@ WaitingOf(Line *line, PendingJob *entry)
 }
 
 static void
-AddToOrder(Line *line, Waiting *waiting, const Queue *queue)
+AddToOrder(Line *line, Waiting *waiting, const Queue *queue, const char *owner)
 {
 	const PendingJob *entry = waiting->entry;
 	OrderedJob ordered = {.queue = queue,
+	                      .owner = owner,
 	                      .priority = entry->priority,
 	                      .submitted_at = entry->submitted_at,
+	                      .duration = entry->duration,
 	                      .arrival = entry->arrival,
 	                      .payload = waiting};
 
@@ -115,8 +119,19 @@ Refill(Line *line, LaneState *lane)
 		CHECK_FOR_INTERRUPTS();
 		waiting->lane = lane;
 		lane->in_order += !entry->has_started;
-		AddToOrder(line, waiting, lane->queue);
+		AddToOrder(line, waiting, lane->queue, lane->cursor.lane->owner);
 	}
+}
+
+static void
+CountOwner(Line *line, const Queue *queue, const char *owner)
+{
+	const ResourceSum *used = queue && queue->sort_policy == SORT_OWNER
+	                              ? OwnerTotalOf(line->view->fleet, queue->path, owner)
+	                              : NULL;
+
+	if (used)
+		QueueOrderSetOwnerUsed(line->order, queue, owner, used);
 }
 
 /* NULL if the sieve takes none of the lane's jobs, which is found out before its quotas are read. */
@@ -134,6 +149,8 @@ OpenLane(Line *line, Lane *lane)
 	*state = (LaneState){.cursor = start, .queue = QueueOf(line, lane->queue)};
 	LaneSetOrder(line->backlog, lane,
 	             state->queue && !state->queue->sorts_by_priority && state->queue->sort_policy != SORT_FAIR);
+	if (state->queue && state->queue->sort_policy == SORT_SLOWDOWN)
+		LaneRank(&state->cursor, state->queue, line->view->fleet->now);
 	if (!line->ignores_quotas)
 		state->budgets =
 		    ViewBudgets(line->view, ViewAllowances(line->view, lane->queue, lane->owner, lane->owner_groups));
@@ -151,11 +168,18 @@ LineStart(Line *line, const Job *newcomer)
 	if (newcomer)
 	{
 		Waiting *waiting = palloc0(sizeof(Waiting));
+		const Resources *each = JobResources(newcomer);
+		ResourceSum *pending = ResourceSumCreate();
 
-		waiting->entry = &(PendingJob){
-		    .priority = newcomer->priority, .submitted_at = newcomer->submitted_at, .arrival = PG_INT64_MAX};
-		QueueOrderAddPending(line->order, first, ResourcesTotal(JobResources(newcomer)) * newcomer->count);
-		AddToOrder(line, waiting, first);
+		waiting->entry = &(PendingJob){.priority = newcomer->priority,
+		                               .submitted_at = newcomer->submitted_at,
+		                               .duration = IntervalSeconds(JobDuration(newcomer)),
+		                               .arrival = PG_INT64_MAX};
+		for (int i = 0; i < each->count; i++)
+			ResourceSumAddOne(pending, ResourceName(each, i), ResourceAmount(each, i) * newcomer->count);
+		QueueOrderAddPending(line->order, first, pending);
+		AddToOrder(line, waiting, first, newcomer->owner);
+		CountOwner(line, first, newcomer->owner);
 		waiting->entry = NULL;
 	}
 	foreach_ptr (Lane, lane, line->backlog->lanes)
@@ -165,6 +189,7 @@ LineStart(Line *line, const Job *newcomer)
 		if (!state)
 			continue;
 		line->lanes = lappend(line->lanes, state);
+		CountOwner(line, state->queue, lane->owner);
 		first = first ? first : state->queue;
 		spans_queues |= state->queue && strcmp(state->queue->path, first->path) != 0;
 	}
@@ -173,10 +198,13 @@ LineStart(Line *line, const Job *newcomer)
 	if (!spans_queues)
 		return;
 	foreach_ptr (Lane, lane, line->backlog->lanes)
-		if (lane->pending > 0)
+		if (lane->chunks)
 			QueueOrderAddPending(line->order, QueueOf(line, lane->queue), lane->pending);
 	foreach_ptr (QueueTotal, total, QueueTotalsOf(line->view->fleet))
 		QueueOrderAddUsed(line->order, QueueOf(line, total->path), total->placed);
+	if (ViewQueues(line->view)->has_half_life)
+		foreach_ptr (PastUse, use, PastUsesRead(FleetSnapshot(line->view->fleet)))
+			QueueOrderAddPastUse(line->order, use);
 }
 
 static void
@@ -213,7 +241,7 @@ ReadGang(Line *line, Waiting *first)
 		if (!member->job)
 			TakeJob(line, member, job);
 		if (!is_met)
-			AddToOrder(line, member, QueueOf(line, job->queue));
+			AddToOrder(line, member, QueueOf(line, job->queue), job->owner);
 		member->gang = gang;
 		gang->members = lappend(gang->members, member);
 		size = Max(size, job->gang_size);

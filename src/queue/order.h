@@ -11,6 +11,7 @@
 #include "base/resource_sum.h"
 #include "datatype/timestamp.h"
 #include "engine/fleet/fleet.h"
+#include "queue/past_use.h"
 #include "queue/tree.h"
 
 typedef struct QueueOrder QueueOrder;
@@ -18,12 +19,18 @@ typedef struct QueueOrder QueueOrder;
 typedef struct OrderedJob
 {
 	const Queue *queue; /* NULL for none; such jobs go first, by priority and age */
+	const char *owner;
 	int32 priority;
 	TimestampTz submitted_at;
+	double duration;   /* in seconds; infinity for none */
 	int64 arrival;     /* settles ties */
 	ResourceSum *used; /* by its placed instances, and added to; NULL without a queue */
 	void *payload;
 } OrderedJob;
+
+/* Positive if "a" goes first, for two jobs of one queue that does not sort by what they or their owners hold.
+ */
+extern int OrderedJobsCompare(const OrderedJob *a, const OrderedJob *b, TimestampTz now);
 
 /* Everything is allocated in the current memory context. */
 extern QueueOrder *QueueOrderCreate(Fleet *fleet);
@@ -31,8 +38,15 @@ extern QueueOrder *QueueOrderCreate(Fleet *fleet);
 /* Counts what is placed in a queue, for it and its ancestors. That includes OrderedJob.used. */
 extern void QueueOrderAddUsed(QueueOrder *order, const Queue *queue, const ResourceSum *used);
 
-/* Counts what waits in a queue, of all resources together. Between equal shares, more of it goes first. */
-extern void QueueOrderAddPending(QueueOrder *order, const Queue *queue, Amount pending);
+/* Says what an owner's part of that is, in a queue that sorts by owner. */
+extern void QueueOrderSetOwnerUsed(QueueOrder *order, const Queue *queue, const char *owner,
+                                   const ResourceSum *used);
+
+/* Counts what a queue with a half-life has used in the past, after what waits in it has been added. */
+extern void QueueOrderAddPastUse(QueueOrder *order, const PastUse *use);
+
+/* Counts what waits in a queue. Between equal shares, more of it goes first. */
+extern void QueueOrderAddPending(QueueOrder *order, const Queue *queue, const ResourceSum *pending);
 
 /* Returns the order's own copy, which the other calls take. */
 extern OrderedJob *QueueOrderAdd(QueueOrder *order, OrderedJob job);

@@ -194,7 +194,7 @@ static const Property known_properties[] = {
     {"priority.policy", ReadPriorityPolicy, "default or fence"},
     {"stop.grace", ReadStopGrace, A_LENGTH_OF_TIME},
     {"time.limit", ReadTimeLimit, "a length of time above zero, such as 12h"},
-    {"usage.halflife", ReadHalfLife, "a length of time above zero, such as 7d"},
+    {HALF_LIFE_PROPERTY, ReadHalfLife, "a length of time above zero, such as 7d"},
 };
 
 /* Offsets and fences are never inherited. As in YuniKorn, its own orders do not reach dynamic queues. */

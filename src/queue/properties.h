@@ -10,6 +10,8 @@
 /* The root's property that holds the partition's nodesortpolicy. */
 #define NODE_SORT_PROPERTY "node.sort.policy"
 
+#define HALF_LIFE_PROPERTY "usage.halflife"
+
 extern bool preemption_enabled;
 extern int preemption_delay; /* in milliseconds */
 

@@ -164,7 +164,13 @@ QueueTreeBuild(List *queues, List *rules)
 		Link(tree, lfirst(cell));
 	}
 	foreach (cell, tree->queues)
-		Settle(lfirst(cell));
+	{
+		Queue *queue = lfirst(cell);
+
+		Settle(queue);
+		tree->has_half_life |= queue->usage_half_life ||
+		                       (queue->template && DocGet(queue->template->properties, HALF_LIFE_PROPERTY));
+	}
 	return tree;
 }
 

@@ -97,6 +97,7 @@ typedef struct QueueTree
 	List *queues; /* parents before their children */
 	List *rules;
 	ByteMap *by_path;
+	bool has_half_life; /* some configured queue or template has one */
 
 	/* Only an overlay has these. */
 	ByteMap *met;

@@ -4,9 +4,12 @@
  */
 #include "postgres.h"
 
+#include "base/clock.h"
 #include "base/names.h"
+#include "lib/pairingheap.h"
 #include "miscadmin.h"
 #include "planner/problem.h"
+#include "queue/order.h"
 #include "strategy/backlog.h"
 #include "utils/float.h"
 
@@ -22,11 +25,32 @@ typedef struct Chunk
 	bool has_due;
 	bool has_unparked;
 	int32 most_priority;
+	TimestampTz oldest;
+	double shortest;
 	Footprint least_need;
 	Footprint least_cost;
 
 	PendingJob *jobs[CHUNK_JOBS];
 } Chunk;
+
+/*
+ * A heap of jobs, and of chunks that have not been opened. A chunk has the place of the best job that it
+ * could hold, so a job that comes to the top is the next of the whole lane.
+ */
+typedef struct Ranking
+{
+	MemoryContext context;
+	const Queue *queue;
+	TimestampTz now;
+	pairingheap *heap;
+} Ranking;
+
+typedef struct Ranked
+{
+	pairingheap_node node;
+	OrderedJob key; /* its payload is the PendingJob, or NULL for a chunk */
+	Chunk *chunk;
+} Ranked;
 
 Footprint
 FootprintUnbounded(void)
@@ -188,6 +212,7 @@ LaneOf(Backlog *backlog, const Job *job)
 
 		lane->queue = job->queue ? pstrdup(job->queue) : NULL;
 		lane->owner = pstrdup(job->owner);
+		lane->pending = ResourceSumCreate();
 		foreach_ptr (char, group, job->owner_groups)
 			lane->owner_groups = lappend(lane->owner_groups, pstrdup(group));
 		backlog->lanes = lappend(backlog->lanes, lane);
@@ -247,7 +272,9 @@ IsUnexplained(const char *reason)
 static void
 CountIn(Backlog *backlog, const PendingJob *entry, int sign)
 {
-	entry->chunk->lane->pending += sign * entry->total;
+	for (int i = 0; entry->each && i < entry->each->count; i++)
+		ResourceSumAddOne(entry->chunk->lane->pending, ResourceName(entry->each, i),
+		                  ResourceAmount(entry->each, i) * sign * entry->instances);
 	backlog->count += sign;
 	backlog->instances += (int64) sign * entry->instances;
 	backlog->with_duration += isinf(entry->need.amounts[FOOTPRINT_EXTRA]) ? 0 : sign;
@@ -301,10 +328,10 @@ BacklogPut(Backlog *backlog, const Job *job, bool parks)
 	*entry = (PendingJob){.row = job->row,
 	                      .priority = job->priority,
 	                      .submitted_at = job->submitted_at,
+	                      .duration = IntervalSeconds(JobDuration(job)),
 	                      .arrival = job->arrival,
 	                      .kind = job->kind,
 	                      .instances = JobPending(job),
-	                      .total = job->gated ? 0 : ResourcesTotal(JobResources(job)) * JobPending(job),
 	                      .is_held_back = JobIsHeldBack(job),
 	                      .has_started = job->placed > 0,
 	                      .lacks_minimum = JobShortfall(job) > 0,
@@ -316,6 +343,7 @@ BacklogPut(Backlog *backlog, const Job *job, bool parks)
 	ByteMapEntry *named = NameMapEnter(backlog->by_name, job->name);
 
 	entry->name = named->key.data;
+	entry->each = job->queue && !job->gated ? ResourcesCopy(JobResources(job)) : NULL;
 	LaneInsert(LaneOf(backlog, job), entry);
 	named->value = entry;
 	dlist_push_tail(&backlog->rotation, &entry->in_rotation);
@@ -344,6 +372,8 @@ BacklogRemove(Backlog *backlog, const char *name)
 	foreach_ptr (Joiner, joiner, entry->groups)
 		dlist_delete(&joiner->node);
 	list_free_deep(entry->groups);
+	if (entry->each)
+		pfree(entry->each);
 	backlog->removed++;
 	NameMapEnter(backlog->by_name, name)->value = NULL;
 	pfree(entry);
@@ -373,6 +403,8 @@ SumUp(Chunk *chunk)
 {
 	chunk->has_due = chunk->has_unparked = false;
 	chunk->most_priority = PG_INT32_MIN;
+	chunk->oldest = NEVER;
+	chunk->shortest = get_float8_infinity();
 	chunk->least_need = chunk->least_cost = FootprintUnbounded();
 	for (int i = 0; i < chunk->count; i++)
 	{
@@ -382,6 +414,8 @@ SumUp(Chunk *chunk)
 			continue;
 		chunk->has_due |= job->is_unexplained || job->is_in_review;
 		chunk->most_priority = Max(chunk->most_priority, job->priority);
+		chunk->oldest = Min(chunk->oldest, job->submitted_at);
+		chunk->shortest = Min(chunk->shortest, job->duration);
 		chunk->has_unparked |= !job->is_parked;
 		for (int j = 0; j < (int) lengthof(job->need.amounts); j++)
 		{
@@ -422,18 +456,89 @@ SieveTakes(const Sieve *sieve, LaneCursor *cursor, const PendingJob *job)
 	       !(sieve->passes_over && sieve->passes_over(sieve->arg, job));
 }
 
+static bool
+SieveOpens(const Sieve *sieve, LaneCursor *cursor, Chunk *chunk)
+{
+	if (!chunk->is_summed_up)
+		SumUp(chunk);
+	return !(sieve->only_electable && chunk->most_priority < sieve->least_priority) &&
+	       Passes(sieve, cursor, chunk->has_due, !chunk->has_unparked, &chunk->least_need,
+	              &chunk->least_cost);
+}
+
+static int
+CompareRanked(const pairingheap_node *a, const pairingheap_node *b, void *ranking)
+{
+	return OrderedJobsCompare(&pairingheap_const_container(Ranked, node, a)->key,
+	                          &pairingheap_const_container(Ranked, node, b)->key, ((Ranking *) ranking)->now);
+}
+
+static void
+Rank(Ranking *ranking, Chunk *chunk, OrderedJob key)
+{
+	Ranked *ranked = MemoryContextAlloc(ranking->context, sizeof(Ranked));
+
+	*ranked = (Ranked){.key = key, .chunk = chunk};
+	ranked->key.queue = ranking->queue;
+	pairingheap_add(ranking->heap, &ranked->node);
+}
+
+void
+LaneRank(LaneCursor *cursor, const Queue *queue, TimestampTz now)
+{
+	Ranking *ranking = cursor->ranking = palloc(sizeof(Ranking));
+
+	*ranking = (Ranking){CurrentMemoryContext, queue, now, pairingheap_allocate(CompareRanked, ranking)};
+	foreach_ptr (Chunk, chunk, cursor->lane->chunks)
+	{
+		if (!chunk->is_summed_up)
+			SumUp(chunk);
+		Rank(ranking, chunk,
+		     (OrderedJob){.priority = chunk->most_priority,
+		                  .submitted_at = chunk->oldest,
+		                  .duration = chunk->shortest,
+		                  .arrival = PG_INT64_MIN});
+	}
+}
+
+static PendingJob *
+NextRanked(LaneCursor *cursor, const Sieve *sieve)
+{
+	while (!pairingheap_is_empty(cursor->ranking->heap))
+	{
+		const Ranked *first =
+		    pairingheap_container(Ranked, node, pairingheap_remove_first(cursor->ranking->heap));
+
+		if (first->key.payload)
+			return first->key.payload;
+		if (!SieveOpens(sieve, cursor, first->chunk))
+			continue;
+		for (int i = 0; i < first->chunk->count; i++)
+		{
+			PendingJob *job = first->chunk->jobs[i];
+
+			if (SieveTakes(sieve, cursor, job))
+				Rank(cursor->ranking, NULL,
+				     (OrderedJob){.priority = job->priority,
+				                  .submitted_at = job->submitted_at,
+				                  .duration = job->duration,
+				                  .arrival = job->arrival,
+				                  .payload = job});
+		}
+	}
+	return NULL;
+}
+
 PendingJob *
 LaneNext(LaneCursor *cursor, const Sieve *sieve)
 {
+	if (cursor->ranking)
+		return NextRanked(cursor, sieve);
 	for (; cursor->chunk < list_length(cursor->lane->chunks); cursor->chunk++, cursor->index = 0)
 	{
 		Chunk *chunk = list_nth(cursor->lane->chunks, cursor->chunk);
 
-		if (cursor->index == 0 && !chunk->is_summed_up)
-			SumUp(chunk);
-		if (cursor->index == 0 && ((sieve->only_electable && chunk->most_priority < sieve->least_priority) ||
-		                           !Passes(sieve, cursor, chunk->has_due, !chunk->has_unparked,
-		                                   &chunk->least_need, &chunk->least_cost)))
+		if (cursor->index == 0 && !SieveOpens(sieve, cursor, chunk))
 			continue;
 		while (cursor->index < chunk->count)
 			if (SieveTakes(sieve, cursor, chunk->jobs[cursor->index++]))

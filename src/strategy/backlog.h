@@ -9,10 +9,12 @@
 #ifndef SCHEDPG_STRATEGY_BACKLOG_H
 #define SCHEDPG_STRATEGY_BACKLOG_H
 
+#include "base/resource_sum.h"
 #include "engine/config.h"
 #include "engine/fleet/fleet.h"
 #include "lib/ilist.h"
 #include "planner/job.h"
+#include "queue/tree.h"
 
 /* The first resources that pending jobs name. The others rule no job out. */
 #define BACKLOG_RESOURCES 5
@@ -31,10 +33,11 @@ typedef struct PendingJob
 	ItemPointerData row;
 	int32 priority;
 	TimestampTz submitted_at;
+	double duration; /* in seconds; infinity for none */
 	int64 arrival;
 	uint64 kind;
 	int32 instances;   /* that are pending */
-	Amount total;      /* what those need, of all resources together */
+	Resources *each;   /* what each of those asks for; NULL if it is gated or has no queue */
 	Footprint need;    /* of one instance on a host, with its duration */
 	Footprint cost;    /* of its next step to a quota */
 	bool is_held_back; /* no line takes it */
@@ -61,9 +64,9 @@ typedef struct Lane
 	const char *queue; /* NULL for none */
 	const char *owner;
 	List *owner_groups;
-	bool by_age;       /* it is in order of age, and not of priority first */
-	bool is_throttled; /* a quota has kept some parked job from a host that came free */
-	Amount pending;    /* the sum of its jobs' totals */
+	bool by_age;          /* it is in order of age, and not of priority first */
+	bool is_throttled;    /* a quota has kept some parked job from a host that came free */
+	ResourceSum *pending; /* what its jobs ask for */
 	List *chunks;
 } Lane;
 
@@ -116,6 +119,7 @@ typedef struct LaneCursor
 	int index;
 	Footprint headroom; /* of the lane's quotas */
 	bool met_quota;
+	struct Ranking *ranking; /* NULL to go through the lane as it lies */
 } LaneCursor;
 
 /* Grows with each change to a host or to the configuration. */
@@ -136,6 +140,10 @@ extern const char *BacklogJoiner(Backlog *backlog, const char *group);
 extern void BacklogReview(Backlog *backlog, int count);
 
 extern void LaneSetOrder(Backlog *backlog, Lane *lane, bool by_age);
+
+/* Has a new cursor give the jobs in the order of the queue at that time, for an order that changes with time.
+ */
+extern void LaneRank(LaneCursor *cursor, const Queue *queue, TimestampTz now);
 extern PendingJob *LaneNext(LaneCursor *cursor, const Sieve *sieve); /* NULL at its end */
 extern bool SieveTakes(const Sieve *sieve, LaneCursor *cursor, const PendingJob *job);
 

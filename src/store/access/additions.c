@@ -46,6 +46,7 @@ static const char *const additions_query =
 	"  ('sched_job_rows', 'nn-----------nnnnn-n------nn-nn----nn--',"
 	"   '{sched_job_rows_waiting, sched_job_rows_queue, sched_job_rows_gang, confirmed, stopping, time_limit,"
 	"     gated, blocked_by, retired_numbers, returning_numbers, needed}'),"
+	"  ('sched_past_use_rows', 'nnnnn', '{}'),"
 	"  ('sched_placement_groups', 'nn-n--', '{}'),"
 	"  ('sched_placement_rows', 'nnnnnnnn-----n---',"
 	"   '{sched_placement_rows_host, sched_placement_rows_held, sched_placement_rows_convoy,"

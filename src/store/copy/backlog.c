@@ -65,6 +65,7 @@ BacklogOf(Fleet *fleet)
 typedef struct Holding
 {
 	QueueTotal *total;
+	ResourceSum *of_owner;
 	Resources *resources;
 } Holding;
 
@@ -81,9 +82,17 @@ typedef struct QueueTotals
 static void
 Count(const Holding *holding, int sign)
 {
+	holding->total->jobs += sign;
+	if (holding->total->jobs == 0)
+		holding->total->last_start = DT_NOBEGIN;
 	for (int i = 0; i < holding->resources->count; i++)
-		ResourceSumAddOne(holding->total->placed, ResourceName(holding->resources, i),
-		                  sign * ResourceAmount(holding->resources, i));
+	{
+		const char *name = ResourceName(holding->resources, i);
+		Amount amount = sign * ResourceAmount(holding->resources, i);
+
+		ResourceSumAddOne(holding->total->placed, name, amount);
+		ResourceSumAddOne(holding->of_owner, name, amount);
+	}
 }
 
 /* Records what a job's placements hold, and adds it to the total of its queue. */
@@ -104,12 +113,23 @@ AddHolding(const Job *job, const List *placements, void *arg)
 
 	if (!queue->value)
 	{
-		QueueTotal *total = queue->value = palloc(sizeof(QueueTotal));
+		QueueTotal *first = queue->value = palloc(sizeof(QueueTotal));
 
-		*total = (QueueTotal){.path = queue->key.data, .placed = ResourceSumCreate()};
-		totals->list = lappend(totals->list, total);
+		*first = (QueueTotal){.path = queue->key.data,
+		                      .placed = ResourceSumCreate(),
+		                      .by_owner = ByteMapCreate(totals->context),
+		                      .last_start = DT_NOBEGIN};
+		totals->list = lappend(totals->list, first);
 	}
-	*holding = (Holding){.total = queue->value, .resources = ResourcesCopy(held)};
+
+	QueueTotal *total = queue->value;
+	ByteMapEntry *owner = NameMapEnter(total->by_owner, job->owner);
+
+	if (!owner->value)
+		owner->value = ResourceSumCreate();
+	foreach_ptr (Placement, placement, placements)
+		total->last_start = Max(total->last_start, placement->since);
+	*holding = (Holding){.total = total, .of_owner = owner->value, .resources = ResourcesCopy(held)};
 	NameMapEnter(totals->holdings, job->name)->value = holding;
 	totals->count++;
 	Count(holding, 1);
@@ -149,11 +169,25 @@ UpdateTotals(void *value, const char *name, Snapshot snapshot)
 	return totals->removed <= GARBAGE_NAMES + 4 * totals->count;
 }
 
-const List *
-QueueTotalsOf(Fleet *fleet)
+static QueueTotals *
+TotalsOf(Fleet *fleet)
 {
 	static const Section section = {
 	    .name = JOBS_SECTION, .load = LoadTotals, .follows = CHANGE_CHARGED, .update = UpdateTotals};
 
-	return ((QueueTotals *) SectionGet(fleet, &section))->list;
+	return SectionGet(fleet, &section);
+}
+
+const List *
+QueueTotalsOf(Fleet *fleet)
+{
+	return TotalsOf(fleet)->list;
+}
+
+const ResourceSum *
+OwnerTotalOf(Fleet *fleet, const char *queue, const char *owner)
+{
+	const QueueTotal *total = NameMapGet(TotalsOf(fleet)->by_path, queue);
+
+	return total ? NameMapGet(total->by_owner, owner) : NULL;
 }

@@ -22,10 +22,14 @@ typedef struct QueueTotal
 {
 	const char *path;
 	ResourceSum *placed;
+	ByteMap *by_owner; /* the same for each owner, as a ResourceSum */
+	int64 jobs;
+	TimestampTz last_start; /* of any instance, since the queue last held nothing */
 } QueueTotal;
 
 /* These last until the fleet is released. */
 extern Backlog *BacklogOf(Fleet *fleet);
 extern const List *QueueTotalsOf(Fleet *fleet);
+extern const ResourceSum *OwnerTotalOf(Fleet *fleet, const char *queue, const char *owner); /* or NULL */
 
 #endif
