@@ -374,8 +374,10 @@ BEGIN
 		SELECT key, pg_catalog.min(path) AS path
 		FROM sched_queues,
 		     LATERAL (VALUES (properties), (template -> 'properties'::text)) AS maps (map),
-		     pg_catalog.unnest('{stop.grace}'::text[]) AS key
-		WHERE map ? key GROUP BY key ORDER BY key
+		     pg_catalog.unnest('{application.sort.policy, job.modes, job.provider, preemption.delay, preemption.minruntime,
+		                         preemption.policy, priority.max, stop.grace, time.limit, usage.halflife}'::text[]) AS key
+		WHERE map ? key AND (key <> 'application.sort.policy'::text OR (map ->> key) ~* '^[[:space:]]*(owner|slowdown)[[:space:]]*$'::text)
+		GROUP BY key ORDER BY key
 	LOOP
 		RAISE WARNING 'queue property "%" now has a meaning, and queue "%" sets it', used.key, used.path;
 	END LOOP;

@@ -30,6 +30,27 @@ UPDATE sched_hosts SET capacity = 'cpu=64' WHERE name = 'spare';
 INSERT INTO sched_queues (path, submit_acl) VALUES ('root.a', E'ann,bo\n');
 DELETE FROM sched_queues;
 
+-- Queue properties that cannot be used
+INSERT INTO sched_queues (path, properties, template) VALUES ('root.a',
+    '{"application.sort.policy": "lottery", "application.sort.priority": "off", "job.modes": "wait, soon",
+      "job.provider": "nobody", "preemption.delay": "-1s", "preemption.minruntime": "a while", "preemption.policy": "never",
+      "priority.max": 3000000000, "priority.offset": "1.5", "priority.policy": "wall", "stop.grace": "", "time.limit": 0,
+      "usage.halflife": "200 years"}', '{"properties": {"time.limit": "long"}}');
+UPDATE sched_queues SET template = NULL, properties =
+    '{"application.sort.policy": "Owner", "job.modes": "all", "job.provider": "pack", "preemption.delay": "1h30m",
+      "preemption.minruntime": 0, "preemption.policy": "Fence", "priority.max": -1, "time.limit": "none", "usage.halflife": "168h"}';
+DELETE FROM sched_queues;
+
+-- A file and the setting disagree on preemption
+SELECT sched_load_queues('partitions: [{queues: [{name: a, properties: {preemption.delay: 5s, job.provider: nobody}}]}]');
+SELECT sched_load_queues('partitions: [{queues: [{name: a, properties: {preemption.policy: disabled}}]}]');
+SELECT sched_load_queues('partitions: [{preemption: {enabled: false}, queues: [{name: a, properties: {preemption.delay: 5s}}]}]');
+SET schedpg.preemption = on;
+SELECT sched_load_queues('partitions: [{preemption: {enabled: true}, queues: [{name: a, properties: {preemption.delay: 5s}}]}]');
+SELECT sched_load_queues('partitions: [{preemption: {enabled: false, quotapreemptionenabled: true}, queues: []}]');
+RESET schedpg.preemption;
+SELECT sched_load_queues('partitions: []');
+
 -- One warning of a kind for a statement
 INSERT INTO sched_hosts (name, capacity) SELECT 'n' || i, 'memory=512' FROM generate_series(1, 100) i;
 SELECT count(*) FROM generate_series(1, 100) i, sched_submit('j' || i, 'memory=1', mode => 'batch');

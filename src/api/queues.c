@@ -10,8 +10,10 @@
 #include "base/names.h"
 #include "miscadmin.h"
 #include "queue/file.h"
+#include "queue/properties.h"
 #include "queue/route.h"
 #include "queue/validate.h"
+#include "store/config.h"
 #include "store/queues.h"
 #include "store/queues_accounts.h"
 #include "store/queues_usage.h"
@@ -32,6 +34,8 @@ sched_load_queues(PG_FUNCTION_ARGS)
 	const QueueTree *tree =
 	    QueueFileRead(RequiredText(fcinfo, 0, "config"), partition ? TrimBlanks(partition) : "default");
 
+	foreach_ptr (Queue, queue, tree->queues)
+		QueueWarnOfProvider(queue, ConfigLatest);
 	QueuesLockToChange(true);
 	QueuesReplace(tree);
 	PG_RETURN_VOID();
@@ -166,7 +170,10 @@ sched_queues_trigger(PG_FUNCTION_ARGS)
 	const Queue *queue = QueueFromRow(&values);
 
 	if (!IsRestoring())
+	{
 		QueueWarn(queue);
+		QueueWarnOfProvider(queue, ConfigLatest);
+	}
 	if (TriggerOldRow(trigger))
 		NoteUpdate(trigger, &values);
 	return PointerGetDatum(heap_modify_tuple_by_cols(tuple, RelationGetDescr(trigger->tg_relation), 1,

@@ -87,6 +87,7 @@ ClaimAnew(Job *job, Job *wanted, const NullableDatum *arguments, const char *hos
 	wanted->confirmed = predecessor ? predecessor->held_until == NEVER : job->confirmed;
 	wanted->predecessor = predecessor;
 	wanted->former_job = job;
+	wanted->declared_mode = wanted->mode;
 	if (host)
 		wanted->mode = MODE_NOW;
 
@@ -173,6 +174,7 @@ ChangeTerms(Job *job, const Job *wanted, bool stays)
 	changed->hold = wanted->hold;
 	changed->time_limit = wanted->time_limit;
 	changed->gated = wanted->gated;
+	JobCheckTerms(changed, job);
 	CheckNewFilters(job, changed, stays ? placements : NIL);
 	PlanTerms(plan, job, placements);
 	PlanCommit(plan);

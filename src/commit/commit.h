@@ -117,8 +117,14 @@ extern List *LockGangJobs(const char *gang);
 /* Shares the lock on the queues. Returns false if their limits have changed since the snapshot. */
 extern bool LockQueuesAsOf(Snapshot snapshot);
 
-/* routing.c. Gives a new job its queue, or raises SP004. */
-extern void JobRoute(Job *job);
+/*
+ * routing.c. Gives a job its queue and holds it to that queue's terms, or raises SP004. "before" is the job
+ * that it goes on from, or NULL for a new one.
+ */
+extern void JobRoute(Job *job, const Job *before);
+
+/* The same for a job that changes and keeps its queue. No fleet may be in use. */
+extern void JobCheckTerms(Job *job, const Job *before);
 
 /* The limits that a job is under, in lock order. Unless they are known, no fleet may be in use. */
 extern List *JobAllowances(Job *job);

@@ -1,15 +1,19 @@
 /*
  * routing.c
- *	  Giving a job its queue, and finding the limits that it is under.
+ *	  Giving a job its queue, holding it to that queue's terms, and finding the limits that it is under.
  */
 #include "postgres.h"
 
+#include "base/clock.h"
 #include "base/errors.h"
 #include "base/names.h"
 #include "commit/commit.h"
+#include "queue/properties.h"
 #include "queue/route.h"
 #include "store/queues.h"
+#include "utils/builtins.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
 /*
  * The queues can be relied on only if they are read under the lock, and without queues no lock is wanted.
@@ -91,8 +95,91 @@ LockIfResettling(const Applicant *applicant)
 		QueuesLockToChange(true);
 }
 
+static bool
+IsSameLength(const Interval *a, const Interval *b)
+{
+	return IntervalSeconds(a) == IntervalSeconds(b);
+}
+
+static const char *
+IntervalText(const Interval *interval)
+{
+	return DatumGetCString(DirectFunctionCall1(interval_out, PointerGetDatum(interval)));
+}
+
+static void
+RefuseTerms(const Job *job, const char *detail)
+{
+	ereport(ERROR, errcode(ERRCODE_SCHED_REJECTED),
+	        errmsg("job \"%s\" is rejected by queue \"%s\"", job->name, job->queue),
+	        errdetail_internal("%s", detail));
+}
+
+static void
+CheckMode(const Job *job, JobMode mode, const Queue *queue)
+{
+	List *accepted = NIL;
+
+	if (queue->job_modes & (1 << mode))
+		return;
+	for (int i = 0; mode_names[i]; i++)
+		if (queue->job_modes & (1 << i))
+			accepted = lappend(accepted, unconstify(char *, mode_names[i]));
+	RefuseTerms(job, psprintf("Its mode is %s, and the queue's job.modes are %s.", mode_names[mode],
+	                          NamesJoin(accepted, ", ")));
+}
+
+/*
+ * Gives the job the queue's time limit if it has none, and raises if it asks for more than the queue allows.
+ * A job that stays in its queue may keep what it had, so that lowering a ceiling does not freeze it.
+ */
+static void
+HoldToTerms(Job *job, const Job *before, const Queue *queue)
+{
+	bool enters = !before || !NameEquals(before->queue, job->queue);
+	bool has_new_limit = enters || !IsSameLength(job->time_limit, before->time_limit);
+
+	if (has_new_limit && !job->time_limit && queue->time_limit)
+		job->time_limit = memcpy(palloc(sizeof(Interval)), queue->time_limit, sizeof(Interval));
+	if (job->forced && !JobIsStored(job))
+		return;
+
+	/* A row that runs claims anew under "now", whatever its mode. */
+	if (enters || (job->mode != before->mode && !job->predecessor))
+		CheckMode(job, job->predecessor ? job->declared_mode : job->mode, queue);
+	if ((enters || job->priority != before->priority) && job->priority > queue->priority_max)
+		RefuseTerms(job, psprintf("Its priority is %d, and the queue's priority.max is %d.", job->priority,
+		                          queue->priority_max));
+	if (has_new_limit && IntervalSeconds(job->time_limit) > IntervalSeconds(queue->time_limit))
+		RefuseTerms(job, psprintf("Its time limit is %s, and the queue's time.limit is %s.",
+		                          IntervalText(job->time_limit), IntervalText(queue->time_limit)));
+}
+
 void
-JobRoute(Job *job)
+JobCheckTerms(Job *job, const Job *before)
+{
+	if (!job->queue ||
+	    (job->priority == before->priority && IsSameLength(job->time_limit, before->time_limit)))
+		return;
+
+	QueueTree *tree;
+	Fleet *fleet = AcquireWithQueues(&tree);
+
+	if (tree)
+		HoldToTerms(job, before, QueueReach(tree, job->queue));
+	CopyRelease(fleet);
+}
+
+/* Whether the job's time limit is still the one that its last queue gave it. */
+static bool
+HasDefaultTimeLimit(const Job *job, const Job *before, QueueTree *tree)
+{
+	return before && before->queue && !job->request.time_limit && job->time_limit == before->time_limit &&
+	       IsSameLength(job->time_limit, QueueReach(tree, before->queue)->time_limit);
+}
+
+void
+JobRoute(Job *job, const Job *before)
 {
 	Applicant applicant = {job->owner, job->owner_groups, job->asked_queue, job->request.attributes,
 	                       job->forced};
@@ -124,7 +211,10 @@ JobRoute(Job *job)
 		job->owner_groups = list_copy(route.who.groups);
 	}
 	job->queue = pstrdup(queue->path);
-	job->default_provider = QueueTreeProvider(tree);
+	job->default_provider = QueueProvider(tree, queue, fleet->config);
+	if (HasDefaultTimeLimit(job, before, tree))
+		job->time_limit = NULL;
+	HoldToTerms(job, before, queue);
 	SetAllowances(job, queue);
 
 	List *dynamic = QueuesToStore(queue, resettled != NULL);

@@ -59,6 +59,7 @@ typedef struct Job
 	 */
 	const struct Placement *predecessor;
 	const struct Job *former_job; /* which had that placement */
+	JobMode declared_mode;        /* of its row, where the claim itself is under "now" */
 	const char *attachment;       /* the prefix of the table whose row it is */
 
 	/* What was asked for at first, where that can change, so that a repeated call is known. */

@@ -287,6 +287,8 @@ UnsetZeros(QueueSettings *settings, const Doc *map)
 	}
 }
 
+#define NO_QUOTA_PREEMPTION "a lower max evicts nothing"
+
 static void
 ReportUnused(const Doc *doc, const char *why)
 {
@@ -299,9 +301,7 @@ static List *
 ReportUnusedProperties(List *reported, const Doc *properties)
 {
 	static const char *const unused[][2] = {
-	    {"preemption.policy", "placed jobs are never preempted"},
-	    {"preemption.delay", "placed jobs are never preempted"},
-	    {"quota.preemption.delay", "placed jobs are never preempted"},
+	    {"quota.preemption.delay", NO_QUOTA_PREEMPTION},
 	    {"application.unschedasks.backoff", "every cycle tries every pending job"},
 	    {"application.unschedasks.backoff.delay", "every cycle tries every pending job"}};
 
@@ -314,6 +314,38 @@ ReportUnusedProperties(List *reported, const Doc *properties)
 	return reported;
 }
 
+/* The first property that makes sense only with preemption, or NULL. */
+static const Doc *
+PropertyThatWantsPreemption(const QueueTree *tree)
+{
+	foreach_ptr (Queue, queue, tree->queues)
+	{
+		const Doc *property = PropertyForPreemption(queue->own.properties);
+
+		if (!property && queue->template)
+			property = PropertyForPreemption(queue->template->properties);
+		if (property)
+			return property;
+	}
+	return NULL;
+}
+
+/* The setting alone turns preemption on and off, so a file that disagrees with it is told. */
+static void
+ReportPreemption(const QueueTree *tree, const Doc *preemption)
+{
+	const Doc *enabled = DocGet(preemption, "enabled");
+	const Doc *for_quota = DocGet(preemption, "quotapreemptionenabled");
+
+	if (enabled && DocBoolean(enabled) != preemption_enabled)
+		ReportUnused(preemption,
+		             preemption_enabled ? "schedpg.preemption is on" : "schedpg.preemption is off");
+	if (!enabled && !preemption_enabled)
+		ReportUnused(PropertyThatWantsPreemption(tree), "schedpg.preemption is off");
+	if (DocBoolean(for_quota))
+		ReportUnused(for_quota, NO_QUOTA_PREEMPTION);
+}
+
 /* Finishes the tree that will be used: warns of settings that have no effect, and unsets amounts of zero. */
 static void
 Adopt(QueueTree *tree, const Doc *partition)
@@ -321,7 +353,7 @@ Adopt(QueueTree *tree, const Doc *partition)
 	List *reported = NIL;
 	ListCell *cell;
 
-	ReportUnused(DocGet(partition, "preemption"), "placed jobs are never preempted");
+	ReportPreemption(tree, DocGet(partition, "preemption"));
 	ReportUnused(DocGet(partition, "usergroupresolver"), "groups come from roles or from owner_groups");
 	ReportUnused(DocGet(DocGet(partition, "nodesortpolicy"), "resourceweights"),
 	             "providers weigh the requested resources equally");

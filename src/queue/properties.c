@@ -14,11 +14,14 @@
 #include "base/typed_text.h"
 #include "common/string.h"
 #include "engine/mode.h"
+#include "engine/rules/registry.h"
 #include "queue/properties.h"
 #include "utils/timestamp.h"
 
 #define ALL_MODES (~0)
 #define A_LENGTH_OF_TIME "a length of time, such as 30s"
+#define A_PROVIDER "the name of a provider"
+#define PROVIDER_PROPERTY "job.provider"
 
 bool preemption_enabled = false;
 int preemption_delay = 30 * 1000;
@@ -185,7 +188,7 @@ static const Property known_properties[] = {
     {"application.sort.policy", ReadSortPolicy, "fifo, fair, owner or slowdown"},
     {"application.sort.priority", ReadSortPriority, "enabled or disabled"},
     {"job.modes", ReadModes, "a list of the modes now, try, wait and batch"},
-    {"job.provider", ReadProvider, "the name of a provider"},
+    {PROVIDER_PROPERTY, ReadProvider, A_PROVIDER},
     {"preemption.delay", ReadPreemptionDelay, A_LENGTH_OF_TIME},
     {"preemption.minruntime", ReadMinRuntime, A_LENGTH_OF_TIME},
     {"preemption.policy", ReadPreemptionPolicy, "default, fence or disabled"},
@@ -232,6 +235,12 @@ QueueResolveProperties(Queue *queue)
 }
 
 static void
+WarnOfValue(const Doc *value, const char *expected)
+{
+	DocWarn(value, "\"%s\" is not %s, so the default applies", Excerpt(value->text), expected);
+}
+
+static void
 WarnOfValues(const Doc *properties)
 {
 	for (size_t i = 0; i < lengthof(known_properties); i++)
@@ -239,8 +248,7 @@ WarnOfValues(const Doc *properties)
 		const Doc *value = DocGet(properties, known_properties[i].key);
 
 		if (value && !known_properties[i].read(&(Queue){0}, value->text))
-			DocWarn(value, "\"%s\" is not %s, so the default applies", Excerpt(value->text),
-			        known_properties[i].expected);
+			WarnOfValue(value, known_properties[i].expected);
 	}
 }
 
@@ -250,6 +258,41 @@ QueueWarnOfProperties(const Queue *queue)
 	WarnOfValues(queue->own.properties);
 	if (queue->template)
 		WarnOfValues(queue->template->properties);
+}
+
+const Doc *
+PropertyForPreemption(const Doc *properties)
+{
+	const Doc *policy = DocGet(properties, "preemption.policy");
+	const Doc *delay = DocGet(properties, "preemption.delay");
+
+	if (policy && IsWord(policy->text, "fence"))
+		return policy;
+	return delay ? delay : DocGet(properties, "preemption.minruntime");
+}
+
+void
+QueueWarnOfProvider(const Queue *queue, const Config *(*read_config)(void) )
+{
+	const Doc *maps[] = {queue->own.properties, queue->template ? queue->template->properties : NULL};
+
+	for (size_t i = 0; i < lengthof(maps); i++)
+	{
+		const Doc *value = DocGet(maps[i], PROVIDER_PROPERTY);
+		Queue named = {0};
+
+		if (value && ReadProvider(&named, value->text) && named.job_provider &&
+		    !BuiltinProviderFind(named.job_provider) && !ProviderFind(read_config(), named.job_provider))
+			WarnOfValue(value, A_PROVIDER);
+	}
+}
+
+const char *
+QueueProvider(const QueueTree *tree, const Queue *queue, const Config *config)
+{
+	const Provider *provider = queue->job_provider ? ProviderFind(config, queue->job_provider) : NULL;
+
+	return provider ? pstrdup(provider->name) : QueueTreeProvider(tree);
 }
 
 TimestampTz

@@ -364,6 +364,8 @@ JobThatUsesProvider(const char *provider)
 {
 	List *names = NamesWhere(JOB_REQUEST + ARG_PROVIDER, provider);
 
+	if (!names)
+		names = NamesWhere(JOB_DEFAULT_PROVIDER, provider);
 	return names ? linitial(names) : NULL;
 }
 

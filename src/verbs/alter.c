@@ -36,7 +36,7 @@ ChangeOptions(Job *job, const Jsonb *changes)
 
 /* The job keeps the queue that it first asked for, by which a repeated submit is known. */
 static void
-Reroute(Job *job, const char *queue)
+Reroute(Job *job, const Job *before, const char *queue)
 {
 	Job applicant = *job;
 
@@ -44,7 +44,7 @@ Reroute(Job *job, const char *queue)
 		CheckRightToAttributes(job->request.attributes);
 	applicant.asked_queue = queue;
 	applicant.forced = false;
-	JobRoute(&applicant);
+	JobRoute(&applicant, before);
 	applicant.asked_queue = job->asked_queue;
 	applicant.forced = job->forced;
 	*job = applicant;
@@ -67,7 +67,9 @@ AlteredJob(const Job *job, const JobChanges *changes)
 		IntervalCheck(altered->time_limit, "time_limit");
 	altered->gated = FlagOr(changes->gated, altered->gated);
 	if (changes->queue)
-		Reroute(altered, changes->queue);
+		Reroute(altered, job, changes->queue);
+	else
+		JobCheckTerms(altered, job);
 
 	/* Its reason may no longer hold. */
 	altered->reason = NEXT_CYCLE_REASON;

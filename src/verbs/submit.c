@@ -125,7 +125,7 @@ SubmitNew(Job *job)
 {
 	List *placements = NIL;
 
-	JobRoute(job);
+	JobRoute(job, job->former_job);
 	RequestWarn(&job->request, job->name);
 	job->asked_resources = JobResources(job);
 

@@ -99,6 +99,13 @@ for my $case ([ 'root.teams.ml', q{properties = '{"stop.grace": "5m"}'} ], [ 'ro
 	$node->safe_psql('postgres', 'DROP DATABASE graceful WITH (FORCE)');
 }
 
+copy_release('meant');
+$node->safe_psql('meant', q{UPDATE sched_queues SET properties = '{"application.sort.policy": "fair", "time.limit": "1h"}' WHERE path = 'root.teams.ml'});
+is(update('meant'), q{queue property "time.limit" now has a meaning, and queue "root.teams.ml" sets it}, 'it does not warn of an order that 0.1.0 had');
+copy_release('sorted');
+$node->safe_psql('sorted', q{UPDATE sched_queues SET properties = '{"application.sort.policy": " Owner"}' WHERE path = 'root.teams.ml'});
+like(update('sorted'), qr/"application.sort.policy" now has a meaning/, 'but does of a new one');
+
 # Levels, with what makes them hard to carry over: an odd name, PUBLIC, default privileges, and a setting that changes how names print.
 copy_release('roles');
 $node->safe_psql(

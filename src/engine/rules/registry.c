@@ -64,12 +64,18 @@ BuiltinProviderFind(const char *name)
 }
 
 const Provider *
-ProviderRequire(const Config *config, const char *name)
+ProviderFind(const Config *config, const char *name)
 {
 	const Provider *provider = BuiltinProviderFind(name);
 
-	if (!provider)
-		provider = NameMapGet(config->providers, name);
+	return provider ? provider : NameMapGet(config->providers, name);
+}
+
+const Provider *
+ProviderRequire(const Config *config, const char *name)
+{
+	const Provider *provider = ProviderFind(config, name);
+
 	if (!provider)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("provider \"%s\" does not exist", name),
 		        errhint("The view sched_providers lists them."));

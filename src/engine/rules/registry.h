@@ -19,6 +19,7 @@ extern const char *const plugin_kind_names[];
 extern List *BuiltinProviders(void);
 extern const Provider *BuiltinProviderFind(const char *name);
 extern bool IsBuiltinPlugin(PluginKind kind, const char *name);
+extern const Provider *ProviderFind(const Config *config, const char *name); /* NULL if there is none */
 extern const Provider *ProviderRequire(const Config *config, const char *name);
 extern const UserPlugin *UserPluginRequire(const Config *config, PluginKind kind, const char *name);
 extern void PluginNameCheck(const char *name, const char *what);
