@@ -222,6 +222,10 @@ Reach(QueueTree *overlay, const char *path, QueueShape shape, bool make_up)
 			ApplyTemplate(queue);
 	}
 	Settle(queue);
+
+	/* Past use is kept only if the configured queues ask for it. */
+	if (!overlay->has_half_life)
+		queue->usage_half_life = NULL;
 	NameMapEnter(overlay->met, path)->value = queue;
 	return queue;
 }
