@@ -78,7 +78,6 @@ AddToOrder(Line *line, Waiting *waiting, const Queue *queue, const char *owner)
 {
 	const PendingJob *entry = waiting->entry;
 	OrderedJob ordered = {.queue = queue,
-	                      .owner = owner,
 	                      .priority = entry->priority,
 	                      .submitted_at = entry->submitted_at,
 	                      .duration = entry->duration,
@@ -91,7 +90,7 @@ AddToOrder(Line *line, Waiting *waiting, const Queue *queue, const char *owner)
 		if (entry->has_started)
 			PlacementsAddUp(ordered.used, PlacementsOfJob(entry->name, 0, FleetSnapshot(line->view->fleet)));
 	}
-	waiting->ordered = QueueOrderAdd(line->order, ordered);
+	waiting->ordered = QueueOrderAdd(line->order, ordered, owner);
 }
 
 static void

@@ -45,12 +45,12 @@ typedef struct Branch
 	pairingheap *priorities; /* of both */
 } Branch;
 
+/* A line makes one for each job that it looks at. Past 128 bytes, palloc would give it twice the room. */
 typedef struct JobNode
 {
 	OrderedJob job;
 	Member member;
-	double *shares; /* largest first; only in a queue that sorts fairly */
-	int share_count;
+	double *shares; /* of each resource of job.used, largest first; only in a queue that sorts fairly */
 } JobNode;
 
 struct QueueOrder
@@ -78,10 +78,13 @@ Decide(const Queue *queue, int by_priority, int by_policy)
 static int
 CompareShares(const JobNode *a, const JobNode *b)
 {
-	for (int i = 0; i < Max(a->share_count, b->share_count); i++)
+	int count_a = a->shares ? list_length(a->job.used->items) : 0;
+	int count_b = b->shares ? list_length(b->job.used->items) : 0;
+
+	for (int i = 0; i < Max(count_a, count_b); i++)
 	{
-		double share_a = i < a->share_count ? a->shares[i] : 0;
-		double share_b = i < b->share_count ? b->shares[i] : 0;
+		double share_a = i < count_a ? a->shares[i] : 0;
+		double share_b = i < count_b ? b->shares[i] : 0;
 
 		if (share_a != share_b)
 			return Compare(share_b, share_a);
@@ -384,7 +387,6 @@ ComputeShares(JobNode *entry)
 	if (entry->shares)
 		pfree(entry->shares);
 	entry->shares = palloc(sizeof(double) * list_length(used->items));
-	entry->share_count = list_length(used->items);
 	for (int i = 0; i < list_length(used->items); i++)
 	{
 		const ResourceItem *item = list_nth(used->items, i);
@@ -453,17 +455,23 @@ QueueOrderAddPending(QueueOrder *order, const Queue *queue, const ResourceSum *p
 }
 
 OrderedJob *
-QueueOrderAdd(QueueOrder *order, OrderedJob job)
+QueueOrderAdd(QueueOrder *order, OrderedJob job, const char *owner)
 {
 	MemoryContext caller = MemoryContextSwitchTo(order->context);
 	JobNode *entry = palloc0(sizeof(JobNode));
-	Branch *branch = BranchForJobs(order, job.queue, job.owner);
+	Branch *branch = BranchForJobs(order, job.queue, owner);
 
 	entry->job = job;
 	entry->member = (Member){.parent = branch, .priority = job.priority};
 	ComputeShares(entry);
+
+	/* Most jobs come behind another of their queue, and then no branch changes its place. */
+	bool moves_branch = !branch->member.listed || branch->is_owner ||
+	                    job.priority > PriorityOf(pairingheap_first(branch->priorities));
+
 	Enlist(&entry->member, branch->jobs);
-	Propagate(branch, 0);
+	if (moves_branch)
+		Propagate(branch, 0);
 	MemoryContextSwitchTo(caller);
 	return &entry->job;
 }

@@ -19,7 +19,6 @@ typedef struct QueueOrder QueueOrder;
 typedef struct OrderedJob
 {
 	const Queue *queue; /* NULL for none; such jobs go first, by priority and age */
-	const char *owner;
 	int32 priority;
 	TimestampTz submitted_at;
 	double duration;   /* in seconds; infinity for none */
@@ -49,7 +48,7 @@ extern void QueueOrderAddPastUse(QueueOrder *order, const PastUse *use);
 extern void QueueOrderAddPending(QueueOrder *order, const Queue *queue, const ResourceSum *pending);
 
 /* Returns the order's own copy, which the other calls take. */
-extern OrderedJob *QueueOrderAdd(QueueOrder *order, OrderedJob job);
+extern OrderedJob *QueueOrderAdd(QueueOrder *order, OrderedJob job, const char *owner);
 
 /* NULL when no job is left. The job stays until it is dropped. */
 extern OrderedJob *QueueOrderNext(QueueOrder *order);
