@@ -192,7 +192,7 @@ RunCycle(Worker *worker, Policy policy)
 	TimestampTz next_lapse = NextLapse(clock_began, snapshot);
 	TimestampTz next_deadline = NextDeadline(clock_began, snapshot);
 	TimestampTz next_window = NextWindowChange(clock_began, snapshot);
-	TimestampTz next_due = Min(Min(next_lapse, next_deadline), next_window);
+	TimestampTz next_due = Min(Min(next_lapse, next_deadline), Min(next_window, result.next_preemption));
 
 	PopActiveSnapshot();
 	PlanNap(worker, &result, thorough, began);

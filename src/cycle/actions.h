@@ -20,6 +20,7 @@ typedef struct Cycle
 	MemoryContext context;
 	List *windows; /* CycleRecord */
 	bool is_stopped;
+	int32 served;           /* the jobs that count toward max_jobs */
 	bool ended_reservation; /* so the next election is in the next cycle */
 
 	/*
@@ -78,6 +79,7 @@ extern void Arrive(Cycle *cycle);    /* expire.c */
 extern void Evacuate(Cycle *cycle);  /* liveness.c */
 extern void Unreserve(Cycle *cycle); /* reserve.c */
 extern void Allocate(Cycle *cycle);
+extern void Preempt(Cycle *cycle);
 extern void Explain(Cycle *cycle);
 extern void Reserve(Cycle *cycle);
 

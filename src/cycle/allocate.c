@@ -410,6 +410,7 @@ Allocate(Cycle *cycle)
 	    .findings = AllocSetContextCreate(cycle->context, "schedpg findings", ALLOCSET_DEFAULT_SIZES)};
 
 	Sweep(&allocation);
+	cycle->served = allocation.served_count;
 	MemoryContextDelete(allocation.tried_context);
 	MemoryContextDelete(allocation.findings);
 }

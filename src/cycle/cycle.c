@@ -12,8 +12,8 @@
 #define MOST_PRUNED 5000
 
 /* A new action is a file, and a line here. */
-static void (*const actions[])(Cycle *cycle) = {Watch,     Expire,   TimeOut, Arrive, Evacuate,
-                                                Unreserve, Allocate, Explain, Reserve};
+static void (*const actions[])(Cycle *cycle) = {Watch,     Expire,   TimeOut, Arrive,  Evacuate,
+                                                Unreserve, Allocate, Preempt, Explain, Reserve};
 
 static void
 Record(Cycle *cycle, TimestampTz started_at)
@@ -33,6 +33,7 @@ CycleResult
 CycleRun(CycleOptions options)
 {
 	Cycle cycle = {.options = options,
+	               .result = {.next_preemption = NEVER},
 	               .context = CurrentMemoryContext,
 	               .set_aside = ByteMapCreate(CurrentMemoryContext)};
 

@@ -34,6 +34,7 @@ typedef struct CycleResult
 	bool reserving;  /* the reservation wants more hosts */
 	bool owes_reasons;
 	bool met_locks;
+	TimestampTz next_preemption; /* when the next preemption.delay runs out, or NEVER */
 } CycleResult;
 
 typedef struct PolicyChoice

@@ -50,7 +50,8 @@ LineCreate(View *view)
 	           .number = ++lines,
 	           .order = QueueOrderCreate(view->fleet),
 	           .classes = ByteMapCreate(CurrentMemoryContext),
-	           .gangs = ByteMapCreate(CurrentMemoryContext)};
+	           .gangs = ByteMapCreate(CurrentMemoryContext),
+	           .remarks = ByteMapCreate(CurrentMemoryContext)};
 	LineNoteChanges(line);
 	return line;
 }

@@ -71,6 +71,7 @@ typedef struct Line
 	List *read;  /* the Waiting whose rows have been read */
 	ByteMap *classes;
 	ByteMap *gangs;
+	ByteMap *remarks; /* for preempt.c, by kind of job */
 	int64 placed;
 	int64 measured_at; /* what "placed" was when the sieve was last measured */
 } Line;
@@ -144,5 +145,9 @@ extern void StepExplain(Line *line, Waiting *waiting);
 
 /* The placements of a job that has lost some of its minimum, and so cannot wait for the others to end. */
 extern List *StepStaying(Line *line, const Waiting *waiting);
+
+/* preempt.c. The step's refusal as a reason, with what the job has been promised or why it cannot preempt. */
+extern const char *ReasonUnderPreemption(Line *line, Waiting *waiting, const Problem *step,
+                                         const Refusal *refusal);
 
 #endif

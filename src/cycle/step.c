@@ -275,7 +275,7 @@ Explains(Line *line, Waiting *waiting, Problem *step, void *arg)
 	bool is_for_hosts = refusal.code && refusal.code != ERRCODE_SCHED_OVER_QUOTA;
 
 	if (refusal.code)
-		LineClose(line, waiting, RefusalToReason(&refusal));
+		LineClose(line, waiting, ReasonUnderPreemption(line, waiting, step, &refusal));
 	for (int i = 0; i < step->count; i++)
 	{
 		Waiting *member = step->asks[i].owner;

@@ -15,6 +15,7 @@
 #define NEXT_CYCLE_REASON "waiting for the next cycle"
 #define GATED_REASON "is gated, until sched_alter lifts that"
 #define STOPPING_REASON "waiting for its other instances to stop"
+#define PROMISED_REASON "waiting for instances to stop in the room that it has been promised"
 #define YIELD_REASON_END "comes first, and could use the room"
 
 typedef struct Job

@@ -70,8 +70,8 @@ EventAppend(List *events, Event event)
 void
 EventToRow(const Event *event, Row *row, int first)
 {
-	static const char *const action_names[] = {"placed",     "expired",   "reserved",
-	                                           "unreserved", "timed-out", "lost"};
+	static const char *const action_names[] = {"placed",    "expired", "reserved", "unreserved",
+	                                           "timed-out", "lost",    "preempted"};
 
 	RowSetText(row, first, action_names[event->action]);
 	RowSetText(row, first + 1, event->job);

@@ -16,7 +16,8 @@ typedef enum Action
 	ACTION_RESERVED,
 	ACTION_UNRESERVED,
 	ACTION_TIMED_OUT,
-	ACTION_LOST
+	ACTION_LOST,
+	ACTION_PREEMPTED
 } Action;
 
 typedef struct Event

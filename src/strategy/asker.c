@@ -229,6 +229,18 @@ AskerHasPrey(Asker *asker)
 	return asker->has_prey;
 }
 
+int
+AskerForkDepth(const Asker *asker, const Pile *pile)
+{
+	const Queue *queue = CoverQueue(asker->cover, pile);
+	int depth = 0;
+
+	foreach_ptr (Member, member, asker->members)
+		if (queue != member->queue)
+			depth = Max(depth, QueueFork(member->queue, queue)->depth);
+	return depth;
+}
+
 bool
 AskerEndsWithinGuarantee(Asker *asker, const List *instances)
 {

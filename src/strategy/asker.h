@@ -74,6 +74,8 @@ extern bool InstanceIsPrey(const Asker *asker, const Instance *instance);
 extern Bar InstanceBar(Asker *asker, const Instance *instance);
 extern const char *InstanceBarText(Asker *asker, const Instance *instance); /* NULL for none worth telling */
 
+extern int AskerForkDepth(const Asker *asker, const Pile *pile); /* as UnitForkDepth */
+
 /* Whether each reclaim among these evictions leaves a queue of the asker's within its guarantee. */
 extern bool AskerEndsWithinGuarantee(Asker *asker, const List *instances);
 

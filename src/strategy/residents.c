@@ -18,7 +18,8 @@ ResidentsCreate(ResidentReaders read)
 	                         .gangs = ByteMapCreate(context),
 	                         .sizes = ByteMapCreate(context),
 	                         .piles_by_key = ByteMapCreate(context),
-	                         .lodgings_by_host = ByteMapCreate(context)};
+	                         .lodgings_by_host = ByteMapCreate(context),
+	                         .leavers_by_job = ByteMapCreate(context)};
 	return residents;
 }
 
@@ -161,13 +162,25 @@ PileRemove(Pile *pile, const Resident *job, int from, int to)
 }
 
 static void
-Lodge(const Instance *instance, bool in_order)
+Lodge(Residents *residents, const Instance *instance)
 {
+	bool in_order = residents->is_in_order;
 	Lodging *lodging = instance->lodging;
 	Lodger lodger = {.resources = instance->resources, .instance = instance};
 	int at = lodging->count;
 
 	lodger.piece = InstancePiece(instance, &lodger.pile);
+	lodger.may_be_spare = instance->job->spare_pile || instance->job->gang;
+	lodging->spares += lodger.may_be_spare;
+	if (lodging->count == 0 || ResourcesFitIn(lodging->largest, instance->resources))
+		lodging->largest = instance->resources;
+	else if (!ResourcesFitIn(instance->resources, lodging->largest))
+	{
+		Resources *largest = ResourcesMax(lodging->largest, instance->resources);
+
+		lodging->largest = ShareSize(residents, largest);
+		pfree(largest);
+	}
 	if (lodging->count == lodging->room)
 	{
 		lodging->room *= 2;
@@ -187,6 +200,7 @@ Dislodge(const Instance *instance)
 
 	while (lodging->lodgers[at].instance != instance)
 		at--;
+	lodging->spares -= lodging->lodgers[at].may_be_spare;
 	memmove(&lodging->lodgers[at], &lodging->lodgers[at + 1], sizeof(Lodger) * (lodging->count - at));
 }
 
@@ -237,10 +251,39 @@ ListInstances(Residents *residents, Resident *resident, const List *placements)
 	qsort(resident->instances, resident->count, sizeof(Instance), CompareAges);
 }
 
+static void
+AddLeavers(Residents *residents, const char *job, const List *placements, int count)
+{
+	MemoryContext caller = MemoryContextSwitchTo(residents->context);
+	Leavers *leavers = palloc0(offsetof(Leavers, ids) + sizeof(int64) * count);
+
+	foreach_ptr (Placement, placement, placements)
+		if (placement->state == PLACEMENT_STOPPING)
+			leavers->ids[leavers->count++] = placement->id;
+	NameMapEnter(residents->leavers_by_job, job)->value = leavers;
+	residents->leavers = lappend(residents->leavers, leavers);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+RemoveLeavers(Residents *residents, const char *job)
+{
+	Leavers *leavers = NameMapGet(residents->leavers_by_job, job);
+
+	if (!leavers)
+		return;
+	NameMapEnter(residents->leavers_by_job, job)->value = NULL;
+	residents->leavers = list_delete_ptr(residents->leavers, leavers);
+	pfree(leavers);
+}
+
 void
 ResidentsPut(Residents *residents, const Job *job, const List *placements)
 {
 	int running = -StoppingAmong(placements);
+
+	if (running < 0)
+		AddLeavers(residents, job->name, placements, -running);
 
 	/* Not InstanceCount, since an instance that arrives from a lost host holds room too. */
 	for (int i = 0; i < list_length(placements); running++)
@@ -270,10 +313,10 @@ ResidentsPut(Residents *residents, const Job *job, const List *placements)
 		resident->spare_pile = PileOf(residents, job->queue, resident->each);
 		PileAdd(resident->spare_pile, resident, minimum, running, residents->is_in_order);
 	}
-	for (int i = 0; i < running; i++)
-		Lodge(&resident->instances[i], residents->is_in_order);
 	if (job->gang)
 		JoinGang(residents, resident, job);
+	for (int i = 0; i < running; i++)
+		Lodge(residents, &resident->instances[i]);
 	residents->count++;
 	MemoryContextSwitchTo(caller);
 }
@@ -283,6 +326,7 @@ ResidentsRemove(Residents *residents, const char *name)
 {
 	Resident *resident = NameMapGet(residents->by_name, name);
 
+	RemoveLeavers(residents, name);
 	if (!resident)
 		return;
 	NameMapEnter(residents->by_name, name)->value = NULL;

@@ -2,7 +2,7 @@
  * residents.h
  *	  The running jobs in brief, by host, and as the pieces that guarantees cover.
  *
- * Instances that are stopping are left out.
+ * Instances that are stopping are listed apart.
  */
 #ifndef SCHEDPG_STRATEGY_RESIDENTS_H
 #define SCHEDPG_STRATEGY_RESIDENTS_H
@@ -57,6 +57,7 @@ typedef struct Lodger
 	const Pile *pile;
 	const Resources *resources;
 	const Instance *instance;
+	bool may_be_spare;
 } Lodger;
 
 /* The instances on one host, in the order of their pieces. */
@@ -67,7 +68,16 @@ typedef struct Lodging
 	int count;
 	int room;
 	Lodger *lodgers;
+	int spares;               /* lodgers that may be spare */
+	const Resources *largest; /* no lodger holds more */
 } Lodging;
+
+/* The placements of one job that are stopping. */
+typedef struct Leavers
+{
+	int count;
+	int64 ids[FLEXIBLE_ARRAY_MEMBER];
+} Leavers;
 
 /* What the store reads only when it is asked. */
 typedef struct ResidentReaders
@@ -87,6 +97,8 @@ typedef struct Residents
 	ByteMap *lodgings_by_host;
 	List *piles;
 	List *lodgings;
+	ByteMap *leavers_by_job;
+	List *leavers;
 	int64 count;
 	int64 removed;
 	bool is_in_order;

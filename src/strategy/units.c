@@ -139,6 +139,19 @@ CompareUnits(const ListCell *a, const ListCell *b)
 	return list_length(left->instances) - list_length(right->instances);
 }
 
+/* Counts a spare unit in this pass, and returns whether its job or gang can spare so many. */
+static bool
+CanBeSpared(const Unit *unit)
+{
+	Resident *job = ((Instance *) linitial(unit->instances))->job;
+
+	(void) Meet(job);
+	if (list_length(unit->instances) < job->count)
+		return ++job->tally <= job->count - job->minimum;
+	(void) Meet(job->gang);
+	return !job->is_whole || ++job->gang->tally <= job->gang->whole - job->gang->size;
+}
+
 /* Puts the units of this pass in order, and keeps only as many spare ones as their job or gang can spare. */
 static List *
 Arrange(List *units)
@@ -147,17 +160,42 @@ Arrange(List *units)
 
 	list_sort(units, CompareUnits);
 	foreach_ptr (Unit, unit, units)
-	{
-		Resident *job = ((Instance *) linitial(unit->instances))->job;
-
-		if (!unit->is_spare ||
-		    (list_length(unit->instances) < job->count
-		         ? ++job->tally <= job->count - job->minimum
-		         : !job->is_whole || ++job->gang->tally <= job->gang->whole - job->gang->size))
+		if (!unit->is_spare || CanBeSpared(unit))
 			kept = lappend(kept, unit);
-	}
 	list_free(units);
 	return kept;
+}
+
+List *
+UnitsJoin(const List *gone, const List *units)
+{
+	List *kept = NIL;
+
+	visit++;
+	foreach_ptr (Unit, unit, gone)
+	{
+		unit->visit = visit;
+		if (unit->is_spare)
+			CanBeSpared(unit);
+	}
+	foreach_ptr (Unit, unit, units)
+	{
+		if (unit->visit != visit && (!unit->is_spare || CanBeSpared(unit)))
+			kept = lappend(kept, unit);
+		unit->visit = visit;
+	}
+	list_sort(kept, CompareUnits);
+	return kept;
+}
+
+int
+UnitForkDepth(Asker *asker, const Unit *unit)
+{
+	int depth = 0;
+
+	foreach_ptr (Instance, instance, unit->instances)
+		depth = Max(depth, AskerForkDepth(asker, instance->job->minimum_pile));
+	return depth;
 }
 
 List *

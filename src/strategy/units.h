@@ -22,6 +22,7 @@ typedef struct Unit
 	int64 priorities;  /* their sum */
 	TimestampTz since; /* of the oldest; with the id of its placement, which orders those of one time */
 	int64 id;
+	uint64 visit;
 } Unit;
 
 /* So many instances of a waiting job, which start together. */
@@ -48,6 +49,15 @@ extern bool AskerHasPrey(Asker *asker);
 /* The units that it may evict, from the lowest rank, and in a rank spare ones first and then the youngest. */
 extern List *UnitsOnHost(Asker *asker, int slot);        /* that have an instance there */
 extern List *UnitsBelow(Asker *asker, const char *path); /* in that queue or below it; NULL for all */
+
+/*
+ * Those of the units that are not among "gone", each once and in that order. Of more spare ones than their
+ * job or gang can spare, it keeps the first.
+ */
+extern List *UnitsJoin(const List *gone, const List *units);
+
+/* The depth of the deepest fork across which the unit is reclaimed, or 0 if it is not. */
+extern int UnitForkDepth(Asker *asker, const Unit *unit);
 
 /*
  * Whether these units may go together. No job or gang is left with part of its minimum. For a reclaim, some

@@ -8,6 +8,7 @@
 #include "miscadmin.h"
 #include "store/placements.h"
 #include "utils/timestamp.h"
+#include "verbs/evict.h"
 #include "verbs/verbs.h"
 
 typedef struct Starting
@@ -77,10 +78,15 @@ LeaveTheRest(SchedPlan *plan, Job *job)
 		PassOnRefusal(plan, job);
 }
 
-/* Under "wait" the new job is stored all the same, and its whole gang learns why it cannot start. */
+/*
+ * Nobody is evicted for a job that does not start. Under "wait" the new job is stored all the same, and its
+ * whole gang learns why it cannot start.
+ */
 static SchedPlan *
 Refuse(SchedPlan *plan, const List *jobs)
 {
+	plan->edits = NIL;
+	plan->by_job = NULL;
 	plan->is_refused = true;
 	plan->shortfall = PG_INT64_MAX;
 	if (((Job *) llast(jobs))->mode == MODE_WAIT && plan->refusal.code)
@@ -93,9 +99,9 @@ static SchedPlan *
 MakeJobPlan(Claim *claim, View *view)
 {
 	Job *job = linitial(claim->jobs);
-	SchedPlan *plan = PlanCreate();
-	Ask ask = AskOf(plan, view, job, job->min_count, job->count);
+	Ask ask = AskOf(NULL, view, job, job->min_count, job->count);
 	Problem problem = ViewProblem(view, &ask, 1);
+	SchedPlan *plan = PlanToEvict((EvictingClaim *) claim, view, &problem);
 
 	if (!Solve(plan, view, &problem, false))
 		return Refuse(plan, claim->jobs);
@@ -118,13 +124,15 @@ CompareTurns(const ListCell *left, const ListCell *right)
 static SchedPlan *
 MakeGangPlan(Claim *claim, View *view)
 {
-	SchedPlan *plan = PlanCreate();
 	Problem minimums = ViewProblem(view, palloc(sizeof(Ask) * list_length(claim->jobs)), 0);
 	List *in_turn = list_copy(claim->jobs);
 
 	foreach_ptr (Job, job, claim->jobs)
-		minimums.asks[minimums.count++] = AskOf(plan, view, job, job->min_count, job->min_count);
+		minimums.asks[minimums.count++] = AskOf(NULL, view, job, job->min_count, job->min_count);
 	ProblemSort(&minimums);
+
+	SchedPlan *plan = PlanToEvict((EvictingClaim *) claim, view, &minimums);
+
 	if (!Solve(plan, view, &minimums, true))
 		return Refuse(plan, claim->jobs);
 	list_sort(in_turn, CompareTurns);
@@ -184,18 +192,19 @@ List *
 Start(List *jobs)
 {
 	Job *job = llast(jobs);
-	Claim claim = {.make = job->forced             ? MakeForcedPlan
-	                       : list_length(jobs) > 1 ? MakeGangPlan
-	                                               : MakeJobPlan,
-	               .jobs = jobs,
-	               .charged = jobs};
+	EvictingClaim claim = {.claim = {.make = job->forced             ? MakeForcedPlan
+	                                         : list_length(jobs) > 1 ? MakeGangPlan
+	                                                                 : MakeJobPlan,
+	                                 .jobs = jobs,
+	                                 .charged = jobs}};
 
 	/* A reason is wanted by the error, and by each job that may be left to wait. */
 	foreach_ptr (Job, member, jobs)
-		claim.explains |= member == job ? job->mode != MODE_TRY
-		                                : JobKeepsWaiting(member) && member->count > member->min_count;
+		claim.claim.explains |= member == job ? job->mode != MODE_TRY
+		                                      : JobKeepsWaiting(member) && member->count > member->min_count;
+	EvictingBegin(&claim);
 
-	SchedPlan *plan = ClaimRun(&claim);
+	SchedPlan *plan = ClaimRun(&claim.claim);
 
 	if (plan->is_refused && job->mode == MODE_NOW)
 		RefusalRaise(&plan->refusal);

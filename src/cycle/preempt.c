@@ -1,0 +1,343 @@
+/*
+ * preempt.c
+ *	  The action that evicts running work for the jobs that still wait, and the reasons of those that may not.
+ *
+ * It goes through the line once. Each preemption changes what the guarantees cover, so it is a batch of its
+ * own. Its victims wait for the next cycle.
+ */
+#include "postgres.h"
+
+#include "base/errors.h"
+#include "cycle/actions.h"
+#include "cycle/line.h"
+#include "engine/rules/reserved.h"
+#include "lifecycle/preempt.h"
+#include "queue/properties.h"
+#include "store/copy/residents.h"
+#include "store/placements.h"
+#include "utils/timestamp.h"
+
+/* Bounds the memory of a batch. */
+#define BATCH_JOBS 1000
+
+/* How often a job is tried again after it has found a row changed. */
+#define MOST_RETRIES 2
+
+typedef struct Round
+{
+	Cycle *cycle;
+	const Fleet *fleet; /* of the batch in hand */
+	ByteMap *done;      /* by arrival: the jobs that have had their turn, and the victims */
+	ByteMap *hopeless;  /* the kinds of job that cannot preempt now */
+	ByteMap *served;    /* by arrival */
+	int retries;
+	bool has_more;
+} Round;
+
+/* What planning one job's step has found. */
+typedef struct Attempt
+{
+	Batch *batch;
+	Preemption preemption;
+	SchedPlan *plan;
+} Attempt;
+
+static bool
+HasPromise(const Fleet *fleet, const char *job, const char *gang)
+{
+	const Reservation *reservation = ReservationFind(fleet, job, gang);
+
+	return reservation && reservation->is_promise;
+}
+
+static List *
+WantsOf(const Problem *step)
+{
+	List *wants = NIL;
+
+	for (const Ask *ask = step->asks; ask < step->asks + step->count; ask++)
+	{
+		Want *want = palloc(sizeof(Want));
+
+		*want = (Want){((Waiting *) ask->owner)->job, ask->least};
+		wants = lappend(wants, want);
+	}
+	return wants;
+}
+
+/* A gang may preempt once all its jobs may. */
+static TimestampTz
+MayPreemptAt(Line *line, Waiting *waiting)
+{
+	MemoryContext caller = MemoryContextSwitchTo(line->context);
+	TimestampTz at = DT_NOBEGIN;
+
+	foreach_ptr (Waiting, member, waiting->gang ? waiting->gang->members : list_make1(waiting))
+		at = Max(at, JobMayPreemptAt(ViewQueues(line->view), member->job));
+	MemoryContextSwitchTo(caller);
+	return at;
+}
+
+static bool
+PlanPreemption(Line *line, Waiting *waiting, Problem *step, void *arg)
+{
+	Attempt *attempt = arg;
+	Preemption *preemption = &attempt->preemption;
+
+	*preemption = (Preemption){.view = line->view, .problem = step, .wants = WantsOf(step)};
+	if (HasPromise(step->fleet, waiting->job->name, waiting->job->gang) && PreemptionIsUnderWay(preemption))
+		return false;
+
+	Asker *asker = ViewAsker(line->view, preemption->wants);
+
+	if (!AskerHasPrey(asker) || !PreemptionChoose(preemption, asker))
+		return false;
+	attempt->plan = PlanCreateOn(attempt->batch->plan);
+	PlanEvictions(preemption, attempt->plan, waiting->job);
+	return PlanArrival(preemption, attempt->plan, waiting->job);
+}
+
+static void
+MarkDone(Round *round, const Job *job)
+{
+	ByteMapEnter(round->done, &job->arrival, sizeof(int64))->value = round;
+}
+
+static bool
+PassesOver(void *arg, const PendingJob *job)
+{
+	const Round *round = arg;
+
+	return ByteMapGet(round->done, &job->arrival, sizeof(int64)) ||
+	       (ByteMapGet(round->hopeless, &job->kind, sizeof(uint64)) &&
+	        !HasPromise(round->fleet, job->name, NULL)) ||
+	       (round->cycle->set_aside_names && CycleSetsAside(round->cycle, job->name));
+}
+
+/* Later jobs of its kind are younger, and could do no better. */
+static void
+GiveUp(Round *round, const Waiting *waiting)
+{
+	MarkDone(round, waiting->job);
+	foreach_ptr (Waiting, member, waiting->gang ? waiting->gang->members : NIL)
+		MarkDone(round, member->job);
+	if (!waiting->job->gang && !HasPromise(round->fleet, waiting->job->name, NULL))
+		ByteMapEnter(round->hopeless, &waiting->entry->kind, sizeof(uint64))->value = round;
+}
+
+static void
+RecordEach(Batch *batch, Action action, const List *placements)
+{
+	foreach_ptr (Placement, placement, placements)
+		BatchRecord(batch, (Event){.action = action,
+		                           .job = placement->job,
+		                           .host = placement->host,
+		                           .placement = placement});
+}
+
+static void
+Record(Round *round, Line *line, const Attempt *attempt)
+{
+	Batch *batch = attempt->batch;
+
+	foreach_ptr (Victim, victim, attempt->preemption.victims)
+	{
+		RecordEach(batch, ACTION_PREEMPTED, PlanFind(batch->plan, victim->job->name)->before);
+		MarkDone(round, victim->job);
+	}
+	foreach_ptr (StoredReservation, promise, batch->plan->reservations)
+		foreach_ptr (ReservedRoom, room, promise->reservation.rooms)
+			BatchRecord(batch, (Event){.action = ACTION_RESERVED,
+			                           .job = promise->reservation.job,
+			                           .host = room->needed.host});
+	foreach_ptr (Want, want, attempt->preemption.wants)
+	{
+		const List *placed = PlanFind(batch->plan, want->job->name)->after;
+		ByteMapEntry *served = ByteMapEnter(round->served, &want->job->arrival, sizeof(int64));
+
+		round->cycle->served += served->value == NULL;
+		served->value = round;
+		RecordEach(batch, ACTION_PLACED, placed);
+
+		/* If this is rolled back, the jobs that are parked for lack of this room must be offered it. */
+		foreach_ptr (Placement, placement, placed)
+			BitAssign(line->backlog->taken, placement->slot, true);
+		if (placed)
+			ReservationNoteStart(batch, want->job);
+		else
+			MarkDone(round, want->job);
+	}
+}
+
+static bool
+TouchesSetAside(const Cycle *cycle, const SchedPlan *plan)
+{
+	foreach_ptr (JobEdit, edit, cycle->set_aside_names ? plan->edits : NIL)
+		if (CycleSetsAside(cycle, edit->job.name))
+			return true;
+	return false;
+}
+
+/* Returns whether the batch must end. */
+static bool
+Serve(Round *round, Batch *batch, Line *line, Waiting *waiting)
+{
+	Attempt attempt = {.batch = batch};
+	Problem step;
+	Acceptance acceptance = STEP_LOST_HOSTS;
+
+	while (acceptance == STEP_LOST_HOSTS)
+	{
+		if (!StepTry(line, waiting, &step, PlanPreemption, &attempt) ||
+		    TouchesSetAside(round->cycle, attempt.plan))
+		{
+			GiveUp(round, waiting);
+
+			/* An error may have left the budgets of the view half changed. */
+			return waiting->is_closed;
+		}
+
+		Size size = sizeof(uint64) * FleetBlocks(step.fleet);
+		const uint64 *before = memcpy(palloc(size), batch->available, size);
+
+		/* A host that is lost again is that of a victim, and so cannot be done without. */
+		acceptance = BatchOffer(batch, attempt.plan);
+		if (acceptance == STEP_LOST_HOSTS &&
+		    (batch->met_changes || memcmp(before, batch->available, size) == 0))
+			acceptance = STEP_LOCKED_OUT;
+	}
+	if (acceptance == STEP_ACCEPTED)
+	{
+		Record(round, line, &attempt);
+		round->retries = 0;
+		round->cycle->result.unfinished = true;
+	}
+	else if (!batch->met_changes || round->retries++ >= MOST_RETRIES)
+	{
+		round->cycle->result.met_locks = true;
+		GiveUp(round, waiting);
+	}
+	return true;
+}
+
+static bool
+MayServe(const Round *round, const Job *job)
+{
+	int32 most = round->cycle->options.max_jobs;
+
+	return most == 0 || round->cycle->served < most ||
+	       ByteMapGet(round->served, &job->arrival, sizeof(int64));
+}
+
+static void
+MakeBatch(Batch *batch, void *arg)
+{
+	Round *round = arg;
+	CycleResult *result = &round->cycle->result;
+	Line *line = LineCreate(batch->view);
+	Waiting *waiting;
+
+	round->fleet = batch->view->fleet;
+	round->has_more = false;
+	result->pending = line->backlog->instances;
+	line->available = batch->available;
+	line->ignores_quotas = line->sieve.takes_parked = true;
+	line->sieve.passes_over = PassesOver;
+	line->sieve.arg = round;
+	LineStart(line, NULL);
+	while (!round->has_more && (waiting = LineNext(line)))
+	{
+		TimestampTz at = MayPreemptAt(line, waiting);
+
+		if (!MayServe(round, waiting->job))
+		{
+			result->unfinished = true;
+			break;
+		}
+		if (at > round->fleet->now)
+			result->next_preemption = Min(result->next_preemption, at);
+		if (at > round->fleet->now || !WaitingIsOpen(waiting) || PassesOver(round, waiting->entry))
+			GiveUp(round, waiting);
+		else
+		{
+			/* Not inside a step, whose errors are blamed on its job. */
+			ResidentsOf(batch->view->fleet);
+			round->has_more = Serve(round, batch, line, waiting);
+		}
+		if (!round->has_more)
+			LineDrop(line, waiting);
+		round->has_more |= list_length(line->read) >= BATCH_JOBS;
+	}
+}
+
+void
+Preempt(Cycle *cycle)
+{
+	if (!preemption_enabled || cycle->result.pending == 0 || !DatabaseIsUpdated())
+		return;
+
+	Round round = {.cycle = cycle,
+	               .done = ByteMapCreate(cycle->context),
+	               .hopeless = ByteMapCreate(cycle->context),
+	               .served = ByteMapCreate(cycle->context),
+	               .has_more = true};
+
+	while (round.has_more && !cycle->is_stopped)
+		BatchRun(cycle, MakeBatch, &round);
+}
+
+/* The hosts that would take some instance of the step if nothing ran on them. */
+static uint64 *
+HostsOfUse(const Problem *step)
+{
+	uint64 *hosts = palloc0(sizeof(uint64) * FleetBlocks(step->fleet));
+
+	for (const Ask *ask = step->asks; ask < step->asks + step->count; ask++)
+	{
+		if (ask > step->asks && RequestsCompare(ask[-1].request, ask->request) == 0)
+			continue;
+
+		const uint64 *eligible =
+		    DecisionEligibleHosts(DecisionCreateUnranked(step->fleet, ask->request), true);
+
+		for (int block = 0; block < FleetBlocks(step->fleet); block++)
+			hosts[block] |= eligible[block];
+	}
+	return hosts;
+}
+
+/* What to add to the reason of a job that has waited out its delay, or has not; or NULL. */
+static const char *
+PreemptionRemark(Line *line, Waiting *waiting, const Problem *step)
+{
+	TimestampTz at = MayPreemptAt(line, waiting);
+	bool is_due = at <= step->fleet->now;
+	uint64 key[] = {waiting->entry->kind, is_due};
+	ByteMapEntry *known = ByteMapEnter(line->remarks, key, sizeof(key));
+
+	if (!known->value)
+	{
+		Asker *asker = ViewAsker(line->view, WantsOf(step));
+		const char *obstacle = AskerObstacle(asker, step->met_quota ? NULL : HostsOfUse(step));
+
+		if (!is_due && AskerHasPrey(asker))
+			obstacle = at == NEVER ? "its option evict_others is false" : "its preemption.delay is not over";
+		known->value = MemoryContextStrdup(line->context, obstacle ? obstacle : "");
+	}
+	return *(const char *) known->value ? known->value : NULL;
+}
+
+const char *
+ReasonUnderPreemption(Line *line, Waiting *waiting, const Problem *step, const Refusal *refusal)
+{
+	if (HasPromise(step->fleet, waiting->job->name, waiting->job->gang))
+		return PROMISED_REASON;
+
+	const char *reason = RefusalToReason(refusal);
+	const char *remark = preemption_enabled && waiting->entry &&
+	                             refusal->code != ERRCODE_SCHED_FITS_NOWHERE && DatabaseIsUpdated()
+	                         ? PreemptionRemark(line, waiting, step)
+	                         : NULL;
+
+	return remark ? psprintf("%s; it cannot preempt, as %s", reason, remark) : reason;
+}
