@@ -17,7 +17,7 @@ from replay import ReplayError
 
 # The other parts run only when named, which keeps a run to about eight minutes.
 DEFAULT = ("place", "conditions", "claims", "gpu", "packing", "waits", "reclaim", "backlog", "worker",
-           "life", "scaling")
+           "life", "preemption", "scaling")
 
 
 def describe_machine() -> str:
