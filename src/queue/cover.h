@@ -29,7 +29,8 @@ typedef struct Piece
 {
 	int32 priority;
 	TimestampTz since;
-	int64 id; /* orders those of one time, and is not used twice */
+	int64 id;           /* orders those of one time, and is not used twice */
+	const void *holder; /* for whoever made the piece */
 } Piece;
 
 /* In the order in which guarantees cover them. */

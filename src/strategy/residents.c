@@ -102,7 +102,8 @@ LodgingSlot(Lodging *lodging, const Fleet *fleet)
 static Piece
 PieceAt(const Resident *job, int index)
 {
-	return (Piece){job->priority, job->instances[index].since, job->instances[index].id};
+	return (Piece){job->priority, job->instances[index].since, job->instances[index].id,
+	               &job->instances[index]};
 }
 
 /* A minimum is as old as its youngest instance, since only that one made it whole. */

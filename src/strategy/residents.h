@@ -113,7 +113,7 @@ extern void ResidentsOrder(Residents *residents);
 extern void ResidentsPut(Residents *residents, const Job *job, const List *placements);
 extern void ResidentsRemove(Residents *residents, const char *name);
 
-/* The piece that an instance is or belongs to. */
+/* The piece that an instance is or belongs to. Its holder is the youngest instance in it. */
 extern Piece InstancePiece(const Instance *instance, const Pile **pile);
 
 /* NO_SLOT if the host has gone. */

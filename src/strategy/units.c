@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "lib/binaryheap.h"
 #include "miscadmin.h"
 #include "strategy/asker.h"
 
@@ -220,19 +221,59 @@ PileIsBelow(const Pile *pile, const char *path)
 	       (pile->queue[length] == '\0' || pile->queue[length] == '.');
 }
 
-List *
-UnitsBelow(Asker *asker, const char *path)
+/* A place in a pile's prey, which is gone through from the last piece to the first. */
+typedef struct Cursor
 {
+	const Pile *pile;
+	const Piece *piece;
+	Rank rank;
+} Cursor;
+
+/* The lowest rank is on top of the heap, and in a rank the youngest. */
+static int
+CompareCursors(Datum a, Datum b, void *arg)
+{
+	const Cursor *left = (Cursor *) DatumGetPointer(a);
+	const Cursor *right = (Cursor *) DatumGetPointer(b);
+	int order = RankCompare(right->rank, left->rank);
+
+	return order != 0 ? order : PieceIsBefore(right->piece, left->piece) ? 1 : -1;
+}
+
+static Datum
+CursorAt(Asker *asker, Cursor *cursor, const Pile *pile, const Piece *piece)
+{
+	*cursor = (Cursor){pile, piece, CoverRank(asker->cover, pile, piece)};
+	return PointerGetDatum(cursor);
+}
+
+List *
+UnitsBelow(Asker *asker, const char *path, int enough, bool *are_all)
+{
+	const List *piles = asker->residents->piles;
+	Cursor *cursors = palloc(sizeof(Cursor) * list_length(piles));
+	binaryheap *heap = binaryheap_allocate(list_length(piles), CompareCursors, NULL);
 	List *units = NIL;
 
-	visit++;
-	foreach_ptr (Lodging, lodging, AskerHasPrey(asker) ? asker->residents->lodgings : NIL)
+	foreach_ptr (Pile, pile, piles)
+		if (asker->prospects[pile->number].first_prey && (!path || PileIsBelow(pile, path)))
+			binaryheap_add_unordered(
+			    heap, CursorAt(asker, &cursors[pile->number], pile, &pile->pieces[pile->count - 1]));
+	binaryheap_build(heap);
+	for (visit++; !binaryheap_empty(heap) && list_length(units) < enough;)
 	{
+		Cursor *cursor = (Cursor *) DatumGetPointer(binaryheap_first(heap));
+
 		CHECK_FOR_INTERRUPTS();
-		for (const Lodger *lodger = lodging->lodgers; lodger < lodging->lodgers + lodging->count; lodger++)
-			if (LodgerIsPrey(asker, lodger) && (!path || PileIsBelow(lodger->pile, path)))
-				units = AppendUnitsOf(asker, units, lodger->instance);
+		units = AppendUnitsOf(asker, units, cursor->piece->holder);
+		if (cursor->piece == asker->prospects[cursor->pile->number].first_prey)
+			(void) binaryheap_remove_first(heap);
+		else
+			binaryheap_replace_first(heap, CursorAt(asker, cursor, cursor->pile, cursor->piece - 1));
 	}
+	*are_all = binaryheap_empty(heap);
+	binaryheap_free(heap);
+	pfree(cursors);
 	return Arrange(units);
 }
 

@@ -47,8 +47,13 @@ extern Rank AskerRank(const Asker *asker); /* of its lowest member */
 extern bool AskerHasPrey(Asker *asker);
 
 /* The units that it may evict, from the lowest rank, and in a rank spare ones first and then the youngest. */
-extern List *UnitsOnHost(Asker *asker, int slot);        /* that have an instance there */
-extern List *UnitsBelow(Asker *asker, const char *path); /* in that queue or below it; NULL for all */
+extern List *UnitsOnHost(Asker *asker, int slot); /* that have an instance there */
+
+/*
+ * The same in that queue or below it, or for NULL anywhere. It starts from the weakest pieces, and stops once
+ * it has about enough.
+ */
+extern List *UnitsBelow(Asker *asker, const char *path, int enough, bool *are_all);
 
 /*
  * Those of the units that are not among "gone", each once and in that order. Of more spare ones than their

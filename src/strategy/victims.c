@@ -21,6 +21,10 @@
 #define EFFORT_IF_FOUND 200000
 #define EFFORT_WITH_HELPERS 400000
 
+/* How many of the weakest units are taken as helpers, in turn, before all are. */
+#define FIRST_HELPERS 128
+#define MORE_HELPERS 4096
+
 /* The search for room for one instance of an ask. */
 typedef struct Quest
 {
@@ -192,17 +196,26 @@ static bool
 HearWithHelpers(Quest *quest, const char *queue)
 {
 	Hearing *hearing = quest->hearing;
-	List *helpers = UnitsJoin(hearing->evicted, UnitsBelow(hearing->asker, queue));
 	Shortage shortage = QuotaShortage(&quest->ask);
-	Target *targets = TargetsOf(helpers, &shortage, NULL);
-	Harm floor;
-	bool is_possible = HarmBound(targets, list_length(helpers), &shortage, &floor);
+	bool is_possible = false;
+	bool are_all = false;
 
-	pfree(targets);
-	if (is_possible)
-		HearHosts(quest, SitesBegin(hearing->asker, quest->decision, quest->anywhere.allowed, &floor),
-		          helpers);
-	list_free(helpers);
+	/* The weakest nearly always do, and listing all the others would cost far more than the rest of the plan.
+	 */
+	for (int enough = FIRST_HELPERS; !are_all && !(is_possible && hearing->best);
+	     enough = enough == FIRST_HELPERS ? MORE_HELPERS : PG_INT32_MAX)
+	{
+		List *helpers = UnitsJoin(hearing->evicted, UnitsBelow(hearing->asker, queue, enough, &are_all));
+		Target *targets = TargetsOf(helpers, &shortage, NULL);
+		Harm floor;
+
+		is_possible = HarmBound(targets, list_length(helpers), &shortage, &floor);
+		pfree(targets);
+		if (is_possible)
+			HearHosts(quest, SitesBegin(hearing->asker, quest->decision, quest->anywhere.allowed, &floor),
+			          helpers);
+		list_free(helpers);
+	}
 	return is_possible;
 }
 
@@ -341,11 +354,11 @@ UnitsInTheWay(Hearing *hearing, const List *units)
 static List *
 ChooseAtOnce(Hearing *hearing)
 {
-	List *all = UnitsBelow(hearing->asker, NULL);
-
 	for (int count = EXHAUSTIVE_UNITS;; count *= 4)
 	{
-		List *units = HearingLawful(hearing, list_truncate(list_copy(all), count));
+		bool are_all;
+		List *weakest = UnitsBelow(hearing->asker, NULL, Max(count, FIRST_HELPERS), &are_all);
+		List *units = HearingLawful(hearing, list_truncate(list_copy(weakest), count));
 
 		if (units && HearingAllows(hearing, units))
 		{
@@ -353,7 +366,7 @@ ChooseAtOnce(Hearing *hearing)
 
 			return fewer && HearingAllows(hearing, fewer) ? fewer : units;
 		}
-		if (count >= list_length(all))
+		if (are_all && count >= list_length(weakest))
 			return NIL;
 	}
 }
