@@ -12,6 +12,9 @@
 #include "queue/quota.h"
 #include "strategy/asker.h"
 
+/* A reclaim that is lawful only with more victims than this near the asker is a last resort. */
+#define FEW_PIECES 12
+
 /* The asker's jobs in one queue, taken at their weakest. */
 typedef struct Member
 {
@@ -149,32 +152,59 @@ EndsWithin(Asker *asker, const Member *member, const Queue *fork, const List *in
 	return false;
 }
 
-/* Finds the prey that the member can reclaim only along with nearer prey, and drops it if there is none. */
+/* The depth of the member's deepest queue that would hold all its work with so much less of it, or 0. */
+static int
+HoldingDepth(Asker *asker, const Member *member, const Resources *freed)
+{
+	for (const Queue *queue = member->queue; queue; queue = queue->parent)
+		if (CoverHoldsAll(asker->cover_after, queue, member->size, freed))
+			return queue->depth;
+	return 0;
+}
+
+/*
+ * Finds the prey that the member can reclaim only along with nearer prey. It is dropped if there is none, and
+ * is a last resort if that would take many.
+ */
 static void
 HoldToGuarantee(Asker *asker, const Member *member)
 {
+	const Resources *largest = ResourcesEmpty();
 	int nearest = 0;
-	int holding = 0; /* the depth of its deepest queue that holds all its work */
 
-	for (const Queue *queue = member->queue; queue && holding == 0; queue = queue->parent)
-		if (CoverHoldsAll(asker->cover_after, queue, member->size, ResourcesEmpty()))
-			holding = queue->depth;
 	foreach_ptr (Pile, pile, asker->residents->piles)
-		if (asker->prospects[pile->number].first_prey)
-			nearest = Max(nearest, QueueFork(member->queue, CoverQueue(asker->cover, pile))->depth);
+	{
+		if (!asker->prospects[pile->number].first_prey && !asker->prospects[pile->number].last_resort)
+			continue;
+
+		int fork = QueueFork(member->queue, CoverQueue(asker->cover, pile))->depth;
+
+		nearest = Max(nearest, fork);
+		if (fork > 1)
+			largest = ResourcesMax(largest, ResourcesLimitedBy(pile->size, member->size));
+	}
+
+	int holding = HoldingDepth(asker, member, ResourcesEmpty());
+	int soon_holding = HoldingDepth(asker, member, ResourcesTimes(largest, FEW_PIECES));
+
 	foreach_ptr (Pile, pile, asker->residents->piles)
 	{
 		Prospect *prospect = &asker->prospects[pile->number];
 		const Queue *queue = CoverQueue(asker->cover, pile);
 
-		if (!prospect->first_prey || queue == member->queue)
+		if ((!prospect->first_prey && !prospect->last_resort) || queue == member->queue)
 			continue;
 
 		int fork = QueueFork(member->queue, queue)->depth;
 
 		prospect->exceeds_guarantee |= holding <= fork;
 		if (holding <= fork && nearest <= fork)
+			prospect->first_prey = prospect->last_resort = NULL;
+		else if (soon_holding <= fork && prospect->first_prey)
+		{
+			prospect->last_resort = prospect->first_prey;
 			prospect->first_prey = NULL;
+		}
 	}
 }
 
@@ -212,9 +242,26 @@ AskerCreate(Fleet *fleet, QueueTree *tree, Residents *residents, const List *wan
 	for (int i = 0; i < list_length(residents->piles); i++)
 	{
 		asker->has_rivals |= asker->prospects[i].first_rival != NULL;
-		asker->has_prey |= asker->prospects[i].first_prey != NULL;
+		asker->has_prey |= asker->prospects[i].first_prey || asker->prospects[i].last_resort;
 	}
 	return asker;
+}
+
+bool
+AskerWiden(Asker *asker)
+{
+	bool widens = false;
+
+	for (int i = 0; i < list_length(asker->residents->piles); i++)
+		if (asker->prospects[i].last_resort)
+		{
+			asker->prospects[i].first_prey = asker->prospects[i].last_resort;
+			asker->prospects[i].last_resort = NULL;
+			widens = true;
+		}
+	if (widens)
+		asker->units = ByteMapCreate(asker->context);
+	return widens;
 }
 
 Rank

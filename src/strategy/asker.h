@@ -32,7 +32,8 @@ typedef struct Prospect
 {
 	const Piece *first_rival; /* NULL for none */
 	const Piece *first_prey;
-	bool exceeds_guarantee; /* to reclaim from it, the asker must also evict nearer work */
+	const Piece *last_resort; /* becomes the first prey with AskerWiden */
+	bool exceeds_guarantee;   /* to reclaim from it, the asker must also evict nearer work */
 } Prospect;
 
 struct Asker

@@ -43,6 +43,12 @@ extern Asker *AskerCreate(Fleet *fleet, QueueTree *tree, Residents *residents, c
                           const List *promised);
 extern Rank AskerRank(const Asker *asker); /* of its lowest member */
 
+/*
+ * At first it leaves out what it could reclaim only by also evicting much work near it. This takes that in,
+ * and returns whether there is any. Earlier units must not be used again.
+ */
+extern bool AskerWiden(Asker *asker);
+
 /* False only if there is no unit at all. It is cheap. */
 extern bool AskerHasPrey(Asker *asker);
 

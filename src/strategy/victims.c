@@ -381,8 +381,8 @@ TurnsAreEnough(const Hearing *hearing)
 	       !problem->met_quota && !hearing->met_rule;
 }
 
-List *
-VictimsChoose(Asker *asker, Absences *absences, const Problem *problem)
+static List *
+Choose(Asker *asker, Absences *absences, const Problem *problem)
 {
 	Hearing hearing = {.asker = asker, .absences = absences};
 	bool is_single = problem->count == 1 && problem->asks->least == 1;
@@ -399,4 +399,12 @@ VictimsChoose(Asker *asker, Absences *absences, const Problem *problem)
 
 	/* Some may be needless on another host, or beside the victims of a later instance. */
 	return list_length(victims) > 1 ? HearingReprieve(&hearing, UnitsJoin(NIL, victims)) : victims;
+}
+
+List *
+VictimsChoose(Asker *asker, Absences *absences, const Problem *problem)
+{
+	List *victims = Choose(asker, absences, problem);
+
+	return victims == NIL && AskerWiden(asker) ? Choose(asker, absences, problem) : victims;
 }
