@@ -120,11 +120,23 @@ BoundByWeakest(Sites *sites, const Lodging *lodging, const Shortage *shortage, H
 			instances = (int64) ceil(shortage->amounts[r] / largest);
 	}
 
+	/* No set of so many is weaker than the weakest so many. */
 	const Piece *piece = &lodging->lodgers[at].piece;
+	int64 priorities = piece->priority;
 
+	for (int64 counted = 1; counted < instances;)
+	{
+		if (--at < 0)
+			return false;
+		if (!LodgerIsPrey(sites->asker, &lodging->lodgers[at]))
+			continue;
+		piece = &lodging->lodgers[at].piece;
+		priorities += piece->priority;
+		counted++;
+	}
 	*bound = (Harm){.top = {sites->least_depth, piece->priority},
 	                .instances = instances,
-	                .priorities = instances * piece->priority,
+	                .priorities = priorities,
 	                .senior = {lodging->spares > 0, piece->since, piece->id}};
 	return true;
 }
