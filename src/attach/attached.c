@@ -151,7 +151,8 @@ VerifyProvisional(AttachedTable *table)
  * row is stored, unless it could not be stored without a host.
  */
 static const char *
-ClaimProvisionally(AttachedTable *table, const char *key, const NullableDatum *arguments, const char *given)
+ClaimProvisionally(AttachedTable *table, const char *key, const NullableDatum *arguments, const char *given,
+                   bool inserts)
 {
 	Job *job = RowJob(table, arguments, NULL);
 	Job *existing = LockJobOrName(job->name);
@@ -161,6 +162,10 @@ ClaimProvisionally(AttachedTable *table, const char *key, const NullableDatum *a
 		return given || !existing->attachment ? given : RowJobHost(existing);
 	if (defers)
 		job->mode = MODE_TRY;
+
+	/* An eviction cannot be taken back, so it waits for the end of the statement, like a refusal. */
+	job->may_be_void = inserts && job->request.evict_others == FLAG_TRUE &&
+	                   (given ? defers : !AttachedHostIsRequired(table)) && AttachedHasOtherKeys(table);
 
 	const char *host = RowJobSubmit(job, arguments, given);
 
@@ -295,7 +300,8 @@ HostToStore(AttachedTable *table, HeapTuple old, HeapTuple new, const char *key,
 		                                                                                            : given;
 	if (job)
 		return given ? given : RowJobHost(job);
-	return AsksAsBefore(table, old, given, request) ? given : ClaimProvisionally(table, key, request, given);
+	return AsksAsBefore(table, old, given, request) ? given
+	                                                : ClaimProvisionally(table, key, request, given, !old);
 }
 
 static HeapTuple
@@ -337,6 +343,13 @@ AttachedBeforeRow(AttachedTable *table, HeapTuple old, HeapTuple new)
 	return to_store;
 }
 
+/* Whether a row that got no host while it was being stored is left without one. */
+static bool
+TriesOnce(const Job *job)
+{
+	return job->mode == MODE_TRY && job->request.evict_others != FLAG_TRUE;
+}
+
 /*
  * Whether the row and its job agree already. It goes by the job and not by the old row, whose request may
  * depend on tables that have changed since.
@@ -354,7 +367,7 @@ IsSettled(AttachedTable *table, HeapTuple old, HeapTuple new, const char *key)
 
 	if (!job)
 		return !request || AsksAsBefore(table, old, host, request) ||
-		       (!host && RowJob(table, request, NULL)->mode == MODE_TRY);
+		       (!host && TriesOnce(RowJob(table, request, NULL)));
 	return request && RowJobIsAsWanted(job, RowJob(table, request, job)) &&
 	       (NameEquals(RowJobHost(job), host) ||
 	        (job->placed == 0 && old && NameEquals(AttachedHost(table, old), host)));

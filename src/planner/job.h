@@ -74,6 +74,7 @@ typedef struct Job
 	/* The rest is not stored. */
 	bool is_locked;
 	bool row_is_changing; /* the statement on its attached row will write the host itself */
+	bool may_be_void;     /* its row may yet be dropped, so nobody is evicted for it */
 	bool knows_allowances;
 	List *allowances;
 	List *new_queues; /* the dynamic queues that must be stored with it */

@@ -73,6 +73,24 @@ AttachedHostIsRequired(const AttachedTable *table)
 	return Column(table, table->host_column)->attnotnull;
 }
 
+bool
+AttachedHasOtherKeys(const AttachedTable *table)
+{
+	List *indexes = RelationGetIndexList(table->relation);
+	ListCell *cell;
+
+	foreach (cell, indexes)
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+		bool is_key = index->rd_index->indisunique || index->rd_index->indisexclusion;
+
+		index_close(index, AccessShareLock);
+		if (is_key && lfirst_oid(cell) != table->key_index)
+			return true;
+	}
+	return false;
+}
+
 /*
  * A domain's checks are its owner's code, which must not run as whoever writes to the table through a verb.
  */

@@ -47,6 +47,7 @@ extern UserSignature RequestSignature(Relation relation);
 extern char *AttachedKey(const AttachedTable *table, HeapTuple tuple);
 extern char *AttachedHost(const AttachedTable *table, HeapTuple tuple);
 extern bool AttachedHostIsRequired(const AttachedTable *table);
+extern bool AttachedHasOtherKeys(const AttachedTable *table); /* on which ON CONFLICT could drop a row */
 extern HeapTuple AttachedWithHost(const AttachedTable *table, HeapTuple tuple, const char *host);
 extern HeapTuple AttachedFetch(const AttachedTable *table, const char *key, Snapshot snapshot);
 extern List *AttachedKeys(const AttachedTable *table, bool with_host);

@@ -40,7 +40,7 @@ EvictingBegin(EvictingClaim *claim)
 	const Job *job = llast(claim->claim.jobs);
 
 	claim->evicts = preemption_enabled && job->request.evict_others == FLAG_TRUE && !JobKeepsWaiting(job) &&
-	                !job->forced && DatabaseIsUpdated();
+	                !job->forced && !job->may_be_void && DatabaseIsUpdated();
 	claim->context = CurrentMemoryContext;
 	claim->claim.prepare = claim->evicts ? LockVictims : NULL;
 }
