@@ -39,6 +39,7 @@ INSERT INTO sched_queues (path, properties, template) VALUES ('root.a',
 UPDATE sched_queues SET template = NULL, properties =
     '{"application.sort.policy": "Owner", "job.modes": "all", "job.provider": "pack", "preemption.delay": "1h30m",
       "preemption.minruntime": 0, "preemption.policy": "Fence", "priority.max": -1, "time.limit": "none", "usage.halflife": "168h"}';
+UPDATE sched_queues SET properties = '{"preemption.minRuntime": "5m", "usage.half_life": "7d", "team.contact": "ann"}';
 DELETE FROM sched_queues;
 
 -- A file and the setting disagree on preemption

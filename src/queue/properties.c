@@ -16,7 +16,9 @@
 #include "engine/mode.h"
 #include "engine/rules/registry.h"
 #include "queue/properties.h"
+#include "utils/formatting.h"
 #include "utils/timestamp.h"
+#include "utils/varlena.h"
 
 #define ALL_MODES (~0)
 #define A_LENGTH_OF_TIME "a length of time, such as 30s"
@@ -240,9 +242,29 @@ WarnOfValue(const Doc *value, const char *expected)
 	DocWarn(value, "\"%s\" is not %s, so the default applies", Excerpt(value->text), expected);
 }
 
+/* Users may keep properties of their own, so only a key that is nearly one of ours is a mistake. */
+static void
+WarnOfKey(const Doc *member)
+{
+	const int most_slips = 2;
+	const char *key = asc_tolower(member->key, strlen(member->key));
+
+	for (size_t i = 0; i < lengthof(known_properties); i++)
+	{
+		const char *known = known_properties[i].key;
+
+		if (strcmp(member->key, known) != 0 &&
+		    varstr_levenshtein_less_equal(key, (int) strlen(key), known, (int) strlen(known), 1, 1, 1,
+		                                  most_slips, true) <= most_slips)
+			DocWarn(member, "there is no such property; perhaps you meant \"%s\"", known);
+	}
+}
+
 static void
 WarnOfValues(const Doc *properties)
 {
+	foreach_ptr (Doc, member, DocMembers(properties))
+		WarnOfKey(member);
 	for (size_t i = 0; i < lengthof(known_properties); i++)
 	{
 		const Doc *value = DocGet(properties, known_properties[i].key);
