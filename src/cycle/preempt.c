@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "base/errors.h"
+#include "common/string.h"
 #include "cycle/actions.h"
 #include "cycle/line.h"
 #include "engine/rules/reserved.h"
@@ -339,5 +340,11 @@ ReasonUnderPreemption(Line *line, Waiting *waiting, const Problem *step, const R
 	                         ? PreemptionRemark(line, waiting, step)
 	                         : NULL;
 
-	return remark ? psprintf("%s; it cannot preempt, as %s", reason, remark) : reason;
+	if (!remark)
+		return reason;
+
+	/* A reason may end as a sentence does. */
+	int length = (int) strlen(reason) - pg_str_endswith(reason, ".");
+
+	return psprintf("%.*s; it cannot preempt, as %s", length, reason, remark);
 }

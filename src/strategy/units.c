@@ -387,6 +387,8 @@ AskerObstacle(Asker *asker, const uint64 *hosts)
 {
 	int examined = 0;
 
+	if (!asker->has_rivals && asker->rank.depth == 0 && ((Want *) linitial(asker->wants))->job->queue)
+		return "no guarantee covers it, and nothing in its queue has a lower priority";
 	foreach_ptr (Lodging, lodging, asker->has_rivals ? asker->residents->lodgings : NIL)
 	{
 		int slot = LodgingSlot(lodging, asker->fleet);
