@@ -120,7 +120,7 @@ static void
 ListAccounts(Listing *listing)
 {
 	foreach_ptr (JobEdit, edit, listing->plan->edits)
-		if ((edit->stored->queue || edit->job.queue) && ChangesCharge(edit))
+		if ((edit->stored->queue || edit->job.queue) && (edit->relies_on_quota || ChangesCharge(edit)))
 		{
 			ListAccountsOf(listing, edit->stored);
 			if (EditChangesQueue(edit))

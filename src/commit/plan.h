@@ -27,8 +27,9 @@ typedef struct JobEdit
 	 */
 	List *before;
 	List *after;
-	List *removed; /* those of "before" that are not in "after", each with its outcome */
-	bool is_done;  /* the job ends, and has done its part in its gang */
+	List *removed;        /* those of "before" that are not in "after", each with its outcome */
+	bool is_done;         /* the job ends, and has done its part in its gang */
+	bool relies_on_quota; /* its accounts are guarded, though the plan charges them nothing */
 } JobEdit;
 
 #define EditChangesQueue(edit) (!NameEquals((edit)->stored->queue, (edit)->job.queue))

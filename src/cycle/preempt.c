@@ -21,6 +21,9 @@
 /* Bounds the memory of a batch. */
 #define BATCH_JOBS 1000
 
+/* Instances above its minimum that one job gains in one step. */
+#define MOST_RECLAIMED 1024
+
 /* How often a job is tried again after it has found a row changed. */
 #define MOST_RETRIES 2
 
@@ -41,15 +44,8 @@ typedef struct Attempt
 	Batch *batch;
 	Preemption preemption;
 	SchedPlan *plan;
+	const Reservation *broken_promise; /* the job would not fit in it even without those that are stopping */
 } Attempt;
-
-static bool
-HasPromise(const Fleet *fleet, const char *job, const char *gang)
-{
-	const Reservation *reservation = ReservationFind(fleet, job, gang);
-
-	return reservation && reservation->is_promise;
-}
 
 static List *
 WantsOf(const Problem *step)
@@ -79,23 +75,61 @@ MayPreemptAt(Line *line, Waiting *waiting)
 	return at;
 }
 
+/* Gives the attempt the victims for the problem, if there are any. */
+static bool
+Choose(Attempt *attempt, Line *line, Problem *problem)
+{
+	Preemption preemption = {.view = line->view, .problem = problem, .wants = WantsOf(problem)};
+	Asker *asker = ViewAsker(line->view, preemption.wants);
+
+	if (!AskerHasPrey(asker) || !PreemptionChoose(&preemption, asker))
+		return false;
+	attempt->preemption = preemption;
+	return true;
+}
+
+/* The same problem for another number of instances of its one job. */
+static Problem *
+Resized(const Problem *step, int32 count)
+{
+	Problem *problem = palloc(sizeof(Problem));
+
+	*problem = ProblemCopy(step);
+	problem->order = (HostOrder){0};
+	problem->asks->least = problem->asks->most = count;
+	return problem;
+}
+
+/* A job has one promise at a time, so it reclaims at once for as many instances as it can. */
+static void
+ChooseForMore(Attempt *attempt, Line *line, const Waiting *waiting, const Problem *step)
+{
+	int32 can = step->asks->least;
+	int32 cannot = Min(WaitingLeft(waiting), can + MOST_RECLAIMED) + 1;
+
+	for (int32 count = cannot - 1; count > can; count = can + (cannot - can) / 2)
+		if (Choose(attempt, line, Resized(step, count)))
+			can = count;
+		else
+			cannot = count;
+}
+
 static bool
 PlanPreemption(Line *line, Waiting *waiting, Problem *step, void *arg)
 {
 	Attempt *attempt = arg;
-	Preemption *preemption = &attempt->preemption;
+	const Reservation *promise = PromiseFind(step->fleet, waiting->job->name, waiting->job->gang);
 
-	*preemption = (Preemption){.view = line->view, .problem = step, .wants = WantsOf(step)};
-	if (HasPromise(step->fleet, waiting->job->name, waiting->job->gang) && PreemptionIsUnderWay(preemption))
+	if (promise && PreemptionIsUnderWay(line->view, step))
 		return false;
-
-	Asker *asker = ViewAsker(line->view, preemption->wants);
-
-	if (!AskerHasPrey(asker) || !PreemptionChoose(preemption, asker))
+	attempt->broken_promise = promise;
+	if (!Choose(attempt, line, step))
 		return false;
+	if (step->count == 1 && !waiting->request->overrides)
+		ChooseForMore(attempt, line, waiting, step);
 	attempt->plan = PlanCreateOn(attempt->batch->plan);
-	PlanEvictions(preemption, attempt->plan, waiting->job);
-	return PlanArrival(preemption, attempt->plan, waiting->job);
+	PlanEvictions(&attempt->preemption, attempt->plan, waiting->job);
+	return PlanArrival(&attempt->preemption, attempt->plan, waiting->job);
 }
 
 static void
@@ -111,7 +145,7 @@ PassesOver(void *arg, const PendingJob *job)
 
 	return ByteMapGet(round->done, &job->arrival, sizeof(int64)) ||
 	       (ByteMapGet(round->hopeless, &job->kind, sizeof(uint64)) &&
-	        !HasPromise(round->fleet, job->name, NULL)) ||
+	        !PromiseFind(round->fleet, job->name, NULL)) ||
 	       (round->cycle->set_aside_names && CycleSetsAside(round->cycle, job->name));
 }
 
@@ -122,7 +156,7 @@ GiveUp(Round *round, const Waiting *waiting)
 	MarkDone(round, waiting->job);
 	foreach_ptr (Waiting, member, waiting->gang ? waiting->gang->members : NIL)
 		MarkDone(round, member->job);
-	if (!waiting->job->gang && !HasPromise(round->fleet, waiting->job->name, NULL))
+	if (!waiting->job->gang && !PromiseFind(round->fleet, waiting->job->name, NULL))
 		ByteMapEnter(round->hopeless, &waiting->entry->kind, sizeof(uint64))->value = round;
 }
 
@@ -194,8 +228,12 @@ Serve(Round *round, Batch *batch, Line *line, Waiting *waiting)
 		{
 			GiveUp(round, waiting);
 
+			/* A promise that cannot be kept, nor made anew, would only hold others off. */
+			if (attempt.broken_promise)
+				ReservationNoteStart(batch, linitial(attempt.broken_promise->jobs));
+
 			/* An error may have left the budgets of the view half changed. */
-			return waiting->is_closed;
+			return waiting->is_closed || attempt.broken_promise;
 		}
 
 		Size size = sizeof(uint64) * FleetBlocks(step.fleet);
@@ -331,7 +369,7 @@ PreemptionRemark(Line *line, Waiting *waiting, const Problem *step)
 const char *
 ReasonUnderPreemption(Line *line, Waiting *waiting, const Problem *step, const Refusal *refusal)
 {
-	if (HasPromise(step->fleet, waiting->job->name, waiting->job->gang))
+	if (PromiseFind(step->fleet, waiting->job->name, waiting->job->gang))
 		return PROMISED_REASON;
 
 	const char *reason = RefusalToReason(refusal);

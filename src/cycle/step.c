@@ -12,6 +12,7 @@
 #include "engine/equivalence.h"
 #include "engine/rules/registry.h"
 #include "store/placements.h"
+#include "store/reservations.h"
 #include "utils/memutils.h"
 
 typedef struct StepCall
@@ -163,11 +164,47 @@ ClassHasFailed(const Waiting *waiting)
 	return !waiting->gang && waiting->class->too_many > 0 && StepCount(waiting) >= waiting->class->too_many;
 }
 
+/*
+ * A job takes the room that it was promised, and all of it in one step, since its start ends the promise. So
+ * it waits for the last of its victims, until their grace is over.
+ */
+static bool
+SolveAsPromised(Waiting *waiting, Problem *step, Reservation *promise)
+{
+	const uint64 *promised = ReservedHosts(step->fleet, promise);
+	uint64 *hosts = palloc(sizeof(uint64) * FleetBlocks(step->fleet));
+	Problem there = ProblemCopy(step);
+
+	for (int block = 0; block < FleetBlocks(step->fleet); block++)
+		hosts[block] = promised[block] & (step->allowed ? step->allowed[block] : PG_UINT64_MAX);
+	there.allowed = hosts;
+	if (step->count == 1)
+		there.asks->least = there.asks->most =
+		    Min(ReservedInstances(promise, waiting->job), WaitingLeft(waiting));
+	if (ProblemSolve(&there))
+	{
+		*step = there;
+		return true;
+	}
+	if (promise->starts_at > step->fleet->now)
+		step->asks->least = there.asks->least;
+	step->asks->most = Max(step->asks->most, there.asks->most);
+	return false;
+}
+
 bool
 StepSolve(Line *line, Waiting *waiting, Problem *step)
 {
 	JobClass *class = waiting->class;
+	Reservation *promise = PromiseFind(step->fleet, waiting->job->name, waiting->job->gang);
 
+	if (promise && waiting->gained == 0)
+	{
+		if (SolveAsPromised(waiting, step, promise) || ProblemSolve(step))
+			return true;
+		Fail(line, waiting, false);
+		return false;
+	}
 	if (ClassHasFailed(waiting))
 	{
 		Fail(line, waiting, class->is_parkable);
@@ -195,7 +232,8 @@ StepSurelyFails(Line *line, Waiting *waiting)
 	bool may_raise = request->condition || request->group_names ||
 	                 (request->provider && !BuiltinProviderFind(request->provider));
 
-	if (waiting->gang || (!waiting->class && may_raise))
+	if (waiting->gang || (!waiting->class && may_raise) ||
+	    PromiseFind(line->view->fleet, waiting->job->name, NULL))
 		return false;
 	MemoryContextReset(line->scratch);
 

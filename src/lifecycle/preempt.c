@@ -24,7 +24,7 @@ ViewAsker(View *view, const List *wants)
 		{
 			Want *want = palloc(sizeof(Want));
 
-			*want = (Want){job, Max(JobShortfall(job), 1)};
+			*want = (Want){job, ReservedInstances(reservation, job)};
 			promised = lappend(promised, want);
 		}
 	return AskerCreate(view->fleet, ViewQueues(view), ResidentsOf(view->fleet), wants, promised);
@@ -41,13 +41,13 @@ ReadBudgets(void *arg, const char *name, int32 *placed)
 }
 
 static Absences *
-AbsencesFor(const Preemption *preemption)
+AbsencesFor(View *view, const Problem *problem)
 {
 	bool has_quota = false;
 
-	for (int i = 0; i < preemption->problem->count; i++)
-		has_quota |= preemption->problem->asks[i].budgets != NIL;
-	return AbsencesBegin(preemption->view->fleet, has_quota ? ReadBudgets : NULL, preemption->view);
+	for (int i = 0; i < problem->count; i++)
+		has_quota |= problem->asks[i].budgets != NIL;
+	return AbsencesBegin(view->fleet, has_quota ? ReadBudgets : NULL, view);
 }
 
 /* Supposes that the instances which are stopping have gone, and returns their placements. */
@@ -66,13 +66,15 @@ SupposeStopped(Absences *absences)
 }
 
 bool
-PreemptionIsUnderWay(Preemption *preemption)
+PreemptionIsUnderWay(View *view, const Problem *problem)
 {
-	Absences *absences = AbsencesFor(preemption);
+	Absences *absences = AbsencesFor(view, problem);
+	Problem anywhere = ProblemCopy(problem);
 
+	anywhere.allowed = NULL;
 	SupposeStopped(absences);
 
-	bool fits = ProblemHasSolution(preemption->problem);
+	bool fits = ProblemHasSolution(&anywhere);
 
 	AbsencesUndo(absences);
 	return fits;
@@ -120,7 +122,7 @@ bool
 PreemptionChoose(Preemption *preemption, Asker *asker)
 {
 	Problem *problem = preemption->problem;
-	Absences *absences = AbsencesFor(preemption);
+	Absences *absences = AbsencesFor(preemption->view, problem);
 
 	if (!preemption->is_at_once)
 		SupposeStopped(absences);
@@ -195,7 +197,7 @@ bool
 PlanArrival(const Preemption *preemption, SchedPlan *plan, const Job *asker)
 {
 	Problem *problem = preemption->problem;
-	Absences *absences = AbsencesFor(preemption);
+	Absences *absences = AbsencesFor(preemption->view, problem);
 
 	AddFreed(absences, plan);
 
@@ -226,10 +228,11 @@ PlanArrival(const Preemption *preemption, SchedPlan *plan, const Job *asker)
 		/* Its row is its lock, and so keeps the promise from a job that is being released or changed. */
 		foreach_ptr (Want, want, preemption->wants)
 		{
-			Job *planned = &PlanJob(plan, unconstify(Job *, want->job))->job;
+			JobEdit *edit = PlanJob(plan, unconstify(Job *, want->job));
 
-			planned->reason = PROMISED_REASON;
-			planned->blocked_by = NULL;
+			edit->job.reason = PROMISED_REASON;
+			edit->job.blocked_by = NULL;
+			edit->relies_on_quota = true;
 		}
 	}
 	AbsencesUndo(absences);

@@ -36,7 +36,7 @@ extern Asker *ViewAsker(View *view, const List *wants);
 extern bool PreemptionChoose(Preemption *preemption, Asker *asker);
 
 /* Whether the problem will have a solution when those that are stopping have gone. */
-extern bool PreemptionIsUnderWay(Preemption *preemption);
+extern bool PreemptionIsUnderWay(View *view, const Problem *problem);
 
 /* Has the plan stop the victims, for the sake of that job. */
 extern void PlanEvictions(const Preemption *preemption, SchedPlan *plan, const Job *asker);

@@ -7,6 +7,7 @@
 #include "access/xact.h"
 #include "base/names.h"
 #include "catalog/pg_type.h"
+#include "queue/quota.h"
 #include "store/jobs.h"
 #include "store/access/locks.h"
 #include "store/placements.h"
@@ -136,6 +137,20 @@ ReservationJob(const Reservation *reservation, Snapshot snapshot)
 	if (!job || job->arrival != reservation->arrival || job->gated || JobPending(job) == 0)
 		return NULL;
 	return reservation->is_promise || (JobShortfall(job) > 0 && !JobIsHeldBack(job)) ? job : NULL;
+}
+
+int32
+ReservedInstances(const Reservation *reservation, const Job *job)
+{
+	Amount each = ResourcesTotal(JobResources(job));
+	int32 least = Max(JobShortfall(job), 1);
+	Amount instances = 0;
+
+	if (!reservation->is_promise || list_length(reservation->jobs) > 1 || job->request.overrides || each == 0)
+		return least;
+	foreach_ptr (ReservedRoom, room, reservation->rooms)
+		instances += room->needed.exclusive ? 1 : ResourcesTotal(room->needed.resources) / each;
+	return (int32) Max(Min(instances, JobPending(job)), least);
 }
 
 static List *

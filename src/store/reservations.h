@@ -26,6 +26,9 @@ extern List *ReservationsRead(Snapshot snapshot);
 /* Its job, or NULL if that does not wait for it any more. */
 extern Job *ReservationJob(const Reservation *reservation, Snapshot snapshot);
 
+/* How many instances of one of its jobs it has room for. A promise may be for more than the minimum. */
+extern int32 ReservedInstances(const Reservation *reservation, const Job *job);
+
 extern StoredReservation *ReservationCopy(const StoredReservation *stored);
 extern void ReservationStore(StoredReservation *stored);
 extern void ReservationRemove(StoredReservation *stored);

@@ -80,7 +80,7 @@ static Bar
 MemberBar(const Asker *asker, const Member *member, const Queue *queue, Rank rank)
 {
 	if (queue == member->queue)
-		return rank.priority >= member->priority                             ? BAR_CLAIM
+		return rank.priority >= member->priority || asker->is_growing        ? BAR_CLAIM
 		       : asker->is_returning && RankCompare(rank, member->rank) >= 0 ? BAR_RETURNING
 		                                                                     : BAR_NONE;
 
@@ -226,7 +226,10 @@ AskerCreate(Fleet *fleet, QueueTree *tree, Residents *residents, const List *wan
 	                 .placements = ByteMapCreate(CurrentMemoryContext),
 	                 .needs_host = ByteMapCreate(CurrentMemoryContext)};
 	foreach_ptr (Want, want, wants)
+	{
+		asker->is_growing |= want->count > JobShortfall(want->job);
 		asker->is_returning |= want->job->returning != NIL;
+	}
 	for (int i = list_length(before); i < list_length(after); i++)
 		AddMember(asker, list_nth(after, i));
 	foreach_ptr (Pile, pile, residents->piles)

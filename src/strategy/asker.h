@@ -44,6 +44,7 @@ struct Asker
 	const List *wants;
 	List *members; /* one for each queue that the wants are in */
 	Rank rank;
+	bool is_growing;     /* it wants more than its minimum, for which it may only reclaim */
 	bool is_returning;   /* it has run before */
 	Cover *cover;        /* without it */
 	Cover *cover_after;  /* with it */

@@ -86,6 +86,14 @@ ReservationFind(const Fleet *fleet, const char *job, const char *gang)
 	return found;
 }
 
+Reservation *
+PromiseFind(const Fleet *fleet, const char *job, const char *gang)
+{
+	Reservation *found = ReservationFind(fleet, job, gang);
+
+	return found && found->is_promise ? found : NULL;
+}
+
 List *
 ReservationsAgainst(const Fleet *fleet, const Request *request)
 {

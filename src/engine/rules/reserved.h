@@ -48,6 +48,7 @@ extern List *ReservedRoomsOf(const List *placements);
 /* The fleet's reservation or promise for the job or, if "gang" is not NULL, for that gang. NULL if none. */
 extern Reservation *ReservationFind(const Fleet *fleet, const char *job, const char *gang);
 #define ReservationOf(fleet, job) ReservationFind(fleet, (job)->name, (job)->gang)
+extern Reservation *PromiseFind(const Fleet *fleet, const char *job, const char *gang); /* only a promise */
 
 extern const uint64 *ReservedHosts(const Fleet *fleet, Reservation *reservation);
 

@@ -1,0 +1,153 @@
+-- What a preemption looks like from outside: grace and promises, events, history, reasons, shields and rights.
+BEGIN;
+SELECT no_plan();
+\ir life.psql
+
+CREATE FUNCTION reason(job text) RETURNS text LANGUAGE sql RETURN (SELECT reason FROM sched_jobs WHERE name = job);
+
+CREATE FUNCTION why_not(job text) RETURNS text LANGUAGE sql RETURN substring(reason(job) FROM 'it cannot preempt, as (.*)');
+
+-- One host of 2 cpus that "low" fills, and "high", which wants it.
+CREATE PROCEDURE contest(low_options jsonb DEFAULT NULL, high_options jsonb DEFAULT NULL) LANGUAGE plpgsql AS $$
+BEGIN
+    CALL scene(2);
+    PERFORM sched_submit('low', 'cpu=2', options => low_options);
+    PERFORM sched_submit('high', 'cpu=2', priority => 1, mode => 'batch', options => high_options);
+END $$;
+
+CALL contest();
+SELECT is(cycle(100), '', 'nothing is evicted by default');
+SELECT is(submit($$'now', 'cpu=2', priority => 1, options => '{"evict_others": true}'$$), 'SP001', 'even if a submit asks');
+SELECT is(why_not('high'), NULL, 'and reasons say nothing of it');
+
+SET LOCAL schedpg.preemption = on;
+CALL contest();
+SELECT is(cycle(29), '', 'a job waits out its delay');
+SELECT is(why_not('high'), 'its preemption.delay is not over', 'and says so');
+SELECT is(cycle(30), 'preempted:low.1@a', 'then its victim is stopped');
+SELECT is(answer($$SELECT state || '/' || seconds(stop_by) FROM sched_heartbeat('a', '0')$$), 'stopping/60', 'with the grace');
+SELECT is(answer('SELECT job FROM sched_reservations'), 'high', 'and it is promised the room');
+CALL given($$sched_submit('higher', 'cpu=2', priority => 2, mode => 'batch')$$);
+SELECT is(cycle(31), '', 'it evicts no more meanwhile');
+SELECT is(reason('high'), 'waiting for instances to stop in the room that it has been promised', 'and says what it waits for');
+CALL given($$report('low', 'interrupted')$$);
+SELECT is(submit($$'thief', 'cpu=1', priority => 9$$), 'SP001', 'no claim gets the room');
+SELECT is(cycle(32), 'placed:high.1@a', 'nor does a higher job that waits');
+SELECT is(history('low'), '1:a 0-31 preempted', 'the history has the outcome');
+SELECT is(detail, 'high', 'and the job that preempted') FROM sched_history WHERE job = 'low';
+SELECT is(job_state('low') || ' ' || seconds(submitted_at), 'pending 0/1 0', 'the victim waits with its first submit time')
+FROM sched_jobs WHERE name = 'low';
+
+CALL contest();
+SELECT is(cycle(30) || ' ' || cycle(59) || cycle(60), 'preempted:low.1@a placed:high.1@a', 'a victim that never reports goes at its deadline');
+
+CALL contest();
+CALL given('cycle(30)', $$sched_release('high')$$);
+SELECT is(cycle(60), 'placed:low.1@a', 'a promise ends with its job');
+
+CALL scene(2, 2);
+CALL given($$sched_submit('old', 'cpu=2', hosts => '{a}')$$, $$sched_submit('young', 'cpu=2')$$,
+           $$sched_submit('high', 'cpu=2', priority => 1, mode => 'batch')$$);
+SELECT is(cycle(30), 'preempted:young.1@b', 'of equals the younger goes');
+UPDATE sched_hosts SET enabled = false WHERE name = 'b';
+SELECT is(cycle(31), 'preempted:old.1@a', 'a promise that cannot be kept is made anew');
+UPDATE sched_hosts SET enabled = false;
+CALL given('cycle(32)');
+SELECT is(answer('SELECT job FROM sched_reservations'), '', 'or else given up');
+
+CALL scene(2, 2);
+CALL given($$sched_submit('leaves', 'cpu=2', hosts => '{a}', priority => 5, options => '{"restart": false}')$$,
+           $$sched_submit('low', 'cpu=2')$$,
+           $$sched_submit('high', 'cpu=2', priority => 1, mode => 'batch')$$);
+CALL clock(20);
+CALL given($$sched_requeue('leaves')$$);
+SELECT is(cycle(30) || cycle(50), 'placed:high.1@a', 'nobody is evicted where work is stopping anyway');
+
+SET LOCAL schedpg.stop_grace = 0;
+CALL contest();
+SAVEPOINT dry_run;
+SELECT cycle(30) AS foreseen \gset
+ROLLBACK TO dry_run;
+SELECT is(all_placements(), 'low.1@a', 'a rollback undoes a preemption');
+SELECT is(cycle(30), :'foreseen', 'and has foreseen it');
+SELECT is(:'foreseen'::text, 'preempted:low.1@a placed:high.1@a', 'without a grace one cycle evicts and places');
+SELECT is(answer($$SELECT action FROM (SELECT * FROM sched_events WHERE action NOT LIKE '%reserved' ORDER BY id DESC LIMIT 2) AS last
+                   ORDER BY id$$), 'preempted placed', 'which the events record');
+
+CALL contest('{"restart": false}');
+CALL given('cycle(30)');
+SELECT is(all_jobs(), 'high=1/1', 'a victim that is not to be restarted ends');
+
+CALL contest('{"preemptible": false}');
+SELECT is(cycle(30) || why_not('high'), 'job "low" is not preemptible', 'the option preemptible shields a job');
+CALL contest(NULL, '{"evict_others": false}');
+SELECT is(cycle(30) || why_not('high'), 'its option evict_others is false', 'evict_others keeps one from preempting');
+
+CALL scene(2, 2);
+CALL given($$sched_submit('low', 'cpu=2')$$, $$sched_move('low')$$, $$sched_submit('high', 'cpu=2', priority => 1, mode => 'batch')$$);
+SELECT is(cycle(30) || why_not('high'), 'job "low" is moving', 'a moving instance stays');
+
+CALL scene(3);
+CALL given($$sched_submit('elastic', 'cpu=1', count => 2, min_count => 1)$$, $$sched_submit('young', 'cpu=1')$$,
+           $$sched_submit('high', 'cpu=1', priority => 1, count => 3, min_count => 1, mode => 'batch')$$);
+SELECT is(cycle(30), 'preempted:elastic.2@a placed:high.1@a', 'an instance above a minimum goes first');
+SELECT is(cycle(31), '', 'and priority wins no more than a minimum');
+
+CALL scene(1, 1);
+CALL given($$sched_submit('one', 'cpu=1')$$, $$sched_submit('two', 'cpu=1')$$,
+           $$sched_submit('first', 'cpu=1', priority => 1, mode => 'batch')$$, $$sched_submit('second', 'cpu=1', priority => 1, mode => 'batch')$$);
+CALL clock(30);
+SELECT is(answer($$SELECT job FROM sched_run(max_jobs => 1) WHERE action = 'placed'$$), 'first', 'max_jobs counts those that preempt');
+
+-- A submit.
+SET LOCAL schedpg.stop_grace = '30s';
+CALL scene(2, 1);
+CALL given($$sched_submit('low', 'cpu=2')$$);
+SELECT is(submit($$'plain', 'cpu=2', priority => 1$$), 'SP001', 'a submit evicts only if it asks to');
+SELECT is(submit($$'equal', 'cpu=2', options => '{"evict_others": true}'$$), 'SP001', 'and only by the rules');
+SELECT is(submit($$'wide', 'cpu=2', count => 2, priority => 1, mode => 'try', options => '{"evict_others": true}'$$) ||
+          submit($$'small', 'cpu=1', priority => 1, options => '{"evict_others": true}'$$) || ' ' || placements('low'),
+          '1:b 1:a', 'and neither in vain nor without need');
+CREATE ROLE preemption_submitter;
+SELECT sched_grant('preemption_submitter', 'submit') \gset
+SET LOCAL ROLE preemption_submitter;
+SELECT is(submit($$'vm', 'cpu=2', priority => 1, options => '{"evict_others": true}'$$), '42501', 'it needs the level operate');
+RESET ROLE;
+SELECT is(submit($$'vm', 'cpu=2', priority => 1, options => '{"evict_others": true}'$$), '1:a', 'it waits for no delay');
+SELECT is(history('low') || ' ' || job_state('low'), '1:a 0-0 preempted pending 0/1', 'and gives no grace');
+
+CALL scene(1, 1);
+CALL given($$sched_submit('held', 'cpu=1', priority => 5, hold => '10s')$$, $$sched_submit('low', 'cpu=1')$$);
+CALL clock(10);
+SELECT is(submit($$'vm', 'cpu=1', priority => 1, options => '{"evict_others": true}'$$) || ' ' || placements('low'),
+          '1:a 1:b', 'the room of a lapsed hold is taken first');
+
+-- Queues.
+CALL scene(4, 4);
+INSERT INTO sched_queues (path, guaranteed, submit_acl) VALUES ('root.lent', 'cpu=5', '*'), ('root.borrows', 'cpu=3', '*');
+CREATE PROCEDURE borrow(settings jsonb) LANGUAGE plpgsql AS $$
+BEGIN
+    CALL scene(4, 4);
+    UPDATE sched_queues SET properties = settings WHERE path = 'root.borrows';
+    PERFORM sched_submit('borrower', 'cpu=1', count => 8, min_count => 1, queue => 'root.borrows');
+    PERFORM sched_submit('array', 'cpu=1', count => 20, min_count => 1, queue => 'root.lent', mode => 'batch');
+END $$;
+
+CALL borrow('{}');
+CALL given('cycle(30)', $$report('borrower', 'interrupted', 8)$$, 'cycle(31)', 'cycle(60)');
+SELECT is(all_jobs(), 'array=5/20 borrower=3/8', 'an array of tasks has its guarantee after one delay and one grace');
+SELECT is(cycle(200), '', 'and then all is still');
+CALL borrow('{"stop.grace": "5s"}');
+CALL given('cycle(30)', 'cycle(35)');
+SELECT is(all_jobs(), 'array=5/20 borrower=3/8', 'the grace is that of the victim''s queue');
+CALL borrow('{"preemption.policy": "disabled"}');
+SELECT is(cycle(30) || why_not('array'), 'queue "root.borrows" has preemption.policy disabled', 'a queue can be shielded');
+CALL borrow('{"preemption.minruntime": "100s"}');
+SELECT is(cycle(99) || why_not('array'), 'job "borrower" is within its preemption.minruntime', 'or its new work');
+SELECT alike(cycle(100), 'preempted:borrower.%', 'for that long');
+CALL borrow('{"priority.offset": "1"}');
+SELECT alike(cycle(30) || why_not('array'), 'the work that queue "root.borrows" borrows has a higher priority%', 'a higher priority is not reclaimed');
+
+SELECT books_balance();
+SELECT * FROM finish();
+ROLLBACK;
