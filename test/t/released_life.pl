@@ -1,4 +1,4 @@
-# Work that 0.1.0 placed meets heartbeats, time limits and history. None of them touches it until someone asks.
+# Work that 0.1.0 placed meets heartbeats, time limits, history and preemption. None of them touches it until someone asks.
 use strict;
 use warnings FATAL => 'all';
 
@@ -62,6 +62,43 @@ for my $database ('updated', 'restored')
 			  WHERE job IN ('backup', 'db', 'infer', 'train') AND outcome IS NOT NULL ORDER BY 1}),
 		"backup|1|big1|t|2207|lost\ndb|2|h1|t|2208|moved\ninfer|1|h1|t|2208|released\ntrain|1|h2|t|2208|timed-out",
 		"$database: old work ends in the history as new work does");
+	is_sound($node, $database, $database);
+}
+
+# Queues that were loaded from a file that wants preemption, and two jobs that could then evict: one by priority, one by guarantee.
+copy_release('contested');
+$node->safe_psql(
+	'contested', q{
+	SELECT sched_load_queues('
+partitions:
+  - preemption: {enabled: true}
+    queues:
+      - name: root
+        submitacl: "*"
+        properties: {preemption.policy: default}
+        queues:
+          - {name: owed, properties: {preemption.delay: 1s}, resources: {guaranteed: {licence: 1}}}
+          - {name: borrower, properties: {preemption.delay: 1s}}');
+	INSERT INTO sched_hosts (name, capacity) VALUES ('server1', 'licence=1'), ('server2', 'licence=1');
+	SELECT sched_submit('low' || n, 'licence=1', queue => 'root.borrower', hosts => ARRAY['server' || n]) FROM generate_series(1, 2) n;
+	SELECT sched_submit('urgent', 'licence=1', queue => 'root.borrower', hosts => '{server1}', priority => 9, mode => 'wait');
+	SELECT sched_submit('owed', 'licence=1', queue => 'root.owed', hosts => '{server2}', mode => 'wait')});
+my $holders_after_cycles = sub {
+	my ($database, $settings, @years) = @_;
+	$node->safe_psql($database, $settings . join '', map { in_year($_) . 'SELECT FROM sched_run();' } @years);
+	return $node->safe_psql($database,
+		q{SELECT string_agg(job || ':' || state, ' ' ORDER BY host) FROM sched_placements WHERE host LIKE 'server_'});
+};
+my $preemption = 'SET schedpg.preemption = on;';
+is($holders_after_cycles->('contested', $preemption, 2090, 2091), 'low1:active low2:active', 'nothing is evicted before the update');
+like(update('contested'), qr/"preemption.delay" now has a meaning/, 'which warns of the stored properties');
+copy_by_dump($node, 'contested', 'contested_again');
+for my $database ('contested', 'contested_again')
+{
+	is($holders_after_cycles->($database, '', 2092, 2093), 'low1:active low2:active', "$database: nor after it, whatever the file said");
+	is($holders_after_cycles->($database, $preemption, 2094, 2095), 'urgent:active owed:active', "$database: until preemption is turned on");
+	is($node->safe_psql($database, q{SELECT job, detail FROM sched_history WHERE outcome = 'preempted' AND job LIKE 'low_' ORDER BY 1}),
+		"low1|urgent\nlow2|owed", "$database: the history names who evicted the old work");
 	is_sound($node, $database, $database);
 }
 
