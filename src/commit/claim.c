@@ -432,7 +432,6 @@ ClaimRun(Claim *claim)
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext context = AllocSetContextCreate(caller, "schedpg claim", ALLOCSET_DEFAULT_SIZES);
 	Lessons lessons = {.patience = LEAST_PATIENCE_MS};
-	List *convoys = NIL;
 
 	for (;;)
 	{
@@ -457,12 +456,12 @@ ClaimRun(Claim *claim)
 		if (attempt.committed)
 		{
 			/* No sooner, since this may change the jobs that the maker is planning. */
-			foreach_ptr (int64, convoy, convoys)
+			foreach_ptr (int64, convoy, claim->convoys)
 				ConvoyFinishIfArrived(*convoy, claim->jobs);
 			return attempt.committed;
 		}
 		if (attempt.in_the_way.ended_holds)
-			convoys = ConvoysAddLeft(convoys, attempt.in_the_way.ended_holds);
+			claim->convoys = ConvoysAddLeft(claim->convoys, attempt.in_the_way.ended_holds);
 		lessons = Learn(&lessons, &attempt.in_the_way);
 		MemoryContextReset(context);
 		CHECK_FOR_INTERRUPTS();

@@ -27,6 +27,8 @@ struct Claim
 	bool explains;    /* a plan that falls short must say why */
 	bool begins_anew; /* the maker sets this if it needs more prepared */
 
+	List *convoys;       /* that have lost members to it, in the caller's memory; it finishes those that have
+	                        arrived */
 	const char *in_hand; /* after an error: the job that was being planned or written, if one was */
 };
 

@@ -8,11 +8,23 @@
 #include "postgres.h"
 
 #include "base/names.h"
+#include "commit/moves.h"
 #include "lifecycle/preempt.h"
 #include "queue/properties.h"
 #include "store/placements.h"
 #include "utils/snapmgr.h"
 #include "verbs/evict.h"
+
+static void
+EndAllLapsedHolds(EvictingClaim *claim)
+{
+	const SchedPlan *ended = EndLapsedHolds(JobsWithLapsedHolds(ClockNow(), GetActiveSnapshot()));
+	MemoryContext caller = MemoryContextSwitchTo(claim->context);
+
+	if (ended)
+		claim->claim.convoys = ConvoysAddLeft(claim->claim.convoys, ended);
+	MemoryContextSwitchTo(caller);
+}
 
 static bool
 LockVictims(Claim *arg, Commit *commit)
@@ -20,7 +32,7 @@ LockVictims(Claim *arg, Commit *commit)
 	EvictingClaim *claim = (EvictingClaim *) arg;
 
 	if (claim->ends_lapsed_holds)
-		EndLapsedHolds(JobsWithLapsedHolds(ClockNow(), GetActiveSnapshot()));
+		EndAllLapsedHolds(claim);
 	claim->victims = ByteMapCreate(CurrentMemoryContext);
 	claim->claim.charged = list_copy(claim->claim.jobs);
 	foreach_ptr (char, name, claim->victim_names)

@@ -44,6 +44,10 @@ SELECT is(all_placements(), 'big.1@b j.1@b', 'a claim needs the room of its hold
 CALL await(hold => '10 s');
 SELECT FROM sched_submit('k', 'cpu=1', placement_groups => '{near}', hold => '10 s');
 SELECT is(all_placements(), 'j.1@b k.1@b/held', 'it is submitted again');
+CALL await(hold => '10 s');
+SET LOCAL schedpg.preemption = on;
+SELECT FROM sched_submit('big', 'cpu=3', options => '{"evict_others": true}');
+SELECT is(all_placements(), 'big.1@b j.1@b', 'a claim that may evict needs that room');
 SELECT books_balance();
 
 SELECT * FROM finish();
