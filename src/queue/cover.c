@@ -199,19 +199,23 @@ DropClosed(Walk *walk)
 	walk->count = kept;
 }
 
-/* Covers the next pieces in order until some pile has given "stride" of them, if all of those fit. */
-static bool
+/*
+ * Covers the next pieces in order until some pile has given "stride" of them, if all of those fit. Returns
+ * how many it has covered.
+ */
+static int
 Leap(Walk *walk, int stride)
 {
-	const Piece *limit = NULL;
+	Piece limit = {PG_INT32_MIN, DT_NOEND, PG_INT64_MAX}; /* after every piece */
+	int covered = 0;
 
 	for (int i = 0; i < walk->count; i++)
 	{
 		const Pile *pile = walk->open[i]->pile;
 		int at = walk->open[i]->covered + stride;
 
-		if (at < pile->count && (!limit || PieceIsBefore(&pile->pieces[at], limit)))
-			limit = &pile->pieces[at];
+		if (at < pile->count && PieceIsBefore(&pile->pieces[at], &limit))
+			limit = pile->pieces[at];
 	}
 	memset(walk->sum, 0, sizeof(Amount) * walk->width);
 	for (int i = 0; i < walk->count; i++)
@@ -219,16 +223,17 @@ Leap(Walk *walk, int stride)
 		Standing *standing = walk->open[i];
 		int end = Min(standing->covered + stride, standing->pile->count);
 
-		standing->reach = limit ? PileCountBefore(standing->pile, standing->covered, end, limit) : end;
+		standing->reach = PileCountBefore(standing->pile, standing->covered, end, &limit);
+		covered += standing->reach - standing->covered;
 		for (int r = 0; r < walk->width; r++)
 			walk->sum[r] += standing->need[r] * (standing->reach - standing->covered);
 	}
 	if (!Fits(walk, walk->sum))
-		return false;
+		return 0;
 	for (int i = 0; i < walk->count; i++)
 		Take(walk, walk->open[i], walk->open[i]->reach - walk->open[i]->covered);
 	DropClosed(walk);
-	return true;
+	return covered;
 }
 
 static int
@@ -240,7 +245,16 @@ CompareNextPieces(Datum a, Datum b, void *arg)
 	return PieceIsBefore(&left->pile->pieces[left->covered], &right->pile->pieces[right->covered]) ? 1 : -1;
 }
 
-/* Goes piece by piece until a pile has closed, and for long enough to be worth the leaps that follow. */
+static bool
+NoneIsOpen(const Walk *walk)
+{
+	for (int i = 0; i < walk->count; i++)
+		if (IsOpen(walk, walk->open[i]))
+			return false;
+	return true;
+}
+
+/* Goes piece by piece until one does not fit, and for long enough to be worth the leaps that follow. */
 static void
 Step(Walk *walk)
 {
@@ -250,19 +264,23 @@ Step(Walk *walk)
 	for (int i = 0; i < walk->count; i++)
 		binaryheap_add_unordered(heap, PointerGetDatum(walk->open[i]));
 	binaryheap_build(heap);
-	for (int steps = 0; !binaryheap_empty(heap) && (!has_closed || steps < 8 * walk->count); steps++)
+	for (int steps = 0; !binaryheap_empty(heap) && (!has_closed || steps < 2 * walk->count); steps++)
 	{
 		Standing *standing = (Standing *) DatumGetPointer(binaryheap_first(heap));
 
 		if (IsOpen(walk, standing))
 			Take(walk, standing, 1);
 		if (IsOpen(walk, standing))
-			binaryheap_replace_first(heap, PointerGetDatum(standing));
-		else
 		{
-			binaryheap_remove_first(heap);
-			has_closed = true;
+			binaryheap_replace_first(heap, PointerGetDatum(standing));
+			continue;
 		}
+		binaryheap_remove_first(heap);
+
+		/* The first that does not fit is often the last that could. */
+		if (!has_closed && standing->covered < standing->pile->count && NoneIsOpen(walk))
+			break;
+		has_closed |= standing->covered < standing->pile->count;
 	}
 	binaryheap_free(heap);
 	DropClosed(walk);
@@ -279,10 +297,10 @@ ShareOut(Walk *walk)
 		for (int i = 0; i < walk->count; i++)
 			stride = Max(stride, walk->open[i]->pile->count - walk->open[i]->covered);
 
-		/* A leap reads every pile, so among many a short one is not worth it. */
-		do
-			stride = Leap(walk, stride) ? stride : stride / 2;
-		while (walk->count > 0 && stride > 1 + walk->count / 16);
+		/* A leap reads every pile, so one that covers few pieces is not worth repeating. */
+		while (walk->count > 0 && stride > 1)
+			if (Leap(walk, stride) <= walk->count / 4)
+				stride /= 2;
 		if (walk->count > 0)
 			Step(walk);
 	}
