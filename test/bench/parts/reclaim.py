@@ -7,7 +7,7 @@ from typing import NamedTuple
 from bench import fleet
 from bench.database import scratch_database
 from bench.measure import progress
-from bench.report import Figure, Outcome, Result
+from bench.report import Figure, Outcome, Rate, Result
 
 DELAY = GRACE = 30
 TICK, HOURS = 10, 6
@@ -16,7 +16,9 @@ STRIDE = 1200 // fleet.scaled(150)
 
 
 class Replay(NamedTuple):
-    longest_shortfall: float
+    shortfall_of_narrow_pods: float
+    shortfall: float
+    least_percent_of_guarantee: float
     percent_lost: float
     percent_held: float
     evictions: float
@@ -37,8 +39,11 @@ def run() -> Iterator[Result]:
         progress("Alibaba's trace is skipped, since SCHEDPG_DATA lacks it")
         return
     on, off = replay(trace, "on"), replay(trace, "off")
-    yield Outcome("the longest that a team is short of its guarantee", on.longest_shortfall, DELAY + GRACE,
-                  "s", off.longest_shortfall)
+    yield Outcome("the longest that a team is short, for a pod of up to one GPU",
+                  on.shortfall_of_narrow_pods, DELAY + GRACE, "s", off.shortfall_of_narrow_pods)
+    yield Outcome("the same, for a pod of any size", on.shortfall, DELAY + GRACE, "s", off.shortfall)
+    yield Rate("the least that a team with waiting pods holds of its guarantee",
+               on.least_percent_of_guarantee, off.least_percent_of_guarantee, unit="%")
     yield Figure(f"GPU time lost to {on.evictions:,.0f} evictions among {on.pods:,.0f} pods",
                  on.percent_lost, "%")
     yield Figure("GPUs held, with preemption", on.percent_held, "%")

@@ -30,8 +30,7 @@ INSERT INTO sched_queues (path, guaranteed, submit_acl, properties)
 SELECT queue, format('gpu=%sm', guarantee)::sched_resources, '*', '{"priority.policy": "fence"}' FROM teams;
 
 CREATE TABLE live (job text COLLATE "C" PRIMARY KEY, team int, units int, run int);
--- A team is short while a waiting pod would fit into what it lacks of its guarantee.
-CREATE TABLE samples (instant int, team int, held bigint, short boolean);
+CREATE TABLE samples (instant int, team int, held bigint, smallest_waiting int);
 
 CREATE PROCEDURE top_up(which int) LANGUAGE plpgsql AS $$
 DECLARE
@@ -68,7 +67,7 @@ BEGIN
         END LOOP;
         PERFORM sched_run();
         INSERT INTO samples
-        SELECT now, team, coalesce(held, 0), coalesce(coalesce(held, 0) + smallest <= guarantee, false)
+        SELECT now, team, coalesce(held, 0), smallest
         FROM teams LEFT JOIN (SELECT team, sum(units) FILTER (WHERE host IS NOT NULL) AS held,
                                      min(units) FILTER (WHERE host IS NULL) AS smallest
                               FROM live LEFT JOIN sched_placements USING (job) GROUP BY team) sums USING (team);
@@ -80,16 +79,22 @@ SELECT format('CALL play(%s, %s, %s)', since, since + 600, :tick),
        'VACUUM (TRUNCATE false, ANALYZE) live, teams, sched_job_rows, sched_placement_rows'
 FROM generate_series(0, :hours * 3600 - 1, 600) since \gexec
 
-WITH spells AS (
-    SELECT count(*) * :tick AS seconds
-    FROM (SELECT team, short, count(*) FILTER (WHERE NOT short) OVER (PARTITION BY team ORDER BY instant) AS spell
-          FROM samples) numbered
-    WHERE short GROUP BY team, spell
+-- A team is short while a waiting pod would fit into what it lacks of its guarantee.
+WITH judged AS (
+    SELECT widest, team, instant, (smallest_waiting <= least(guarantee - held, widest * 1000)) IS TRUE AS short
+    FROM samples JOIN teams USING (team), (VALUES (1), (8)) widths (widest)
+), spells AS (
+    SELECT widest, count(*) * :tick AS seconds
+    FROM (SELECT *, count(*) FILTER (WHERE NOT short) OVER (PARTITION BY widest, team ORDER BY instant) AS spell
+          FROM judged) numbered
+    WHERE short GROUP BY widest, team, spell
 ), periods AS (
     SELECT outcome, (resources -> 'gpu') * extract(epoch FROM coalesce(ended_at, to_timestamp(:hours * 3600)) - began_at) AS used
     FROM sched_history
 )
-SELECT (SELECT coalesce(max(seconds), 0) FROM spells),
+SELECT (SELECT coalesce(max(seconds), 0) FROM spells WHERE widest = 1), (SELECT coalesce(max(seconds), 0) FROM spells),
+       (SELECT 100 * min(held::numeric / guarantee) FROM samples JOIN teams USING (team)
+        WHERE smallest_waiting IS NOT NULL AND instant % 3600 >= :delay + :grace),
        100 * coalesce(sum(used) FILTER (WHERE outcome = 'preempted'), 0) / sum(used),
        100 * sum(used) / (SELECT sum(gpus) * :hours * 3600 FROM nodes),
        count(*) FILTER (WHERE outcome = 'preempted'), (SELECT sum(drawn) FROM teams)
