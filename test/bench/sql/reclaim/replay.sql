@@ -3,8 +3,7 @@ CREATE EXTENSION schedpg;
 SET synchronous_commit = off;
 SET plan_cache_mode = auto;
 SET schedpg.preemption = :preemption;
-SET schedpg.preemption_delay = :delay;
-SET schedpg.stop_grace = :grace;
+SELECT set_config('schedpg.preemption_delay', :delay || 's', false), set_config('schedpg.stop_grace', :grace || 's', false);
 
 CREATE TABLE nodes (n serial, name text, cpu int, mem int, gpus int, model text);
 CREATE TABLE trace (name text, cpu int, mem int, gpus int, gpu_milli int, gpu_spec text,
