@@ -227,9 +227,9 @@ Leap(Walk *walk, int stride)
 		covered += standing->reach - standing->covered;
 		for (int r = 0; r < walk->width; r++)
 			walk->sum[r] += standing->need[r] * (standing->reach - standing->covered);
+		if (!Fits(walk, walk->sum))
+			return 0;
 	}
-	if (!Fits(walk, walk->sum))
-		return 0;
 	for (int i = 0; i < walk->count; i++)
 		Take(walk, walk->open[i], walk->open[i]->reach - walk->open[i]->covered);
 	DropClosed(walk);

@@ -278,6 +278,19 @@ SitesTouch(Sites *sites, int slot)
 	sites->by_slot[slot].stage = STAGE_NOTHING;
 }
 
+/* A pass over every host would otherwise spend most of its time waiting for memory. */
+#define HOSTS_AHEAD 8
+#define LODGERS_AHEAD 4
+
+static inline void
+PrefetchWeakest(const Sites *sites, int slot)
+{
+	const Lodging *lodging = slot < sites->decision->fleet->slots ? sites->by_slot[slot].lodging : NULL;
+
+	for (int i = 1; lodging && i <= Min(lodging->count, LODGERS_AHEAD); i++)
+		__builtin_prefetch(&lodging->lodgers[lodging->count - i]);
+}
+
 void
 SitesRewind(Sites *sites)
 {
@@ -289,6 +302,7 @@ SitesRewind(Sites *sites)
 			int slot = block * BLOCK_HOSTS + bit;
 			Stage stage = sites->by_slot[slot].stage;
 
+			PrefetchWeakest(sites, slot + HOSTS_AHEAD);
 			if (stage == STAGE_NOTHING ? Refine(sites, slot) : stage != STAGE_HOPELESS)
 				binaryheap_add_unordered(sites->heap, Int32GetDatum(slot));
 		}
