@@ -63,7 +63,7 @@ HearingAllows(Hearing *hearing, const List *units)
 List *
 HearingLawful(Hearing *hearing, const List *units)
 {
-	List *lawful = list_copy(units);
+	List *lawful = UnitsJoin(hearing->evicted, units);
 
 	while (lawful && !MayGo(hearing, lawful))
 	{
@@ -244,7 +244,7 @@ Extend(Enumeration *enumeration, Harm so_far, const double *freed_so_far, int en
 			break;
 		if (enumeration->steps_left-- == 0)
 			return false;
-		if (OverlapsChosen(enumeration, target->unit))
+		if (OverlapsChosen(enumeration, target->unit) || !UnitIsSparable(enumeration->chosen, target->unit))
 			continue;
 		for (int r = 0; r < MOST_SHORT; r++)
 			freed[r] = freed_so_far[r] + target->frees[r];

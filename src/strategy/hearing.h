@@ -9,9 +9,6 @@
 #include "strategy/absences.h"
 #include "strategy/harm.h"
 
-/* Every subset of so many units is tried. */
-#define EXHAUSTIVE_UNITS 12
-
 /* No function leaves any more units absent than it found. */
 typedef struct Hearing
 {

@@ -153,20 +153,6 @@ CanBeSpared(const Unit *unit)
 	return !job->is_whole || ++job->gang->tally <= job->gang->whole - job->gang->size;
 }
 
-/* Puts the units of this pass in order, and keeps only as many spare ones as their job or gang can spare. */
-static List *
-Arrange(List *units)
-{
-	List *kept = NIL;
-
-	list_sort(units, CompareUnits);
-	foreach_ptr (Unit, unit, units)
-		if (!unit->is_spare || CanBeSpared(unit))
-			kept = lappend(kept, unit);
-	list_free(units);
-	return kept;
-}
-
 List *
 UnitsJoin(const List *gone, const List *units)
 {
@@ -187,6 +173,46 @@ UnitsJoin(const List *gone, const List *units)
 	}
 	list_sort(kept, CompareUnits);
 	return kept;
+}
+
+/* Puts distinct units in order. Of many, it keeps only as many spare ones as their job or gang can spare. */
+static List *
+Arrange(List *units)
+{
+	list_sort(units, CompareUnits);
+	if (list_length(units) <= EXHAUSTIVE_UNITS)
+		return units;
+
+	List *kept = UnitsJoin(NIL, units);
+
+	list_free(units);
+	return kept;
+}
+
+List *
+UnitsToChooseFrom(const List *gone, const List *units)
+{
+	List *distinct = NIL;
+
+	foreach_ptr (Unit, unit, units)
+	{
+		distinct = list_append_unique_ptr(distinct, unit);
+		if (gone || list_length(distinct) > EXHAUSTIVE_UNITS)
+			return UnitsJoin(gone, units);
+	}
+	return Arrange(distinct);
+}
+
+bool
+UnitIsSparable(const List *gone, const Unit *unit)
+{
+	if (!unit->is_spare)
+		return true;
+	visit++;
+	foreach_ptr (Unit, other, gone)
+		if (other->is_spare)
+			CanBeSpared(other);
+	return CanBeSpared(unit);
 }
 
 int

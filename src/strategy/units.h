@@ -32,6 +32,9 @@ typedef struct Want
 	int32 count;
 } Want;
 
+/* Every subset of so many units is tried. */
+#define EXHAUSTIVE_UNITS 12
+
 typedef struct Asker Asker;
 
 /*
@@ -66,6 +69,16 @@ extern List *UnitsBelow(Asker *asker, const char *path, int enough, bool *are_al
  * job or gang can spare, it keeps the first.
  */
 extern List *UnitsJoin(const List *gone, const List *units);
+
+/*
+ * The same, but with all the spare ones while nothing has gone and the units are few. They differ in their
+ * hosts and devices, so any of them may be the one that is in the way. The lists above are of this kind too.
+ */
+extern List *UnitsToChooseFrom(const List *gone, const List *units);
+
+/* Whether the unit's job or gang can spare it as well as those that have gone. True unless it is a spare one.
+ */
+extern bool UnitIsSparable(const List *gone, const Unit *unit);
 
 /* The depth of the deepest fork across which the unit is reclaimed, or 0 if it is not. */
 extern int UnitForkDepth(Asker *asker, const Unit *unit);

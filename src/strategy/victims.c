@@ -56,7 +56,7 @@ Suspects(const Quest *quest, const List *locals, const List *helpers, int count)
 
 	for (int i = 0; i < Min(count, list_length(helpers)); i++)
 		first = lappend(first, list_nth(helpers, i));
-	foreach_ptr (Unit, unit, UnitsJoin(hearing->evicted, list_concat_copy(locals, first)))
+	foreach_ptr (Unit, unit, UnitsToChooseFrom(hearing->evicted, list_concat_copy(locals, first)))
 		if (!hearing->best || RankCompare(unit->rank, hearing->best_harm.top) <= 0)
 			suspects = lappend(suspects, unit);
 	return suspects;
@@ -117,8 +117,13 @@ HearHost(Quest *quest, const Harm *bound, const List *helpers)
 		if (count >= list_length(helpers))
 			break;
 	}
-	if (is_possible || !IsMonotone(quest->decision->depends))
-		Enumerate(quest, HearingLawful(hearing, Suspects(quest, locals, helpers, EXHAUSTIVE_UNITS)), false);
+	units = Suspects(quest, locals, helpers, EXHAUSTIVE_UNITS);
+
+	/* Where not all the spare instances can go, the youngest of them say nothing of the others. */
+	if (is_few && list_length(UnitsJoin(hearing->evicted, units)) < list_length(units))
+		Enumerate(quest, units, false);
+	else if (is_possible || !IsMonotone(quest->decision->depends))
+		Enumerate(quest, HearingLawful(hearing, units), false);
 }
 
 static bool
@@ -205,7 +210,8 @@ HearWithHelpers(Quest *quest, const char *queue)
 	for (int enough = FIRST_HELPERS; !are_all && !(is_possible && hearing->best);
 	     enough = enough == FIRST_HELPERS ? MORE_HELPERS : PG_INT32_MAX)
 	{
-		List *helpers = UnitsJoin(hearing->evicted, UnitsBelow(hearing->asker, queue, enough, &are_all));
+		List *helpers =
+		    UnitsToChooseFrom(hearing->evicted, UnitsBelow(hearing->asker, queue, enough, &are_all));
 		Target *targets = TargetsOf(helpers, &shortage, NULL);
 		Harm floor;
 

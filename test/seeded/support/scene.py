@@ -55,6 +55,7 @@ class Job:
     avoided_zone: str | None = None
     cpu_on_ssd: int | None = None
     provider: str | None = None
+    options: dict[str, object] = field(default_factory=dict)
 
     def needs(self, host: Host) -> Amounts:
         if self.cpu_on_ssd and 'ssd' in host.tags:
@@ -70,13 +71,14 @@ class Job:
 
     def request(self) -> dict[str, Any]:
         """The arguments of sched_submit that an attached row can give too."""
+        overrides = {'overrides': {'ssd': f'cpu={self.cpu_on_ssd}'}} if self.cpu_on_ssd else {}
         given = {
             'resources': self.amounts.text(), 'priority': self.priority, 'queue': self.queue,
             'placement_groups': [group.name for group in self.groups], 'provider': self.provider,
             'require_tags': self.require_tags, 'exclude_tags': self.exclude_tags,
             'hosts': self.hosts, 'exclude_hosts': self.exclude_hosts,
             'condition': self.avoided_zone and f'host.zone != "{self.avoided_zone}"',
-            'options': self.cpu_on_ssd and {'overrides': {'ssd': f'cpu={self.cpu_on_ssd}'}}}
+            'options': {**self.options, **overrides}}
         return {key: value for key, value in given.items() if value}
 
     def submit(self, **more: object) -> str:
@@ -87,6 +89,10 @@ class Job:
 def submit(name: str, **arguments: object) -> str:
     named = ', '.join(f'{key} => {literal(value)}' for key, value in arguments.items())
     return f'SELECT * FROM sched_submit({literal(name)}, {named})'
+
+
+def insert(table: str, rows: list[tuple[object, ...]]) -> str:
+    return f'INSERT INTO {table} VALUES ' + ', '.join(f'({", ".join(map(literal, row))})' for row in rows)
 
 
 class Placement(NamedTuple):
@@ -120,9 +126,7 @@ class Scene:
             'sched_queues (path, submit_acl, max)': [
                 (path, '*', f'cpu={self.quotas[path]}' if path in self.quotas else None)
                 for path in ('root.p', 'root.p.a', 'root.p.b') if self.quotas]}
-        return [f'INSERT INTO {table} VALUES '
-                + ', '.join(f'({", ".join(map(literal, row))})' for row in values)
-                for table, values in rows.items() if values]
+        return [insert(table, values) for table, values in rows.items() if values]
 
     def placements(self, session: Session) -> list[Placement]:
         jobs = {job.name: job for job in self.jobs}

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 SEED = os.environ.get('SCHEDPG_SEED', '1')
+SCALE = float(os.environ.get('SCHEDPG_SCALE', '1'))
 END = '-- end of the answer'
 FAILURES_SHOWN = 5
 
