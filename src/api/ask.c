@@ -9,7 +9,6 @@
 #include "engine/explain.h"
 #include "engine/rules/groups.h"
 #include "store/copy/copy.h"
-#include "store/groups.h"
 #include "store/hosts.h"
 #include "store/jobs.h"
 #include "store/rights.h"
@@ -48,10 +47,7 @@ sched_place(PG_FUNCTION_ARGS)
 	ResultsBegin(fcinfo);
 
 	Fleet *fleet = AcquireToRead();
-
-	request->groups = GroupsRead(request->group_names, FleetSnapshot(fleet));
-
-	Decision *decision = DecisionCreate(fleet, request);
+	Decision *decision = DecisionCreate(fleet, ViewResolve(ViewOpen(fleet), request));
 	Candidate *best = RankingTop(decision, top, &count);
 
 	RowClear(&row);

@@ -42,8 +42,7 @@
 #define IDLE_MS 1000
 #define IDLE_PER_BUSY_TIME 20
 
-/* While a reservation grows, and at first while something is locked. */
-#define GROWING_MS 100
+/* At first, while something is locked. */
 #define FIRST_RETRY_MS 5
 
 /* Under a stream of claims, hosts are told of them in batches. */
@@ -119,11 +118,10 @@ PlanNap(Worker *worker, const CycleResult *result, bool was_thorough, TimestampT
 	worker->nap_ms = result->unfinished
 	                     ? 0
 	                     : Max(IDLE_MS, IDLE_PER_BUSY_TIME * TimestampDifferenceMilliseconds(began, now));
-	worker->owes_thorough = result->pending > 0 && (!was_thorough || result->unfinished ||
-	                                                result->reserving || result->owes_reasons);
+	worker->owes_thorough =
+	    result->pending > 0 && (!was_thorough || result->unfinished || result->owes_reasons);
 	if (was_thorough)
-		worker->next_thorough = Max(now + IDLE_PER_BUSY_TIME * (now - began),
-		                            TimestampTzPlusMilliseconds(now, result->reserving ? GROWING_MS : 0));
+		worker->next_thorough = now + IDLE_PER_BUSY_TIME * (now - began);
 
 	/* Reasons get all the time for which there is no other use. */
 	if (result->owes_reasons && WorkerWakeCount() == worker->wakes)

@@ -215,13 +215,16 @@ StartIfMissing(XactEvent event, void *arg)
 static void
 DefineSettings(void)
 {
+	DefineCustomIntVariable("schedpg.reservation_depth",
+	                        "Sets how many jobs that compete for hosts have reservations.", "0 means none.",
+	                        &reservation_depth, reservation_depth, 0, 100, PGC_USERSET, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable(
 	    "schedpg.reservation_min_wait", "Sets how long a job waits before hosts are reserved for it.", NULL,
 	    &reservation_min_wait, reservation_min_wait, 0, INT_MAX, PGC_USERSET, GUC_UNIT_MS, NULL, NULL, NULL);
-	DefineCustomIntVariable("schedpg.reservation_timeout", "Sets how long a reservation may last.",
-	                        "Its job is then not elected for as long again. 0 means no limit.",
-	                        &reservation_timeout, reservation_timeout, 0, INT_MAX, PGC_USERSET, GUC_UNIT_MS,
-	                        NULL, NULL, NULL);
+	DefineCustomIntVariable(
+	    "schedpg.reservation_timeout", "Sets how long a reservation may last past its predicted start.",
+	    "Its job is then not elected for as long again. 0 means no limit.", &reservation_timeout,
+	    reservation_timeout, 0, INT_MAX, PGC_USERSET, GUC_UNIT_MS, NULL, NULL, NULL);
 	DefineCustomRealVariable("schedpg.reservation_max_share",
 	                         "Sets the share of the enabled hosts that may be reserved.",
 	                         "One host may always be.", &reservation_max_share, reservation_max_share, 0, 1,

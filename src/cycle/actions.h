@@ -12,6 +12,7 @@
 #include "commit/commit.h"
 #include "cycle/cycle.h"
 #include "store/view.h"
+#include "strategy/backlog.h"
 
 typedef struct Cycle
 {
@@ -20,8 +21,11 @@ typedef struct Cycle
 	MemoryContext context;
 	List *windows; /* CycleRecord */
 	bool is_stopped;
-	int32 served;           /* the jobs that count toward max_jobs */
-	bool ended_reservation; /* so the next election is in the next cycle */
+	int32 served;          /* the jobs that count toward max_jobs */
+	bool has_reservations; /* when it began, other than promises */
+	bool has_elected;      /* and nothing has happened since that calls for another election */
+	bool has_revised;      /* an election has changed or ended a reservation, which may let other jobs in */
+	bool has_overtaken;    /* since the last election, a job has started ahead of one with a reservation */
 
 	/*
 	 * The jobs that could not be written, and that this cycle leaves alone: the error, or "" for a busy row.
@@ -81,9 +85,17 @@ extern void Unreserve(Cycle *cycle); /* reserve.c */
 extern void Allocate(Cycle *cycle);
 extern void Preempt(Cycle *cycle);
 extern void Explain(Cycle *cycle);
-extern void Reserve(Cycle *cycle);
 
 /* reserve.c. Ends the reservation if it was for this job, which has started. Returns whether it was. */
 extern bool ReservationNoteStart(Batch *batch, const Job *job);
+
+/* Reserves room for the first jobs that cannot start, unless the last election still stands. */
+extern void Reserve(Cycle *cycle);
+
+/* Brings the reservations up to date, and gives out no new one. */
+extern void Revise(Cycle *cycle);
+
+/* Sets what a sieve needs to know of the jobs that may be elected. */
+extern void SieveSetElectable(Sieve *sieve, const Fleet *fleet);
 
 #endif

@@ -1,14 +1,18 @@
 /*
  * allocate.c
- *	  The action that places pending work.
+ *	  The action that places pending work, and reserves room for what still waits.
  *
  * It goes through the line in passes. A pass is one batch, and ends when the line does or the batch is full.
+ *
+ * As in EASY backfilling, jobs start in order until one cannot. The reservations are made then, and only
+ *after that may later jobs start.
  */
 #include "postgres.h"
 
 #include "cycle/allocate.h"
 #include "cycle/blame.h"
 #include "engine/rules/registry.h"
+#include "engine/rules/reserved.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
@@ -38,10 +42,14 @@
  */
 #define MOST_RETRIES 2
 
+/* The election after a sweep may let in jobs that it held off. Past this they are left to the next cycle. */
+#define MOST_SWEEPS 4
+
 typedef struct Allocation
 {
 	Cycle *cycle;
 	bool takes_freed; /* the next pass may begin the line again for hosts that have come free */
+	bool is_in_order; /* no job has been left waiting since the reservations were last due */
 	List *contested;  /* the Guards to queue for */
 
 	/* The jobs that an earlier pass has dealt with, by arrival. */
@@ -123,6 +131,35 @@ PassEndIfDue(Pass *pass, const Waiting *next)
 		pass->is_full |= held > HOLD_USECS || MayPlanSlowly(next);
 }
 
+/* Whether reservations are made between the passes. Elektron's policies have no first job to stop at. */
+static bool
+ElectsInTurn(const Cycle *cycle)
+{
+	return cycle->options.policy == POLICY_SCORE && !cycle->options.places_only && reservation_depth > 0;
+}
+
+/* Notes if the step has taken room or quota that a later job's reservation may have counted on. */
+static void
+NoteOvertaking(Pass *pass, const Ask *ask)
+{
+	Fleet *fleet = pass->batch->view->fleet;
+	Cycle *cycle = pass->batch->cycle;
+
+	foreach_ptr (Reservation, reservation, ask->request->precedes ? fleet->reservations : NIL)
+	{
+		if (!bms_is_member(reservation->number, ask->request->precedes) ||
+		    reservation == ReservationOf(fleet, ((Waiting *) ask->owner)->job))
+			continue;
+
+		const uint64 *hosts = ReservedHosts(fleet, reservation);
+
+		cycle->has_overtaken |= reservation->rooms == NIL && ask->budgets;
+		foreach_ptr (Placement, placement, ask->placements)
+			cycle->has_overtaken |= BitIsSet(hosts, placement->slot);
+	}
+	cycle->has_elected &= !cycle->has_overtaken;
+}
+
 /* Puts an accepted step on trial for good, in the line's memory. */
 static void
 Keep(Pass *pass, Problem *step)
@@ -148,11 +185,19 @@ Keep(Pass *pass, Problem *step)
 			                           .host = placement->host,
 			                           .placement = placement});
 		}
+		NoteOvertaking(pass, ask);
 		LineCharge(pass->line, waiting, ask->placements);
 		waiting->task.waiting = WaitingLeft(waiting);
 	}
 	for (Ask *ask = step->asks; ask < step->asks + step->count; ask++)
-		pass->target_started |= ReservationNoteStart(batch, ((Waiting *) ask->owner)->job);
+	{
+		const Job *job = ((Waiting *) ask->owner)->job;
+
+		if (!ReservationNoteStart(batch, job))
+			continue;
+		pass->target_started = true;
+		pass->frees_turn |= !ReservationOf(batch->view->fleet, job)->is_promise;
+	}
 }
 
 Acceptance
@@ -206,6 +251,15 @@ PlanTurn(Line *line, Waiting *waiting, Problem *step, void *arg)
 	return StepSolve(line, waiting, step);
 }
 
+/* Whether the job is the first that could not start, and might get a reservation. */
+static bool
+IsFirstLeftWaiting(const Pass *pass, const Waiting *waiting)
+{
+	return pass->allocation->is_in_order && waiting->is_closed && WaitingShortfall(waiting) > 0 &&
+	       waiting->entry->hopeless_in < pass->line->sieve.least_epoch &&
+	       waiting->entry->submitted_at <= pass->line->sieve.submitted_by;
+}
+
 /* The policy "score": jobs take turns, and each one's provider picks its hosts. */
 static void
 TakeTurns(Pass *pass)
@@ -218,7 +272,10 @@ TakeTurns(Pass *pass)
 		Problem step;
 
 		PassEndIfDue(pass, waiting);
-		if (pass->is_full)
+		pass->needs_election = waiting->reservation && !waiting->reservation->is_promise &&
+		                       !pass->allocation->is_in_order && pass->batch->cycle->has_overtaken &&
+		                       ElectsInTurn(pass->batch->cycle);
+		if (PassIsOver(pass))
 			break;
 		if (WaitingIsOpen(waiting) && PassMayServe(pass, waiting) && !StepSurelyFails(line, waiting) &&
 		    StepTry(line, waiting, &step, PlanTurn, NULL))
@@ -229,6 +286,7 @@ TakeTurns(Pass *pass)
 		}
 		else if (line->measured_at != line->placed)
 			LineMeasure(line);
+		pass->needs_election = IsFirstLeftWaiting(pass, waiting);
 		LineDrop(line, waiting);
 		pass->is_full = list_length(line->read) >= PASS_JOBS;
 	}
@@ -288,7 +346,7 @@ NoteFindings(Allocation *allocation)
 	Pass *pass = &allocation->pass;
 	Line *line = pass->line;
 	MemoryContext caller = MemoryContextSwitchTo(allocation->findings);
-	bool is_complete = !pass->is_full && !pass->is_cut_short && !pass->target_started;
+	bool is_complete = !PassIsOver(pass) && !pass->is_cut_short;
 
 	foreach_ptr (Waiting, waiting, pass->is_full ? line->read : NIL)
 		if (HasHadItsTurn(pass, waiting))
@@ -324,12 +382,15 @@ MakePass(Batch *batch, void *arg)
 	line->available = batch->available;
 	line->sieve.passes_over = PassesOver;
 	line->sieve.arg = allocation;
+	line->sieve.takes_electable = allocation->is_in_order;
+	SieveSetElectable(&line->sieve, batch->view->fleet);
 	LineMeasure(line);
 	LineStart(line, NULL);
 	(options->policy == POLICY_SCORE ? TakeTurns : OfferHosts)(pass);
 
-	allocation->begins_again = pass->target_started || (!pass->is_full && line->placed > 0 &&
-	                                                    (pass->left_what_fits || PlacingMayHaveHelped(line)));
+	allocation->begins_again =
+	    pass->target_started || pass->needs_election ||
+	    (!pass->is_full && line->placed > 0 && (pass->left_what_fits || PlacingMayHaveHelped(line)));
 	StoreReasons(pass);
 	NoteFindings(allocation);
 }
@@ -349,7 +410,24 @@ CountPass(Allocation *allocation)
 	foreach_ptr (CycleRecord, window, allocation->pass.windows)
 		cycle->windows =
 		    lappend(cycle->windows, memcpy(palloc(sizeof(CycleRecord)), window, sizeof(CycleRecord)));
-	cycle->ended_reservation |= allocation->pass.target_started;
+}
+
+/* The next job may be due the reservation of one that has started, once those before it have started too. */
+static void
+RenewReservations(Allocation *allocation)
+{
+	Cycle *cycle = allocation->cycle;
+
+	if (allocation->pass.frees_turn)
+	{
+		cycle->has_elected = false;
+		allocation->is_in_order = ElectsInTurn(cycle);
+	}
+	else if (allocation->pass.needs_election)
+	{
+		Reserve(cycle);
+		allocation->is_in_order = false;
+	}
 }
 
 /*
@@ -386,6 +464,7 @@ Sweep(Allocation *allocation)
 	{
 		BatchRun(cycle, MakePass, allocation);
 		CountPass(allocation);
+		RenewReservations(allocation);
 		if (cycle->result.pending == 0 || (pass->is_cut_short && !allocation->begins_again))
 			break;
 		if (pass->is_full && !allocation->begins_again)
@@ -405,11 +484,21 @@ Allocate(Cycle *cycle)
 {
 	Allocation allocation = {
 	    .cycle = cycle,
+	    .is_in_order = ElectsInTurn(cycle),
 	    .tried_context = AllocSetContextCreate(cycle->context, "schedpg tried jobs", ALLOCSET_DEFAULT_SIZES),
 	    .served = ByteMapCreate(cycle->context),
 	    .findings = AllocSetContextCreate(cycle->context, "schedpg findings", ALLOCSET_DEFAULT_SIZES)};
 
-	Sweep(&allocation);
+	/* Work may have ended early since the last cycle, and backfill must go by what is known now. */
+	if (!allocation.is_in_order && cycle->has_reservations)
+		Revise(cycle);
+	for (int sweeps = 0; sweeps == 0 || (cycle->has_revised && sweeps < MOST_SWEEPS); sweeps++)
+	{
+		Sweep(&allocation);
+		cycle->has_revised = false;
+		Reserve(cycle);
+	}
+	cycle->result.unfinished |= cycle->has_revised;
 	cycle->served = allocation.served_count;
 	MemoryContextDelete(allocation.tried_context);
 	MemoryContextDelete(allocation.findings);

@@ -23,9 +23,11 @@ typedef struct Pass
 	bool is_full;        /* it has taken all that one batch may */
 	bool is_cut_short;   /* by max_jobs */
 	bool target_started; /* so the reserved hosts are free for all, and the line must begin again */
+	bool frees_turn;     /* and it was no promise, so another job may be elected */
+	bool needs_election; /* before any later job is placed; the line must begin again after it */
 } Pass;
 
-#define PassIsOver(pass) ((pass)->is_full || (pass)->target_started)
+#define PassIsOver(pass) ((pass)->is_full || (pass)->target_started || (pass)->needs_election)
 
 /* allocate.c. Whether max_jobs lets the job have a step. */
 extern bool PassMayServe(Pass *pass, const Waiting *waiting);

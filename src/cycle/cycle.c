@@ -12,8 +12,8 @@
 #define MOST_PRUNED 5000
 
 /* A new action is a file, and a line here. */
-static void (*const actions[])(Cycle *cycle) = {Watch,     Expire,   TimeOut, Arrive,  Evacuate,
-                                                Unreserve, Allocate, Preempt, Explain, Reserve};
+static void (*const actions[])(Cycle *cycle) = {Watch,     Expire,   TimeOut, Arrive, Evacuate,
+                                                Unreserve, Allocate, Preempt, Explain};
 
 static void
 Record(Cycle *cycle, TimestampTz started_at)
@@ -47,7 +47,6 @@ CycleRun(CycleOptions options)
 	if (keeps_past_use)
 		SamplePastUse();
 	PruneHistory(MOST_PRUNED);
-	cycle.result.unfinished |= cycle.ended_reservation && cycle.result.pending > 0;
 	cycle.result.met_locks |= CulpritsForget();
 	if (cycle.result.last_event > 0 || !CycleIsBackground(&cycle))
 		Record(&cycle, started_at);

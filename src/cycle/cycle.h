@@ -31,7 +31,6 @@ typedef struct CycleResult
 	int64 placed;
 	int64 pending;
 	bool unfinished; /* another cycle could do more at once */
-	bool reserving;  /* the reservation wants more hosts */
 	bool owes_reasons;
 	bool met_locks;
 	TimestampTz next_preemption; /* when the next preemption.delay runs out, or NEVER */
@@ -51,6 +50,7 @@ extern CycleResult CycleRun(CycleOptions options);
 extern PolicyChoice CycleNextPolicy(Policy criterion, int32 window_size, Snapshot snapshot);
 
 /* reserve.c. The times are in milliseconds. */
+extern int reservation_depth;
 extern int reservation_min_wait;
 extern int reservation_timeout;
 extern double reservation_max_share;

@@ -7,12 +7,15 @@
 #include "base/clock.h"
 #include "base/names.h"
 #include "cycle/line.h"
+#include "engine/rules/reserved.h"
 #include "miscadmin.h"
 #include "store/gangs.h"
 #include "store/jobs.h"
-#include "store/past_use.h"
 #include "store/placements.h"
+#include "store/precedence.h"
 #include "store/queues_usage.h"
+#include "store/reserved_quota.h"
+#include "utils/float.h"
 #include "utils/memutils.h"
 
 /*
@@ -26,6 +29,7 @@ typedef struct LaneState
 	LaneCursor cursor;
 	const Queue *queue;
 	List *budgets;
+	List *with_reserved; /* those, with what the reservations that have been passed will take */
 	int in_order;
 } LaneState;
 
@@ -54,12 +58,6 @@ LineCreate(View *view)
 	           .remarks = ByteMapCreate(CurrentMemoryContext)};
 	LineNoteChanges(line);
 	return line;
-}
-
-static const Queue *
-QueueOf(Line *line, const char *path)
-{
-	return path && ViewQueues(line->view) ? QueueReach(ViewQueues(line->view), path) : NULL;
 }
 
 static Waiting *
@@ -94,13 +92,58 @@ AddToOrder(Line *line, Waiting *waiting, const Queue *queue, const char *owner)
 	waiting->ordered = QueueOrderAdd(line->order, ordered, owner);
 }
 
+List *
+LineHeldBy(const Line *line, double *seconds)
+{
+	const Fleet *fleet = line->view->fleet;
+	List *held_by = NIL;
+
+	*seconds = -get_float8_infinity();
+	foreach_ptr (Reservation, reservation, fleet->reservations)
+		if (!bms_is_member(reservation->number, line->precedes))
+		{
+			held_by = lappend(held_by, reservation);
+			if (!reservation->is_promise)
+				*seconds = Max(*seconds,
+				               ((double) reservation->starts_at - (double) fleet->now) / USECS_PER_SEC + 1);
+		}
+	return held_by;
+}
+
+static Footprint
+HeadroomOf(const Line *line, const List *budgets)
+{
+	Footprint headroom = FootprintUnbounded();
+
+	for (int i = 0; i < line->backlog->resource_count; i++)
+		headroom.amounts[i] = (double) BudgetsHeadroom(budgets, line->backlog->resources[i]);
+	headroom.amounts[FOOTPRINT_EXTRA] = (double) BudgetsJobsLeft(budgets);
+	return headroom;
+}
+
 static void
 MeasureHeadroom(const Line *line, LaneState *lane)
 {
-	for (int i = 0; lane->budgets && i < line->backlog->resource_count; i++)
-		lane->cursor.headroom.amounts[i] =
-		    (double) BudgetsHeadroom(lane->budgets, line->backlog->resources[i]);
-	lane->cursor.headroom.amounts[FOOTPRINT_EXTRA] = (double) BudgetsJobsLeft(lane->budgets);
+	if (lane->budgets == NIL)
+		return;
+	lane->cursor.headroom = HeadroomOf(line, lane->budgets);
+	lane->cursor.unreserved = HeadroomOf(line, lane->with_reserved);
+}
+
+static void
+NoteReservedQuota(const Line *line, LaneState *lane)
+{
+	if (lane->budgets)
+		lane->with_reserved =
+		    BudgetsWithReserved(line->view, lane->budgets, LineHeldBy(line, &lane->cursor.reserved_after));
+	MeasureHeadroom(line, lane);
+}
+
+void
+LineNoteQuotaReserved(const Waiting *waiting)
+{
+	if (waiting->lane)
+		waiting->lane->cursor.is_outvoted = true;
 }
 
 static void
@@ -123,22 +166,11 @@ Refill(Line *line, LaneState *lane)
 	}
 }
 
-static void
-CountOwner(Line *line, const Queue *queue, const char *owner)
-{
-	const ResourceSum *used = queue && queue->sort_policy == SORT_OWNER
-	                              ? OwnerTotalOf(line->view->fleet, queue->path, owner)
-	                              : NULL;
-
-	if (used)
-		QueueOrderSetOwnerUsed(line->order, queue, owner, used);
-}
-
 /* NULL if the sieve takes none of the lane's jobs, which is found out before its quotas are read. */
 static LaneState *
 OpenLane(Line *line, Lane *lane)
 {
-	LaneCursor start = {.lane = lane, .headroom = FootprintUnbounded()};
+	LaneCursor start = LaneBegin(lane);
 	LaneCursor probe = start;
 
 	if (!LaneNext(&probe, &line->sieve))
@@ -146,7 +178,7 @@ OpenLane(Line *line, Lane *lane)
 
 	LaneState *state = palloc(sizeof(LaneState));
 
-	*state = (LaneState){.cursor = start, .queue = QueueOf(line, lane->queue)};
+	*state = (LaneState){.cursor = start, .queue = ViewQueue(line->view, lane->queue)};
 	LaneSetOrder(line->backlog, lane,
 	             state->queue && !state->queue->sorts_by_priority && state->queue->sort_policy != SORT_FAIR);
 	if (state->queue && state->queue->sort_policy == SORT_SLOWDOWN)
@@ -154,15 +186,37 @@ OpenLane(Line *line, Lane *lane)
 	if (!line->ignores_quotas)
 		state->budgets =
 		    ViewBudgets(line->view, ViewAllowances(line->view, lane->queue, lane->owner, lane->owner_groups));
-	MeasureHeadroom(line, state);
+	NoteReservedQuota(line, state);
 	Refill(line, state);
 	return state;
+}
+
+/* A job with a reservation is in every line, taken or not, so that the line knows which jobs come after it.
+ */
+static const Queue *
+AddReserved(Line *line, const Reservation *reservation)
+{
+	PendingJob *entry = BacklogFind(line->backlog, reservation->job);
+
+	if (!entry || entry->visit == line->number)
+		return NULL;
+
+	const Lane *lane = LaneOfJob(entry);
+	const Queue *queue = ViewQueue(line->view, lane->queue);
+	Waiting *waiting = WaitingOf(line, entry);
+
+	waiting->reservation = reservation;
+	AddToOrder(line, waiting, queue, lane->owner);
+	OrderCountOwner(line->order, line->view, queue, lane->owner);
+	if (!reservation->is_promise)
+		line->precedes = bms_add_member(unconstify(Bitmapset *, line->precedes), reservation->number);
+	return queue;
 }
 
 void
 LineStart(Line *line, const Job *newcomer)
 {
-	const Queue *first = newcomer ? QueueOf(line, newcomer->queue) : NULL;
+	const Queue *first = newcomer ? ViewQueue(line->view, newcomer->queue) : NULL;
 	bool spans_queues = false;
 
 	if (newcomer)
@@ -179,9 +233,18 @@ LineStart(Line *line, const Job *newcomer)
 			ResourceSumAddOne(pending, ResourceName(each, i), ResourceAmount(each, i) * newcomer->count);
 		QueueOrderAddPending(line->order, first, pending);
 		AddToOrder(line, waiting, first, newcomer->owner);
-		CountOwner(line, first, newcomer->owner);
+		OrderCountOwner(line->order, line->view, first, newcomer->owner);
 		waiting->entry = NULL;
 	}
+	foreach_ptr (Reservation, reservation, line->view->fleet->reservations)
+	{
+		const Queue *queue = AddReserved(line, reservation);
+
+		first = first ? first : queue;
+		spans_queues |= queue && strcmp(queue->path, first->path) != 0;
+	}
+	if (line->precedes && line->sieve.offers)
+		LineMeasureOffers(line);
 	foreach_ptr (Lane, lane, line->backlog->lanes)
 	{
 		LaneState *state = OpenLane(line, lane);
@@ -189,7 +252,7 @@ LineStart(Line *line, const Job *newcomer)
 		if (!state)
 			continue;
 		line->lanes = lappend(line->lanes, state);
-		CountOwner(line, state->queue, lane->owner);
+		OrderCountOwner(line->order, line->view, state->queue, lane->owner);
 		first = first ? first : state->queue;
 		spans_queues |= state->queue && strcmp(state->queue->path, first->path) != 0;
 	}
@@ -199,12 +262,8 @@ LineStart(Line *line, const Job *newcomer)
 		return;
 	foreach_ptr (Lane, lane, line->backlog->lanes)
 		if (lane->chunks)
-			QueueOrderAddPending(line->order, QueueOf(line, lane->queue), lane->pending);
-	foreach_ptr (QueueTotal, total, QueueTotalsOf(line->view->fleet))
-		QueueOrderAddUsed(line->order, QueueOf(line, total->path), total->placed);
-	if (ViewQueues(line->view)->has_half_life)
-		foreach_ptr (PastUse, use, PastUsesRead(FleetSnapshot(line->view->fleet)))
-			QueueOrderAddPastUse(line->order, use);
+			QueueOrderAddPending(line->order, ViewQueue(line->view, lane->queue), lane->pending);
+	OrderCountQueues(line->order, line->view);
 }
 
 static void
@@ -241,7 +300,7 @@ ReadGang(Line *line, Waiting *first)
 		if (!member->job)
 			TakeJob(line, member, job);
 		if (!is_met)
-			AddToOrder(line, member, QueueOf(line, job->queue), job->owner);
+			AddToOrder(line, member, ViewQueue(line->view, job->queue), job->owner);
 		member->gang = gang;
 		gang->members = lappend(gang->members, member);
 		size = Max(size, job->gang_size);
@@ -277,6 +336,12 @@ Read(Line *line, Waiting *waiting)
 static bool
 IsStillWorthTrying(Line *line, Waiting *waiting)
 {
+	if (waiting->reservation && !waiting->job && !line->sieve.only_electable)
+	{
+		LaneCursor cursor = LaneBegin(LaneOfJob(waiting->entry));
+
+		return SieveTakes(&line->sieve, &cursor, waiting->entry);
+	}
 	return waiting->job || !waiting->lane || SieveTakes(&line->sieve, &waiting->lane->cursor, waiting->entry);
 }
 
@@ -294,14 +359,33 @@ LineNext(Line *line)
 	CHECK_FOR_INTERRUPTS();
 	if (waiting && waiting->entry)
 		Read(line, waiting);
+	if (waiting)
+		WaitingSetPlace(waiting, line->precedes);
 	MemoryContextSwitchTo(caller);
 	return waiting;
+}
+
+/* From here on the reservation holds jobs off, so the sieve need not stop at those that need its room. */
+static void
+GetPast(Line *line, const Reservation *reservation)
+{
+	if (reservation->is_promise)
+		return;
+	line->precedes = bms_del_member(bms_copy(line->precedes), reservation->number);
+	if (line->sieve.offers)
+		LineMeasureOffers(line);
+	foreach_ptr (LaneState, lane, line->lanes)
+		NoteReservedQuota(line, lane);
 }
 
 void
 LineDrop(Line *line, Waiting *waiting)
 {
 	MemoryContext caller = MemoryContextSwitchTo(line->context);
+
+	if (waiting->reservation)
+		GetPast(line, waiting->reservation);
+	waiting->reservation = NULL;
 
 	/* The lane is filled first, so that its queue does not leave the order in between. */
 	if (waiting->lane)

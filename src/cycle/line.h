@@ -48,7 +48,9 @@ typedef struct Waiting
 	const char *reason; /* once it has been explained, or has raised an error */
 	const char *blocked_by;
 	bool is_explained;
-	bool awaits_room; /* freeing hosts would start it */
+
+	const Bitmapset *precedes;             /* as Line.precedes was at its last turn */
+	const struct Reservation *reservation; /* its own, until the line has got past it */
 
 	OrderedJob *ordered;    /* while it is in the order */
 	struct LaneState *lane; /* if it came from one */
@@ -67,8 +69,9 @@ typedef struct Line
 	MemoryContext scratch; /* for one step */
 	uint64 number;
 	QueueOrder *order;
-	List *lanes; /* LaneState */
-	List *read;  /* the Waiting whose rows have been read */
+	const Bitmapset *precedes; /* the reservations that it has yet to get past; replaced, and never changed */
+	List *lanes;               /* LaneState */
+	List *read;                /* the Waiting whose rows have been read */
 	ByteMap *classes;
 	ByteMap *gangs;
 	ByteMap *remarks; /* for preempt.c, by kind of job */
@@ -80,6 +83,15 @@ typedef struct Line
 #define WaitingLeft(waiting) ((waiting)->job->count - WaitingPlaced(waiting))
 #define WaitingShortfall(waiting) Max(JobShortfall((waiting)->job) - (waiting)->gained, 0)
 #define WaitingIsOpen(waiting) (!(waiting)->is_closed && WaitingLeft(waiting) > 0)
+
+/* Its request and its class depend on that. */
+static inline void
+WaitingSetPlace(Waiting *waiting, const Bitmapset *precedes)
+{
+	if (waiting->precedes != precedes)
+		waiting->class = NULL;
+	waiting->precedes = precedes;
+}
 
 /* line.c. Create a line, set its sieve, and then start it. */
 extern Line *LineCreate(View *view);
@@ -93,6 +105,13 @@ extern Waiting *LineFind(Line *line, const char *job); /* NULL if it is not pend
 
 /* Counts instances that the job has been given, for its place in the order. */
 extern void LineCharge(Line *line, Waiting *waiting, const List *placements);
+
+/* Says that the quotas of the job's lane have all the reservations that they may. */
+extern void LineNoteQuotaReserved(const Waiting *waiting);
+
+/* The reservations that hold off the jobs whose turn is next, and the seconds within which work may yet end.
+ */
+extern List *LineHeldBy(const Line *line, double *seconds);
 
 /* Closes the job, and its gang. The reason may be NULL. */
 extern void LineClose(Line *line, Waiting *waiting, const char *reason);
@@ -108,6 +127,9 @@ extern void LineNoteThrottled(Line *line, bool is_complete);
  * host.
  */
 extern void LineMeasure(Line *line);
+
+/* The same, leaving the ceiling as it is. */
+extern void LineMeasureOffers(Line *line);
 
 /* The most of each resource that one of those hosts has free, or for NULL any host. */
 extern Footprint LineRoomOn(const Line *line, const uint64 *hosts);
@@ -140,7 +162,7 @@ extern bool StepSurelyFails(Line *line, Waiting *waiting);
 
 extern bool StepFits(Line *line, Waiting *waiting);
 
-/* Sets the reason of the job and its gang, and whether they await room. The reason stays NULL if it fits. */
+/* Sets the reason of the job and its gang. The reason stays NULL if it fits. */
 extern void StepExplain(Line *line, Waiting *waiting);
 
 /* The placements of a job that has lost some of its minimum, and so cannot wait for the others to end. */

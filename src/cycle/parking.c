@@ -8,7 +8,6 @@
  */
 #include "postgres.h"
 
-#include "common/hashfn.h"
 #include "cycle/line.h"
 #include "engine/rules/reserved.h"
 #include "engine/rules/windows.h"
@@ -39,16 +38,6 @@ LineRoomOn(const Line *line, const uint64 *hosts)
 	return most;
 }
 
-static Footprint
-OfferOf(const Line *line, ResourceColumn *const *columns, int slot)
-{
-	Footprint offer = FootprintUnbounded();
-
-	for (int i = 0; i < line->backlog->resource_count; i++)
-		offer.amounts[i] = columns[i]->free[slot];
-	return offer;
-}
-
 static void
 AddOffer(Sieve *sieve, Footprint offer)
 {
@@ -61,21 +50,39 @@ AddOffer(Sieve *sieve, Footprint offer)
 			last->amounts[i] = Max(last->amounts[i], offer.amounts[i]);
 }
 
+/* A host that reservations hold offers what is free to work that will end in time, and less to the rest. */
+static void
+OfferHost(Line *line, ResourceColumn *const *columns, int slot, const List *held_by, double seconds)
+{
+	Fleet *fleet = line->view->fleet;
+	Footprint offer = FootprintUnbounded();
+
+	for (int i = 0; i < line->backlog->resource_count; i++)
+		offer.amounts[i] = columns[i]->free[slot];
+	if (held_by && BitIsSet(line->backlog->reserved, slot))
+	{
+		Tally *peak = ReservedPeak(fleet, held_by, slot);
+		Footprint beside = offer;
+
+		for (int i = 0; peak && i < line->backlog->resource_count; i++)
+			beside.amounts[i] = (double) ReservedFree(fleet, slot, peak, columns[i]->key);
+		if (peak)
+			AddOffer(&line->sieve, beside);
+		offer.amounts[FOOTPRINT_EXTRA] = seconds;
+	}
+	AddOffer(&line->sieve, offer);
+}
+
 void
-LineMeasure(Line *line)
+LineMeasureOffers(Line *line)
 {
 	Fleet *fleet = line->view->fleet;
 	Sieve *sieve = &line->sieve;
 	ResourceColumn *columns[BACKLOG_RESOURCES];
+	double seconds;
+	const List *held_by = LineHeldBy(line, &seconds);
 	int count = 0;
 
-	line->measured_at = line->placed;
-	if (fleet->plain)
-	{
-		sieve->takes_parked = true;
-		return;
-	}
-	sieve->ceiling = LineRoomOn(line, NULL);
 	if (!sieve->offers)
 		sieve->offers = MemoryContextAlloc(line->context, sizeof(Footprint) * MOST_OFFERS);
 	sieve->offer_count = 0;
@@ -84,24 +91,22 @@ LineMeasure(Line *line)
 	for (int block = 0; block < FleetBlocks(fleet) && !sieve->takes_parked; block++)
 		foreach_bit (bit, (line->backlog->offered[block] | fleet->freed[block]) & fleet->enabled[block])
 		{
-			AddOffer(sieve, OfferOf(line, columns, block * BLOCK_HOSTS + bit));
+			OfferHost(line, columns, block * BLOCK_HOSTS + bit, held_by, seconds);
 			sieve->takes_parked = ++count > MOST_MERGED_OFFERS;
 		}
 }
 
-static uint64
-HashOfReservation(const Reservation *reservation)
+void
+LineMeasure(Line *line)
 {
-	uint64 hash = HashPair(reservation->arrival, reservation->starts_at);
-
-	foreach_ptr (ReservedRoom, room, reservation->rooms)
+	line->measured_at = line->placed;
+	if (line->view->fleet->plain)
 	{
-		const Placement *needed = &room->needed;
-
-		hash = hash_bytes_extended((const unsigned char *) needed->host, (int) strlen(needed->host), hash);
-		hash = HashPair(hash, (uint64) ResourcesTotal(needed->resources));
+		line->sieve.takes_parked = true;
+		return;
 	}
-	return hash;
+	line->sieve.ceiling = LineRoomOn(line, NULL);
+	LineMeasureOffers(line);
 }
 
 /* When the reservations change, the hosts of the last ones come free. */
@@ -111,7 +116,7 @@ NoteReservations(Backlog *backlog, Fleet *fleet)
 	uint64 hash = 0;
 
 	foreach_ptr (Reservation, reservation, fleet->reservations)
-		hash += HashOfReservation(reservation);
+		hash += ReservationHash(reservation);
 	for (int block = 0; hash != backlog->reservations_hash && block < FleetBlocks(fleet); block++)
 	{
 		fleet->freed[block] |= backlog->reserved[block];
@@ -151,8 +156,13 @@ NoteWindows(Backlog *backlog, Fleet *fleet)
 		}
 	backlog->seen_at = fleet->now;
 	if (any)
-		dlist_foreach(each, &backlog->rotation) dlist_container(PendingJob, in_rotation, each.cur)
-		    ->hopeless_in = 0;
+		dlist_foreach(each, &backlog->rotation)
+		{
+			PendingJob *job = dlist_container(PendingJob, in_rotation, each.cur);
+
+			job->hopeless_in = 0;
+			BacklogTouch(job);
+		}
 }
 
 void

@@ -1,56 +1,65 @@
 /*
  * reserve.c
- *	  The life of a reservation: the election of its target, its growth, and its end.
+ *	  The life of a reservation: the election of its target, and its end.
+ *
+ * An election goes down the line, and gives a reservation to each job that cannot start, unless enough of its
+ * rivals have one. A job that waits for hosts reserves room and quota, and its rivals are those that could
+ * use one of the same hosts. A job that waits for a quota reserves only that, since hosts would stand idle.
  */
 #include "postgres.h"
 
 #include "base/names.h"
+#include "common/hashfn.h"
 #include "cycle/actions.h"
-#include "cycle/line.h"
-#include "miscadmin.h"
-#include "store/groups.h"
-#include "store/jobs.h"
+#include "cycle/target.h"
 #include "store/placements.h"
-#include "strategy/backfill.h"
+#include "store/reserved_quota.h"
 #include "utils/timestamp.h"
 
-/* An election that has examined so many jobs in vain is left to the next cycle. */
+/* An election that has examined so many jobs in vain leaves the rest to the next, which skips what it learnt.
+ */
 #define MOST_CANDIDATES 256
+#define MOST_OUTVOTED 32
+#define MOST_OUTVOTED_BY_KIND 4096
 
-#define FIRST_ENDS 128
-
+int reservation_depth = 1;
 int reservation_min_wait = 0;
 int reservation_timeout = 60 * 60 * 1000;
 double reservation_max_share = 1;
 
-/* What a reservation should be after this cycle. */
-typedef struct Revision
+typedef enum Standing
 {
-	const Reservation *reservation;
-	bool grows;  /* may take one more host */
-	List *slots; /* in the line's context */
-	bool wants_more;
-	TimestampTz starts_at;
-} Revision;
+	STANDING_NONE,
+	STANDING_FITS,
+	STANDING_HOPELESS,
+	STANDING_OUTVOTED,
+	STANDING_OUTVOTED_FOR_QUOTA,
+	STANDING_ELECTED
+} Standing;
 
-/* The hosts to drain, on the view that whatever else is on the emptied fleet will stay. */
-typedef struct Drainage
+typedef struct Election
 {
-	List *wanted;
-	TimestampTz earliest_start;
-} Drainage;
+	Batch *batch;
+	Line *line;
+	List *stored;    /* StoredReservation: all of them */
+	List *confirmed; /* those of them that go on */
 
-static StoredReservation *
-InForce(const List *all)
-{
-	ListCell *cell;
+	/* Of the jobs that have been elected so far. */
+	int32 *rivals;    /* by slot: how many could use the host */
+	uint64 *covered;  /* the hosts that have all the rivals that they may */
+	List *allowances; /* the key of each quota, once for each of those jobs */
+	List *taken;      /* their rooms and the promised ones, for TargetPlanStart */
+	uint64 *reserved; /* their hosts */
+	int hosts_left;   /* that may still be reserved */
 
-	foreach (cell, all)
-		if (((StoredReservation *) lfirst(cell))->timed_out_at == NEVER &&
-		    !((StoredReservation *) lfirst(cell))->reservation.is_promise)
-			return lfirst(cell);
-	return NULL;
-}
+	ByteMap *outvoted_kinds;
+	int outvoted_by_kind;
+
+	/* Of the candidate in hand. */
+	StoredReservation *own;
+	Standing standing;
+	FutureStart start;
+} Election;
 
 static List *
 ReadAll(const Batch *batch)
@@ -65,20 +74,19 @@ HostsOf(const Reservation *reservation)
 
 	foreach_ptr (ReservedRoom, room, reservation->rooms)
 		hosts = lappend(hosts, unconstify(char *, room->needed.host));
-	return hosts;
+	return NamesSort(hosts);
 }
 
-/* A target that held no host is told of too. */
+/* A reservation that has no host is told of too. */
 static void
-RecordReleases(Batch *batch, const Reservation *reservation)
+Record(Batch *batch, Action action, const Reservation *reservation)
 {
-	foreach_ptr (char, host,
-	             HostsOf(reservation) ? NamesSort(list_copy(HostsOf(reservation))) : list_make1(NULL))
-		BatchRecord(batch, (Event){.action = ACTION_UNRESERVED, .job = reservation->job, .host = host});
+	foreach_ptr (char, host, reservation->rooms ? HostsOf(reservation) : list_make1(NULL))
+		BatchRecord(batch, (Event){.action = action, .job = reservation->job, .host = host});
 }
 
 static void
-End(Batch *batch, StoredReservation *stored)
+Remove(Batch *batch, StoredReservation *stored)
 {
 	batch->plan->ended_reservations = lappend(batch->plan->ended_reservations, stored);
 }
@@ -89,193 +97,54 @@ Store(Batch *batch, StoredReservation *stored)
 	batch->plan->reservations = lappend(batch->plan->reservations, stored);
 }
 
-static bool
-HasLasted(const Fleet *fleet, TimestampTz since, int milliseconds)
+static void
+End(Batch *batch, StoredReservation *stored)
 {
-	return TimestampDifferenceExceeds(since, fleet->now, milliseconds);
+	Record(batch, ACTION_UNRESERVED, &stored->reservation);
+	Remove(batch, stored);
+}
+
+static bool
+IsFor(const StoredReservation *stored, const Job *job)
+{
+	return stored->reservation.arrival == job->arrival ||
+	       (job->gang && NameEquals(stored->reservation.gang, job->gang));
 }
 
 bool
 ReservationNoteStart(Batch *batch, const Job *job)
 {
-	const Reservation *reservation = ReservationFind(batch->view->fleet, job->name, NULL);
-
-	foreach_ptr (StoredReservation, ended, batch->plan->ended_reservations)
-		if (ended->reservation.arrival == job->arrival)
-			return false;
-	foreach_ptr (StoredReservation, stored, reservation ? ReadAll(batch) : NIL)
+	if (!ReservationFind(batch->view->fleet, job->name, NULL))
+		return false;
+	foreach_ptr (StoredReservation, stored, ReadAll(batch))
 		if (stored->reservation.arrival == job->arrival)
-		{
-			RecordReleases(batch, &stored->reservation);
 			End(batch, stored);
-		}
-	return reservation != NULL;
+	return true;
 }
 
-static List *
-SlotsOf(const Fleet *fleet, const List *hosts)
-{
-	List *slots = NIL;
-	ListCell *cell;
-
-	foreach (cell, hosts)
-		if (FleetFind(fleet, lfirst(cell)) != NO_SLOT)
-			slots = lappend_int(slots, FleetFind(fleet, lfirst(cell)));
-	return slots;
-}
-
-static int
-CompareEnds(const ListCell *a, const ListCell *b)
-{
-	return timestamp_cmp_internal(((Placement *) lfirst(a))->ends_at, ((Placement *) lfirst(b))->ends_at);
-}
-
-static List *
-RunningWithEnds(const Fleet *fleet, const List *slots)
-{
-	List *running = NIL;
-
-	foreach_int (slot, slots)
-		running = list_concat(running, PlacementsThatEnd(fleet->hosts[slot].name, FleetSnapshot(fleet)));
-	list_sort(running, CompareEnds);
-	return running;
-}
-
-/*
- * Work with no known end may still end at any moment. So where it is in the way, others are let in only for
- * as long as the reservation can last.
- */
 static TimestampTz
-BackfillLimit(const Reservation *reservation, TimestampTz earliest_start)
+TimeOutAfter(TimestampTz time)
 {
-	if (earliest_start != NEVER || reservation_timeout == 0)
-		return earliest_start;
-	return TimestampTzPlusMilliseconds(reservation->since, (int64) reservation_timeout);
+	return reservation_timeout == 0 ? NEVER : TimestampTzPlusMilliseconds(time, (int64) reservation_timeout);
 }
 
-/* The instances of other jobs that are in the target's placement groups, or in its gang. */
-static List *
-PeersOf(Fleet *fleet, const Waiting *target, const Problem *step)
+static TimestampTz
+TimeOutOf(const Reservation *reservation)
 {
-	const Job *job = target->job;
-	ByteMap *seen = ByteMapCreate(CurrentMemoryContext);
-	List *groups = NIL;
-	List *related = NIL;
-	List *peers = NIL;
-
-	for (int i = 0; i < step->count; i++)
-		groups = list_concat(groups, step->asks[i].request->group_names);
-	foreach_ptr (char, group, NamesSort(groups))
-		related = list_concat(related, GroupMembers(fleet, group));
-	foreach_ptr (Job, mate, job->gang && !target->gang ? JobsOfGang(job->gang, FleetSnapshot(fleet)) : NIL)
-		related = list_concat(related, PlacementsOfJob(mate->name, 0, FleetSnapshot(fleet)));
-	foreach_ptr (Placement, placement, related)
-	{
-		ByteMapEntry *entry = ByteMapEnter(seen, &placement->id, sizeof(int64));
-
-		if (!entry->value && strcmp(placement->job, job->name) != 0)
-			peers = lappend(peers, placement);
-		entry->value = placement;
-	}
-	return peers;
+	if (reservation->is_promise)
+		return NEVER;
+	return TimeOutAfter(reservation->first_predicted != NEVER ? reservation->first_predicted
+	                                                          : reservation->since);
 }
 
-/* Chooses among all hosts. It reads running work, soonest end first, only until later ends could not matter.
- */
-static Drainage
-ChooseHosts(Fleet *fleet, Fleet *emptied, Problem *step, const List *reserved)
-{
-	for (int count = FIRST_ENDS;; count *= 8)
-	{
-		TimestampTz horizon;
-		List *running = PlacementsEndingFirst(count, FleetSnapshot(fleet), &horizon);
-		bool all_get_ready;
-
-		list_sort(running, CompareEnds);
-
-		Drainage drainage = {.wanted =
-		                         ReservationWanted(fleet, emptied, step, reserved, running, &all_get_ready),
-		                     .earliest_start = ReservationEarliestStart(fleet, step, NIL, running)};
-
-		if (horizon == NEVER || !drainage.wanted || (all_get_ready && drainage.earliest_start != NEVER))
-			return drainage;
-	}
-}
-
-static Drainage
-PlanDrainage(Fleet *fleet, Problem *step, const List *reserved, const List *staying)
-{
-	Fleet *emptied = FleetEmptied(fleet, false);
-
-	foreach_ptr (Placement, placement, staying)
-	{
-		CHECK_FOR_INTERRUPTS();
-		PlacementTry(emptied, placement, 1);
-	}
-
-	Drainage drainage = {.wanted = ReservationSuffices(emptied, step, reserved)};
-
-	if (drainage.wanted)
-		drainage.earliest_start =
-		    ReservationEarliestStart(fleet, step, drainage.wanted, RunningWithEnds(fleet, drainage.wanted));
-	else
-		drainage = ChooseHosts(fleet, emptied, step, reserved);
-	FleetUndo(emptied, 0);
-	return drainage;
-}
-
-/*
- * Peers decide which domains are open to the target. It waits for them to end only if nothing else would do.
- */
-static Drainage
-PlanDrainageAroundPeers(Line *line, const Waiting *target, Problem *step, const List *reserved)
-{
-	List *own = StepStaying(line, target);
-	List *peers = PeersOf(step->fleet, target, step);
-	Drainage drainage = PlanDrainage(step->fleet, step, reserved, list_concat_copy(own, peers));
-
-	return drainage.wanted || !peers ? drainage : PlanDrainage(step->fleet, step, reserved, own);
-}
-
-/* False if the target could not start even on the empty fleet. */
 static bool
-Revise(Line *line, Waiting *target, Problem *step, void *arg)
+IsOver(const StoredReservation *stored, TimestampTz now, Snapshot snapshot)
 {
-	Revision *revision = arg;
-	List *reserved = SlotsOf(step->fleet, HostsOf(revision->reservation));
-	Drainage drainage = PlanDrainageAroundPeers(line, target, step, reserved);
-	int most = ReservationMostHosts(step->fleet, reservation_max_share);
-	int kept = 0;
-
-	/* Those that are reserved already come first. */
-	while (kept < list_length(drainage.wanted) &&
-	       list_member_int(reserved, list_nth_int(drainage.wanted, kept)))
-		kept++;
-	revision->starts_at = BackfillLimit(revision->reservation, drainage.earliest_start);
-
-	MemoryContext caller = MemoryContextSwitchTo(line->context);
-
-	revision->slots = list_truncate(list_copy(drainage.wanted), Min(kept + revision->grows, most));
-	revision->wants_more = list_length(revision->slots) < Min(list_length(drainage.wanted), most);
-	MemoryContextSwitchTo(caller);
-	return drainage.wanted != NIL;
-}
-
-/* Work may have ended early since the last cycle, and backfill must go by what is known now. */
-static void
-RefreshStart(Batch *batch, StoredReservation *stored)
-{
-	Line *line = LineCreate(batch->view);
-	Waiting *target = LineFind(line, stored->reservation.job);
-	Revision revision = {.reservation = &stored->reservation};
-
-	if (target && line->backlog->with_duration > (JobDuration(target->job) != NULL) &&
-	    StepTry(line, target, &(Problem){0}, Revise, &revision) &&
-	    revision.starts_at != stored->reservation.starts_at)
-	{
-		stored->reservation.starts_at = revision.starts_at;
-		Store(batch, stored);
-	}
+	if (!ReservationJob(&stored->reservation, snapshot))
+		return true;
+	if (stored->timed_out_at != NEVER)
+		return reservation_timeout == 0 || TimeOutAfter(stored->timed_out_at) <= now;
+	return TimeOutOf(&stored->reservation) <= now;
 }
 
 static void
@@ -285,101 +154,188 @@ MakeUnreserveBatch(Batch *batch, void *arg)
 
 	foreach_ptr (StoredReservation, stored, ReadAll(batch))
 	{
-		bool waits = ReservationJob(&stored->reservation, FleetSnapshot(fleet)) != NULL;
-
-		if (waits && stored->reservation.is_promise)
+		if (!IsOver(stored, fleet->now, FleetSnapshot(fleet)))
 			continue;
 		if (stored->timed_out_at != NEVER)
-		{
-			if (!waits || HasLasted(fleet, stored->timed_out_at, reservation_timeout))
-				End(batch, stored);
-		}
-		else if (waits && (reservation_timeout == 0 ||
-		                   !HasLasted(fleet, stored->reservation.since, reservation_timeout)))
-			RefreshStart(batch, stored);
+			Remove(batch, stored);
+		else if (!ReservationJob(&stored->reservation, FleetSnapshot(fleet)))
+			End(batch, stored);
 		else
 		{
-			RecordReleases(batch, &stored->reservation);
-			batch->cycle->ended_reservation = true;
+			/* The row stays, so that the job sits out. */
+			Record(batch, ACTION_UNRESERVED, &stored->reservation);
 			stored->timed_out_at = fleet->now;
 			stored->reservation.rooms = NIL;
-			(waits ? Store : End)(batch, stored);
+			Store(batch, stored);
 		}
 	}
 }
 
-/* The action that ends a reservation whose job has gone or whose time is up. */
+/* The action that ends the reservations whose jobs have gone or whose time is up. */
 void
 Unreserve(Cycle *cycle)
 {
-	bool any = ReservationsRead(SnapshotPushFresh()) != NIL;
+	Snapshot snapshot = SnapshotPushFresh();
+	bool any = false;
 
+	foreach_ptr (StoredReservation, stored, ReservationsRead(snapshot))
+	{
+		any |= IsOver(stored, ClockNow(), snapshot);
+		cycle->has_reservations |= stored->timed_out_at == NEVER && !stored->reservation.is_promise;
+	}
 	PopActiveSnapshot();
 	if (any)
 		BatchRun(cycle, MakeUnreserveBatch, NULL);
 }
 
-static bool
-SitsOut(const List *all, const Job *job)
+void
+SieveSetElectable(Sieve *sieve, const Fleet *fleet)
 {
-	ListCell *cell;
+	sieve->least_epoch = InventoryEpoch(fleet);
+	sieve->submitted_by = reservation_min_wait == 0
+	                          ? NEVER
+	                          : TimestampTzPlusMilliseconds(fleet->now, -(int64) reservation_min_wait);
+}
 
-	foreach (cell, all)
+/* The hosts that some instance of the step could use if they were empty. */
+static uint64 *
+UsableHosts(const Problem *step)
+{
+	Fleet *fleet = step->fleet;
+	uint64 *usable = palloc0(sizeof(uint64) * FleetBlocks(fleet));
+
+	for (const Ask *ask = step->asks; ask < step->asks + step->count; ask++)
 	{
-		const StoredReservation *stored = lfirst(cell);
+		if (ask > step->asks && RequestsCompare(ask[-1].request, ask->request) == 0)
+			continue;
 
-		if ((stored->timed_out_at != NEVER || stored->reservation.is_promise) &&
-		    (stored->reservation.arrival == job->arrival ||
-		     (job->gang && NameEquals(stored->reservation.gang, job->gang))))
+		const uint64 *admitted =
+		    DecisionAdmittedHosts(DecisionWhenEmpty(&(Decision){.fleet = fleet, .request = ask->request}));
+
+		for (int block = 0; block < FleetBlocks(fleet); block++)
+			usable[block] |= admitted[block];
+	}
+	return usable;
+}
+
+static bool
+IsOutvoted(const Election *election, const uint64 *usable)
+{
+	for (int block = 0; block < FleetBlocks(election->line->view->fleet); block++)
+		if (usable[block] & election->covered[block])
+			return true;
+	return false;
+}
+
+static bool
+IsOutvotedForQuota(const Election *election, const List *short_ones)
+{
+	foreach_ptr (Budget, budget, short_ones)
+	{
+		int rivals = 0;
+
+		foreach_ptr (char, key, election->allowances)
+			rivals += strcmp(key, budget->allowance->key) == 0;
+		if (rivals >= reservation_depth)
 			return true;
 	}
 	return false;
 }
 
-static bool
-CannotStand(void *arg, const PendingJob *job)
+/* Tells the sieve which hosts are covered, so that it passes over the jobs that are known to want one. */
+static void
+CountAsRival(Election *election, const uint64 *usable)
 {
-	const Batch *batch = arg;
+	const Fleet *fleet = election->line->view->fleet;
+	Sieve *sieve = &election->line->sieve;
 
-	return CycleSetsAside(batch->cycle, job->name) ||
-	       !HasLasted(batch->view->fleet, job->submitted_at, reservation_min_wait);
+	sieve->all_are_outvoted = true;
+	for (int block = 0; block < FleetBlocks(fleet); block++)
+	{
+		foreach_bit (bit, usable[block])
+			if (++election->rivals[block * BLOCK_HOSTS + bit] >= reservation_depth)
+				election->covered[block] |= BitOf(bit);
+		sieve->all_are_outvoted &= (fleet->enabled[block] & ~election->covered[block]) == 0;
+	}
+	sieve->cover =
+	    1 | hash_bytes_extended((const unsigned char *) election->covered,
+	                            (int) sizeof(uint64) * FleetBlocks(fleet), fleet->config->generation);
 }
 
-/*
- * The first job in the line that only lacks room for its minimum. Only a higher priority challenges a target.
- */
-static Waiting *
-Elect(Batch *batch, Line *line, const List *all, const Waiting *target)
+static void
+CountUnderQuotas(Election *election, const Problem *step)
 {
-	Waiting *candidate;
+	MemoryContext caller = MemoryContextSwitchTo(election->line->context);
+	List *keys = NIL;
 
-	line->sieve.takes_parked = line->sieve.only_electable = true;
-	line->sieve.least_priority = target ? (int64) target->job->priority + 1 : PG_INT32_MIN;
-	line->sieve.least_epoch = InventoryEpoch(line->view->fleet);
-	line->sieve.passes_over = CannotStand;
-	line->sieve.arg = batch;
-	LineStart(line, NULL);
-	for (int examined = 0; examined < MOST_CANDIDATES && (candidate = LineNext(line)); examined++)
-	{
-		if (candidate->job->priority >= line->sieve.least_priority && !CannotStand(batch, candidate->entry) &&
-		    !(target && target->gang && candidate->gang == target->gang) && !SitsOut(all, candidate->job))
-		{
-			StepExplain(line, candidate);
-			if (candidate->awaits_room)
-				return candidate;
-		}
+	for (const Ask *ask = step->asks; ask < step->asks + step->count; ask++)
+		foreach_ptr (Budget, budget, ask->budgets)
+			keys = lappend(keys, unconstify(char *, budget->allowance->key));
+	election->allowances = list_concat(election->allowances, NamesSort(keys));
+	MemoryContextSwitchTo(caller);
+}
 
-		/* Where hosts keep changing, old verdicts must stand, or no election would get past those jobs. */
-		if (examined == MOST_CANDIDATES / 2)
-			line->sieve.least_epoch = 1;
-		LineDrop(line, candidate);
-	}
-	return NULL;
+static List *
+HeldSlots(const Fleet *fleet, const StoredReservation *stored)
+{
+	List *slots = NIL;
+
+	foreach_ptr (ReservedRoom, room, stored ? stored->reservation.rooms : NIL)
+		if (FleetFind(fleet, room->needed.host) != NO_SLOT)
+			slots = lappend_int(slots, FleetFind(fleet, room->needed.host));
+	return slots;
+}
+
+static Standing
+JudgeForQuota(Election *election, Problem *step, const List *short_ones)
+{
+	if (IsOutvotedForQuota(election, short_ones))
+		return STANDING_OUTVOTED_FOR_QUOTA;
+	if (BudgetsShortOf(step, true))
+		return STANDING_NONE;
+
+	Problem when_empty = ProblemRelaxed(step, FleetEmptied(step->fleet, false));
+
+	if (!ProblemHasSolution(&when_empty))
+		return STANDING_HOPELESS;
+	election->start = (FutureStart){.at = QuotaEarliestStart(election->line->view, step)};
+	return STANDING_ELECTED;
+}
+
+/* A target that fits has only met a lock, or max_jobs, and keeps its room. */
+static Standing
+JudgeForHosts(Election *election, const Waiting *candidate, Problem *step)
+{
+	const uint64 *usable = UsableHosts(step);
+
+	if (IsOutvoted(election, usable))
+		return STANDING_OUTVOTED;
+	if (!election->own && ProblemHasSolution(step))
+		return STANDING_FITS;
+	election->start = TargetPlanStart(election->line, candidate, step, HeldSlots(step->fleet, election->own),
+	                                  election->taken);
+	if (election->start.placements == NIL)
+		return STANDING_HOPELESS;
+	CountAsRival(election, usable);
+	return STANDING_ELECTED;
+}
+
+static bool
+Judge(Line *line, Waiting *candidate, Problem *step, void *arg)
+{
+	Election *election = arg;
+	const List *short_ones = BudgetsShortOf(step, false);
+
+	election->standing =
+	    short_ones ? JudgeForQuota(election, step, short_ones) : JudgeForHosts(election, candidate, step);
+	if (election->standing == STANDING_ELECTED)
+		CountUnderQuotas(election, step);
+	return true;
 }
 
 /* Replacing a new host's guard makes claims that were planned before the reservation plan again. */
 static bool
-TakeHost(Batch *batch, int slot)
+GuardHost(Batch *batch, int slot)
 {
 	SchedPlan *step = PlanCreateOn(batch->plan);
 
@@ -390,103 +346,277 @@ TakeHost(Batch *batch, int slot)
 	return false;
 }
 
+/* Those of the planned placements whose hosts can be had, within the share that may be reserved. */
 static List *
-TakeHosts(Batch *batch, const Reservation *reservation, const List *slots)
+TakeHosts(Election *election, const List *held)
 {
-	List *hosts = NIL;
-	List *taken = NIL;
+	const Fleet *fleet = election->line->view->fleet;
+	List *placements = NIL;
+	int slot = NO_SLOT;
+	bool is_taken = false;
 
-	foreach_int (slot, slots)
+	foreach_ptr (Placement, placement, election->start.placements)
 	{
-		char *host = pstrdup(batch->view->fleet->hosts[slot].name);
+		if (placement->slot != slot)
+		{
+			slot = placement->slot;
 
-		if (NamesContain(HostsOf(reservation), host))
-			hosts = lappend(hosts, host);
-		else if (TakeHost(batch, slot))
-			taken = lappend(taken, host);
+			bool is_new = !BitIsSet(election->reserved, slot);
+
+			is_taken = (!is_new || election->hosts_left > 0) &&
+			           (NamesContain(held, fleet->hosts[slot].name) || GuardHost(election->batch, slot));
+			election->hosts_left -= is_taken && is_new;
+			BitAssign(election->reserved, slot, is_taken || !is_new);
+		}
+		if (is_taken)
+			placements = lappend(placements, placement);
 	}
-	foreach_ptr (char, host, HostsOf(reservation))
-		if (!NamesContain(hosts, host))
+	return placements;
+}
+
+/* Later targets are planned as if this room were in use from now until its job ends. */
+static void
+NoteTaken(Election *election, const List *rooms, TimestampTz ends_at)
+{
+	foreach_ptr (ReservedRoom, room, rooms)
+		if (FleetFind(election->line->view->fleet, room->needed.host) != NO_SLOT)
+		{
+			Placement *taken = PlacementInState(&room->needed, PLACEMENT_ACTIVE);
+
+			taken->ends_at = ends_at;
+			election->taken = lappend(election->taken, taken);
+		}
+}
+
+static void
+RecordChanges(Batch *batch, const Reservation *reservation, const List *before)
+{
+	const List *after = HostsOf(reservation);
+
+	foreach_ptr (char, host, before)
+		if (!NamesContain(after, host))
 			BatchRecord(batch, (Event){.action = ACTION_UNRESERVED, .job = reservation->job, .host = host});
-	foreach_ptr (char, host, taken)
-		BatchRecord(batch, (Event){.action = ACTION_RESERVED, .job = reservation->job, .host = host});
-	return list_concat(hosts, taken);
+	foreach_ptr (char, host, after)
+		if (!NamesContain(before, host))
+			BatchRecord(batch, (Event){.action = ACTION_RESERVED, .job = reservation->job, .host = host});
 }
 
+/*
+ * Work with no known end may still end at any moment. So where it is in the way, others are let in only for
+ * as long as the reservation can last. A start that earlier work has put off is predicted afresh, as it would
+ * be if the job had lost its reservation to that work.
+ */
 static void
-Grow(Batch *batch, Line *line, StoredReservation *stored, Waiting *target)
+SetStart(Reservation *reservation, TimestampTz at, TimestampTz now, bool was_overtaken)
 {
-	Reservation *reservation = &stored->reservation;
-	Revision revision = {.reservation = reservation, .grows = true};
+	if (at != NEVER &&
+	    (reservation->first_predicted == NEVER || (was_overtaken && at > reservation->first_predicted)))
+		reservation->first_predicted = Max(at, now);
+	reservation->starts_at = at != NEVER ? at : TimeOutOf(reservation);
+}
 
-	if (!StepTry(line, target, &(Problem){0}, Revise, &revision))
+/* Makes or revises the reservation of the candidate that has just been elected. */
+static void
+Grant(Election *election, const Job *job)
+{
+	Batch *batch = election->batch;
+	TimestampTz now = batch->view->fleet->now;
+	StoredReservation *stored = election->own;
+	const List *held = stored ? HostsOf(&stored->reservation) : NIL;
+	List *rooms = ReservedRoomsOf(TakeHosts(election, held));
+
+	if (election->start.placements && !rooms)
 		return;
-	List *hosts = TakeHosts(batch, reservation, revision.slots);
-
-	reservation->rooms = NIL;
-	foreach_ptr (char, host, hosts)
-		reservation->rooms =
-		    list_concat(reservation->rooms,
-		                ReservedRoomsOf(list_make1(
-		                    (&(Placement){.host = host, .resources = ResourcesEmpty(), .exclusive = true}))));
-	batch->cycle->result.reserving = revision.wants_more;
-	if (!ItemPointerIsValid(&stored->row) || batch->plan->events ||
-	    reservation->starts_at != revision.starts_at)
-	{
-		reservation->starts_at = revision.starts_at;
-		Store(batch, stored);
-	}
-}
-
-/* Sets *has_ended if it only ended the reservation, so that another batch must elect without it. */
-static void
-MakeReserveBatch(Batch *batch, void *has_ended)
-{
-	Line *line = LineCreate(batch->view);
-	List *all = ReadAll(batch);
-	StoredReservation *stored = InForce(all);
-	Waiting *target = stored ? LineFind(line, stored->reservation.job) : NULL;
-
-	/* A target that fits has only met a lock, or max_jobs, and keeps its hosts. */
-	if (target)
-		StepExplain(line, target);
-	if (target &&
-	    ((target->reason && !target->awaits_room) || target->job->arrival != stored->reservation.arrival))
-		target = NULL;
-
-	Waiting *elected = stored && !target ? NULL : Elect(batch, line, all, target);
-
-	*(bool *) has_ended = stored && (!target || elected);
-	if (*(bool *) has_ended)
-	{
-		RecordReleases(batch, &stored->reservation);
-		End(batch, stored);
-		batch->cycle->result.unfinished = true;
-	}
-	else if (target)
-		Grow(batch, line, stored, target);
-	else if (elected)
+	if (!stored)
 	{
 		stored = palloc(sizeof(StoredReservation));
-		*stored = (StoredReservation){.reservation = {.job = elected->job->name,
-		                                              .gang = elected->job->gang,
-		                                              .arrival = elected->job->arrival,
-		                                              .since = batch->view->fleet->now,
+		*stored = (StoredReservation){.reservation = {.job = job->name,
+		                                              .gang = job->gang,
+		                                              .arrival = job->arrival,
+		                                              .since = now,
 		                                              .first_predicted = NEVER},
 		                              .timed_out_at = NEVER};
-		Grow(batch, line, stored, elected);
+	}
+
+	Reservation *reservation = &stored->reservation;
+	Reservation before = *reservation;
+
+	reservation->rooms = rooms;
+	SetStart(reservation, election->start.at, now, batch->cycle->has_overtaken);
+	if (!election->own || ReservationHash(&before) != ReservationHash(reservation) ||
+	    (before.first_predicted != reservation->first_predicted && DatabaseIsUpdated()))
+	{
+		Store(batch, stored);
+		batch->cycle->has_revised |= election->own != NULL;
+	}
+	if (election->own)
+		RecordChanges(batch, reservation, held);
+	else
+		Record(batch, ACTION_RESERVED, reservation);
+	election->confirmed = lappend(election->confirmed, stored);
+	NoteTaken(election, rooms,
+	          election->start.at == NEVER ? NEVER
+	                                      : TimeAfter(Max(election->start.at, now), JobDuration(job)));
+}
+
+/* Finds the candidate's reservation. False if it sits out, has a promise, or has been elected with its gang.
+ */
+static bool
+MayStand(Election *election, const Waiting *candidate)
+{
+	election->own = NULL;
+	foreach_ptr (StoredReservation, stored, election->confirmed)
+		if (IsFor(stored, candidate->job))
+			return false;
+	foreach_ptr (StoredReservation, stored, election->stored)
+		if (IsFor(stored, candidate->job))
+		{
+			if (stored->timed_out_at != NEVER || stored->reservation.is_promise)
+				return false;
+			election->own = stored;
+		}
+	return WaitingIsOpen(candidate) && WaitingShortfall(candidate) > 0 &&
+	       (election->own || !CycleSetsAside(election->batch->cycle, candidate->job->name));
+}
+
+static void
+MarkOutvoted(Election *election, PendingJob *job)
+{
+	job->outvoted_under = election->line->sieve.cover;
+	BacklogTouch(job);
+}
+
+/* A long backlog has few kinds of job, and the first of each speaks for the rest. */
+static bool
+IsOfOutvotedKind(void *arg, const PendingJob *job)
+{
+	Election *election = arg;
+
+	if (!ByteMapGet(election->outvoted_kinds, &job->kind, sizeof(uint64)))
+		return false;
+	MarkOutvoted(election, unconstify(PendingJob *, job));
+	if (++election->outvoted_by_kind > MOST_OUTVOTED_BY_KIND)
+		election->line->sieve.submitted_by = DT_NOBEGIN;
+	return true;
+}
+
+static void
+Examine(Election *election, Waiting *candidate)
+{
+	election->standing = STANDING_NONE;
+	if (!MayStand(election, candidate) || !StepTry(election->line, candidate, &(Problem){0}, Judge, election))
+		return;
+	switch (election->standing)
+	{
+		case STANDING_ELECTED:
+			Grant(election, candidate->job);
+			break;
+		case STANDING_OUTVOTED:
+			MarkOutvoted(election, candidate->entry);
+			ByteMapEnter(election->outvoted_kinds, &candidate->entry->kind, sizeof(uint64))->value = election;
+			break;
+		case STANDING_OUTVOTED_FOR_QUOTA:
+			LineNoteQuotaReserved(candidate);
+			break;
+		case STANDING_HOPELESS:
+			candidate->entry->hopeless_in = InventoryEpoch(election->line->view->fleet);
+			BacklogTouch(candidate->entry);
+			break;
+		case STANDING_FITS:
+			election->batch->cycle->has_elected = false;
+			break;
+		case STANDING_NONE:
+			break;
 	}
 }
 
-/* The action that reserves hosts for the first job that waits for room. */
+static void
+Elect(Election *election, bool only_revises)
+{
+	Line *line = election->line;
+	int in_vain = 0;
+	int outvoted = 0;
+
+	SieveSetElectable(&line->sieve, line->view->fleet);
+	if (only_revises)
+		line->sieve.submitted_by = DT_NOBEGIN;
+	line->sieve.only_electable = true;
+	line->sieve.passes_over = IsOfOutvotedKind;
+	line->sieve.arg = election;
+	LineStart(line, NULL);
+	for (Waiting *candidate; (candidate = LineNext(line)); LineDrop(line, candidate))
+	{
+		Examine(election, candidate);
+		in_vain += election->standing != STANDING_ELECTED;
+		outvoted += election->standing == STANDING_OUTVOTED;
+
+		/* Where hosts keep changing, old verdicts must stand, or no election would get past those jobs. */
+		if (in_vain == MOST_CANDIDATES / 2)
+			line->sieve.least_epoch = 1;
+
+		/* The jobs that have reservations still get their turns. */
+		if (in_vain >= MOST_CANDIDATES || outvoted >= MOST_OUTVOTED)
+			line->sieve.submitted_by = DT_NOBEGIN;
+	}
+}
+
+static int
+MostReservedHosts(const Fleet *fleet)
+{
+	uint64 enabled = pg_popcount((const char *) fleet->enabled, (int) sizeof(uint64) * FleetBlocks(fleet));
+
+	/* The nudge keeps 0.29 of 100 from rounding down to 28. */
+	return Max((int) (reservation_max_share * (double) enabled + 1e-6), 1);
+}
+
+static void
+MakeReserveBatch(Batch *batch, void *only_revises)
+{
+	const Fleet *fleet = batch->view->fleet;
+	Election election = {.batch = batch,
+	                     .line = LineCreate(batch->view),
+	                     .stored = ReadAll(batch),
+	                     .rivals = palloc0(sizeof(int32) * fleet->capacity),
+	                     .covered = palloc0(sizeof(uint64) * FleetBlocks(fleet)),
+	                     .reserved = palloc0(sizeof(uint64) * FleetBlocks(fleet)),
+	                     .hosts_left = MostReservedHosts(fleet),
+	                     .outvoted_kinds = ByteMapCreate(CurrentMemoryContext)};
+
+	/* Only work of known length goes by the predicted starts. */
+	if (*(bool *) only_revises && election.line->backlog->with_duration == 0)
+		return;
+	batch->cycle->has_elected = !*(bool *) only_revises;
+	foreach_ptr (Reservation, promise, fleet->reservations)
+		if (promise->is_promise)
+			NoteTaken(&election, promise->rooms, promise->ends_at);
+	if (reservation_depth > 0)
+		Elect(&election, *(bool *) only_revises);
+
+	/* What has ended is told of first. */
+	List *granted = batch->plan->events;
+
+	batch->plan->events = NIL;
+	foreach_ptr (StoredReservation, stored, election.stored)
+		if (stored->timed_out_at == NEVER && !stored->reservation.is_promise &&
+		    !list_member_ptr(election.confirmed, stored))
+		{
+			End(batch, stored);
+			batch->cycle->has_revised = true;
+		}
+	batch->plan->events = list_concat(batch->plan->events, granted);
+}
+
 void
 Reserve(Cycle *cycle)
 {
-	bool has_ended = false;
-
-	if (cycle->options.places_only || cycle->ended_reservation || cycle->result.pending == 0)
+	if (cycle->options.places_only || cycle->has_elected || cycle->result.pending == 0)
 		return;
-	BatchRun(cycle, MakeReserveBatch, &has_ended);
-	if (has_ended)
-		BatchRun(cycle, MakeReserveBatch, &has_ended);
+	BatchRun(cycle, MakeReserveBatch, &(bool){false});
+	cycle->has_overtaken = false;
+}
+
+void
+Revise(Cycle *cycle)
+{
+	BatchRun(cycle, MakeReserveBatch, &(bool){true});
 }

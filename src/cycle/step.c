@@ -49,7 +49,7 @@ Classify(Line *line, Waiting *waiting)
 	MemoryContext caller = MemoryContextSwitchTo(line->context);
 	StringInfoData key;
 
-	waiting->request = ViewResolve(line->view, JobRequest(waiting->job));
+	waiting->request = ViewResolveAt(line->view, JobRequest(waiting->job), waiting->precedes);
 	MemoryContextSwitchTo(line->scratch);
 	initStringInfo(&key);
 
@@ -86,6 +86,7 @@ PoseStep(Line *line, Waiting *waiting, Problem *step)
 	{
 		Ask *ask = &step->asks[step->count++];
 
+		WaitingSetPlace(member, waiting->precedes);
 		Classify(line, member);
 		*ask = ViewAsk(line->view, member->job, member->request, WaitingPlaced(member), StepCount(member),
 		               StepCount(member));
@@ -310,7 +311,8 @@ static bool
 Explains(Line *line, Waiting *waiting, Problem *step, void *arg)
 {
 	Refusal refusal = RefusalOfStep(line, waiting, step);
-	bool is_for_hosts = refusal.code && refusal.code != ERRCODE_SCHED_OVER_QUOTA;
+	bool is_hopeless =
+	    refusal.code && refusal.code != ERRCODE_SCHED_OVER_QUOTA && refusal.cure != CURE_FREE_ROOM;
 
 	if (refusal.code)
 		LineClose(line, waiting, ReasonUnderPreemption(line, waiting, step, &refusal));
@@ -318,10 +320,10 @@ Explains(Line *line, Waiting *waiting, Problem *step, void *arg)
 	{
 		Waiting *member = step->asks[i].owner;
 
-		member->awaits_room = is_for_hosts && refusal.cure == CURE_FREE_ROOM;
 		member->is_explained = true;
 		member->blocked_by = refusal.predicate ? MemoryContextStrdup(line->context, refusal.predicate) : NULL;
-		member->entry->hopeless_in = is_for_hosts && !member->awaits_room ? InventoryEpoch(step->fleet) : 0;
+		member->entry->hopeless_in = is_hopeless ? InventoryEpoch(step->fleet) : 0;
+		BacklogTouch(member->entry);
 	}
 	return true;
 }

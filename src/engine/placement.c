@@ -224,7 +224,7 @@ PlacementCreate(Decision *decision, int slot, List *devices)
 	             : request->held  ? PLACEMENT_HELD
 	                              : PLACEMENT_ACTIVE,
 	    .held_until = NEVER,
-	    .ends_at = decision->fleet->reservations ? TimeAfter(decision->fleet->now, request->duration) : NEVER,
+	    .ends_at = decision->fleet->reservations ? RequestEnd(request, decision->fleet->now) : NEVER,
 	    .since = NEVER,
 	    .started_at = NEVER,
 	    .deadline = NEVER,

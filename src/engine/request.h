@@ -57,6 +57,9 @@ typedef struct Request
 	const char *queue;
 	const char *gang;
 	const Interval *duration;
+	int32 priority;
+	int64 arrival; /* of a job that waits, as is the next; otherwise 0 */
+	TimestampTz submitted_at;
 	bool skips_default_tags;
 	bool stored; /* hosts that it names may have gone since */
 	bool held;   /* its instances are placed as holds */
@@ -73,6 +76,10 @@ typedef struct Request
 	/* The numbers of the fleet's reservations whose jobs it comes before, in the order of the queues. */
 	const Bitmapset *precedes;
 } Request;
+
+/* When an instance is expected to end, or NEVER. */
+#define RequestEnd(request, now)                                                                             \
+	((request)->ends_at ? *(request)->ends_at : TimeAfter(now, (request)->duration))
 
 /* Checks all that can be checked without the fleet. */
 extern void RequestParse(Request *request, const NullableDatum *arguments);

@@ -40,6 +40,9 @@ JobRequest(const Job *job)
 	request->queue = job->queue;
 	request->gang = job->gang;
 	request->duration = JobDuration(job);
+	request->priority = job->priority;
+	request->arrival = JobIsStored(job) && JobPending(job) > 0 ? job->arrival : 0;
+	request->submitted_at = job->submitted_at;
 	if (!request->provider)
 		request->provider = job->default_provider;
 	request->held = job->hold && (job->confirmed == 0 || job->confirmed < JobPending(job));

@@ -16,6 +16,8 @@ BudgetCreate(const Allowance *allowance, QuotaUse used)
 	Budget *budget = palloc(BudgetSize(allowance));
 
 	budget->allowance = allowance;
+	budget->present = NULL;
+	budget->reserved_for = NULL;
 	budget->jobs = used.jobs;
 	for (int i = 0; i < LimitCount(allowance); i++)
 		budget->used[i] = ResourcesGet(used.resources, LimitName(budget, i));
@@ -53,14 +55,17 @@ CostOfOne(const Budget *budget, const Charge *charge, int i)
 static Amount
 Headroom(const Budget *budget, int i)
 {
-	return Max(ResourceAmount(budget->allowance->max, i) - budget->used[i], 0);
+	Amount used = budget->used[i] + (budget->present ? budget->present->used[i] : 0);
+
+	return Max(ResourceAmount(budget->allowance->max, i) - used, 0);
 }
 
 static int64
 JobsLeft(const Budget *budget)
 {
-	return budget->allowance->max_jobs > 0 ? Max(budget->allowance->max_jobs - budget->jobs, 0)
-	                                       : PG_INT32_MAX;
+	int64 jobs = budget->jobs + (budget->present ? budget->present->jobs : 0);
+
+	return budget->allowance->max_jobs > 0 ? Max(budget->allowance->max_jobs - jobs, 0) : PG_INT32_MAX;
 }
 
 /* How many of the charge's instances the budget has room for. */
@@ -100,7 +105,8 @@ void
 BudgetsCharge(const List *budgets, Charge charge)
 {
 	foreach_ptr (Budget, budget, budgets)
-		BudgetCharge(budget, charge);
+		if (!budget->present)
+			BudgetCharge(budget, charge);
 }
 
 bool
@@ -142,9 +148,9 @@ BudgetsObjection(const List *budgets, Charge charge, const char **resource)
 {
 	const Budget *tightest = NULL;
 
-	/* Of two that are equally tight, the one nearer the job is named. */
+	/* Of two that are equally tight, the one nearer the job is named. A reservation is named last of all. */
 	foreach_ptr (Budget, budget, budgets)
-		if (Room(budget, &charge) < charge.instances &&
+		if (Room(budget, &charge) < charge.instances && !(tightest && budget->present) &&
 		    (!tightest || Max(Room(budget, &charge), 0) <= Max(Room(tightest, &charge), 0)))
 			tightest = budget;
 	if (!tightest)
@@ -160,10 +166,18 @@ BudgetsObjection(const List *budgets, Charge charge, const char **resource)
 		if (need <= Headroom(tightest, i))
 			continue;
 		*resource = pstrdup(name);
+		if (tightest->present)
+			return psprintf("%s is limited to %s=%s, and what is left is reserved for job \"%s\"",
+			                AllowanceName(allowance), name,
+			                AmountToText(name, ResourceAmount(allowance->max, i)), tightest->reserved_for);
 		return psprintf("%s is limited to %s=%s, uses %s and needs %s more", AllowanceName(allowance), name,
 		                AmountToText(name, ResourceAmount(allowance->max, i)),
 		                AmountToText(name, tightest->used[i]), AmountToText(name, need));
 	}
+	if (tightest->present)
+		return psprintf("%s is limited to %d job%s, and what is left is reserved for job \"%s\"",
+		                AllowanceName(allowance), allowance->max_jobs, allowance->max_jobs == 1 ? "" : "s",
+		                tightest->reserved_for);
 	return psprintf("%s is limited to %d job%s and runs " INT64_FORMAT, AllowanceName(allowance),
 	                allowance->max_jobs, allowance->max_jobs == 1 ? "" : "s", tightest->jobs);
 }

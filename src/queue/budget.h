@@ -10,6 +10,14 @@
 typedef struct Budget
 {
 	const Allowance *allowance;
+
+	/*
+	 * A budget as it will be when a reserved job starts has only the difference from the present one, and is
+	 * charged through that.
+	 */
+	const struct Budget *present;
+	const char *reserved_for;
+
 	int64 jobs;
 	Amount used[FLEXIBLE_ARRAY_MEMBER]; /* of each resource of the allowance's max */
 } Budget;

@@ -4,8 +4,11 @@
  */
 #include "postgres.h"
 
+#include "engine/rules/reserved.h"
 #include "store/groups.h"
+#include "store/precedence.h"
 #include "store/queues.h"
+#include "store/reserved_quota.h"
 #include "store/view.h"
 #include "utils/memutils.h"
 
@@ -50,6 +53,13 @@ ViewQueues(View *view)
 Request *
 ViewResolve(View *view, Request *request)
 {
+	return ViewResolveAt(view, request, view->fleet->reservations ? ReservationsAfter(view, request) : NULL);
+}
+
+Request *
+ViewResolveAt(View *view, Request *request, const Bitmapset *precedes)
+{
+	request->precedes = precedes;
 	request->groups = GroupsRead(request->group_names, FleetSnapshot(view->fleet));
 	return request;
 }
@@ -57,13 +67,10 @@ ViewResolve(View *view, Request *request)
 List *
 ViewAllowances(View *view, const char *queue, const char *owner, const List *owner_groups)
 {
-	if (!queue || !ViewQueues(view))
+	const Queue *reached = ViewQueue(view, queue);
+
+	if (!reached)
 		return NIL;
-
-	MemoryContext caller = MemoryContextSwitchTo(view->context);
-	const Queue *reached = QueueReach(view->queues, queue);
-
-	MemoryContextSwitchTo(caller);
 
 	Identity who = IdentityOf(owner, owner_groups);
 
@@ -133,13 +140,23 @@ ViewBudgetsOfJob(View *view, Job *job)
 	return ViewBudgets(view, job->allowances);
 }
 
+List *
+ViewBudgetsOfRequest(View *view, Job *job, const Request *request)
+{
+	List *budgets = ViewBudgetsOfJob(view, job);
+
+	if (budgets == NIL || view->fleet->reservations == NIL)
+		return budgets;
+	return BudgetsWithReserved(view, budgets, ReservationsAgainst(view->fleet, request));
+}
+
 Ask
 ViewAsk(View *view, Job *job, const Request *request, int32 placed, int32 least, int32 most)
 {
 	return (Ask){.request = request,
 	             .least = least,
 	             .most = most,
-	             .budgets = ViewBudgetsOfJob(view, job),
+	             .budgets = ViewBudgetsOfRequest(view, job, request),
 	             .starts_job = placed == 0,
 	             .owner = job};
 }

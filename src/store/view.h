@@ -25,6 +25,8 @@ typedef struct View
 	bool knows_queues;
 	QueueTree *queues;
 	ByteMap *budgets; /* by key, with what is on trial */
+	bool knows_refunds;
+	List *refunds;    /* see reserved_quota.c */
 	List *recomputed; /* the accounts, if they have had to be added up from the jobs */
 } View;
 
@@ -37,13 +39,19 @@ extern void ViewReset(View *view);
 
 extern QueueTree *ViewQueues(View *view); /* NULL where there are none */
 
-/* Looks up the request's placement groups, and returns it. */
+/* Looks up the request's placement groups and its place among the reservations, and returns it. */
 extern Request *ViewResolve(View *view, Request *request);
+
+/* The same, for a caller that knows that place. */
+extern Request *ViewResolveAt(View *view, Request *request, const Bitmapset *precedes);
 
 /* The limits of an owner's jobs in a queue, which may be NULL; and the Budget of each. */
 extern List *ViewAllowances(View *view, const char *queue, const char *owner, const List *owner_groups);
 extern List *ViewBudgets(View *view, const List *allowances);
 extern List *ViewBudgetsOfJob(View *view, Job *job);
+
+/* The same, with what the reservations that hold the request off will take of them. */
+extern List *ViewBudgetsOfRequest(View *view, Job *job, const Request *request);
 
 /* So many new instances of a job that has "placed" already. */
 extern Ask ViewAsk(View *view, Job *job, const Request *request, int32 placed, int32 least, int32 most);

@@ -1,9 +1,9 @@
 /*
  * backfill.c
- *	  Which hosts to drain for a waiting step, and when it can start.
+ *	  Where a waiting job or gang can start soonest, and when.
  *
- * The hosts are those of a plan on the empty fleet. So they are usable and enough, under every filter and
- * group.
+ * The hosts are those of a plan on the fleet as it will be. So they are usable and enough, under every filter
+ * and group.
  */
 #include "postgres.h"
 
@@ -42,27 +42,29 @@ StepFits(Fleet *fleet, const Problem *step, const uint64 *allowed)
 	return ProblemHasSolution(&problem);
 }
 
-List *
-ReservationSuffices(Fleet *emptied, Problem *step, const List *slots)
+/* Fills those slots in turn. The placements come in the same order, and are NIL if the step does not fit. */
+static List *
+PlaceInOrder(Fleet *fleet, const Problem *step, const List *slots)
 {
-	Problem problem = ProblemRelaxed(step, emptied);
+	Problem problem = ProblemRelaxed(step, fleet);
 	int32 *order = palloc(sizeof(int32) * list_length(slots));
-	uint64 *used = WordsOfSlots(emptied, NIL);
-	List *kept = NIL;
+	List *placements = NIL;
 
 	foreach_int (slot, slots)
 		order[problem.order.length++] = slot;
 	problem.order.slots = order;
-	problem.allowed = WordsOfSlots(emptied, slots);
+	problem.allowed = WordsOfSlots(fleet, slots);
 	if (slots == NIL || !ProblemSolve(&problem))
 		return NIL;
+
+	List **by_slot = (List **) palloc0(sizeof(List *) * fleet->slots);
+
 	for (int i = 0; i < problem.count; i++)
 		foreach_ptr (Placement, placement, problem.asks[i].placements)
-			BitAssign(used, placement->slot, true);
+			by_slot[placement->slot] = lappend(by_slot[placement->slot], placement);
 	foreach_int (slot, slots)
-		if (BitIsSet(used, slot))
-			kept = lappend_int(kept, slot);
-	return kept;
+		placements = list_concat(placements, by_slot[slot]);
+	return placements;
 }
 
 static Prospect
@@ -134,51 +136,50 @@ Survey(Fleet *fleet, const Request *request, const List *running)
 	return prospects;
 }
 
-List *
-ReservationWanted(Fleet *fleet, Fleet *emptied, Problem *step, const List *reserved, const List *running,
-                  bool *all_get_ready)
+/* All the slots: those in "first", and then the others from the most promising down. */
+static List *
+SlotsByProspect(Fleet *fleet, const Problem *step, const List *running, const List *first)
 {
 	Prospect *prospects = Survey(fleet, step->asks[0].request, running);
-	const uint64 *is_reserved = WordsOfSlots(fleet, reserved);
-	List *order = list_copy(reserved);
+	const uint64 *is_first = WordsOfSlots(fleet, first);
+	List *order = list_copy(first);
 
 	qsort(prospects, fleet->count, sizeof(Prospect), CompareProspects);
 	for (int i = 0; i < fleet->count; i++)
-		if (!BitIsSet(is_reserved, prospects[i].slot))
+		if (!BitIsSet(is_first, prospects[i].slot))
 			order = lappend_int(order, prospects[i].slot);
-
-	List *wanted = ReservationSuffices(emptied, step, order);
-	const uint64 *is_wanted = WordsOfSlots(fleet, wanted);
-
-	*all_get_ready = true;
-	for (int i = 0; i < fleet->count; i++)
-		if (prospects[i].ready_at == NEVER && BitIsSet(is_wanted, prospects[i].slot) &&
-		    !BitIsSet(is_reserved, prospects[i].slot))
-			*all_get_ready = false;
-	return wanted;
+	return order;
 }
 
-/* Ending more work never hurts, so this halves its way to the fewest ends that are enough. */
-TimestampTz
-ReservationEarliestStart(Fleet *fleet, Problem *step, const List *slots, const List *running)
+/* Takes the running placements in that range off on trial, and sets the clock of "then" to the last end. */
+static void
+EndOnTrial(Fleet *then, const List *running, int from, int to, TimestampTz now)
 {
-	const uint64 *allowed = slots ? WordsOfSlots(fleet, slots) : NULL;
+	for (int i = from; i < to; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		PlacementTry(then, list_nth(running, i), -1);
+	}
+	then->now = to > 0 ? Max(now, ((Placement *) list_nth(running, to - 1))->ends_at) : now;
+}
+
+/* How many ends are enough, or -1. Ending more work never hurts, so this halves its way to the fewest. */
+static int
+FewestEnds(Fleet *fleet, const Problem *step, const List *running, const uint64 *allowed)
+{
+	Fleet then = *fleet;
 	int mark = FleetMark(fleet);
 	int too_few = 0; /* these stay ended on trial */
 	int enough = list_length(running) + 1;
 
 	if (StepFits(fleet, step, allowed))
-		return DT_NOBEGIN;
-	while (too_few + 1 < enough)
-	{
-		int ends = too_few + (enough - too_few) / 2;
+		return 0;
 
-		for (int i = too_few; i < ends; i++)
-		{
-			CHECK_FOR_INTERRUPTS();
-			PlacementTry(fleet, list_nth(running, i), -1);
-		}
-		if (StepFits(fleet, step, allowed))
+	/* All of them are tried first, since most often they are too few. */
+	for (int ends = enough - 1; too_few + 1 < enough; ends = too_few + (enough - too_few) / 2)
+	{
+		EndOnTrial(&then, running, too_few, ends, fleet->now);
+		if (StepFits(&then, step, allowed))
 		{
 			enough = ends;
 			FleetUndo(fleet, mark + too_few);
@@ -187,14 +188,63 @@ ReservationEarliestStart(Fleet *fleet, Problem *step, const List *slots, const L
 			too_few = ends;
 	}
 	FleetUndo(fleet, mark);
-	return enough > list_length(running) ? NEVER : ((Placement *) list_nth(running, enough - 1))->ends_at;
+	return enough > list_length(running) ? -1 : enough;
 }
 
-int
-ReservationMostHosts(const Fleet *fleet, double share)
+FutureStart
+StartAfterEnds(Fleet *fleet, const Problem *step, const List *running, const List *slots, const List *first)
 {
-	uint64 enabled = pg_popcount((const char *) fleet->enabled, (int) sizeof(uint64) * FleetBlocks(fleet));
+	int ends = FewestEnds(fleet, step, running, slots ? WordsOfSlots(fleet, slots) : NULL);
 
-	/* The nudge keeps 0.29 of 100 from rounding down to 28. */
-	return Max((int) (share * (double) enabled + 1e-6), 1);
+	if (ends < 0)
+		return (FutureStart){.at = NEVER};
+
+	FutureStart start = {.at = ends > 0 ? ((Placement *) list_nth(running, ends - 1))->ends_at : DT_NOBEGIN};
+
+	/* What ends at the same moment gives more choice. */
+	while (ends < list_length(running) && ((Placement *) list_nth(running, ends))->ends_at == start.at)
+		ends++;
+
+	const List *order = slots ? slots : SlotsByProspect(fleet, step, list_copy_head(running, ends), first);
+	Fleet then = *fleet;
+	int mark = FleetMark(fleet);
+
+	EndOnTrial(&then, running, 0, ends, fleet->now);
+	start.placements = PlaceInOrder(&then, step, order);
+	FleetUndo(fleet, mark);
+	return start.placements ? start : (FutureStart){.at = NEVER};
+}
+
+/* The fewest of the first slots that are enough, so that a group gets the domain whose worst host is best. */
+static List *
+ShortestPrefix(Fleet *emptied, const Problem *step, List *order)
+{
+	int too_few = 0;
+	int enough = list_length(order);
+
+	while (too_few + 1 < enough)
+	{
+		int length = too_few + (enough - too_few) / 2;
+
+		if (StepFits(emptied, step, WordsOfSlots(emptied, list_copy_head(order, length))))
+			enough = length;
+		else
+			too_few = length;
+	}
+	return list_truncate(order, enough);
+}
+
+FutureStart
+StartOnceDrained(Fleet *fleet, Fleet *emptied, const Problem *step, const List *running, const List *first)
+{
+	List *placements = PlaceInOrder(emptied, step, first);
+
+	if (placements || !StepFits(emptied, step, NULL))
+		return (FutureStart){placements, NEVER};
+
+	List *order = SlotsByProspect(fleet, step, running, first);
+
+	if (step->asks->request->groups)
+		order = ShortestPrefix(emptied, step, order);
+	return (FutureStart){PlaceInOrder(emptied, step, order), NEVER};
 }

@@ -1,31 +1,28 @@
 /*
  * backfill.h
- *	  Which hosts to drain for a waiting job or gang, and when it can start.
- *
- * "running" is the placements whose end is known, soonest first. "emptied" is the fleet with nothing on it.
+ *	  Where a waiting job or gang can start soonest, and when.
  */
-#ifndef SCHEDPG_RESERVATION_H
-#define SCHEDPG_RESERVATION_H
+#ifndef SCHEDPG_STRATEGY_BACKFILL_H
+#define SCHEDPG_STRATEGY_BACKFILL_H
 
 #include "planner/problem.h"
 
-/*
- * Those of the slots that the step would use if they were drained, in the same order. NIL if it would not
- * fit.
- */
-extern List *ReservationSuffices(Fleet *emptied, Problem *step, const List *slots);
+typedef struct FutureStart
+{
+	List *placements; /* host by host, the most promising first; NIL if no start was found */
+	TimestampTz at;   /* DT_NOBEGIN if it can start now, and NEVER if no known end is enough */
+} FutureStart;
 
 /*
- * The slots that the step needs: those already reserved, then others from the best down. NIL if it cannot
- * fit. Sets *all_get_ready if each of those others has room once "running" has ended.
+ * The soonest start on those slots, or on any for NIL, if the running placements end as expected. They must
+ * be in order of their ends. The slots in "first" are used before any others.
  */
-extern List *ReservationWanted(Fleet *fleet, Fleet *emptied, Problem *step, const List *reserved,
-                               const List *running, bool *all_get_ready);
+extern FutureStart StartAfterEnds(Fleet *fleet, const Problem *step, const List *running, const List *slots,
+                                  const List *first);
 
-/* On those slots, or on any for NIL. DT_NOBEGIN if it can start now, and NEVER if no known end is enough. */
-extern TimestampTz ReservationEarliestStart(Fleet *fleet, Problem *step, const List *slots,
-                                            const List *running);
-
-extern int ReservationMostHosts(const Fleet *fleet, double share);
+/* A start at an unknown time, when the fleet will be as "emptied" is: on the hosts that are nearest to that.
+ */
+extern FutureStart StartOnceDrained(Fleet *fleet, Fleet *emptied, const Problem *step, const List *running,
+                                    const List *first);
 
 #endif

@@ -29,6 +29,9 @@ typedef struct Chunk
 	double shortest;
 	Footprint least_need;
 	Footprint least_cost;
+	Footprint most_cost;
+	uint64 least_hopeless_in; /* of those that lack their minimum */
+	uint64 outvoted_under;    /* of all of those, or 0 */
 
 	PendingJob *jobs[CHUNK_JOBS];
 } Chunk;
@@ -379,6 +382,12 @@ BacklogRemove(Backlog *backlog, const char *name)
 	pfree(entry);
 }
 
+Lane *
+LaneOfJob(const PendingJob *job)
+{
+	return job->chunk->lane;
+}
+
 void
 BacklogTouch(PendingJob *job)
 {
@@ -406,6 +415,8 @@ SumUp(Chunk *chunk)
 	chunk->oldest = NEVER;
 	chunk->shortest = get_float8_infinity();
 	chunk->least_need = chunk->least_cost = FootprintUnbounded();
+	chunk->most_cost = (Footprint){0};
+	chunk->least_hopeless_in = PG_UINT64_MAX;
 	for (int i = 0; i < chunk->count; i++)
 	{
 		const PendingJob *job = chunk->jobs[i];
@@ -417,13 +428,56 @@ SumUp(Chunk *chunk)
 		chunk->oldest = Min(chunk->oldest, job->submitted_at);
 		chunk->shortest = Min(chunk->shortest, job->duration);
 		chunk->has_unparked |= !job->is_parked;
+		if (job->lacks_minimum)
+		{
+			bool is_first = chunk->least_hopeless_in == PG_UINT64_MAX;
+
+			chunk->outvoted_under =
+			    is_first || chunk->outvoted_under == job->outvoted_under ? job->outvoted_under : 0;
+			chunk->least_hopeless_in = Min(chunk->least_hopeless_in, job->hopeless_in);
+		}
 		for (int j = 0; j < (int) lengthof(job->need.amounts); j++)
 		{
 			chunk->least_need.amounts[j] = Min(chunk->least_need.amounts[j], job->need.amounts[j]);
 			chunk->least_cost.amounts[j] = Min(chunk->least_cost.amounts[j], job->cost.amounts[j]);
+			chunk->most_cost.amounts[j] = Max(chunk->most_cost.amounts[j], job->cost.amounts[j]);
 		}
 	}
 	chunk->is_summed_up = true;
+}
+
+static bool
+Affords(const LaneCursor *cursor, const Footprint *cost, double seconds)
+{
+	return Fits(cost, &cursor->headroom) &&
+	       (seconds <= cursor->reserved_after || Fits(cost, &cursor->unreserved));
+}
+
+static bool
+IsOutvoted(const Sieve *sieve, uint64 outvoted_under)
+{
+	return sieve->all_are_outvoted || (sieve->cover != 0 && outvoted_under == sieve->cover);
+}
+
+static bool
+IsElectable(const Sieve *sieve, const LaneCursor *cursor, const PendingJob *job)
+{
+	if (!job->lacks_minimum || job->hopeless_in >= sieve->least_epoch ||
+	    job->submitted_at > sieve->submitted_by)
+		return false;
+	return Affords(cursor, &job->cost, job->need.amounts[FOOTPRINT_EXTRA])
+	           ? !IsOutvoted(sieve, job->outvoted_under)
+	           : !cursor->is_outvoted;
+}
+
+static bool
+MayHaveElectable(const Sieve *sieve, const LaneCursor *cursor, const Chunk *chunk)
+{
+	if (chunk->least_hopeless_in >= sieve->least_epoch || chunk->oldest > sieve->submitted_by)
+		return false;
+	return (!IsOutvoted(sieve, chunk->outvoted_under) &&
+	        Affords(cursor, &chunk->least_cost, chunk->least_need.amounts[FOOTPRINT_EXTRA])) ||
+	       (!cursor->is_outvoted && !Affords(cursor, &chunk->most_cost, get_float8_infinity()));
 }
 
 /* The one test of a job, or of the least that a chunk's jobs need. */
@@ -439,7 +493,7 @@ Passes(const Sieve *sieve, LaneCursor *cursor, bool is_due, bool is_parked, cons
 		return false;
 	for (int i = 0; !is_offered && i < sieve->offer_count; i++)
 		is_offered = Fits(need, &sieve->offers[i]);
-	if (!is_offered || Fits(cost, &cursor->headroom))
+	if (!is_offered || Affords(cursor, cost, need->amounts[FOOTPRINT_EXTRA]))
 		return is_offered;
 	cursor->met_quota = true;
 	return false;
@@ -448,11 +502,12 @@ Passes(const Sieve *sieve, LaneCursor *cursor, bool is_due, bool is_parked, cons
 bool
 SieveTakes(const Sieve *sieve, LaneCursor *cursor, const PendingJob *job)
 {
+	bool is_electable = (sieve->only_electable || sieve->takes_electable) && IsElectable(sieve, cursor, job);
+
 	return !job->is_held_back &&
-	       !(sieve->only_electable && (job->hopeless_in >= sieve->least_epoch || !job->lacks_minimum ||
-	                                   job->priority < sieve->least_priority)) &&
-	       Passes(sieve, cursor, job->is_unexplained || job->is_in_review, job->is_parked, &job->need,
-	              &job->cost) &&
+	       (is_electable ||
+	        (!sieve->only_electable && Passes(sieve, cursor, job->is_unexplained || job->is_in_review,
+	                                          job->is_parked, &job->need, &job->cost))) &&
 	       !(sieve->passes_over && sieve->passes_over(sieve->arg, job));
 }
 
@@ -461,9 +516,10 @@ SieveOpens(const Sieve *sieve, LaneCursor *cursor, Chunk *chunk)
 {
 	if (!chunk->is_summed_up)
 		SumUp(chunk);
-	return !(sieve->only_electable && chunk->most_priority < sieve->least_priority) &&
-	       Passes(sieve, cursor, chunk->has_due, !chunk->has_unparked, &chunk->least_need,
-	              &chunk->least_cost);
+	if ((sieve->only_electable || sieve->takes_electable) && MayHaveElectable(sieve, cursor, chunk))
+		return true;
+	return !sieve->only_electable && Passes(sieve, cursor, chunk->has_due, !chunk->has_unparked,
+	                                        &chunk->least_need, &chunk->least_cost);
 }
 
 static int
@@ -481,6 +537,12 @@ Rank(Ranking *ranking, Chunk *chunk, OrderedJob key)
 	*ranked = (Ranked){.key = key, .chunk = chunk};
 	ranked->key.queue = ranking->queue;
 	pairingheap_add(ranking->heap, &ranked->node);
+}
+
+LaneCursor
+LaneBegin(Lane *lane)
+{
+	return (LaneCursor){.lane = lane, .headroom = FootprintUnbounded(), .unreserved = FootprintUnbounded()};
 }
 
 void

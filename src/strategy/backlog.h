@@ -45,10 +45,11 @@ typedef struct PendingJob
 	bool lacks_minimum;
 	bool is_unexplained; /* its stored reason does not say what it waits for */
 
-	/* What cycles have learnt. Call BacklogTouch after changing the first two. */
+	/* What cycles have learnt. Call BacklogTouch after changing any. */
 	bool is_parked;
-	bool is_in_review;  /* it is to be explained again, whatever has changed */
-	uint64 hopeless_in; /* the InventoryEpoch in which freeing hosts would not start it, or 0 */
+	bool is_in_review;     /* it is to be explained again, whatever has changed */
+	uint64 hopeless_in;    /* the InventoryEpoch in which freeing hosts would not start it, or 0 */
+	uint64 outvoted_under; /* the Sieve.cover under which its rivals had all the reservations, or 0 */
 
 	/* For whoever goes through the backlog: "visitor" is theirs while "visit" is their number. */
 	uint64 visit;
@@ -98,14 +99,19 @@ typedef struct Backlog
 /* Which jobs to stop at. */
 typedef struct Sieve
 {
-	bool only_due;        /* those that are unexplained or in review, whatever they need */
-	bool takes_parked;    /* whatever the offers */
-	bool only_electable;  /* those that lack their minimum, and are not hopeless */
-	int64 least_priority; /* of those */
-	uint64 least_epoch;   /* in which they were found hopeless, for that to count */
-	Footprint ceiling;    /* no job that needs more on a host */
-	int offer_count;      /* a parked job must fit one of these */
+	bool only_due;     /* those that are unexplained or in review, whatever they need */
+	bool takes_parked; /* whatever the offers */
+	Footprint ceiling; /* no job that needs more on a host */
+	int offer_count;   /* a parked job must fit one of these */
 	Footprint *offers;
+
+	/* A job is electable if it lacks its minimum, and is not known to be hopeless or outvoted. */
+	bool only_electable;
+	bool takes_electable;     /* as well as those that the rest of the sieve takes */
+	TimestampTz submitted_by; /* no later job is */
+	uint64 least_epoch;       /* in which it was found hopeless, for that to count */
+	uint64 cover;             /* a hash of the hosts whose reservations have all been given out, or 0 */
+	bool all_are_outvoted;    /* those are all the hosts */
 
 	bool (*passes_over)(void *arg, const PendingJob *job); /* optional */
 	void *arg;
@@ -117,7 +123,10 @@ typedef struct LaneCursor
 	Lane *lane;
 	int chunk;
 	int index;
-	Footprint headroom; /* of the lane's quotas */
+	Footprint headroom;    /* of the lane's quotas */
+	Footprint unreserved;  /* what reservations leave of that, */
+	double reserved_after; /* to work that takes longer than so many seconds */
+	bool is_outvoted;      /* no job that they cannot pay for is electable */
 	bool met_quota;
 	struct Ranking *ranking; /* NULL to go through the lane as it lies */
 } LaneCursor;
@@ -139,6 +148,8 @@ extern const char *BacklogJoiner(Backlog *backlog, const char *group);
 /* Puts the next so many jobs in review, going round the backlog. */
 extern void BacklogReview(Backlog *backlog, int count);
 
+extern Lane *LaneOfJob(const PendingJob *job);
+extern LaneCursor LaneBegin(Lane *lane); /* under no quota */
 extern void LaneSetOrder(Backlog *backlog, Lane *lane, bool by_age);
 
 /* Has a new cursor give the jobs in the order of the queue at that time, for an order that changes with time.

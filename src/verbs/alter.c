@@ -8,6 +8,7 @@
 #include "engine/options.h"
 #include "store/placements.h"
 #include "store/queues_usage.h"
+#include "store/reserved_quota.h"
 #include "verbs/verbs.h"
 
 typedef struct Altering
@@ -96,6 +97,10 @@ MakeTransferPlan(Claim *claim, View *view)
 	ResourceSum *held = ResourceSumCreate();
 
 	PlacementsAddUp(held, altering->before);
+	if (view->fleet->reservations)
+		budgets = BudgetsWithReserved(
+		    view, budgets,
+		    ReservationsAgainst(view->fleet, ViewResolve(view, JobRequest(altering->altered))));
 
 	Refusal refusal =
 	    QuotaRefusal(altering->altered->name, budgets,
@@ -119,6 +124,10 @@ Alter(Job *job, const JobChanges *changes)
 
 	if (changes_queue || changes_times || changes->renew_hold)
 		altering.before = JobPlacements(job, 0);
+
+	/* The reservations know their jobs, and which work will leave their hosts in time. */
+	if (changes_queue || changes_times || job->priority != altered->priority)
+		SectionChanged(&reservation_section);
 	if (changes->renew_hold)
 		CheckNotLapsed(job, altering.before);
 

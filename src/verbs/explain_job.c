@@ -52,6 +52,8 @@ ExplainJob(View *view, Job *job, void (*emit)(const Explanation *explanation, vo
 	/* The host that it is on is judged like any other, as for one more instance. */
 	request->avoided = NIL;
 	explainer.decision = DecisionCreate(view->fleet, ViewResolve(view, request));
+	if (!from)
+		explainer.budgets = ViewBudgetsOfRequest(view, job, request);
 	explainer.charge =
 	    (Charge){.credit = from ? from->resources : NULL, .instances = 1, .jobs = job->placed == 0};
 	explainer.least = explainer.charge;

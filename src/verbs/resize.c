@@ -73,7 +73,7 @@ RefusalOfHost(Resizing *resizing, Fleet *fleet)
 static Refusal
 RefusalOfQuota(const Resizing *resizing, View *view, Decision *decision)
 {
-	const List *budgets = ViewBudgetsOfJob(view, linitial(resizing->claim.jobs));
+	const List *budgets = ViewBudgetsOfRequest(view, linitial(resizing->claim.jobs), resizing->request);
 	Charge charge = {
 	    .each = ResourcesCopy(ResourcesEmpty()), .credit = ResourcesCopy(ResourcesEmpty()), .instances = 1};
 
@@ -107,7 +107,7 @@ MakeResizePlan(Claim *claim, View *view)
 			request->ends_at = &placement->ends_at;
 	resizing->request = request;
 
-	Decision *decision = DecisionCreate(view->fleet, request);
+	Decision *decision = DecisionCreate(view->fleet, ViewResolve(view, request));
 
 	plan->shortfall = plan->is_refused = true;
 	plan->depends = decision->depends;

@@ -142,7 +142,7 @@ BEGIN
 	RETURN NEXT is(string_agg(name || placed, ' ' ORDER BY name), 'g10 g20 one1 part2 two0', policy || ': quotas hold')
 	FROM sched_jobs;
 	RETURN NEXT matches(pg_temp.reason('g1') || pg_temp.reason('two'), 'over quota.*root.small.*over quota.*root.single');
-	RETURN NEXT is(pg_temp.reserved(), '', 'a job that a quota holds back is not elected');
+	RETURN NEXT is(pg_temp.reserved(), 'two', 'a job that its quota could pay for reserves that, and no host');
 	UPDATE sched_queues SET max = 'cpu=6' WHERE path = 'root.small';
 	RETURN NEXT is(count(*), 4::bigint, 'raising the quota starts it') FROM sched_run(policy);
 	RETURN NEXT is_empty('SELECT * FROM sched_check()');

@@ -33,8 +33,8 @@ SELECT is(pg_temp.run(policy), '', policy || ' keeps off the host')
 FROM unnest('{score, first-fit, bin-packing, max-min, max-greedymins}'::text[]) policy;
 SELECT matches(pg_temp.reason('small'), 'reservation');
 SELECT sched_release('b');
-SELECT is(pg_temp.run(), 'big@h2 unreserved:big@h2', 'the target starts once the host has drained');
-SELECT is(pg_temp.run(), 'reserved:small@h1', 'the next election is in the next cycle');
+SELECT is(pg_temp.run(), 'big@h2 unreserved:big@h2 reserved:small@h1',
+	'the target starts once the host has drained, and the next is elected at once');
 SELECT sched_release('small');
 SELECT is(pg_temp.reserved(), '', 'a released target holds nothing');
 SELECT is(pg_temp.occupy('c', 'h1', 'cpu=1'), 'h1', 'at once');
@@ -84,15 +84,12 @@ SELECT is(pg_temp.run(), 'elastic@h1 elastic@h1', 'a job that has its minimum is
 SELECT pg_temp.fleet('cpu=4', 'cpu=8', 'cpu=8', 'cpu=8', 'cpu=8', 'cpu=8');
 SELECT count(pg_temp.occupy('on-h' || n, 'h' || n, sched_resources('cpu', 7 - n))) FROM generate_series(2, 6) n;
 SELECT sched_submit('gang', 'cpu=8', count => 3, exclude_hosts => '{h6}', mode => 'batch');
-SELECT is(pg_temp.run(), 'reserved:gang@h5', 'only hosts that the target could use');
-SELECT is(pg_temp.run(), 'reserved:gang@h4', 'one more each cycle');
 SET LOCAL schedpg.reservation_max_share = 0.4;
-SELECT is(pg_temp.run(), '', 'up to the share');
+SELECT is(pg_temp.run(), 'reserved:gang@h4 reserved:gang@h5', 'the most idle hosts that the target could use, up to the share');
 SET LOCAL schedpg.reservation_max_share = 0;
-SELECT is(pg_temp.run(), 'unreserved:gang@h4', 'which is at least one host');
+SELECT is(pg_temp.run(), 'unreserved:gang@h5', 'which is at least one host');
 RESET schedpg.reservation_max_share;
-SELECT is(pg_temp.run() || ' ' || pg_temp.run() || pg_temp.run(), 'reserved:gang@h4 reserved:gang@h3',
-	'and until it would fit on them');
+SELECT is(pg_temp.run(), 'reserved:gang@h3 reserved:gang@h5', 'and all that it needs in one cycle');
 UPDATE sched_hosts SET enabled = false WHERE name = 'h4';
 SELECT is(pg_temp.run(), 'unreserved:gang@h4 reserved:gang@h2', 'a host that is of no more use is replaced');
 UPDATE sched_hosts SET enabled = false WHERE name = 'h5';
@@ -103,7 +100,7 @@ SELECT pg_temp.fleet('cpu=4', 'cpu=4'), pg_temp.occupy('a', 'h1', 'cpu=2');
 SELECT sched_submit('launcher', 'cpu=3', gang => 'g', gang_size => 2, mode => 'batch');
 SELECT is(pg_temp.run(), '', 'a gang that lacks members is not elected');
 SELECT sched_submit('worker', 'cpu=4', gang => 'g', gang_size => 2, mode => 'batch');
-SELECT is(pg_temp.run() || ' ' || pg_temp.run(), 'reserved:launcher@h2 reserved:launcher@h1', 'a whole one is');
+SELECT is(pg_temp.run(), 'reserved:launcher@h1 reserved:launcher@h2', 'a whole one is');
 SELECT sched_release('a');
 SELECT is(pg_temp.run(), 'worker@h1 launcher@h2 unreserved:launcher@h1 unreserved:launcher@h2',
 	'and every member may use its hosts');

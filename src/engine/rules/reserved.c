@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "base/names.h"
+#include "common/hashfn.h"
 #include "engine/rules/reserved.h"
 #include "engine/rules/room.h"
 #include "miscadmin.h"
@@ -101,18 +102,44 @@ ReservationsAgainst(const Fleet *fleet, const Request *request)
 		return NIL;
 
 	const Reservation *own = ReservationFind(fleet, request->job, request->gang);
-	TimestampTz ends_at = TimeAfter(fleet->now, request->duration);
+	TimestampTz ends_at = RequestEnd(request, fleet->now);
 	List *against = NIL;
 
 	foreach_ptr (Reservation, reservation, fleet->reservations)
 	{
 		bool lets_in = (own && own->is_promise) || bms_is_member(reservation->number, request->precedes) ||
-		               (request->duration && ends_at <= reservation->starts_at);
+		               (ends_at != NEVER && ends_at <= reservation->starts_at);
 
 		if (!IsFor(reservation, request->job, request->gang) && (reservation->is_promise || !lets_in))
 			against = lappend(against, reservation);
 	}
 	return against;
+}
+
+static uint64
+HashOfEntry(const char *name, int64 amount)
+{
+	return hash_bytes_extended((const unsigned char *) name, (int) strlen(name), amount);
+}
+
+uint64
+ReservationHash(const Reservation *reservation)
+{
+	uint64 hash = HashPair(reservation->arrival, reservation->starts_at);
+
+	foreach_ptr (ReservedRoom, room, reservation->rooms)
+	{
+		const Placement *needed = &room->needed;
+		uint64 entries = 0;
+
+		for (int i = 0; !needed->exclusive && i < needed->resources->count; i++)
+			entries +=
+			    HashOfEntry(ResourceName(needed->resources, i), (int64) ResourceAmount(needed->resources, i));
+		foreach_ptr (DeviceShare, share, needed->exclusive ? NIL : needed->devices)
+			entries += HashOfEntry(share->name, share->amount);
+		hash += HashOfEntry(needed->host, (int64) entries);
+	}
+	return hash;
 }
 
 const uint64 *
@@ -321,6 +348,19 @@ ReservedPeak(Fleet *fleet, const List *reservations, int slot)
 		pfree(then);
 	}
 	return peak;
+}
+
+int64
+ReservedFree(Fleet *fleet, int slot, Tally *peak, const Key *resource)
+{
+	Tally *now = fleet->usage->tallies[slot];
+
+	fleet->usage->tallies[slot] = peak;
+
+	int64 free = HostFreeOf(fleet, slot, resource);
+
+	fleet->usage->tallies[slot] = now;
+	return free;
 }
 
 void *

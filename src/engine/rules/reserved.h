@@ -50,6 +50,9 @@ extern Reservation *ReservationFind(const Fleet *fleet, const char *job, const c
 #define ReservationOf(fleet, job) ReservationFind(fleet, (job)->name, (job)->gang)
 extern Reservation *PromiseFind(const Fleet *fleet, const char *job, const char *gang); /* only a promise */
 
+/* Changes when what the reservation holds off does. */
+extern uint64 ReservationHash(const Reservation *reservation);
+
 extern const uint64 *ReservedHosts(const Fleet *fleet, Reservation *reservation);
 
 /* The reservations that the request comes after, and would still be running at the start of. */
@@ -58,6 +61,9 @@ extern List *ReservationsAgainst(const Fleet *fleet, const Request *request);
 /* The most that is in use on the host, now or as one of those reservations starts. NULL if it is all taken.
  */
 extern Tally *ReservedPeak(Fleet *fleet, const List *reservations, int slot);
+
+/* What the host would have free of a resource at such a peak. */
+extern int64 ReservedFree(Fleet *fleet, int slot, Tally *peak, const Key *resource);
 
 /* Adds to the tally of a placement on trial what tells the reservations that it will leave in time. */
 extern Tally *ReservedNoteLeaving(Fleet *fleet, const Placement *placement, Tally *tally);

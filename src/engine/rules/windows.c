@@ -47,7 +47,7 @@ WindowsAgainst(const Fleet *fleet, const Request *request)
 	if (fleet->config->windows == NIL)
 		return NIL;
 
-	TimestampTz ends_at = request->ends_at ? *request->ends_at : TimeAfter(fleet->now, request->duration);
+	TimestampTz ends_at = RequestEnd(request, fleet->now);
 	List *against = NIL;
 
 	foreach_ptr (Window, window, fleet->config->windows)

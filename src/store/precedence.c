@@ -1,0 +1,95 @@
+/*
+ * precedence.c
+ *	  What the order of the queues goes by, and where a claim comes among the jobs that have reservations.
+ */
+#include "postgres.h"
+
+#include "engine/rules/reserved.h"
+#include "store/copy/backlog.h"
+#include "store/past_use.h"
+#include "store/precedence.h"
+
+const Queue *
+ViewQueue(View *view, const char *path)
+{
+	if (!path || !ViewQueues(view))
+		return NULL;
+
+	MemoryContext caller = MemoryContextSwitchTo(view->context);
+	const Queue *queue = QueueReach(view->queues, path);
+
+	MemoryContextSwitchTo(caller);
+	return queue;
+}
+
+void
+OrderCountOwner(QueueOrder *order, View *view, const Queue *queue, const char *owner)
+{
+	const ResourceSum *used = queue && owner && queue->sort_policy == SORT_OWNER
+	                              ? OwnerTotalOf(view->fleet, queue->path, owner)
+	                              : NULL;
+
+	if (used)
+		QueueOrderSetOwnerUsed(order, queue, owner, used);
+}
+
+void
+OrderCountQueues(QueueOrder *order, View *view)
+{
+	foreach_ptr (QueueTotal, total, QueueTotalsOf(view->fleet))
+		QueueOrderAddUsed(order, ViewQueue(view, total->path), total->placed);
+	if (ViewQueues(view)->has_half_life)
+		foreach_ptr (PastUse, use, PastUsesRead(FleetSnapshot(view->fleet)))
+			QueueOrderAddPastUse(order, use);
+}
+
+static void
+AddWaiting(QueueOrder *order, View *view, const Request *request, int32 instances, const Queue *queue,
+           void *payload)
+{
+	ResourceSum *pending = ResourceSumCreate();
+	bool is_new = request->arrival == 0 || request->leaving;
+
+	for (int i = 0; i < request->resources->count; i++)
+		ResourceSumAddOne(pending, ResourceName(request->resources, i),
+		                  ResourceAmount(request->resources, i) * instances);
+	QueueOrderAddPending(order, queue, pending);
+	QueueOrderAdd(order,
+	              (OrderedJob){.queue = queue,
+	                           .priority = request->priority,
+	                           .submitted_at = is_new ? view->fleet->now : request->submitted_at,
+	                           .duration = IntervalSeconds(request->duration),
+	                           .arrival = is_new ? PG_INT64_MAX : request->arrival,
+	                           .used = queue ? ResourceSumCreate() : NULL,
+	                           .payload = payload},
+	              request->owner ? request->owner : "");
+	OrderCountOwner(order, view, queue, request->owner);
+}
+
+/* A question has no queue, and is taken to be about work in that of the first reservation. */
+Bitmapset *
+ReservationsAfter(View *view, const Request *request)
+{
+	QueueOrder *order = QueueOrderCreate(view->fleet);
+	const Job *first = linitial(((Reservation *) linitial(view->fleet->reservations))->jobs);
+	const Queue *own = ViewQueue(view, request->job ? request->queue : first->queue);
+	Bitmapset *after = NULL;
+	bool spans_queues = false;
+
+	AddWaiting(order, view, request, 1, own, NULL);
+	foreach_ptr (Reservation, reservation, view->fleet->reservations)
+		if (!reservation->is_promise)
+		{
+			const Job *job = linitial(reservation->jobs);
+			const Queue *queue = ViewQueue(view, job->queue);
+
+			AddWaiting(order, view, JobRequest(job), JobPending(job), queue, reservation);
+			after = bms_add_member(after, reservation->number);
+			spans_queues |= own && queue && strcmp(own->path, queue->path) != 0;
+		}
+	if (spans_queues)
+		OrderCountQueues(order, view);
+	for (OrderedJob *next; (next = QueueOrderNext(order))->payload; QueueOrderDrop(order, next))
+		after = bms_del_member(after, ((Reservation *) next->payload)->number);
+	return after;
+}

@@ -1,0 +1,201 @@
+/*
+ * reserved_quota.c
+ *	  The part of a quota that is reserved for a waiting job, and when a quota will have room.
+ *
+ * Nothing is stored for it. A reservation takes of each quota what its jobs' minimums will cost.
+ */
+#include "postgres.h"
+
+#include "base/names.h"
+#include "engine/rules/reserved.h"
+#include "store/jobs.h"
+#include "store/placements.h"
+#include "store/reserved_quota.h"
+
+/* Ends after so many are not read. Such work counts as staying, which never delays a reserved job. */
+#define MOST_ENDS 256
+
+/* What an instance gives back to its quotas when it ends. */
+typedef struct Refund
+{
+	TimestampTz at;
+	const List *allowances;
+	Charge charge;
+} Refund;
+
+static int
+CompareEnds(const ListCell *a, const ListCell *b)
+{
+	TimestampTz first = ((Placement *) lfirst(a))->ends_at;
+	TimestampTz second = ((Placement *) lfirst(b))->ends_at;
+
+	return (first > second) - (first < second);
+}
+
+/* Soonest first. They are read once for a view. */
+static const List *
+Refunds(View *view)
+{
+	if (view->knows_refunds)
+		return view->refunds;
+
+	MemoryContext caller = MemoryContextSwitchTo(view->context);
+	ByteMap *jobs = ByteMapCreate(view->context);
+	List *ending = PlacementsEndingFirst(MOST_ENDS, FleetSnapshot(view->fleet), &(TimestampTz){0});
+
+	list_sort(ending, CompareEnds);
+	foreach_ptr (Placement, placement, list_truncate(ending, MOST_ENDS))
+	{
+		ByteMapEntry *entry = NameMapEnter(jobs, placement->job);
+
+		if (!entry->value)
+			entry->value = JobRead(placement->job, FleetSnapshot(view->fleet));
+
+		Job *job = entry->value;
+
+		if (!job || !job->queue || placement->state == PLACEMENT_ARRIVING)
+			continue;
+
+		Refund *refund = palloc(sizeof(Refund));
+
+		ViewBudgetsOfJob(view, job);
+		job->placed--;
+		*refund = (Refund){
+		    placement->ends_at, job->allowances, {placement->resources, NULL, -1, -(job->placed == 0)}};
+		view->refunds = lappend(view->refunds, refund);
+	}
+	view->knows_refunds = true;
+	MemoryContextSwitchTo(caller);
+	return view->refunds;
+}
+
+static bool
+IsUnder(const List *allowances, const Budget *budget)
+{
+	foreach_ptr (Allowance, allowance, allowances)
+		if (strcmp(allowance->key, budget->allowance->key) == 0)
+			return true;
+	return false;
+}
+
+/* Charges the budget for the reservation's jobs that are under it, and returns whether any are. */
+static bool
+ChargeReservation(View *view, Budget *budget, const Reservation *reservation)
+{
+	bool any = false;
+
+	foreach_ptr (Job, job, reservation->jobs)
+		if (IsUnder(ViewAllowances(view, job->queue, job->owner, job->owner_groups), budget))
+		{
+			BudgetsCharge(list_make1(budget),
+			              (Charge){JobResources(job), NULL, Max(JobShortfall(job), 1), job->placed == 0});
+			any = true;
+		}
+	return any;
+}
+
+/* NULL if none of the reservations needs any of the budget. */
+static Budget *
+BudgetAtStart(View *view, const Budget *budget, const List *reservations)
+{
+	Budget *change = BudgetCreate(budget->allowance, QuotaUseNone());
+	TimestampTz starts_at = NEVER;
+
+	foreach_ptr (Reservation, reservation, reservations)
+		if (ChargeReservation(view, change, reservation))
+		{
+			change->reserved_for = change->reserved_for ? change->reserved_for : reservation->job;
+			starts_at = Min(starts_at, reservation->starts_at);
+		}
+	if (!change->reserved_for)
+		return NULL;
+	foreach_ptr (Refund, refund, Refunds(view))
+		if (refund->at <= starts_at && IsUnder(refund->allowances, budget))
+			BudgetsCharge(list_make1(change), refund->charge);
+	change->present = budget;
+	return change;
+}
+
+List *
+BudgetsWithReserved(View *view, const List *budgets, const List *reservations)
+{
+	List *all = list_copy(budgets);
+
+	foreach_ptr (Budget, budget, reservations ? budgets : NIL)
+	{
+		Budget *at_start = BudgetAtStart(view, budget, reservations);
+
+		if (at_start)
+			all = lappend(all, at_start);
+	}
+	return all;
+}
+
+/* Whether the budget, as a copy of it has it, can pay for all the asks that are under it. */
+static bool
+PaysForStep(const Budget *budget, const Problem *step)
+{
+	Budget *present = BudgetCopy(budget->present ? budget->present : budget);
+	List *trial = list_make1(present);
+
+	if (budget->present)
+	{
+		trial = lappend(trial, BudgetCopy(budget));
+		((Budget *) llast(trial))->present = present;
+	}
+
+	for (const Ask *ask = step->asks; ask < step->asks + step->count; ask++)
+		foreach_ptr (Budget, own, ask->budgets)
+			if (!own->present && strcmp(own->allowance->key, budget->allowance->key) == 0)
+			{
+				Charge least = {RequestLeastNeed(ask->request), NULL, ask->least, ask->starts_job};
+
+				if (!BudgetsAfford(trial, least))
+					return false;
+				BudgetsCharge(trial, least);
+			}
+	return true;
+}
+
+List *
+BudgetsShortOf(const Problem *step, bool when_idle)
+{
+	List *seen = NIL;
+	List *short_ones = NIL;
+
+	for (const Ask *ask = step->asks; ask < step->asks + step->count; ask++)
+		seen = list_concat_unique_ptr(seen, ask->budgets);
+	foreach_ptr (Budget, budget, seen)
+		if (!PaysForStep(when_idle ? BudgetCreate(budget->allowance, QuotaUseNone()) : budget, step))
+			short_ones = lappend(short_ones, budget);
+	return short_ones;
+}
+
+static TimestampTz
+EarliestStartUnder(View *view, const Budget *budget, const Problem *step)
+{
+	Budget *trial = BudgetCopy(budget);
+
+	foreach_ptr (Refund, refund, Refunds(view))
+		if (IsUnder(refund->allowances, budget))
+		{
+			BudgetsCharge(list_make1(trial), refund->charge);
+			if (PaysForStep(trial, step))
+				return refund->at;
+		}
+	return NEVER;
+}
+
+TimestampTz
+QuotaEarliestStart(View *view, const Problem *step)
+{
+	TimestampTz start = DT_NOBEGIN;
+
+	foreach_ptr (Budget, budget, BudgetsShortOf(step, false))
+	{
+		TimestampTz under_it = budget->present ? NEVER : EarliestStartUnder(view, budget, step);
+
+		start = Max(start, under_it);
+	}
+	return start;
+}

@@ -1,0 +1,20 @@
+/*
+ * reserved_quota.h
+ *	  The part of a quota that is reserved for a waiting job, and when a quota will have room.
+ */
+#ifndef SCHEDPG_STORE_RESERVED_QUOTA_H
+#define SCHEDPG_STORE_RESERVED_QUOTA_H
+
+#include "store/view.h"
+
+/* Adds to some budgets what each will be like when the jobs of those reservations start. */
+extern List *BudgetsWithReserved(View *view, const List *budgets, const List *reservations);
+
+/* The budgets that cannot pay for the least of every ask. With "when_idle", not even if nothing ran. */
+extern List *BudgetsShortOf(const Problem *step, bool when_idle);
+
+/* When enough work will have ended for the step's own budgets to pay for it, or NEVER if that is not known.
+ */
+extern TimestampTz QuotaEarliestStart(View *view, const Problem *step);
+
+#endif

@@ -1,0 +1,130 @@
+-- Whom a reservation holds off and from what: order, amounts, devices, rivals, quota and the time-out.
+BEGIN;
+\ir cycle_helpers.psql
+SELECT no_plan();
+SET LOCAL schedpg.clock = '2030-01-01 00:00+00';
+
+CREATE FUNCTION pg_temp.try(job text, resources sched_resources, duration interval DEFAULT NULL, host text DEFAULT NULL,
+                            priority integer DEFAULT 0, queue text DEFAULT NULL) RETURNS text
+RETURN (SELECT s.host FROM sched_submit(job, resources, hosts => nullif(ARRAY[host], '{NULL}'), duration => duration,
+                                        priority => priority, queue => queue, mode => 'try') s);
+CREATE FUNCTION pg_temp.until(job text) RETURNS interval
+RETURN (SELECT min(backfill_until) - '2030-01-01 00:00+00' FROM sched_reservations r WHERE r.job = until.job);
+
+-- Only later work
+
+SELECT pg_temp.fleet('cpu=8'), pg_temp.try('a', 'cpu=4'), pg_temp.queue('big', 'cpu=8'), pg_temp.run();
+SELECT is(pg_temp.try('equal', 'cpu=1'), NULL, 'a claim comes after a waiting job of its own priority');
+SELECT is(pg_temp.try('higher', 'cpu=1', priority => 1), 'h1', 'and before one of a lower');
+SELECT pg_temp.queue('later', 'cpu=1'), pg_temp.queue('earlier', 'cpu=1', priority => 1);
+SELECT is(pg_temp.run(), 'earlier@h1', 'so it is in a cycle');
+SELECT sched_alter('big', priority => -1);
+SELECT is((SELECT host FROM sched_place('cpu=1')), 'h1', 'a question is ordered like a claim');
+SELECT is(pg_temp.run(), 'later@h1', 'a job that was held off starts once it comes first');
+
+-- Only the room that the job needs
+
+SELECT pg_temp.fleet('cpu=10'), pg_temp.try('a', 'cpu=3', '1h'), pg_temp.try('b', 'cpu=2', '5h');
+SELECT pg_temp.queue('big', 'cpu=6'), pg_temp.queue('short', 'cpu=2', duration => '1h');
+SELECT pg_temp.queue('long' || n, 'cpu=1', duration => '9h') FROM generate_series(1, 3) n;
+SELECT is(pg_temp.run(), 'reserved:big@h1 short@h1 long1@h1 long2@h1',
+	'the reservation comes first, and long work gets what will be left over at the start');
+SELECT is(pg_temp.until('big'), '1h');
+SELECT sched_release('short');
+SELECT is(pg_temp.run(), '', 'work that ends early leaves no more over');
+SELECT sched_release('b');
+SELECT is(pg_temp.run(), 'long3@h1', 'work that would have stayed does');
+
+SELECT pg_temp.fleet('cpu=8, gpu=2'), pg_temp.try('a', 'gpu=1'), pg_temp.queue('big', 'gpu=2, cpu=2'), pg_temp.run();
+SELECT is(pg_temp.try('cpus', 'cpu=6'), 'h1', 'a resource that the job needs little of stays open');
+SELECT is(pg_temp.try('one-more', 'cpu=1'), NULL, 'but for what it needs');
+
+SELECT pg_temp.fleet('cpu=10'), pg_temp.try('a', 'cpu=5', '1h'), pg_temp.try('b', 'cpu=2', '1h');
+SELECT pg_temp.queue('big', 'cpu=6'), pg_temp.run(), sched_place('cpu=3'), sched_alter('b', duration => '9h');
+SELECT is(pg_temp.try('long', 'cpu=3'), NULL, 'work whose duration has grown counts as staying at once');
+
+SELECT pg_temp.fleet('cpu=8');
+INSERT INTO sched_devices (host, name, resource) SELECT 'h1', 'card' || n, 'gpu' FROM generate_series(1, 3) n;
+SELECT pg_temp.try('a', 'gpu=0.5', '1h'), pg_temp.try('b', 'gpu=1', '1h'), pg_temp.queue('big', 'gpu=2'), pg_temp.run();
+SELECT is((SELECT devices FROM sched_submit('long', 'gpu=0.5')), '{card3}', 'long work keeps off the reserved devices');
+SELECT sched_release('a'), sched_release('b');
+SELECT is(pg_temp.run(), 'big@h1 unreserved:big@h1');
+
+-- Where it starts soonest
+
+SELECT pg_temp.fleet('cpu=4', 'cpu=4', 'cpu=4', 'cpu=4');
+UPDATE sched_hosts SET attributes = jsonb_build_object('rack', name > 'h2');
+INSERT INTO sched_placement_groups (name, policy, topology) VALUES ('near', 'together', 'rack');
+SELECT pg_temp.try('slow', 'cpu=4', '9h', 'h2'), pg_temp.try('c', 'cpu=4', '1h', 'h3'), pg_temp.try('d', 'cpu=4', '2h', 'h4');
+SELECT sched_submit('wide', 'cpu=4', count => 2, placement_groups => '{near}', mode => 'batch');
+SELECT is(pg_temp.run(), 'reserved:wide@h3 reserved:wide@h4', 'the domain that is free first, though another has an idle host');
+SELECT is(pg_temp.until('wide'), '2h');
+SELECT sched_alter('slow', duration => '10min');
+SELECT is(pg_temp.run(), 'unreserved:wide@h3 unreserved:wide@h4 reserved:wide@h1 reserved:wide@h2', 'it moves to a sooner one');
+
+-- Rivals
+
+SELECT pg_temp.fleet('cpu=4', 'cpu=4', 'gpu=4');
+SELECT pg_temp.try('a', 'cpu=3', '1h', 'h1'), pg_temp.try('b', 'cpu=3', '2h', 'h2'), pg_temp.try('c', 'gpu=3', '3h');
+SELECT count(pg_temp.queue('cpu' || n, 'cpu=4', duration => '5h')) FROM generate_series(1, 1000) n;
+SELECT pg_temp.queue('gpu1', 'gpu=4'), pg_temp.queue('gpu2', 'gpu=4');
+SELECT is(pg_temp.run(), 'reserved:cpu1@h1 reserved:gpu1@h3', 'jobs that do not compete each have one, behind any backlog');
+SET LOCAL schedpg.reservation_depth = 3;
+SELECT is(pg_temp.run(), 'reserved:cpu2@h2 reserved:cpu3@h1 reserved:gpu2@h3', 'the first few rivals have one each');
+SELECT is(ARRAY[pg_temp.until('cpu1'), pg_temp.until('cpu2'), pg_temp.until('cpu3')], '{1h, 2h, 6h}', 'one after the other');
+SELECT is(pg_temp.try('between', 'cpu=1', '90min'), 'h2', 'backfill delays none of them');
+SET LOCAL schedpg.reservation_depth = 0;
+SELECT pg_temp.run();
+SELECT is(pg_temp.reserved(), '', 'a depth of 0 reserves nothing');
+RESET schedpg.reservation_depth;
+
+-- The time-out
+
+SELECT pg_temp.fleet('cpu=8'), pg_temp.try('a', 'cpu=4', '10h'), pg_temp.queue('big', 'cpu=8'), pg_temp.run();
+SET LOCAL schedpg.clock = '2030-01-01 10:59+00';
+SELECT is(pg_temp.run(), '', 'the time-out counts from the predicted start');
+SELECT sched_alter('a', duration => '20h'), pg_temp.run();
+SET LOCAL schedpg.clock = '2030-01-01 11:00+00';
+SELECT is(pg_temp.run(), 'unreserved:big@h1', 'as that was first predicted');
+SET LOCAL schedpg.clock = '2030-01-01 00:00+00';
+
+-- A row of 0.1.0 has no amounts
+
+SELECT pg_temp.fleet('cpu=8'), pg_temp.try('a', 'cpu=4', '1h'), pg_temp.queue('big', 'cpu=6'), pg_temp.run();
+UPDATE sched_reservation_rows
+SET first_predicted = NULL, is_promise = NULL, room_hosts = NULL, room_keys = NULL, room_amounts = NULL;
+SELECT is(pg_temp.try('long', 'cpu=1'), NULL, 'it takes its host whole');
+SELECT is(pg_temp.run() || pg_temp.try('long', 'cpu=1'), 'h1', 'until the next cycle');
+
+-- Quota
+
+SELECT pg_temp.fleet('cpu=64');
+INSERT INTO sched_queues (path, max, submit_acl) VALUES ('root.lab', 'cpu=6', '*'), ('root.other', NULL, '*');
+SELECT pg_temp.try('a', 'cpu=3', '1h', queue => 'root.lab');
+SELECT sched_submit('never', 'cpu=7', queue => 'root.lab', mode => 'batch');
+SELECT sched_submit('big', 'cpu=5', queue => 'root.lab', mode => 'batch');
+SELECT is(pg_temp.run(), 'reserved:big', 'a job that waits for quota reserves it, and no host');
+SELECT is(pg_temp.until('big'), '1h');
+SELECT throws_ok($$SELECT sched_submit('long', 'cpu=2', queue => 'root.lab')$$, 'SP003',
+	'job "long" is over quota: queue root.lab is limited to cpu=6, and what is left is reserved for job "big"');
+SELECT is(pg_temp.try('long', 'cpu=1', queue => 'root.lab'), 'h1', 'what will be left over is open');
+SELECT throws_ok($$SELECT sched_resize('long', 'cpu=2')$$, 'SP003', NULL, 'growth is held off too');
+SELECT is(pg_temp.try('short', 'cpu=1', '1h', queue => 'root.lab'), 'h1', 'work that ends in time is let in');
+SELECT is(pg_temp.try('elsewhere', 'cpu=59', queue => 'root.other'), 'h1', 'other queues are not held off');
+SELECT sched_submit('wide', 'cpu=60', queue => 'root.other', mode => 'batch');
+SELECT is(pg_temp.run(), 'reserved:wide@h1', 'and have a reservation of their own');
+
+-- The order of the queues
+
+SELECT pg_temp.fleet('cpu=8');
+UPDATE sched_queues SET guaranteed = 'cpu=4', max = NULL WHERE path <> 'root';
+SELECT pg_temp.try('a', 'cpu=5', queue => 'root.lab'), sched_submit('big', 'cpu=8', queue => 'root.lab', mode => 'batch');
+SELECT is(pg_temp.run(), 'reserved:big@h1');
+SELECT is(pg_temp.try('same', 'cpu=1', queue => 'root.lab'), NULL, 'a claim in the same queue comes later');
+SELECT is(pg_temp.try('poorer', 'cpu=1', queue => 'root.other'), 'h1', 'one in a queue with a lower share comes first');
+SELECT sched_submit('younger', 'cpu=4', queue => 'root.other', mode => 'batch');
+SELECT is(pg_temp.run(), 'unreserved:big@h1 reserved:younger@h1', 'and its job takes the reservation over');
+
+SELECT is_empty('SELECT * FROM sched_check()');
+SELECT * FROM finish();
+ROLLBACK;
