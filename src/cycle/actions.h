@@ -89,6 +89,9 @@ extern void Explain(Cycle *cycle);
 /* reserve.c. Ends the reservation if it was for this job, which has started. Returns whether it was. */
 extern bool ReservationNoteStart(Batch *batch, const Job *job);
 
+/* A walk that has found so many jobs to be hopeless leaves the rest to the next, which passes over those. */
+#define MOST_HOPELESS 1024
+
 /* Reserves room for the first jobs that cannot start, unless the last election still stands. */
 extern void Reserve(Cycle *cycle);
 

@@ -50,6 +50,7 @@ typedef struct Allocation
 	Cycle *cycle;
 	bool takes_freed; /* the next pass may begin the line again for hosts that have come free */
 	bool is_in_order; /* no job has been left waiting since the reservations were last due */
+	int hopeless;     /* the jobs that it has found to be, on its way to that one */
 	List *contested;  /* the Guards to queue for */
 
 	/* The jobs that an earlier pass has dealt with, by arrival. */
@@ -253,11 +254,18 @@ PlanTurn(Line *line, Waiting *waiting, Problem *step, void *arg)
 
 /* Whether the job is the first that could not start, and might get a reservation. */
 static bool
-IsFirstLeftWaiting(const Pass *pass, const Waiting *waiting)
+IsFirstLeftWaiting(Pass *pass, Waiting *waiting)
 {
-	return pass->allocation->is_in_order && waiting->is_closed && WaitingShortfall(waiting) > 0 &&
-	       waiting->entry->hopeless_in < pass->line->sieve.least_epoch &&
-	       waiting->entry->submitted_at <= pass->line->sieve.submitted_by;
+	const Sieve *sieve = &pass->line->sieve;
+
+	if (!pass->allocation->is_in_order || !waiting->is_closed || WaitingShortfall(waiting) == 0 ||
+	    waiting->entry->hopeless_in >= sieve->least_epoch ||
+	    waiting->entry->submitted_at > sieve->submitted_by)
+		return false;
+	if (waiting->reason || waiting->is_locked_out)
+		return true;
+	return !StepTry(pass->line, waiting, &(Problem){0}, StepIsHopeless, NULL) ||
+	       ++pass->allocation->hopeless >= MOST_HOPELESS / 8;
 }
 
 /* The policy "score": jobs take turns, and each one's provider picks its hosts. */
@@ -265,6 +273,7 @@ static void
 TakeTurns(Pass *pass)
 {
 	Line *line = pass->line;
+	const Bitmapset *last_place = line->precedes;
 	Waiting *waiting;
 
 	while (!PassIsOver(pass) && (waiting = LineNext(line)))
@@ -272,9 +281,11 @@ TakeTurns(Pass *pass)
 		Problem step;
 
 		PassEndIfDue(pass, waiting);
-		pass->needs_election = waiting->reservation && !waiting->reservation->is_promise &&
-		                       !pass->allocation->is_in_order && pass->batch->cycle->has_overtaken &&
-		                       ElectsInTurn(pass->batch->cycle);
+
+		/* A reservation that has been overtaken is revised before it lets any later job in. */
+		pass->needs_election = line->precedes != last_place && !pass->allocation->is_in_order &&
+		                       pass->batch->cycle->has_overtaken && ElectsInTurn(pass->batch->cycle);
+		last_place = line->precedes;
 		if (PassIsOver(pass))
 			break;
 		if (WaitingIsOpen(waiting) && PassMayServe(pass, waiting) && !StepSurelyFails(line, waiting) &&

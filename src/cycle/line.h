@@ -162,6 +162,9 @@ extern bool StepSurelyFails(Line *line, Waiting *waiting);
 
 extern bool StepFits(Line *line, Waiting *waiting);
 
+/* A planner. Whether the step would not fit even the emptied fleet, which the backlog then remembers. */
+extern bool StepIsHopeless(Line *line, Waiting *waiting, Problem *step, void *arg);
+
 /* Sets the reason of the job and its gang. The reason stays NULL if it fits. */
 extern void StepExplain(Line *line, Waiting *waiting);
 

@@ -88,6 +88,11 @@ LineMeasureOffers(Line *line)
 	sieve->offer_count = 0;
 	for (int i = 0; i < line->backlog->resource_count; i++)
 		columns[i] = ResourceColumnGet(fleet, line->backlog->resources[i]);
+
+	/* A job that a reservation held off may have come before it since. */
+	foreach_ptr (Reservation, reservation, fleet->reservations)
+		if (reservation->rooms && bms_is_member(reservation->number, line->precedes))
+			AddOffer(sieve, LineRoomOn(line, ReservedHosts(fleet, reservation)));
 	for (int block = 0; block < FleetBlocks(fleet) && !sieve->takes_parked; block++)
 		foreach_bit (bit, (line->backlog->offered[block] | fleet->freed[block]) & fleet->enabled[block])
 		{

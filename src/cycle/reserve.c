@@ -9,18 +9,17 @@
 #include "postgres.h"
 
 #include "base/names.h"
-#include "common/hashfn.h"
 #include "cycle/actions.h"
 #include "cycle/target.h"
 #include "store/placements.h"
 #include "store/reserved_quota.h"
 #include "utils/timestamp.h"
 
-/* An election that has examined so many jobs in vain leaves the rest to the next, which skips what it learnt.
- */
+/* An election ends when it has examined so many jobs in vain. */
 #define MOST_CANDIDATES 256
-#define MOST_OUTVOTED 32
-#define MOST_OUTVOTED_BY_KIND 4096
+
+/* After so many have been outvoted, each that is speaks for all its pool. */
+#define MOST_OUTVOTED 16
 
 int reservation_depth = 1;
 int reservation_min_wait = 0;
@@ -52,8 +51,7 @@ typedef struct Election
 	uint64 *reserved; /* their hosts */
 	int hosts_left;   /* that may still be reserved */
 
-	ByteMap *outvoted_kinds;
-	int outvoted_by_kind;
+	int outvoted;
 
 	/* Of the candidate in hand. */
 	StoredReservation *own;
@@ -242,7 +240,6 @@ IsOutvotedForQuota(const Election *election, const List *short_ones)
 	return false;
 }
 
-/* Tells the sieve which hosts are covered, so that it passes over the jobs that are known to want one. */
 static void
 CountAsRival(Election *election, const uint64 *usable)
 {
@@ -257,9 +254,6 @@ CountAsRival(Election *election, const uint64 *usable)
 				election->covered[block] |= BitOf(bit);
 		sieve->all_are_outvoted &= (fleet->enabled[block] & ~election->covered[block]) == 0;
 	}
-	sieve->cover =
-	    1 | hash_bytes_extended((const unsigned char *) election->covered,
-	                            (int) sizeof(uint64) * FleetBlocks(fleet), fleet->config->generation);
 }
 
 static void
@@ -293,11 +287,6 @@ JudgeForQuota(Election *election, Problem *step, const List *short_ones)
 		return STANDING_OUTVOTED_FOR_QUOTA;
 	if (BudgetsShortOf(step, true))
 		return STANDING_NONE;
-
-	Problem when_empty = ProblemRelaxed(step, FleetEmptied(step->fleet, false));
-
-	if (!ProblemHasSolution(&when_empty))
-		return STANDING_HOPELESS;
 	election->start = (FutureStart){.at = QuotaEarliestStart(election->line->view, step)};
 	return STANDING_ELECTED;
 }
@@ -315,7 +304,7 @@ JudgeForHosts(Election *election, const Waiting *candidate, Problem *step)
 	election->start = TargetPlanStart(election->line, candidate, step, HeldSlots(step->fleet, election->own),
 	                                  election->taken);
 	if (election->start.placements == NIL)
-		return STANDING_HOPELESS;
+		return STANDING_NONE;
 	CountAsRival(election, usable);
 	return STANDING_ELECTED;
 }
@@ -324,6 +313,13 @@ static bool
 Judge(Line *line, Waiting *candidate, Problem *step, void *arg)
 {
 	Election *election = arg;
+
+	if (StepIsHopeless(line, candidate, step, NULL))
+	{
+		election->standing = STANDING_HOPELESS;
+		return true;
+	}
+
 	const List *short_ones = BudgetsShortOf(step, false);
 
 	election->standing =
@@ -480,27 +476,6 @@ MayStand(Election *election, const Waiting *candidate)
 }
 
 static void
-MarkOutvoted(Election *election, PendingJob *job)
-{
-	job->outvoted_under = election->line->sieve.cover;
-	BacklogTouch(job);
-}
-
-/* A long backlog has few kinds of job, and the first of each speaks for the rest. */
-static bool
-IsOfOutvotedKind(void *arg, const PendingJob *job)
-{
-	Election *election = arg;
-
-	if (!ByteMapGet(election->outvoted_kinds, &job->kind, sizeof(uint64)))
-		return false;
-	MarkOutvoted(election, unconstify(PendingJob *, job));
-	if (++election->outvoted_by_kind > MOST_OUTVOTED_BY_KIND)
-		election->line->sieve.submitted_by = DT_NOBEGIN;
-	return true;
-}
-
-static void
 Examine(Election *election, Waiting *candidate)
 {
 	election->standing = STANDING_NONE;
@@ -512,19 +487,16 @@ Examine(Election *election, Waiting *candidate)
 			Grant(election, candidate->job);
 			break;
 		case STANDING_OUTVOTED:
-			MarkOutvoted(election, candidate->entry);
-			ByteMapEnter(election->outvoted_kinds, &candidate->entry->kind, sizeof(uint64))->value = election;
+			if (++election->outvoted > MOST_OUTVOTED)
+				SieveOutvote(&election->line->sieve, candidate->entry->pool);
 			break;
 		case STANDING_OUTVOTED_FOR_QUOTA:
 			LineNoteQuotaReserved(candidate);
 			break;
-		case STANDING_HOPELESS:
-			candidate->entry->hopeless_in = InventoryEpoch(election->line->view->fleet);
-			BacklogTouch(candidate->entry);
-			break;
 		case STANDING_FITS:
 			election->batch->cycle->has_elected = false;
 			break;
+		case STANDING_HOPELESS:
 		case STANDING_NONE:
 			break;
 	}
@@ -535,27 +507,25 @@ Elect(Election *election, bool only_revises)
 {
 	Line *line = election->line;
 	int in_vain = 0;
-	int outvoted = 0;
+	int hopeless = 0;
 
 	SieveSetElectable(&line->sieve, line->view->fleet);
 	if (only_revises)
 		line->sieve.submitted_by = DT_NOBEGIN;
 	line->sieve.only_electable = true;
-	line->sieve.passes_over = IsOfOutvotedKind;
-	line->sieve.arg = election;
 	LineStart(line, NULL);
 	for (Waiting *candidate; (candidate = LineNext(line)); LineDrop(line, candidate))
 	{
 		Examine(election, candidate);
-		in_vain += election->standing != STANDING_ELECTED;
-		outvoted += election->standing == STANDING_OUTVOTED;
+		hopeless += election->standing == STANDING_HOPELESS;
+		in_vain += election->standing != STANDING_ELECTED && election->standing != STANDING_HOPELESS;
 
 		/* Where hosts keep changing, old verdicts must stand, or no election would get past those jobs. */
-		if (in_vain == MOST_CANDIDATES / 2)
+		if (hopeless == MOST_HOPELESS / 2)
 			line->sieve.least_epoch = 1;
 
 		/* The jobs that have reservations still get their turns. */
-		if (in_vain >= MOST_CANDIDATES || outvoted >= MOST_OUTVOTED)
+		if (in_vain >= MOST_CANDIDATES || hopeless >= MOST_HOPELESS)
 			line->sieve.submitted_by = DT_NOBEGIN;
 	}
 }
@@ -579,8 +549,7 @@ MakeReserveBatch(Batch *batch, void *only_revises)
 	                     .rivals = palloc0(sizeof(int32) * fleet->capacity),
 	                     .covered = palloc0(sizeof(uint64) * FleetBlocks(fleet)),
 	                     .reserved = palloc0(sizeof(uint64) * FleetBlocks(fleet)),
-	                     .hosts_left = MostReservedHosts(fleet),
-	                     .outvoted_kinds = ByteMapCreate(CurrentMemoryContext)};
+	                     .hosts_left = MostReservedHosts(fleet)};
 
 	/* Only work of known length goes by the predicted starts. */
 	if (*(bool *) only_revises && election.line->backlog->with_duration == 0)

@@ -307,6 +307,27 @@ RefusalOfStep(Line *line, Waiting *waiting, Problem *step)
 	return refusal;
 }
 
+bool
+StepIsHopeless(Line *line, Waiting *waiting, Problem *step, void *arg)
+{
+	Problem relaxed = ProblemRelaxed(step, FleetEmptied(step->fleet, false));
+
+	foreach_ptr (Placement, placement, StepStaying(line, waiting))
+		PlacementTry(relaxed.fleet, placement, 1);
+
+	bool is_hopeless = !ProblemHasSolution(&relaxed);
+
+	FleetUndo(relaxed.fleet, 0);
+	for (int i = 0; is_hopeless && i < step->count; i++)
+	{
+		PendingJob *entry = ((Waiting *) step->asks[i].owner)->entry;
+
+		entry->hopeless_in = InventoryEpoch(step->fleet);
+		BacklogTouch(entry);
+	}
+	return is_hopeless;
+}
+
 static bool
 Explains(Line *line, Waiting *waiting, Problem *step, void *arg)
 {

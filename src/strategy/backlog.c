@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/names.h"
 #include "lib/pairingheap.h"
+#include "common/hashfn.h"
 #include "miscadmin.h"
 #include "planner/problem.h"
 #include "queue/order.h"
@@ -14,6 +15,10 @@
 #include "utils/float.h"
 
 #define CHUNK_JOBS 64
+
+/* In a chunk's mask, the later pools share the last bit. */
+#define MASKED_POOLS 63
+#define PoolBit(pool) BitOf(Min(pool, MASKED_POOLS))
 
 typedef struct Chunk
 {
@@ -31,7 +36,7 @@ typedef struct Chunk
 	Footprint least_cost;
 	Footprint most_cost;
 	uint64 least_hopeless_in; /* of those that lack their minimum */
-	uint64 outvoted_under;    /* of all of those, or 0 */
+	uint64 pools;             /* of those */
 
 	PendingJob *jobs[CHUNK_JOBS];
 } Chunk;
@@ -84,6 +89,7 @@ BacklogCreate(const Fleet *fleet)
 	backlog->context = CurrentMemoryContext;
 	backlog->by_name = ByteMapCreate(CurrentMemoryContext);
 	backlog->lanes_by_key = ByteMapCreate(CurrentMemoryContext);
+	backlog->pools = ByteMapCreate(CurrentMemoryContext);
 	backlog->joiners = ByteMapCreate(CurrentMemoryContext);
 	dlist_init(&backlog->rotation);
 	backlog->offered = palloc0(size);
@@ -265,6 +271,34 @@ Measure(Backlog *backlog, PendingJob *entry, const Job *job)
 	entry->cost.amounts[FOOTPRINT_EXTRA] = job->placed == 0;
 }
 
+static int
+PoolOf(Backlog *backlog, const Job *job)
+{
+	Request filters = job->request;
+	StringInfoData key;
+
+	filters.resources = ResourcesEmpty();
+	initStringInfo(&key);
+	RequestAddToKey(&key, &filters);
+	for (int i = 0; i < JobResources(job)->count; i++)
+		KeyAddText(&key,
+		           ResourceAmount(JobResources(job), i) > 0 ? ResourceName(JobResources(job), i) : NULL);
+	for (int i = 0; builtin_attributes[i]; i++)
+		KeyAddText(&key, RequestAttribute(&filters, builtin_attributes[i]));
+	KeyAddText(&key, job->gang ? "gang" : NULL);
+
+	uint64 hash = hash_bytes_extended((const unsigned char *) key.data, key.len, 0);
+	ByteMapEntry *entry = ByteMapEnter(backlog->pools, &hash, sizeof(hash));
+
+	pfree(key.data);
+	if (!entry->value)
+	{
+		entry->value = MemoryContextAlloc(backlog->context, sizeof(int));
+		*(int *) entry->value = backlog->pool_count++;
+	}
+	return *(int *) entry->value;
+}
+
 static bool
 IsUnexplained(const char *reason)
 {
@@ -334,6 +368,7 @@ BacklogPut(Backlog *backlog, const Job *job, bool parks)
 	                      .duration = IntervalSeconds(JobDuration(job)),
 	                      .arrival = job->arrival,
 	                      .kind = job->kind,
+	                      .pool = PoolOf(backlog, job),
 	                      .instances = JobPending(job),
 	                      .is_held_back = JobIsHeldBack(job),
 	                      .has_started = job->placed > 0,
@@ -417,6 +452,7 @@ SumUp(Chunk *chunk)
 	chunk->least_need = chunk->least_cost = FootprintUnbounded();
 	chunk->most_cost = (Footprint){0};
 	chunk->least_hopeless_in = PG_UINT64_MAX;
+	chunk->pools = 0;
 	for (int i = 0; i < chunk->count; i++)
 	{
 		const PendingJob *job = chunk->jobs[i];
@@ -430,10 +466,7 @@ SumUp(Chunk *chunk)
 		chunk->has_unparked |= !job->is_parked;
 		if (job->lacks_minimum)
 		{
-			bool is_first = chunk->least_hopeless_in == PG_UINT64_MAX;
-
-			chunk->outvoted_under =
-			    is_first || chunk->outvoted_under == job->outvoted_under ? job->outvoted_under : 0;
+			chunk->pools |= PoolBit(job->pool);
 			chunk->least_hopeless_in = Min(chunk->least_hopeless_in, job->hopeless_in);
 		}
 		for (int j = 0; j < (int) lengthof(job->need.amounts); j++)
@@ -453,21 +486,24 @@ Affords(const LaneCursor *cursor, const Footprint *cost, double seconds)
 	       (seconds <= cursor->reserved_after || Fits(cost, &cursor->unreserved));
 }
 
-static bool
-IsOutvoted(const Sieve *sieve, uint64 outvoted_under)
+void
+SieveOutvote(Sieve *sieve, int pool)
 {
-	return sieve->all_are_outvoted || (sieve->cover != 0 && outvoted_under == sieve->cover);
+	sieve->outvoted_pools = bms_add_member(sieve->outvoted_pools, pool);
+	sieve->outvoted_mask |= pool < MASKED_POOLS ? PoolBit(pool) : 0;
 }
 
+/* As a line goes on this takes ever fewer jobs, so that it does not matter how far ahead the line looks. */
 static bool
 IsElectable(const Sieve *sieve, const LaneCursor *cursor, const PendingJob *job)
 {
 	if (!job->lacks_minimum || job->hopeless_in >= sieve->least_epoch ||
 	    job->submitted_at > sieve->submitted_by)
 		return false;
-	return Affords(cursor, &job->cost, job->need.amounts[FOOTPRINT_EXTRA])
-	           ? !IsOutvoted(sieve, job->outvoted_under)
-	           : !cursor->is_outvoted;
+	if (cursor->is_outvoted && !Affords(cursor, &job->cost, job->need.amounts[FOOTPRINT_EXTRA]))
+		return false;
+	return !Fits(&job->cost, &cursor->headroom) ||
+	       (!sieve->all_are_outvoted && !bms_is_member(job->pool, sieve->outvoted_pools));
 }
 
 static bool
@@ -475,9 +511,11 @@ MayHaveElectable(const Sieve *sieve, const LaneCursor *cursor, const Chunk *chun
 {
 	if (chunk->least_hopeless_in >= sieve->least_epoch || chunk->oldest > sieve->submitted_by)
 		return false;
-	return (!IsOutvoted(sieve, chunk->outvoted_under) &&
-	        Affords(cursor, &chunk->least_cost, chunk->least_need.amounts[FOOTPRINT_EXTRA])) ||
-	       (!cursor->is_outvoted && !Affords(cursor, &chunk->most_cost, get_float8_infinity()));
+	if (cursor->is_outvoted &&
+	    !Affords(cursor, &chunk->least_cost, chunk->least_need.amounts[FOOTPRINT_EXTRA]))
+		return false;
+	return (!cursor->is_outvoted && !Fits(&chunk->most_cost, &cursor->headroom)) ||
+	       (!sieve->all_are_outvoted && (chunk->pools & ~sieve->outvoted_mask) != 0);
 }
 
 /* The one test of a job, or of the least that a chunk's jobs need. */

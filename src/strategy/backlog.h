@@ -36,6 +36,7 @@ typedef struct PendingJob
 	double duration; /* in seconds; infinity for none */
 	int64 arrival;
 	uint64 kind;
+	int pool;          /* the same for jobs that have the same filters, and name the same resources */
 	int32 instances;   /* that are pending */
 	Resources *each;   /* what each of those asks for; NULL if it is gated or has no queue */
 	Footprint need;    /* of one instance on a host, with its duration */
@@ -47,9 +48,8 @@ typedef struct PendingJob
 
 	/* What cycles have learnt. Call BacklogTouch after changing any. */
 	bool is_parked;
-	bool is_in_review;     /* it is to be explained again, whatever has changed */
-	uint64 hopeless_in;    /* the InventoryEpoch in which freeing hosts would not start it, or 0 */
-	uint64 outvoted_under; /* the Sieve.cover under which its rivals had all the reservations, or 0 */
+	bool is_in_review;  /* it is to be explained again, whatever has changed */
+	uint64 hopeless_in; /* the InventoryEpoch in which freeing hosts would not start it, or 0 */
 
 	/* For whoever goes through the backlog: "visitor" is theirs while "visit" is their number. */
 	uint64 visit;
@@ -76,6 +76,8 @@ typedef struct Backlog
 	MemoryContext context;
 	ByteMap *by_name;
 	ByteMap *lanes_by_key;
+	ByteMap *pools; /* the number of each, by a hash */
+	int pool_count;
 	ByteMap *joiners; /* by placement group: the jobs that name it */
 	List *lanes;
 	dlist_head rotation; /* in the order in which they are due for review */
@@ -110,8 +112,9 @@ typedef struct Sieve
 	bool takes_electable;     /* as well as those that the rest of the sieve takes */
 	TimestampTz submitted_by; /* no later job is */
 	uint64 least_epoch;       /* in which it was found hopeless, for that to count */
-	uint64 cover;             /* a hash of the hosts whose reservations have all been given out, or 0 */
-	bool all_are_outvoted;    /* those are all the hosts */
+	Bitmapset *outvoted_pools;
+	uint64 outvoted_mask; /* those of them that a chunk has bits of their own for */
+	bool all_are_outvoted;
 
 	bool (*passes_over)(void *arg, const PendingJob *job); /* optional */
 	void *arg;
@@ -156,6 +159,7 @@ extern void LaneSetOrder(Backlog *backlog, Lane *lane, bool by_age);
  */
 extern void LaneRank(LaneCursor *cursor, const Queue *queue, TimestampTz now);
 extern PendingJob *LaneNext(LaneCursor *cursor, const Sieve *sieve); /* NULL at its end */
+extern void SieveOutvote(Sieve *sieve, int pool);
 extern bool SieveTakes(const Sieve *sieve, LaneCursor *cursor, const PendingJob *job);
 
 extern Footprint FootprintUnbounded(void);

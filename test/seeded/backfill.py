@@ -1,4 +1,4 @@
-"""Backfill never delays a job that has a reservation, and on one host it starts what EASY backfilling starts."""
+"""Backfill never delays a reserved job, and on one host it starts what EASY backfilling starts."""
 from collections.abc import Callable
 from random import Random
 
@@ -36,10 +36,12 @@ def easy(jobs: list[swf.Job], rank: Callable[[swf.Job, int], float]) -> list[int
                 tally.seen['in order' if head_start is None else 'beside' if stays else 'in time'] += 1
             elif head_start is None:
                 ends = {other: starts[other] + other.estimate for other in running}
-                room = {at: free + sum(other.size for other in running if ends[other] <= at) for at in ends.values()}
+                room = {at: free + sum(other.size for other in running if ends[other] <= at)
+                        for at in ends.values()}
                 head_start = min(at for at in room if room[at] >= job.size)
                 spare = room[head_start] - job.size
-        now = min(at for at in [job.submit for job in jobs] + [starts[job] + job.run for job in running] if at > now)
+        events = [job.submit for job in jobs] + [starts[job] + job.run for job in running]
+        now = min(at for at in events if at > now)
     return [starts[job] - job.submit for job in jobs]
 
 
@@ -47,7 +49,8 @@ def check_one_host(random: Random) -> None:
     jobs = []
     for submit in sorted(random.sample(range(400_000), 250)):
         run = random.randrange(1, random.choice((600, 6000, 30_000)))
-        jobs.append(swf.Job(submit, run, random.choice((1, 1, 2, 3, 5, 8, 13, 20)), run + random.randrange(3 * run)))
+        size = random.choice((1, 1, 2, 3, 5, 8, 13, 20))
+        jobs.append(swf.Job(submit, run, size, run + random.randrange(3 * run)))
     for policy in parse_policies(' '.join(ORDERS)):
         found, wanted = simulate(swf.Log(jobs, PROCESSORS, []), policy), easy(jobs, ORDERS[policy.label])
         differing = [(job, wait, other) for job, wait, other in zip(jobs, found, wanted) if wait != other]
@@ -58,12 +61,13 @@ def check_one_host(random: Random) -> None:
 def submission(random: Random, name: str) -> str:
     gpu = random.choice((0, 0, 0, 0.5, 1, 2, 3))
     mode = random.choice(('batch', 'wait', 'try', 'try'))
-    return (f"SELECT FROM sched_submit('{name}', 'cpu={random.choice((1, 1, 2, 3, 7))}, gpu={gpu}', mode => '{mode}',"
-            f" count => {random.choice((1, 1, 1, 2, 3))}, duration => '{random.choice((1, 2, 5, 9, 25))} min')")
+    return (f"SELECT FROM sched_submit('{name}', 'cpu={random.choice((1, 1, 2, 3, 7))}, gpu={gpu}',"
+            f" mode => '{mode}', count => {random.choice((1, 1, 1, 2, 3))},"
+            f" duration => '{random.choice((1, 2, 5, 9, 25))} min')")
 
 
 def check_fleet(session: Session, random: Random) -> None:
-    """Work ends on time or early, and claims come between the cycles. No predicted start may ever move back."""
+    """Work ends on time or early, and claims come between the cycles. No predicted start may slip."""
     script = ['''BEGIN;
         INSERT INTO sched_hosts (name, capacity) SELECT 'h' || n, 'cpu=8' FROM generate_series(1, 4) n;
         INSERT INTO sched_devices (host, name, resource)
@@ -74,7 +78,8 @@ def check_fleet(session: Session, random: Random) -> None:
         script.append(f'''SET LOCAL schedpg.clock = '2030-01-01 {minute // 60}:{minute % 60}+00';
             SELECT FROM (SELECT DISTINCT job FROM sched_placement_rows
                          WHERE ends_at <= current_setting('schedpg.clock')::timestamptz
-                            OR job = 'j{random.randrange(2 * minute + 1)}' ORDER BY 1) ended, sched_release(job);
+                            OR job = 'j{random.randrange(2 * minute + 1)}' ORDER BY 1) ended,
+                        sched_release(job);
             SELECT FROM sched_run();
             {submission(random, f'j{2 * minute}')}; {submission(random, f'j{2 * minute + 1}')};
             SELECT DISTINCT job, (extract(epoch FROM backfill_until - '2030-01-01 00:00+00') / 60)::integer
@@ -82,7 +87,8 @@ def check_fleet(session: Session, random: Random) -> None:
         for job, start in (line.split('|') for line in session.run(script[-1]) if line):
             tally.seen['still reserved' if job in due else 'reserved'] += 1
             if int(start) > due.get(job, int(start)) or int(start) <= minute:
-                tally.fail(f'at minute {minute}, {job} is delayed from {due.get(job)} to {start}', ';\n'.join(script))
+                tally.fail(f'at minute {minute}, {job} is delayed from {due.get(job)} to {start}',
+                           ';\n'.join(script))
             due[job] = int(start)
     session.run('ROLLBACK')
 

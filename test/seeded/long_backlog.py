@@ -47,8 +47,10 @@ class Twins:
         self.log.append(f'/* {self.label} */ {statement[:300]};')
         on, off = (session.run(statement) for session in self.sessions)
         if on != off:
-            raise Difference(f'only with the copy: {sorted(set(on) - set(off))}; '
-                             f'only without: {sorted(set(off) - set(on))}')
+            same = next((i for i, (one, other) in enumerate(zip(on, off)) if one != other),
+                        min(len(on), len(off)))
+            raise Difference(f'after {on[:same][-3:]}, with the copy: {on[same:][:5]}; '
+                             f'without: {off[same:][:5]}')
         return on
 
     def submit(self, statement: str) -> bool:
