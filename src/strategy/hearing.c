@@ -86,6 +86,7 @@ typedef struct Reprieve
 	Hearing *hearing;
 	const List *units;
 	bool *is_spared;
+	bool ignores_rules; /* the caller judges what is left */
 } Reprieve;
 
 /* The units of a range that have not been spared, added to a list. */
@@ -120,7 +121,7 @@ Spare(Reprieve *reprieve, int from, int to)
 	if (range == NIL)
 		return false;
 	HearingSuppose(hearing, range, 1);
-	if (Fits(hearing) && OthersMayGo(reprieve, from, to))
+	if (Fits(hearing) && (reprieve->ignores_rules || OthersMayGo(reprieve, from, to)))
 	{
 		memset(reprieve->is_spared + from, true, to - from);
 		return true;
@@ -153,6 +154,49 @@ HearingReprieve(Hearing *hearing, const List *units)
 
 	HearingSuppose(hearing, victims, 1);
 	FleetUndo(hearing->problem.fleet, mark);
+	return victims;
+}
+
+/* Those of the parts that must go beside the others, if the problem has a solution without them all; or NIL.
+ */
+static List *
+PartsInTheWay(Hearing *hearing, const List *others, const List *parts)
+{
+	int count = list_length(parts);
+	Reprieve reprieve = {hearing, parts, palloc0(count), true};
+	int mark = FleetMark(hearing->problem.fleet);
+
+	HearingSuppose(hearing, others, -1);
+	HearingSuppose(hearing, parts, -1);
+
+	bool some_stay = Fits(hearing) && Spare(&reprieve, 0, count);
+	List *in_the_way = AppendCondemned(NIL, &reprieve, 0, count);
+
+	HearingSuppose(hearing, in_the_way, 1);
+	HearingSuppose(hearing, others, 1);
+	FleetUndo(hearing->problem.fleet, mark);
+	return some_stay ? in_the_way : NIL;
+}
+
+List *
+HearingShrink(Hearing *hearing, const List *units)
+{
+	List *victims = list_copy(units);
+
+	foreach_ptr (Unit, unit, units)
+	{
+		List *parts = UnitParts(hearing->asker, unit);
+
+		if (parts == NIL)
+			continue;
+
+		List *others = list_delete_ptr(list_copy(victims), unit);
+		List *in_the_way = PartsInTheWay(hearing, others, parts);
+		List *fewer = list_concat_unique_ptr(others, in_the_way);
+
+		if (in_the_way && MayGo(hearing, fewer))
+			victims = fewer;
+	}
 	return victims;
 }
 

@@ -39,6 +39,9 @@ extern List *HearingLawful(Hearing *hearing, const List *units);
  */
 extern List *HearingReprieve(Hearing *hearing, const List *units);
 
+/* Takes an allowed set. Of each whole job or gang in it, only spare instances go if they are enough. */
+extern List *HearingShrink(Hearing *hearing, const List *units);
+
 /* Makes the units the best, if they suffer less. */
 extern void HearingConsider(Hearing *hearing, const List *units);
 

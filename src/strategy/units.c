@@ -215,6 +215,18 @@ UnitIsSparable(const List *gone, const Unit *unit)
 	return CanBeSpared(unit);
 }
 
+List *
+UnitParts(Asker *asker, const Unit *unit)
+{
+	List *parts = NIL;
+
+	foreach_ptr (Instance, instance, unit->instances)
+		if (instance->job->spare_pile && list_length(unit->instances) > 1)
+			parts = AppendUnit(parts, UnitAround(asker, instance, EXTENT_INSTANCE));
+	list_sort(parts, CompareUnits);
+	return parts;
+}
+
 int
 UnitForkDepth(Asker *asker, const Unit *unit)
 {

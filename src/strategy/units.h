@@ -80,6 +80,9 @@ extern List *UnitsToChooseFrom(const List *gone, const List *units);
  */
 extern bool UnitIsSparable(const List *gone, const Unit *unit);
 
+/* The instances of a whole job or gang that could each go alone, as units and in that order. */
+extern List *UnitParts(Asker *asker, const Unit *unit);
+
 /* The depth of the deepest fork across which the unit is reclaimed, or 0 if it is not. */
 extern int UnitForkDepth(Asker *asker, const Unit *unit);
 

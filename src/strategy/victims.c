@@ -404,7 +404,9 @@ Choose(Asker *asker, Absences *absences, const Problem *problem)
 		victims = ChooseAtOnce(&hearing);
 
 	/* Some may be needless on another host, or beside the victims of a later instance. */
-	return list_length(victims) > 1 ? HearingReprieve(&hearing, UnitsJoin(NIL, victims)) : victims;
+	if (list_length(victims) > 1)
+		victims = HearingReprieve(&hearing, UnitsJoin(NIL, victims));
+	return HearingShrink(&hearing, victims);
 }
 
 List *

@@ -38,6 +38,12 @@ SELECT is(detail, 'high', 'and the job that preempted') FROM sched_history WHERE
 SELECT is(job_state('low') || ' ' || seconds(submitted_at), 'pending 0/1 0', 'the victim waits with its first submit time')
 FROM sched_jobs WHERE name = 'low';
 
+CALL scene(4, 4);
+CALL given($$sched_submit('elastic', 'cpu=4', count => 2, min_count => 1)$$,
+           $$sched_submit('anywhere', 'cpu=2', priority => 2, gang => 'g', gang_size => 2, mode => 'batch')$$,
+           $$sched_submit('only-a', 'cpu=2', priority => 1, hosts => '{a}', gang => 'g', gang_size => 2, mode => 'batch')$$);
+SELECT is(cycle(30), 'preempted:elastic.1@a', 'a job that can spare the instance in a gang''s way does not go whole');
+
 CALL contest();
 SELECT is(cycle(30) || ' ' || cycle(59) || cycle(60), 'preempted:low.1@a placed:high.1@a', 'a victim that never reports goes at its deadline');
 
