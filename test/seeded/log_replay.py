@@ -1,4 +1,4 @@
-"""`make replay`: waits worked out by hand, logs as people save them, and its messages."""
+"""`make replay`: waits against a worked example and a model, logs as people save them, and its messages."""
 import gzip
 import os
 import subprocess
@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from random import Random
 
+from bench import easy
 from replay import swf
 from replay.simulation import parse_policies, simulate
 from support.session import SEED, Tally
@@ -91,12 +92,16 @@ def check_generated_log() -> None:
     runs = [60 * random.choice((1, 2, 10, 30, 120)) for _ in range(300)]
     log = read(''.join(line(600 * random.randrange(450), run, random.choice((1, 1, 2, 3, 8, 11, 16)),
                             run * random.choice((1, 2, 5)), random.randrange(5)) for run in runs).encode())
-    for policy in parse_policies('fifo slowdown owner fairshare'):
-        waits = simulate(log, policy)
+    outcomes = {policy.label: simulate(log, policy)
+                for policy in parse_policies('fifo slowdown owner fairshare')}
+    expect('fifo is EASY backfilling', outcomes['fifo'], easy.waits(log))
+    expect('so is slowdown, in its order', outcomes['slowdown'], easy.waits(log, by_slowdown=True))
+    expect('different outcomes', len(set(map(tuple, outcomes.values()))), len(outcomes))
+    for label, waits in outcomes.items():
         spans = [(job.submit + wait, job.submit + wait + job.run, job.size)
                  for job, wait in zip(log.jobs, waits)]
         peak = max(sum(size for start, end, size in spans if start <= now < end) for now, _, _ in spans)
-        expect(f'{policy.label}: the least wait, and the most in use', (min(waits), peak), (0, 16))
+        expect(f'{label}: the least wait, and the most in use', (min(waits), peak), (0, 16))
 
 
 check_reading()
