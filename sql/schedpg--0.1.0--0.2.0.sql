@@ -162,7 +162,7 @@ BEGIN
 			       ('read', 'EXECUTE',
 			        '{sched_place, sched_explain, sched_explain_job, sched_check, sched_route, sched_dump_queues,
 			          sched_next_policy, sched_copy_stats, sched_usage_of_host, sched_usage_of_queues,
-			          sched_builtin_plugins, sched_builtin_providers}'),
+			          sched_builtin_plugins, sched_builtin_providers, sched_forecast}'),
 			       ('agent', 'EXECUTE', '{sched_heartbeat, sched_report}'),
 			       ('submit', 'EXECUTE',
 			        '{sched_submit, sched_release, sched_resize, sched_move, sched_confirm, sched_revert,
@@ -364,6 +364,13 @@ COMMENT ON FUNCTION sched_windows_trigger() IS 'internal: checks a window';
 CALL pg_temp.sched_track('sched_windows', 'config');
 CALL pg_temp.sched_add_trigger('sched_windows', 'sched_check', 'AFTER INSERT OR UPDATE', 'ROW', 'sched_windows_trigger()');
 
+CREATE TYPE sched_prediction AS (job text COLLATE "C", rank integer, expected_start timestamptz, blocked_by text);
+COMMENT ON TYPE sched_prediction IS 'a row of sched_forecast';
+
+CREATE FUNCTION sched_forecast(job text DEFAULT NULL) RETURNS SETOF sched_prediction
+	AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL UNSAFE;
+COMMENT ON FUNCTION sched_forecast IS 'when one pending job, or each, is expected to start';
+
 -- Rights
 
 DO $$
@@ -413,6 +420,7 @@ BEGIN
 		FROM (VALUES (pg_catalog.format('TABLE %s', 'sched_jobs'::regclass), 'SELECT',
 		              'SELECT ON sched_heartbeats, sched_requests, sched_history'),
 		             (pg_catalog.format('TABLE %s', 'sched_jobs'::regclass), 'SELECT', 'SELECT ON sched_windows'),
+		             (pg_catalog.format('TABLE %s', 'sched_jobs'::regclass), 'SELECT', 'EXECUTE ON FUNCTION sched_forecast(text)'),
 		             (pg_catalog.format('ROUTINE %s', 'sched_rebuild()'::regprocedure), 'EXECUTE',
 		              'INSERT, UPDATE, DELETE, TRUNCATE ON sched_windows'),
 		             (pg_catalog.format('ROUTINE %s', 'sched_release(text, integer)'::regprocedure), 'EXECUTE',

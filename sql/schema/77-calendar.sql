@@ -22,3 +22,10 @@ CREATE FUNCTION sched_windows_trigger() RETURNS trigger AS 'MODULE_PATHNAME' LAN
 COMMENT ON FUNCTION sched_windows_trigger() IS 'internal: checks a window';
 CALL pg_temp.sched_track('sched_windows', 'config');
 CALL pg_temp.sched_add_trigger('sched_windows', 'sched_check', 'AFTER INSERT OR UPDATE', 'ROW', 'sched_windows_trigger()');
+
+CREATE TYPE sched_prediction AS (job text COLLATE "C", rank integer, expected_start timestamptz, blocked_by text);
+COMMENT ON TYPE sched_prediction IS 'a row of sched_forecast';
+
+CREATE FUNCTION sched_forecast(job text DEFAULT NULL) RETURNS SETOF sched_prediction
+	AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL UNSAFE;
+COMMENT ON FUNCTION sched_forecast IS 'when one pending job, or each, is expected to start';

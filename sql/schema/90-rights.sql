@@ -58,7 +58,7 @@ BEGIN
 			       ('read', 'EXECUTE',
 			        '{sched_place, sched_explain, sched_explain_job, sched_check, sched_route, sched_dump_queues,
 			          sched_next_policy, sched_copy_stats, sched_usage_of_host, sched_usage_of_queues,
-			          sched_builtin_plugins, sched_builtin_providers}'),
+			          sched_builtin_plugins, sched_builtin_providers, sched_forecast}'),
 			       ('agent', 'EXECUTE', '{sched_heartbeat, sched_report}'),
 			       ('submit', 'EXECUTE',
 			        '{sched_submit, sched_release, sched_resize, sched_move, sched_confirm, sched_revert,

@@ -18,6 +18,8 @@
 
 #define LONGEST_WAIT (INT64CONST(1000) * 366 * USECS_PER_DAY)
 
+TimestampTz supposed_time = NEVER;
+
 static char *clock_setting;
 static bool clock_is_parsed;
 static TimestampTz clock_time; /* NEVER for real time */
@@ -74,6 +76,8 @@ ClockInit(void)
 TimestampTz
 ClockNow(void)
 {
+	if (supposed_time != NEVER)
+		return supposed_time;
 	if (!clock_is_parsed)
 		clock_time = ParseClock(clock_setting);
 	clock_is_parsed = true;

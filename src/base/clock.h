@@ -9,6 +9,9 @@
 
 #define NEVER DT_NOEND
 
+/* The time that a forecast has reached, which the clock then tells; or NEVER. */
+extern TimestampTz supposed_time;
+
 extern void ClockInit(void); /* defines schedpg.clock */
 extern TimestampTz ClockNow(void);
 

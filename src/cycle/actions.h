@@ -11,6 +11,7 @@
 
 #include "commit/commit.h"
 #include "cycle/cycle.h"
+#include "cycle/future.h"
 #include "store/view.h"
 #include "strategy/backlog.h"
 
@@ -19,7 +20,8 @@ typedef struct Cycle
 	CycleOptions options;
 	CycleResult result;
 	MemoryContext context;
-	List *windows; /* CycleRecord */
+	List *windows;  /* CycleRecord */
+	Future *future; /* on which a forecast plays it, or NULL */
 	bool is_stopped;
 	int32 served;          /* the jobs that count toward max_jobs */
 	bool has_reservations; /* when it began, other than promises */

@@ -72,12 +72,12 @@ BatchOffer(Batch *batch, const SchedPlan *step)
 {
 	if (batch->locked_at == 0 && CycleIsBackground(batch->cycle))
 		batch->locked_at = GetCurrentTimestamp();
-	if (!HoldQueues(batch))
+	if (!batch->cycle->future && !HoldQueues(batch))
 	{
 		batch->met_changes = true;
 		return STEP_LOCKED_OUT;
 	}
-	if (!CommitSecure(batch->commit, step))
+	if (!batch->cycle->future && !CommitSecure(batch->commit, step))
 		return NoteObstacles(batch);
 	PlanAbsorb(batch->plan, step);
 	return STEP_ACCEPTED;
@@ -176,18 +176,37 @@ WriteRows(Cycle *cycle, const List *jobs)
 	return false;
 }
 
+static void
+Begin(Batch *batch, View *view)
+{
+	Size size = sizeof(uint64) * FleetBlocks(view->fleet);
+
+	batch->began_at = CycleIsBackground(batch->cycle) ? GetCurrentTimestamp() : 0;
+	batch->view = view;
+	batch->plan = PlanCreate();
+	batch->available = memcpy(palloc(size), view->fleet->present, size);
+}
+
+/* The batch of a forecast locks and writes nothing. */
+static bool
+PlayBatch(void *arg)
+{
+	BatchCall *call = arg;
+	Batch *batch = &call->batch;
+
+	Begin(batch, FutureView(batch->cycle->future));
+	call->make(batch, call->arg);
+	FutureApply(batch->cycle->future, batch->plan);
+	return true;
+}
+
 static bool
 TryBatch(void *arg)
 {
 	BatchCall *call = arg;
 	Batch *batch = &call->batch;
-	Fleet *fleet = CopyAcquireFresh();
-	Size size = sizeof(uint64) * FleetBlocks(fleet);
 
-	batch->began_at = CycleIsBackground(batch->cycle) ? GetCurrentTimestamp() : 0;
-	batch->view = ViewOpen(fleet);
-	batch->plan = PlanCreate();
-	batch->available = memcpy(palloc(size), fleet->present, size);
+	Begin(batch, ViewOpen(CopyAcquireFresh()));
 	batch->commit = CommitBegin(false);
 	batch->commit->in_hand = &call->in_hand;
 	call->make(batch, call->arg);
@@ -249,7 +268,7 @@ BatchRun(Cycle *cycle, void (*make)(Batch *batch, void *arg), void *arg)
 		CHECK_FOR_INTERRUPTS();
 		MemoryContextSwitchTo(context);
 
-		ErrorData *error = AllOrError(TryBatch, &call);
+		ErrorData *error = AllOrError(cycle->future ? PlayBatch : TryBatch, &call);
 
 		MemoryContextSwitchTo(cycle->context);
 		if (error && (!call.in_hand || ErrorIsCircumstantial(error->sqlerrcode)))

@@ -46,6 +46,18 @@ typedef struct PolicyChoice
 /* cycle.c */
 extern CycleResult CycleRun(CycleOptions options);
 
+/* What is expected of a pending job. */
+typedef struct Prediction
+{
+	const char *job;
+	int32 rank;             /* in the line; 0 if it is held back */
+	TimestampTz starts_at;  /* NEVER if that is not known */
+	const char *blocked_by; /* once the next cycle has run */
+} Prediction;
+
+/* forecast.c. The Prediction for each pending job in order of rank, or for just the one of that name. */
+extern List *Forecast(const char *job, Snapshot snapshot);
+
 /* offers.c */
 extern PolicyChoice CycleNextPolicy(Policy criterion, int32 window_size, Snapshot snapshot);
 

@@ -11,6 +11,7 @@
 #include "access/xact.h"
 #include "store/access/locks.h"
 #include "store/gangs.h"
+#include "store/supposed.h"
 
 enum
 {
@@ -23,7 +24,7 @@ static Table done_table = {"sched_gang_rows", "tl", {"sched_gang_rows_pkey"}};
 int
 GangDoneCount(const char *gang, Snapshot snapshot)
 {
-	int count = 0;
+	int count = IsSupposing(snapshot) ? SupposedDoneCount(gang) : 0;
 	RowScan scan;
 
 	if (!TableExists(&done_table))

@@ -13,6 +13,7 @@
 #include "store/placements.h"
 #include "store/reservations.h"
 #include "store/wake.h"
+#include "store/supposed.h"
 #include "utils/timestamp.h"
 
 enum
@@ -179,6 +180,15 @@ JobFromRow(const Row *row)
 	return job;
 }
 
+/* NULL for one that is supposed to have ended. */
+static Job *
+JobAsOf(const Row *row, Snapshot snapshot)
+{
+	Job *job = JobFromRow(row);
+
+	return IsSupposing(snapshot) ? SupposedJob(job) : job;
+}
+
 Job *
 JobRead(const char *name, Snapshot snapshot)
 {
@@ -188,7 +198,7 @@ JobRead(const char *name, Snapshot snapshot)
 	if (!ScanNext(&scan))
 		return NULL;
 
-	Job *job = JobFromRow(&scan.row);
+	Job *job = JobAsOf(&scan.row, snapshot);
 
 	ScanEnd(&scan);
 	return job;
@@ -266,7 +276,7 @@ JobFetch(ItemPointerData tid, Snapshot snapshot)
 	Row row;
 
 	RowFetch(&jobs_table, &tid, snapshot, &row);
-	return JobFromRow(&row);
+	return JobAsOf(&row, snapshot);
 }
 
 List *
@@ -276,7 +286,12 @@ JobsOfGang(const char *gang, Snapshot snapshot)
 	RowScan scan;
 
 	for (ScanName(&scan, &jobs_table, BY_GANG, JOB_GANG, snapshot, gang); ScanNext(&scan);)
-		jobs = lappend(jobs, JobFromRow(&scan.row));
+	{
+		Job *job = JobAsOf(&scan.row, snapshot);
+
+		if (job)
+			jobs = lappend(jobs, job);
+	}
 	list_sort(jobs, CompareArrivals);
 	return jobs;
 }

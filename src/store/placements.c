@@ -8,6 +8,7 @@
 #include "catalog/pg_type.h"
 #include "commands/sequence.h"
 #include "store/placements.h"
+#include "store/supposed.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/timestamp.h"
@@ -185,7 +186,7 @@ PlacementsOfJob(const char *job, int32 instance, Snapshot snapshot)
 	KeyText(&keys[0], PLACEMENT_JOB, job);
 	KeyInteger(&keys[1], PLACEMENT_INSTANCE, instance);
 	ScanIndex(&scan, &placements_table, BY_JOB, snapshot, instance == 0 ? 1 : 2, keys);
-	return ReadAll(&scan);
+	return IsSupposing(snapshot) ? SupposedOfJob(ReadAll(&scan), job, instance) : ReadAll(&scan);
 }
 
 List *
@@ -194,7 +195,7 @@ PlacementsOnHost(const char *host, Snapshot snapshot)
 	RowScan scan;
 
 	ScanName(&scan, &placements_table, BY_HOST, PLACEMENT_HOST, snapshot, host);
-	return ReadAll(&scan);
+	return IsSupposing(snapshot) ? SupposedOnHost(ReadAll(&scan), host) : ReadAll(&scan);
 }
 
 List *
@@ -236,18 +237,19 @@ List *
 PlacementsThatEnd(const char *host, Snapshot snapshot)
 {
 	List *placements = NIL;
-	RowScan scan;
 
-	ScanName(&scan, &placements_table, BY_HOST, PLACEMENT_HOST, snapshot, host);
-	while (ScanNext(&scan))
-		if (!scan.row.nulls[PLACEMENT_ENDS_AT])
-			placements = lappend(placements, PlacementFromRow(&scan.row));
+	foreach_ptr (Placement, placement, PlacementsOnHost(host, snapshot))
+		if (placement->ends_at != NEVER)
+			placements = lappend(placements, placement);
 	return placements;
 }
 
 List *
 PlacementsEndingFirst(int count, Snapshot snapshot, TimestampTz *horizon)
 {
+	if (IsSupposing(snapshot))
+		return SupposedEndingFirst(count, horizon);
+
 	/* A database that has not been updated lacks the index. */
 	bool is_in_order = DatabaseIsUpdated();
 	List *placements = NIL;
@@ -359,8 +361,9 @@ PlacementRead(int64 id, Snapshot snapshot)
 	ScanIndex(&scan, &placements_table, BY_ID, snapshot, 1, &key);
 
 	List *found = ReadAll(&scan);
+	Placement *stored = found ? linitial(found) : NULL;
 
-	return found ? linitial(found) : NULL;
+	return IsSupposing(snapshot) ? SupposedPlacement(stored, id) : stored;
 }
 
 /* The inverse of ReadAdded. */

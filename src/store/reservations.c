@@ -12,6 +12,7 @@
 #include "store/access/locks.h"
 #include "store/placements.h"
 #include "store/reservations.h"
+#include "store/supposed.h"
 #include "utils/timestamp.h"
 
 enum
@@ -104,6 +105,8 @@ ReservationsRead(Snapshot snapshot)
 	List *all = NIL;
 	RowScan scan;
 
+	if (IsSupposing(snapshot))
+		return SupposedReservations();
 	for (ScanAll(&scan, &reservations_table, snapshot); ScanNext(&scan);)
 	{
 		const Row *row = &scan.row;

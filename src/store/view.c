@@ -90,8 +90,11 @@ static QuotaUse
 UseOf(View *view, const char *key)
 {
 	const Account *account = FindAccount(view->accounts, key);
+	const Budget *booked = view->books && view->books->budgets ? NameMapGet(view->books->budgets, key) : NULL;
 	QuotaUse used = QuotaUseNone();
 
+	if (booked)
+		return BudgetUse(booked);
 	if (!account && !AccountRead(key, FleetSnapshot(view->fleet), &used))
 	{
 		if (!view->recomputed)

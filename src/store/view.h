@@ -22,6 +22,9 @@ typedef struct View
 
 	List *accounts; /* that are locked, and so are known better than the snapshot knows them */
 
+	/* In a forecast: a view whose budgets are known better than the stored ones. */
+	const struct View *books;
+
 	bool knows_queues;
 	QueueTree *queues;
 	ByteMap *budgets; /* by key, with what is on trial */

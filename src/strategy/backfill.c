@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "engine/rules/windows.h"
 #include "strategy/backfill.h"
 #include "miscadmin.h"
 
@@ -191,8 +192,9 @@ FewestEnds(Fleet *fleet, const Problem *step, const List *running, const uint64 
 	return enough > list_length(running) ? -1 : enough;
 }
 
-FutureStart
-StartAfterEnds(Fleet *fleet, const Problem *step, const List *running, const List *slots, const List *first)
+/* The same windows must be in the way at each of the ends. */
+static FutureStart
+StartInPeriod(Fleet *fleet, const Problem *step, const List *running, const List *slots, const List *first)
 {
 	int ends = FewestEnds(fleet, step, running, slots ? WordsOfSlots(fleet, slots) : NULL);
 
@@ -213,6 +215,31 @@ StartAfterEnds(Fleet *fleet, const Problem *step, const List *running, const Lis
 	start.placements = PlaceInOrder(&then, step, order);
 	FleetUndo(fleet, mark);
 	return start.placements ? start : (FutureStart){.at = NEVER};
+}
+
+/* A later start may run into a window, so the periods in which the same ones are in the way go one by one. */
+FutureStart
+StartAfterEnds(Fleet *fleet, const Problem *step, const List *running, const List *slots, const List *first)
+{
+	Fleet from = *fleet;
+
+	for (int ends = 0;;)
+	{
+		TimestampTz until = NEVER;
+
+		for (int i = 0; i < step->count; i++)
+			until = Min(until, WindowsNextTurn(&from, step->asks[i].request));
+		while (ends < list_length(running) && ((Placement *) list_nth(running, ends))->ends_at < until)
+			ends++;
+
+		FutureStart start = StartInPeriod(&from, step, list_copy_head(running, ends), slots, first);
+
+		if (start.placements && from.now > fleet->now)
+			start.at = Max(start.at, from.now);
+		if (start.placements || until == NEVER)
+			return start;
+		from.now = until;
+	}
 }
 
 /* The fewest of the first slots that are enough, so that a group gets the domain whose worst host is best. */

@@ -76,6 +76,15 @@ SELECT is(answer('SELECT job FROM sched_reservations'), '', 'nothing is reserved
 CALL given('cycle(100)');
 SELECT is(answer('SELECT job FROM sched_reservations'), 'big', 'until it is over');
 
+CALL calendar(2);
+CALL given($$sched_submit('run', 'cpu=1', duration => '60 s')$$, $$batch('big', 2, 50)$$);
+INSERT INTO sched_windows VALUES ('w', span(100, 200), '0', '{a}');
+CALL given('cycle(0)');
+SELECT is(seconds(backfill_until), 200, 'a reservation starts after a window that its job would run into') FROM sched_reservations;
+UPDATE sched_windows SET during = span(110, 200);
+CALL given('cycle(0)');
+SELECT is(seconds(backfill_until), 60, 'and before one that leaves it time') FROM sched_reservations;
+
 CALL calendar(2, 2, 2);
 UPDATE sched_hosts SET attributes = '{"rack": 1}' WHERE name < 'c';
 INSERT INTO sched_windows (name, during, condition) VALUES ('w', '(,)', 'host.rack == 1');

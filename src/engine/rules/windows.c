@@ -81,6 +81,29 @@ WindowsNextEnd(const Fleet *fleet, TimestampTz after)
 	return next;
 }
 
+TimestampTz
+WindowsNextTurn(const Fleet *fleet, const Request *request)
+{
+	TimestampTz next = NEVER;
+
+	foreach_ptr (Window, window, fleet->config->windows)
+	{
+		TimestampTz ends_at = TimeAfter(fleet->now, request->duration);
+		TimestampTz turn = window->ends_at;
+
+		if (!WindowTurnsAway(window, request->queue, fleet->now, ends_at))
+		{
+			if (fleet->now >= window->begins_at || window->begins_at == NEVER)
+				continue;
+			turn = ends_at == NEVER ? window->notice_at
+			                        : Min(window->begins_at, window->begins_at - (ends_at - fleet->now) + 1);
+		}
+		if (turn > fleet->now)
+			next = Min(next, turn);
+	}
+	return next;
+}
+
 static bool
 RuleHolds(const Fleet *fleet, const Window *window, int slot)
 {

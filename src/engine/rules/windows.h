@@ -31,6 +31,9 @@ extern void WindowAddHosts(Fleet *fleet, const Window *window, uint64 *hosts);
 /* The first end of a window after that time, or NEVER. Nothing else opens a host again. */
 extern TimestampTz WindowsNextEnd(const Fleet *fleet, TimestampTz after);
 
+/* When a window next begins or ceases to turn the request away, or NEVER. */
+extern TimestampTz WindowsNextTurn(const Fleet *fleet, const Request *request);
+
 /* Spells out which windows turn the request away. */
 extern void WindowsAddToKey(StringInfo key, const Fleet *fleet, const Request *request);
 

@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "store/access/tables.h"
+#include "store/supposed.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/fmgroids.h"
@@ -234,6 +235,12 @@ RowFromTuple(Row *row, Table *table, Relation relation, HeapTuple tuple)
 Snapshot
 SnapshotPushFresh(void)
 {
+	/* A forecast sees its own changes, and nobody else's. */
+	if (unlikely(supposing_snapshot))
+	{
+		PushActiveSnapshot(supposing_snapshot);
+		return supposing_snapshot;
+	}
 	CommandCounterIncrement();
 	PushCopiedSnapshot(GetTransactionSnapshot());
 	return GetActiveSnapshot();

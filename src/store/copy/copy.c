@@ -17,6 +17,7 @@
 #include "store/access/statements.h"
 #include "store/shapes.h"
 #include "store/totals.h"
+#include "store/supposed.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -298,9 +299,10 @@ CopyIsAtHand(Snapshot snapshot)
 	return kept_is_exact && KeptCanServe(snapshot);
 }
 
-/* The fleet as the active snapshot sees it: the kept copy if that can serve, or else a private one. */
+/* The fleet as the active snapshot sees it: the kept copy if that may and can serve, or else a private one.
+ */
 static Fleet *
-AcquireAtActiveSnapshot(void)
+AcquireAtActiveSnapshot(bool may_share)
 {
 	Snapshot snapshot = GetActiveSnapshot();
 	Copy *copy;
@@ -314,7 +316,7 @@ AcquireAtActiveSnapshot(void)
 		depends_on_log = true;
 	}
 
-	if (KeptCanServe(snapshot))
+	if (may_share && KeptCanServe(snapshot))
 	{
 		Refresh(snapshot);
 		copy = kept;
@@ -342,7 +344,29 @@ CopyAcquire(Snapshot snapshot)
 {
 	PushActiveSnapshot(snapshot);
 	HoldTables();
-	return AcquireAtActiveSnapshot();
+	return AcquireAtActiveSnapshot(true);
+}
+
+Fleet *
+CopyAcquirePrivate(Snapshot snapshot)
+{
+	PushCopiedSnapshot(snapshot);
+	HoldTables();
+	return AcquireAtActiveSnapshot(false);
+}
+
+void
+CopyNoteSupposedJob(Fleet *fleet, const char *job)
+{
+	NoteInSections(fleet->store, &(Change){CHANGE_PENDING, job});
+	NoteInSections(fleet->store, &(Change){CHANGE_CHARGED, job});
+}
+
+void
+CopyRereadReservations(Fleet *fleet)
+{
+	ForgetSection(fleet->store, reservation_section.name);
+	fleet->reservations = SectionGet(fleet, &reservation_section);
 }
 
 Fleet *
@@ -351,7 +375,7 @@ CopyAcquireFresh(void)
 	/* First, so that the snapshot sees a rewrite that had to be waited for. */
 	HoldTables();
 	SnapshotPushFresh();
-	return AcquireAtActiveSnapshot();
+	return AcquireAtActiveSnapshot(true);
 }
 
 void
@@ -414,6 +438,22 @@ FleetSnapshot(const Fleet *fleet)
 	return ((const Copy *) fleet->store)->snapshot;
 }
 
+/* A section that follows jobs is loaded by a scan, which sees nothing that is only supposed. */
+static void *
+LoadSection(Fleet *fleet, const Section *section)
+{
+	Snapshot snapshot = FleetSnapshot(fleet);
+
+	if (!IsSupposing(snapshot) || !section->update)
+		return section->load(fleet, snapshot);
+
+	void *value = section->load(fleet, SupposedBasis());
+
+	foreach_ptr (char, job, SupposedJobNames())
+		section->update(value, job, snapshot);
+	return value;
+}
+
 void *
 SectionGet(Fleet *fleet, const Section *section)
 {
@@ -433,7 +473,7 @@ SectionGet(Fleet *fleet, const Section *section)
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	LoadedSection *loaded = palloc(sizeof(LoadedSection));
 
-	*loaded = (LoadedSection){section, context, section->load(fleet, copy->snapshot)};
+	*loaded = (LoadedSection){section, context, LoadSection(fleet, section)};
 	if (section->update)
 		initStringInfo(&loaded->changed);
 	MemoryContextSwitchTo(copy->context);

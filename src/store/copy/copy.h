@@ -49,6 +49,11 @@ extern void CopyRelease(Fleet *fleet);
 extern Snapshot FleetSnapshot(const Fleet *fleet);
 extern bool CopyIsInUse(void);
 
+/* For a forecast: a fleet that is read anew and may be changed for good, with a snapshot of its own. */
+extern Fleet *CopyAcquirePrivate(Snapshot snapshot);
+extern void CopyNoteSupposedJob(Fleet *fleet, const char *job);
+extern void CopyRereadReservations(Fleet *fleet);
+
 /* Raises if a fleet is in use: a claim whose plugin changed what it had planned on would never finish. */
 extern void CopyCheckWrite(Relation relation);
 
