@@ -105,7 +105,10 @@ CREATE OR REPLACE VIEW sched_overview AS
 		UNION ALL
 		SELECT 3, 'reserved', NULL,
 		       coalesce(hosts::text || CASE hosts WHEN 1 THEN ' host for ' ELSE ' hosts for ' END || job, 'nothing')
-		FROM (SELECT pg_catalog.count(host) AS hosts, pg_catalog.min(job) AS job FROM sched_reservations) reserved
+		FROM (SELECT pg_catalog.count(DISTINCT host) AS hosts,
+		             CASE WHEN pg_catalog.count(DISTINCT job) > 1 THEN pg_catalog.count(DISTINCT job)::text || ' jobs'::text
+		                  ELSE pg_catalog.min(job) END AS job
+		      FROM sched_reservations) reserved
 	) lines
 	ORDER BY part, item;
 
