@@ -72,6 +72,15 @@ CALL given($$batch('a1', 2, 10, 'root.a')$$, $$batch('a2', 2, 10, 'root.a')$$, $
            $$batch('b1', 1, 7, 'root.b')$$, $$batch('b2', 1, 7, 'root.b')$$);
 SELECT is(forecast(), '1:a1@0 2:b1@0 3:b2@7/quota 4:a2@10/quota 5:a3@20/quota', 'quotas come free, and queues take turns');
 
+SET LOCAL schedpg.preemption = on;
+CALL calendar(1);
+CALL given($$sched_submit('low', 'cpu=1', duration => '100 s', queue => 'root.a')$$,
+           $$sched_submit('high', 'cpu=1', mode => 'batch', priority => 9, duration => '5 s', queue => 'root.a')$$);
+SELECT is(forecast(), '1:high@100/capacity', 'no preemption is foreseen');
+CALL given('cycle(60)');
+SELECT is(answer($$SELECT seconds(expected_start) FROM sched_forecast('high')$$), '90', 'but a promise is kept');
+RESET schedpg.preemption;
+
 CREATE ROLE forecast_reader;
 SET LOCAL ROLE forecast_reader;
 SELECT is(forecast(), '42501', 'it needs a level');
@@ -81,9 +90,9 @@ SELECT books_balance();
 SAVEPOINT writable;
 SET LOCAL ROLE forecast_reader;
 SET LOCAL transaction_read_only = on;
-SELECT forecast('a3') AS read_only \gset
+SELECT answer('SELECT job FROM sched_forecast()') AS read_only \gset
 ROLLBACK TO writable;
-SELECT is(:'read_only'::text, '5:a3@20/quota', 'read is enough, in a read-only transaction');
+SELECT is(:'read_only'::text, 'high', 'read is enough, in a read-only transaction');
 
 SELECT * FROM finish();
 ROLLBACK;

@@ -1,7 +1,7 @@
 """A forecast must come true when cycles are played under schedpg.clock.
 
-Each case is a small fleet with queues, quotas, gangs, arrays, windows and stopping work. After the forecast, the
-test reports each instance done when its duration is over, and runs cycles at every tick until they do no more.
+Each case is a small fleet with queues, quotas, gangs, arrays, windows and stopping work. After the forecast,
+the test reports each instance done when its duration is over. It runs cycles at every tick.
 """
 from random import Random
 
@@ -17,7 +17,8 @@ SET statement_timeout = '30s';
 SET schedpg.stop_grace = '{2 * TICK}s';
 CREATE FUNCTION moment(second integer) RETURNS timestamptz
 RETURN timestamptz '2030-01-01 00:00Z' + second * interval '1 s';
-CREATE FUNCTION clock(second integer) RETURNS text RETURN set_config('schedpg.clock', moment(second)::text, true);
+CREATE FUNCTION clock(second integer) RETURNS text
+RETURN set_config('schedpg.clock', moment(second)::text, true);
 
 -- Tells when each job first gains an instance. It goes on while anything is to end.
 CREATE FUNCTION play(second integer) RETURNS TABLE (name text, at timestamptz) LANGUAGE plpgsql AS $$
@@ -62,19 +63,23 @@ def fleet(random: Random, has_queues: bool) -> list[str]:
     hosts = [f'h{number}' for number in range(random.randint(1, 4))]
     script = [f"INSERT INTO sched_hosts (name, capacity) VALUES ('{host}', 'cpu={random.choice([4, 4, 8])}')"
               for host in hosts]
-    script.append("INSERT INTO sched_devices (host, name, resource) VALUES ('h0', 'g0', 'gpu'), ('h0', 'g1', 'gpu')")
+    script.append("INSERT INTO sched_devices (host, name, resource)"
+                  " VALUES ('h0', 'g0', 'gpu'), ('h0', 'g1', 'gpu')")
     script.append("INSERT INTO sched_placement_groups (name, policy) VALUES ('apart', 'apart')")
     if has_queues:
-        policy = random.choice(['fifo', 'fair', 'owner'])  # under slowdown, the order changes between ends too
+        # Not slowdown, under which the order changes between ends too.
+        policy = random.choice(['fifo', 'fair', 'owner'])
         script.append(f'''INSERT INTO sched_queues (path, submit_acl, max, max_jobs, properties) VALUES
             ('root', '*', NULL, NULL, '{{"application.sort.policy": "{policy}"}}'),
-            ('root.a', '*', 'cpu=6', NULL, NULL), ('root.b', '*', NULL, 2, NULL), ('root.c', '*', NULL, NULL, NULL)''')
+            ('root.a', '*', 'cpu=6', NULL, NULL), ('root.b', '*', NULL, 2, NULL),
+            ('root.c', '*', NULL, NULL, NULL)''')
     for number in range(random.choice([0, 1, 1, 2])):
         begins = TICK * random.randint(0, 12)
         closed = ','.join(random.sample(hosts, random.randint(1, len(hosts))))
         script.append(f'''INSERT INTO sched_windows VALUES ('w{number}',
             tstzrange(moment({begins}), moment({begins + TICK * random.randint(1, 8)})),
-            '{TICK * random.randint(0, 5)} s', '{{{closed}}}', NULL, {random.choice(['NULL', "'root.c'"])})''')
+            '{TICK * random.randint(0, 5)} s', '{{{closed}}}', NULL,
+            {random.choice(['NULL', "'root.c'"])})''')
     return script
 
 
@@ -83,7 +88,8 @@ def jobs(random: Random, prefix: str, how_many: int, has_queues: bool) -> list[s
     for number in range(how_many):
         name = f'{prefix}{number}'
         terms: dict[str, object] = {
-            'mode': 'batch', 'priority': random.choice([0, 0, 0, 5]), 'owner': random.choice(['ann', 'bob']),
+            'mode': 'batch', 'priority': random.choice([0, 0, 0, 5]),
+            'owner': random.choice(['ann', 'bob']),
             'queue': random.choice(QUEUES) if has_queues else None}
         size = random.choice([1, 1, 1, 1, 1, 2])
         if size > 1:
@@ -92,7 +98,8 @@ def jobs(random: Random, prefix: str, how_many: int, has_queues: bool) -> list[s
             count = random.choice([1, 1, 1, 2, 3])
             script.append(submit(
                 f'{name}-{member}', **terms, count=count, min_count=random.choice([1, count]),
-                resources=f'cpu={random.choice([1, 1, 2, 3, 4])}' + random.choice([''] * 7 + [', gpu=0.5', ', gpu=2']),
+                resources=f'cpu={random.choice([1, 1, 2, 3, 4])}'
+                + random.choice([''] * 7 + [', gpu=0.5', ', gpu=2']),
                 placement_groups=['apart'] if random.random() < 0.1 else None,
                 duration=None if random.random() < 0.06 else f'{TICK * random.randint(1, 9)} s'))
     return script
