@@ -15,7 +15,7 @@ from bench.database import BenchError, Database
 from bench.measure import progress
 from replay import ReplayError
 
-# The other parts run only when named, which keeps a run to about eight minutes.
+# The other parts run only when named, which keeps a run to about ten minutes.
 DEFAULT = ("place", "conditions", "claims", "gpu", "packing", "waits", "reclaim", "backlog", "worker",
            "life", "preemption", "scaling")
 
