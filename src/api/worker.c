@@ -123,8 +123,8 @@ PlanNap(Worker *worker, const CycleResult *result, bool was_thorough, TimestampT
 	if (was_thorough)
 		worker->next_thorough = now + IDLE_PER_BUSY_TIME * (now - began);
 
-	/* Reasons get all the time for which there is no other use. */
-	if (result->owes_reasons && WorkerWakeCount() == worker->wakes)
+	/* Reasons get all the time for which there is no other use. Time that preempted was well spent. */
+	if (result->has_preempted || (result->owes_reasons && WorkerWakeCount() == worker->wakes))
 		worker->next_thorough = now;
 	if (worker->owes_thorough)
 		WakeBy(worker, worker->next_thorough);

@@ -14,7 +14,7 @@ typedef struct CycleOptions
 	Policy policy;
 	int32 window_size; /* 0 to compute it */
 	int32 max_jobs;    /* 0 for no limit */
-	bool places_only;  /* leaves reasons and the election to a later cycle */
+	bool places_only;  /* leaves preemption, reasons and the election to a later cycle */
 
 	/*
 	 * Makes it a background cycle, which returns no events, records nothing if it did nothing, and keeps its
@@ -33,6 +33,7 @@ typedef struct CycleResult
 	bool unfinished; /* another cycle could do more at once */
 	bool owes_reasons;
 	bool met_locks;
+	bool has_preempted;
 	TimestampTz next_preemption; /* when the next preemption.delay runs out, or NEVER */
 } CycleResult;
 

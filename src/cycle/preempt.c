@@ -30,10 +30,11 @@
 typedef struct Round
 {
 	Cycle *cycle;
-	const Fleet *fleet; /* of the batch in hand */
-	ByteMap *done;      /* by arrival: the jobs that have had their turn, and the victims */
-	ByteMap *hopeless;  /* the kinds of job that cannot preempt now */
-	ByteMap *served;    /* by arrival */
+	View *view;        /* of the batch in hand */
+	ByteMap *done;     /* by arrival: the jobs that have had their turn, and the victims */
+	ByteMap *hopeless; /* the kinds of job that cannot preempt now */
+	ByteMap *served;   /* by arrival */
+	int64 weakest;     /* the lowest priority that runs, once a batch has needed it */
 	int retries;
 	bool has_more;
 } Round;
@@ -114,6 +115,21 @@ ChooseForMore(Attempt *attempt, Line *line, const Waiting *waiting, const Proble
 			cannot = count;
 }
 
+/* Whether its victims are still within their grace, and its hosts in service. */
+static bool
+IsOnCourse(const Fleet *fleet, const Reservation *promise)
+{
+	foreach_ptr (ReservedRoom, room, promise->rooms)
+	{
+		int slot = FleetFind(fleet, room->needed.host);
+
+		if (slot == NO_SLOT || !BitIsSet(fleet->enabled, slot) ||
+		    (fleet->alive && !BitIsSet(fleet->alive, slot)))
+			return false;
+	}
+	return promise->starts_at > fleet->now;
+}
+
 static bool
 PlanPreemption(Line *line, Waiting *waiting, Problem *step, void *arg)
 {
@@ -138,14 +154,32 @@ MarkDone(Round *round, const Job *job)
 	ByteMapEnter(round->done, &job->arrival, sizeof(int64))->value = round;
 }
 
+static int64
+WeakestPriority(const Residents *residents)
+{
+	int64 weakest = PG_INT64_MAX;
+
+	foreach_ptr (Pile, pile, residents->piles)
+		if (pile->count > 0)
+			weakest = Min(weakest, pile->pieces[pile->count - 1].priority);
+	return weakest;
+}
+
+/* Whether neither its priority nor a guarantee could win it anything. This needs no row. */
+static bool
+HasNoClaim(const Round *round, const PendingJob *job)
+{
+	return job->priority <= round->weakest && !ViewQueues(round->view);
+}
+
 static bool
 PassesOver(void *arg, const PendingJob *job)
 {
 	const Round *round = arg;
 
 	return ByteMapGet(round->done, &job->arrival, sizeof(int64)) ||
-	       (ByteMapGet(round->hopeless, &job->kind, sizeof(uint64)) &&
-	        !PromiseFind(round->fleet, job->name, NULL)) ||
+	       ((HasNoClaim(round, job) || ByteMapGet(round->hopeless, &job->kind, sizeof(uint64))) &&
+	        !PromiseFind(round->view->fleet, job->name, NULL)) ||
 	       (round->cycle->set_aside_names && CycleSetsAside(round->cycle, job->name));
 }
 
@@ -156,7 +190,7 @@ GiveUp(Round *round, const Waiting *waiting)
 	MarkDone(round, waiting->job);
 	foreach_ptr (Waiting, member, waiting->gang ? waiting->gang->members : NIL)
 		MarkDone(round, member->job);
-	if (!waiting->job->gang && !PromiseFind(round->fleet, waiting->job->name, NULL))
+	if (!waiting->job->gang && !PromiseFind(round->view->fleet, waiting->job->name, NULL))
 		ByteMapEnter(round->hopeless, &waiting->entry->kind, sizeof(uint64))->value = round;
 }
 
@@ -249,7 +283,7 @@ Serve(Round *round, Batch *batch, Line *line, Waiting *waiting)
 	{
 		Record(round, line, &attempt);
 		round->retries = 0;
-		round->cycle->result.unfinished = true;
+		round->cycle->result.unfinished = round->cycle->result.has_preempted = true;
 	}
 	else if (!batch->met_changes || round->retries++ >= MOST_RETRIES)
 	{
@@ -268,6 +302,16 @@ MayServe(const Round *round, const Job *job)
 	       ByteMapGet(round->served, &job->arrival, sizeof(int64));
 }
 
+/* When the job may next have something to preempt for. */
+static TimestampTz
+NextChance(Line *line, Waiting *waiting)
+{
+	const Fleet *fleet = line->view->fleet;
+	const Reservation *promise = PromiseFind(fleet, waiting->job->name, waiting->job->gang);
+
+	return promise && IsOnCourse(fleet, promise) ? promise->starts_at : MayPreemptAt(line, waiting);
+}
+
 static void
 MakeBatch(Batch *batch, void *arg)
 {
@@ -276,7 +320,8 @@ MakeBatch(Batch *batch, void *arg)
 	Line *line = LineCreate(batch->view);
 	Waiting *waiting;
 
-	round->fleet = batch->view->fleet;
+	round->view = batch->view;
+	round->weakest = PG_INT64_MIN;
 	round->has_more = false;
 	result->pending = line->backlog->instances;
 	line->available = batch->available;
@@ -286,21 +331,21 @@ MakeBatch(Batch *batch, void *arg)
 	LineStart(line, NULL);
 	while (!round->has_more && (waiting = LineNext(line)))
 	{
-		TimestampTz at = MayPreemptAt(line, waiting);
+		TimestampTz at = NextChance(line, waiting);
 
 		if (!MayServe(round, waiting->job))
 		{
 			result->unfinished = true;
 			break;
 		}
-		if (at > round->fleet->now)
+		if (at > round->view->fleet->now)
 			result->next_preemption = Min(result->next_preemption, at);
-		if (at > round->fleet->now || !WaitingIsOpen(waiting) || PassesOver(round, waiting->entry))
+		if (at > round->view->fleet->now || !WaitingIsOpen(waiting) || PassesOver(round, waiting->entry))
 			GiveUp(round, waiting);
 		else
 		{
 			/* Not inside a step, whose errors are blamed on its job. */
-			ResidentsOf(batch->view->fleet);
+			round->weakest = WeakestPriority(ResidentsOf(batch->view->fleet));
 			round->has_more = Serve(round, batch, line, waiting);
 		}
 		if (!round->has_more)
@@ -312,7 +357,8 @@ MakeBatch(Batch *batch, void *arg)
 void
 Preempt(Cycle *cycle)
 {
-	if (!preemption_enabled || cycle->result.pending == 0 || !DatabaseIsUpdated())
+	if (!preemption_enabled || cycle->options.places_only || cycle->result.pending == 0 ||
+	    !DatabaseIsUpdated())
 		return;
 
 	Round round = {.cycle = cycle,

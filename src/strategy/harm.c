@@ -8,9 +8,6 @@
 
 #include "strategy/harm.h"
 
-/* Far more than doubles lose of the amounts. */
-#define ROUNDING 1e-9
-
 #define Compare(a, b) (((a) > (b)) - ((a) < (b)))
 
 static int

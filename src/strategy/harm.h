@@ -24,6 +24,9 @@ typedef struct Harm
 	Seniority senior; /* the greatest in the top rank */
 } Harm;
 
+/* Far more than doubles lose of the amounts. */
+#define ROUNDING 1e-9
+
 /* Bounds take no notice of further resources. */
 #define MOST_SHORT 4
 

@@ -60,6 +60,19 @@ Look(Lookup *last, const Resources *map, const char *resource)
 	return last->amount;
 }
 
+/* What is free of a need, to which each eviction adds no more than it held. */
+static double
+FreeFor(const Fleet *fleet, int slot, const Need *need)
+{
+	const ResourceColumn *column = need->column;
+
+	/* An instance that leaves a device also frees the part of it that nobody could use. */
+	if (fleet->hosts[slot].devices)
+		return Max(column->free[slot],
+		           column->allocatable[slot] - (double) HostUsed(fleet, slot, column->key));
+	return column->free[slot];
+}
+
 Shortage
 SitesShortage(Sites *sites, int slot)
 {
@@ -68,16 +81,41 @@ SitesShortage(Sites *sites, int slot)
 	Shortage shortage = {0};
 
 	for (const Need *need = demand->needs; need < demand->needs + demand->count; need++)
-	{
-		const ResourceColumn *column = need->column;
-		double free = column->free[slot];
-
-		/* An instance that leaves a device also frees the part of it that nobody could use. */
-		if (fleet->hosts[slot].devices && free < (double) need->amount)
-			free = Max(free, column->allocatable[slot] - (double) HostUsed(fleet, slot, column->key));
-		ShortageAdd(&shortage, column->key->name, (double) need->amount, free);
-	}
+		ShortageAdd(&shortage, need->column->key->name, (double) need->amount, FreeFor(fleet, slot, need));
 	return shortage;
+}
+
+/* No more instances than this would fit the host without any of its prey. */
+static double
+MostOn(Sites *sites, int slot)
+{
+	const Demand *demand = DecisionDemand(sites->decision, slot);
+	const Lodging *lodging = sites->by_slot[slot].lodging;
+	double most = PG_INT32_MAX;
+
+	for (int r = 0; r < Min(demand->count, MOST_SHORT) && most > 0; r++)
+	{
+		const Need *need = &demand->needs[r];
+		double room = FreeFor(sites->decision->fleet, slot, need);
+
+		for (int i = 0; lodging && i < lodging->count; i++)
+			if (LodgerIsPrey(sites->asker, &lodging->lodgers[i]))
+				room += Look(&sites->lookups[r], lodging->lodgers[i].resources, need->column->key->name);
+		most = Min(most, floor(room * (1 + ROUNDING) / (double) need->amount));
+	}
+	return most;
+}
+
+bool
+SitesFallShort(Sites *sites, int32 instances)
+{
+	double missing = instances;
+
+	DecisionSync(sites->decision);
+	for (int block = 0; missing > 0 && block < FleetBlocks(sites->decision->fleet); block++)
+		foreach_bit (bit, sites->hosts[block])
+			missing -= MostOn(sites, block * BLOCK_HOSTS + bit);
+	return missing > 0;
 }
 
 Target *

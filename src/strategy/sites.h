@@ -25,6 +25,9 @@ extern int SitesNext(Sites *sites, const Harm *most, Harm *bound);
 extern void SitesRewind(Sites *sites);
 extern void SitesTouch(Sites *sites, int slot);
 
+/* True only if so many instances would not fit, whatever was evicted. */
+extern bool SitesFallShort(Sites *sites, int32 instances);
+
 /* What the host lacks of the amounts of one instance. */
 extern Shortage SitesShortage(Sites *sites, int slot);
 

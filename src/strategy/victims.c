@@ -387,6 +387,27 @@ TurnsAreEnough(const Hearing *hearing)
 	       !problem->met_quota && !hearing->met_rule;
 }
 
+/* Whether amounts alone show that some ask cannot have its least. Asks that are alike count together. */
+static bool
+IsHopeless(Hearing *hearing, const Problem *problem)
+{
+	int32 instances = 0;
+
+	for (const Ask *ask = problem->asks; ask < problem->asks + problem->count; ask++)
+	{
+		Quest quest;
+
+		instances = (int32) Min((int64) instances + ask->least, PG_INT32_MAX);
+		if (ask + 1 < problem->asks + problem->count && RequestsCompare(ask->request, ask[1].request) == 0)
+			continue;
+		QuestBegin(&quest, hearing, problem, ask);
+		if (SitesFallShort(quest.sites, instances))
+			return true;
+		instances = 0;
+	}
+	return false;
+}
+
 static List *
 Choose(Asker *asker, Absences *absences, const Problem *problem)
 {
@@ -396,6 +417,8 @@ Choose(Asker *asker, Absences *absences, const Problem *problem)
 
 	if (is_single)
 		QuestBegin(&quest, &hearing, problem, problem->asks);
+	else if (IsHopeless(&hearing, problem))
+		return NIL;
 
 	List *victims = is_single ? ChooseForInstance(&quest) : ChooseInTurn(&hearing, problem);
 
