@@ -391,22 +391,39 @@ HostsOfUse(const Problem *step)
 	return hosts;
 }
 
-/* What to add to the reason of a job that has waited out its delay, or has not; or NULL. */
+/* What keeps the job from preempting. NULL if nothing does, or if all that runs has as good a claim. */
+static const char *
+Obstacle(Line *line, const Problem *step, TimestampTz may_preempt_at)
+{
+	Problem problem = ProblemCopy(step);
+	Preemption preemption = {.view = line->view, .problem = &problem, .wants = WantsOf(step)};
+	Asker *asker = ViewAsker(line->view, preemption.wants);
+	bool has_prey = AskerHasPrey(asker);
+
+	if (has_prey && may_preempt_at == NEVER)
+		return "its option evict_others is false";
+	if (has_prey && may_preempt_at > step->fleet->now)
+		return "its preemption.delay is not over";
+	if (has_prey && PreemptionChoose(&preemption, asker))
+		return NULL;
+
+	const char *obstacle = AskerObstacle(asker, step->met_quota ? NULL : HostsOfUse(step));
+
+	return obstacle || !has_prey ? obstacle : "the work that it may evict would not make room for it";
+}
+
+/* The same, found once for each kind of job. */
 static const char *
 PreemptionRemark(Line *line, Waiting *waiting, const Problem *step)
 {
 	TimestampTz at = MayPreemptAt(line, waiting);
-	bool is_due = at <= step->fleet->now;
-	uint64 key[] = {waiting->entry->kind, is_due};
+	uint64 key[] = {waiting->entry->kind, at <= step->fleet->now};
 	ByteMapEntry *known = ByteMapEnter(line->remarks, key, sizeof(key));
 
 	if (!known->value)
 	{
-		Asker *asker = ViewAsker(line->view, WantsOf(step));
-		const char *obstacle = AskerObstacle(asker, step->met_quota ? NULL : HostsOfUse(step));
+		const char *obstacle = Obstacle(line, step, at);
 
-		if (!is_due && AskerHasPrey(asker))
-			obstacle = at == NEVER ? "its option evict_others is false" : "its preemption.delay is not over";
 		known->value = MemoryContextStrdup(line->context, obstacle ? obstacle : "");
 	}
 	return *(const char *) known->value ? known->value : NULL;

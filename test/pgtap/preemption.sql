@@ -93,6 +93,11 @@ CALL scene(2, 2);
 CALL given($$sched_submit('low', 'cpu=2')$$, $$sched_move('low')$$, $$sched_submit('high', 'cpu=2', priority => 1, mode => 'batch')$$);
 SELECT is(cycle(30) || why_not('high'), 'job "low" is moving', 'a moving instance stays');
 
+CALL scene(2);
+CALL given($$sched_submit('low', 'cpu=1')$$, $$sched_submit('equal', 'cpu=1', priority => 1)$$,
+           $$sched_submit('high', 'cpu=2', priority => 1, mode => 'batch')$$);
+SELECT is(cycle(30) || why_not('high'), 'the work that it may evict would not make room for it', 'nobody is evicted in vain');
+
 CALL scene(3);
 CALL given($$sched_submit('elastic', 'cpu=1', count => 2, min_count => 1)$$, $$sched_submit('young', 'cpu=1')$$,
            $$sched_submit('high', 'cpu=1', priority => 1, count => 3, min_count => 1, mode => 'batch')$$);
