@@ -16,6 +16,7 @@
 #include "queue/properties.h"
 #include "store/copy/residents.h"
 #include "store/placements.h"
+#include "store/precedence.h"
 #include "utils/timestamp.h"
 
 /* Bounds the memory of a batch. */
@@ -169,7 +170,12 @@ WeakestPriority(const Residents *residents)
 static bool
 HasNoClaim(const Round *round, const PendingJob *job)
 {
-	return job->priority <= round->weakest && !ViewQueues(round->view);
+	if (job->priority > round->weakest)
+		return false;
+	for (const Queue *queue = ViewQueue(round->view, LaneOfJob(job)->queue); queue; queue = queue->parent)
+		if (queue->own.guaranteed)
+			return false;
+	return true;
 }
 
 static bool

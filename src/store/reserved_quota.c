@@ -10,6 +10,7 @@
 #include "engine/rules/reserved.h"
 #include "store/jobs.h"
 #include "store/placements.h"
+#include "store/reservations.h"
 #include "store/reserved_quota.h"
 
 /* Ends after so many are not read. Such work counts as staying, which never delays a reserved job. */
@@ -87,8 +88,9 @@ ChargeReservation(View *view, Budget *budget, const Reservation *reservation)
 	foreach_ptr (Job, job, reservation->jobs)
 		if (IsUnder(ViewAllowances(view, job->queue, job->owner, job->owner_groups), budget))
 		{
-			BudgetsCharge(list_make1(budget),
-			              (Charge){JobResources(job), NULL, Max(JobShortfall(job), 1), job->placed == 0});
+			BudgetsCharge(
+			    list_make1(budget),
+			    (Charge){JobResources(job), NULL, ReservedInstances(reservation, job), job->placed == 0});
 			any = true;
 		}
 	return any;
