@@ -96,7 +96,7 @@ def check_generated_log() -> None:
                 for policy in parse_policies('fifo slowdown owner fairshare')}
     expect('fifo is EASY backfilling', outcomes['fifo'], easy.waits(log))
     expect('so is slowdown, in its order', outcomes['slowdown'], easy.waits(log, by_slowdown=True))
-    expect('different outcomes', len(set(map(tuple, outcomes.values()))), len(outcomes))
+    expect('different outcomes', len({tuple(waits) for waits in outcomes.values()}), len(outcomes))
     for label, waits in outcomes.items():
         spans = [(job.submit + wait, job.submit + wait + job.run, job.size)
                  for job, wait in zip(log.jobs, waits)]
