@@ -17,6 +17,7 @@
 #include "store/copy/residents.h"
 #include "store/placements.h"
 #include "store/precedence.h"
+#include "store/reserved_quota.h"
 #include "utils/timestamp.h"
 
 /* Bounds the memory of a batch. */
@@ -328,6 +329,7 @@ MakeBatch(Batch *batch, void *arg)
 
 	round->view = batch->view;
 	round->weakest = PG_INT64_MIN;
+	ViewExpectNoRefunds(batch->view);
 	round->has_more = false;
 	result->pending = line->backlog->instances;
 	line->available = batch->available;

@@ -2,7 +2,8 @@
  * reserved_quota.c
  *	  The part of a quota that is reserved for a waiting job, and when a quota will have room.
  *
- * Nothing is stored for it. A reservation takes of each quota what its jobs' minimums will cost.
+ * Nothing is stored for it. A reservation takes of each quota what the instances that it has room for will
+ *cost.
  */
 #include "postgres.h"
 
@@ -68,6 +69,13 @@ Refunds(View *view)
 	view->knows_refunds = true;
 	MemoryContextSwitchTo(caller);
 	return view->refunds;
+}
+
+void
+ViewExpectNoRefunds(View *view)
+{
+	view->refunds = NIL;
+	view->knows_refunds = true;
 }
 
 static bool

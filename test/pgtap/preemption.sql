@@ -159,6 +159,13 @@ SELECT alike(cycle(100), 'preempted:borrower.%', 'for that long');
 CALL borrow('{"priority.offset": "1"}');
 SELECT alike(cycle(30) || why_not('array'), 'the work that queue "root.borrows" borrows has a higher priority%', 'a higher priority is not reclaimed');
 
+CALL scene(9);
+INSERT INTO sched_queues (path, max, submit_acl) VALUES ('root.tight', 'cpu=2', '*');
+CALL given($$sched_submit('low', 'cpu=2', queue => 'root.tight')$$,
+           $$sched_submit('first', 'cpu=1', priority => 2, queue => 'root.tight', mode => 'batch')$$,
+           $$sched_submit('second', 'cpu=2', priority => 1, queue => 'root.tight', mode => 'batch')$$);
+SELECT is(cycle(30) || ' ' || cycle(60), 'preempted:low.1@a placed:first.1@a', 'the quota of one victim is not promised twice');
+
 SELECT books_balance();
 SELECT * FROM finish();
 ROLLBACK;
