@@ -2,8 +2,7 @@
  * reserved_quota.c
  *	  The part of a quota that is reserved for a waiting job, and when a quota will have room.
  *
- * Nothing is stored for it. A reservation takes of each quota what the instances that it has room for will
- *cost.
+ * Nothing is stored for it. A reservation takes of each quota what its instances will cost.
  */
 #include "postgres.h"
 

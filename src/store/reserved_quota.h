@@ -17,8 +17,7 @@ extern List *BudgetsShortOf(const Problem *step, bool when_idle);
  */
 extern TimestampTz QuotaEarliestStart(View *view, const Problem *step);
 
-/* For a planner that supposes work gone. Quota that it frees so must not count again when that work is due to
- * end. */
+/* For a planner that supposes work gone, whose quota must not count again when it is due to end. */
 extern void ViewExpectNoRefunds(View *view);
 
 #endif
