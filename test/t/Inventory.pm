@@ -31,7 +31,6 @@ INSERT INTO sched_tags VALUES ('busy', 'avoid', 'tag-1', 'has much to do');
 INSERT INTO sched_dynamic_tags VALUES ('busy', 'busy', 'host.instances > 3');
 INSERT INTO sched_tag_policies VALUES ('shops', 'ssd', 'server.project == "shop"', 'require');
 INSERT INTO sched_placement_groups (name, policy, topology) VALUES ('replicas', 'apart', 'rack');
-INSERT INTO sched_windows VALUES ('upgrade', '[2999-01-01, 2999-01-02)', '1 day', '{h1}', 'host.rack > 0', 'root.ops');
 INSERT INTO sched_policies (name, task_dist) VALUES ('first-fit', 1), ('max-min', 5);
 
 CREATE FUNCTION not_last(host jsonb, server jsonb) RETURNS boolean LANGUAGE sql STABLE RETURN host ->> 'name' <> 'h6';
@@ -68,6 +67,8 @@ SQL
 my $lives = <<'SQL';
 INSERT INTO sched_hosts (name, capacity, attributes) VALUES ('lab', 'seat=20', '{"rack": 0}');
 SELECT FROM sched_heartbeat('lab', '1 day');
+INSERT INTO sched_windows VALUES ('upgrade', '[2999-01-01, 2999-01-02)', '1 day', '{h1}', 'host.rack > 0', 'root.ops');
+UPDATE sched_queues SET properties = '{"usage.halflife": "7 days"}' WHERE path = 'root.teams';
 SELECT sched_submit('array', 'seat=1', count => 3, min_count => 1, owner => 'dee');
 SELECT sched_submit('once', 'seat=1', options => '{"restart": false, "time_limit": "2 days"}', owner => 'dee');
 SELECT sched_submit('gated', 'seat=1', options => '{"gated": true}', owner => 'dee');
@@ -120,7 +121,7 @@ sub further_work
 		SELECT 'over a limit', count(*) FROM sched_submit('a', 'gpu=1', queue => 'root.teams.ml', owner => 'ann', mode => 'try');
 		SELECT 'over a quota', count(*) FROM sched_submit('b', 'cpu=8', queue => 'root.teams.ml', owner => 'cy', mode => 'try');
 		SELECT 'no rack left', count(*) FROM sched_submit('c', placement_groups => '{replicas}', mode => 'try');
-		SELECT * FROM sched_submit('d', 'gpu=0.5', queue => 'root.teams.ml', owner => 'bob');
+		SELECT * FROM sched_submit('d', 'gpu=0.5', queue => 'root.teams.ml', owner => 'bob', priority => 1);
 		SELECT * FROM sched_confirm('db');
 		SELECT sched_release('train'), sched_release('held');
 		SELECT sched_submit('rank', 'cpu=1', mode => 'batch', owner => 'bob', gang => 'mpi', gang_size => 2);
