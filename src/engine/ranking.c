@@ -482,7 +482,7 @@ RankingBest(Ranking *ranking, Candidate *best)
 {
 	Decision *decision = ranking->decision;
 
-	if (decision->fleet->plain)
+	if (ranking->allowed && decision->fleet->plain)
 		return PlainBest(ranking, best);
 	for (;;)
 	{

@@ -20,10 +20,10 @@ extern void PlanStopped(SchedPlan *plan, Job *job, Placement *placement, const c
 
 /*
  * Stops the rest of a gang if the plan leaves it below its minimum, and returns a placement of each instance.
- * "members" are all its jobs, and "struck" those that have just lost instances. With OUTCOME_REQUEUED, only
+ * "jobs" are all its members, and "struck" those that have just lost instances. With OUTCOME_REQUEUED, only
  * instances that are placed count.
  */
-extern List *PlanGangFallout(View *view, SchedPlan *plan, const List *members, const List *struck,
+extern List *PlanGangFallout(View *view, SchedPlan *plan, const List *jobs, const List *struck,
                              Outcome outcome);
 
 /* drain.c */

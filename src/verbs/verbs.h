@@ -57,7 +57,7 @@ extern void Confirm(Job *job, int32 instance);
 extern void Revert(Job *job, int32 instance);
 
 /* report.c. It locks the job itself, and checks the caller's rights. */
-extern bool Report(int64 placement, const char *status, const char *detail);
+extern bool Report(int64 id, const char *status_name, const char *detail);
 
 /* alter.c. What is null stays as it is. */
 typedef struct JobChanges
