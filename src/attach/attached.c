@@ -264,10 +264,9 @@ WriteStale(void)
 			continue;
 
 		const AttachedTable *table = AttachedTableDescribe(attachment, relation);
-		HeapTuple stored = table->fault ? NULL : AttachedFetch(table, row->key, SnapshotSelf);
 
-		if (stored && NameEquals(AttachedHost(table, stored), row->host))
-			AttachedWriteHost(table, row->key, HostOfKey(table, row->key));
+		if (!table->fault)
+			CommitStaleRow(table, row->key, row->host, HostOfKey(table, row->key));
 		table_close(relation, NoLock);
 		CHECK_FOR_INTERRUPTS();
 	}

@@ -11,6 +11,7 @@
 
 #include "commit/plan.h"
 #include "store/access/locks.h"
+#include "store/attachments.h"
 #include "store/queues_accounts.h"
 #include "store/totals.h"
 
@@ -99,6 +100,9 @@ extern void PlanCommit(SchedPlan *plan);
 
 /* Writes a job's host to its attached row. Returns false only without "wait", for a row that is busy. */
 extern bool CommitRow(const Job *job, bool wait);
+
+/* The same for a write that had to be put off. It does nothing if the row no longer has the stale host. */
+extern void CommitStaleRow(const AttachedTable *table, const char *key, const char *stale, const char *host);
 
 /* locking.c: what is locked ahead of planning, because it is known beforehand. These wait. */
 extern Job *LockJob(const char *name);       /* and first its attached row; NULL if there is no such job */

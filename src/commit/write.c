@@ -271,6 +271,15 @@ CommitRow(const Job *job, bool wait)
 	return true;
 }
 
+void
+CommitStaleRow(const AttachedTable *table, const char *key, const char *stale, const char *host)
+{
+	HeapTuple stored = AttachedFetch(table, key, SnapshotSelf);
+
+	if (stored && NameEquals(AttachedHost(table, stored), stale))
+		AttachedWriteHost(table, key, host);
+}
+
 static void
 Hold(const Commit *commit, const char *job)
 {
