@@ -41,7 +41,7 @@ CALL pg_temp.sched_track('sched_job_rows', 'jobs');
 
 ALTER TABLE sched_placement_rows
 	ADD convoy bigint, ADD has_arrived boolean, ADD since timestamptz, ADD started_at timestamptz, ADD deadline timestamptz,
-	ADD began_at timestamptz, ADD period integer, ADD stop_outcome text, ADD stop_detail text;
+	ADD began_at timestamptz, ADD period integer, ADD stop_outcome text, ADD stop_detail text, ADD shares jsonb;
 COMMENT ON VIEW sched_placements IS 'where each instance is: active, held, stopping, or leaving and arriving during a move';
 CREATE INDEX sched_placement_rows_id ON sched_placement_rows (id);
 CREATE INDEX sched_placement_rows_deadline ON sched_placement_rows (deadline) WHERE deadline IS NOT NULL;
@@ -152,7 +152,8 @@ BEGIN
 	FOR privilege IN
 		WITH tables AS (
 			SELECT '{sched_hosts, sched_devices, sched_tags, sched_dynamic_tags, sched_tag_policies, sched_shapes,
-			         sched_placement_groups, sched_queues, sched_queue_rules, sched_policies, sched_windows}'::name[] AS names
+			         sched_placement_groups, sched_queues, sched_queue_rules, sched_policies, sched_windows,
+			         sched_pools, sched_device_traits}'::name[] AS names
 		), grants (level, kind, names) AS (
 			SELECT 'read', 'SELECT', names FROM tables
 			UNION ALL
@@ -161,7 +162,7 @@ BEGIN
 			VALUES ('read', 'SELECT',
 			        '{sched_host_usage, sched_device_usage, sched_queue_usage, sched_jobs, sched_placements, sched_plugins,
 			          sched_providers, sched_attachments, sched_reservations, sched_events, sched_cycles,
-			          sched_overview, sched_heartbeats, sched_requests, sched_history}'::name[]),
+			          sched_overview, sched_pool_usage, sched_parts, sched_heartbeats, sched_requests, sched_history}'::name[]),
 			       ('read', 'EXECUTE',
 			        '{sched_place, sched_explain, sched_explain_job, sched_check, sched_route, sched_dump_queues,
 			          sched_next_policy, sched_copy_stats, sched_usage_of_host, sched_usage_of_queues,
@@ -343,6 +344,79 @@ CREATE VIEW sched_history AS
 	WHERE p.state <> 'arriving'::text;
 COMMENT ON VIEW sched_history IS 'what each instance has had, from when to when, and how that ended';
 
+-- Pools and parts
+
+CREATE TABLE sched_pools (
+	name text COLLATE "C" PRIMARY KEY,
+	resource text COLLATE "C" NOT NULL,
+	capacity numeric NOT NULL,
+	topology text COLLATE "C",
+	domain text COLLATE "C",
+	sticky boolean NOT NULL DEFAULT false,
+	tags text[] DEFAULT '{}',
+	attributes jsonb DEFAULT '{}',
+	enabled boolean NOT NULL DEFAULT true
+);
+COMMENT ON TABLE sched_pools IS 'what several hosts draw on: a storage cluster, a subnet, a rack''s power, a licence';
+COMMENT ON COLUMN sched_pools.name IS 'how parts name the pool';
+COMMENT ON COLUMN sched_pools.resource IS 'what it supplies';
+COMMENT ON COLUMN sched_pools.capacity IS 'how much it holds';
+COMMENT ON COLUMN sched_pools.topology IS 'the attribute by which it reaches hosts; NULL to reach every host';
+COMMENT ON COLUMN sched_pools.domain IS 'the value that this attribute has on those hosts';
+COMMENT ON COLUMN sched_pools.sticky IS 'an instance keeps what it has of the pool when it moves or waits again';
+COMMENT ON COLUMN sched_pools.tags IS 'for the tag lists of parts';
+COMMENT ON COLUMN sched_pools.attributes IS 'for the conditions of parts, and for align';
+COMMENT ON COLUMN sched_pools.enabled IS 'a disabled pool gains nothing';
+SELECT pg_catalog.pg_extension_config_dump('sched_pools', '');
+
+CREATE FUNCTION sched_pool_check_trigger() RETURNS trigger AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON FUNCTION sched_pool_check_trigger() IS 'internal: checks a pool by itself, and TRUNCATE';
+CALL pg_temp.sched_track('sched_pools', 'config');
+CALL pg_temp.sched_add_trigger('sched_pools', 'sched_check', 'BEFORE INSERT OR UPDATE', 'ROW', 'sched_pool_check_trigger()');
+
+CREATE TABLE sched_device_traits (
+	host text COLLATE "C",
+	device text COLLATE "C",
+	tags text[] DEFAULT '{}',
+	attributes jsonb DEFAULT '{}',
+	PRIMARY KEY (host, device)
+);
+COMMENT ON TABLE sched_device_traits IS 'what parts can tell devices by';
+COMMENT ON COLUMN sched_device_traits.host IS 'the host that has the device';
+COMMENT ON COLUMN sched_device_traits.device IS 'its name in sched_devices';
+COMMENT ON COLUMN sched_device_traits.tags IS 'for the tag lists of parts';
+COMMENT ON COLUMN sched_device_traits.attributes IS 'for the conditions of parts, and for align';
+SELECT pg_catalog.pg_extension_config_dump('sched_device_traits', '');
+
+CREATE FUNCTION sched_traits_trigger() RETURNS trigger AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON FUNCTION sched_traits_trigger() IS 'internal: checks traits against their device, and guards its host against claims';
+CALL pg_temp.sched_track('sched_device_traits');
+CALL pg_temp.sched_add_trigger('sched_device_traits', 'sched_change', 'AFTER INSERT OR UPDATE OR DELETE', 'ROW',
+                               'sched_traits_trigger()');
+
+-- A placement with no parts and no pools stores only its devices.
+CREATE VIEW sched_parts AS
+	SELECT p.id AS placement, p.job, p.instance, s.part, s.resource COLLATE "C", s.amount,
+	       s.device COLLATE "C", s.pool COLLATE "C"
+	FROM sched_placement_rows p,
+	     pg_catalog.jsonb_to_recordset(p.shares) AS s (part integer, resource text, amount numeric, device text, pool text)
+	WHERE p.shares IS NOT NULL
+	UNION ALL
+	SELECT p.id, p.job, p.instance, 0, d.resource, pg_catalog.trim_scale(s.amount::numeric * 0.001), d.name, NULL
+	FROM sched_placement_rows p,
+	     ROWS FROM (pg_catalog.unnest(p.devices), pg_catalog.unnest(p.device_amounts)) AS s (name, amount), sched_devices d
+	WHERE p.shares IS NULL AND p.device_amounts IS NOT NULL AND d.host = p.host AND d.name = s.name;
+COMMENT ON VIEW sched_parts IS 'what each part of a placement has, and from which device or pool';
+
+CREATE VIEW sched_pool_usage AS
+	SELECT o.name AS pool, o.resource, o.capacity, pg_catalog.trim_scale(coalesce(u.amount, 0.0)) AS used, o.enabled
+	FROM sched_pools o LEFT JOIN (
+		SELECT s.pool COLLATE "C", pg_catalog.sum(s.amount) AS amount
+		FROM sched_placement_rows p, pg_catalog.jsonb_to_recordset(p.shares) AS s (amount numeric, pool text, borrowed boolean)
+		WHERE p.shares IS NOT NULL AND s.borrowed IS NOT TRUE
+		GROUP BY 1) u ON u.pool = o.name;
+COMMENT ON VIEW sched_pool_usage IS 'how much of each pool is in use';
+
 -- The calendar
 
 CREATE TABLE sched_windows (
@@ -423,9 +497,11 @@ BEGIN
 		FROM (VALUES (pg_catalog.format('TABLE %s', 'sched_jobs'::regclass), 'SELECT',
 		              'SELECT ON sched_heartbeats, sched_requests, sched_history'),
 		             (pg_catalog.format('TABLE %s', 'sched_jobs'::regclass), 'SELECT', 'SELECT ON sched_windows'),
+		             (pg_catalog.format('TABLE %s', 'sched_jobs'::regclass), 'SELECT',
+		              'SELECT ON sched_pools, sched_device_traits, sched_pool_usage, sched_parts'),
 		             (pg_catalog.format('TABLE %s', 'sched_jobs'::regclass), 'SELECT', 'EXECUTE ON FUNCTION sched_forecast(text)'),
 		             (pg_catalog.format('ROUTINE %s', 'sched_rebuild()'::regprocedure), 'EXECUTE',
-		              'INSERT, UPDATE, DELETE, TRUNCATE ON sched_windows'),
+		              'INSERT, UPDATE, DELETE, TRUNCATE ON sched_windows, sched_pools, sched_device_traits'),
 		             (pg_catalog.format('ROUTINE %s', 'sched_release(text, integer)'::regprocedure), 'EXECUTE',
 		              'EXECUTE ON FUNCTION sched_heartbeat(text, interval, jsonb), sched_report(bigint, text, text),
 		                       sched_alter(text, integer, text, interval, interval, interval, boolean, jsonb),

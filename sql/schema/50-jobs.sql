@@ -65,6 +65,7 @@ CREATE TABLE sched_placement_rows (
 	deadline timestamptz, -- its time limit or, while it is stopping, the end of its grace
 	began_at timestamptz, period integer, -- of its open period of history, if that is not its first
 	stop_outcome text, stop_detail text,
+	shares jsonb, -- of an instance with parts or pools; see engine/shares.h
 	PRIMARY KEY (job, instance, id)
 );
 CREATE INDEX sched_placement_rows_host ON sched_placement_rows (host);

@@ -45,7 +45,8 @@ BEGIN
 	FOR privilege IN
 		WITH tables AS (
 			SELECT '{sched_hosts, sched_devices, sched_tags, sched_dynamic_tags, sched_tag_policies, sched_shapes,
-			         sched_placement_groups, sched_queues, sched_queue_rules, sched_policies, sched_windows}'::name[] AS names
+			         sched_placement_groups, sched_queues, sched_queue_rules, sched_policies, sched_windows,
+			         sched_pools, sched_device_traits}'::name[] AS names
 		), grants (level, kind, names) AS (
 			SELECT 'read', 'SELECT', names FROM tables
 			UNION ALL
@@ -54,7 +55,7 @@ BEGIN
 			VALUES ('read', 'SELECT',
 			        '{sched_host_usage, sched_device_usage, sched_queue_usage, sched_jobs, sched_placements, sched_plugins,
 			          sched_providers, sched_attachments, sched_reservations, sched_events, sched_cycles,
-			          sched_overview, sched_heartbeats, sched_requests, sched_history}'::name[]),
+			          sched_overview, sched_pool_usage, sched_parts, sched_heartbeats, sched_requests, sched_history}'::name[]),
 			       ('read', 'EXECUTE',
 			        '{sched_place, sched_explain, sched_explain_job, sched_check, sched_route, sched_dump_queues,
 			          sched_next_policy, sched_copy_stats, sched_usage_of_host, sched_usage_of_queues,

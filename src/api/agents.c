@@ -90,6 +90,7 @@ AddDuty(FunctionCallInfo fcinfo, const Placement *placement, Snapshot snapshot)
 	RowSetText(&row, DUTY_PEER, PeerOf(placement, snapshot));
 	RowSetVarlena(&row, DUTY_RESOURCES, placement->resources);
 	RowSet(&row, DUTY_DEVICES, NamesToArray(PlacementDeviceNames(placement)));
+	RowSetVarlena(&row, DUTY_PARTS, SharesToJsonb(placement->shares, false));
 
 	JobLabels labels = JobLabelsRead(placement->job, snapshot);
 

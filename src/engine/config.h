@@ -1,6 +1,6 @@
 /*
  * config.h
- *	  What administrators have set up besides the hosts: tags, rules, plugins, providers and windows.
+ *	  What administrators have set up besides the hosts: tags, rules, plugins, providers, windows and pools.
  */
 #ifndef SCHEDPG_CONFIG_H
 #define SCHEDPG_CONFIG_H
@@ -116,7 +116,8 @@ typedef struct Config
 	ByteMap *plugins[2]; /* UserPlugin, by PluginKind and name */
 	List *user_plugins;  /* the same, of both kinds */
 	ByteMap *providers;
-	List *windows; /* in order of their beginnings */
+	List *windows;             /* in order of their beginnings */
+	const struct Pools *pools; /* NULL if there are none */
 } Config;
 
 #endif

@@ -21,7 +21,7 @@ PlacementTally(Fleet *keys, const Placement *placement)
 {
 	const Resources *resources = placement->resources;
 	Tally *tally = TallyCreate(resources->count + list_length(placement->devices) +
-	                           2 * list_length(placement->groups) + 4);
+	                           list_length(placement->shares) + 2 * list_length(placement->groups) + 4);
 	ListCell *cell;
 
 	tally->instances = 1;
@@ -34,6 +34,9 @@ PlacementTally(Fleet *keys, const Placement *placement)
 
 		TallyAdd(tally, FleetKey(keys, KEY_DEVICE, share->name), share->amount);
 	}
+	foreach_ptr (Share, share, placement->shares)
+		if (share->pool && !share->is_borrowed)
+			TallyAdd(tally, FleetKey(keys, KEY_POOL, share->pool), share->amount);
 	if (placement->devices)
 	{
 		const char *shape = ShapeName(resources, placement->condition);
@@ -80,6 +83,23 @@ PlacementDeviceNames(const Placement *placement)
 	foreach (cell, placement->devices)
 		names = lappend(names, unconstify(char *, ((DeviceShare *) lfirst(cell))->name));
 	return names;
+}
+
+void
+PlacementSetShares(Placement *placement, List *shares)
+{
+	SharesSort(shares);
+	placement->devices = SharesOfDevices(shares);
+	placement->shares = NIL;
+	foreach_ptr (Share, share, shares)
+		if (share->part != 0 || share->pool)
+			placement->shares = shares;
+}
+
+List *
+PlacementShares(const Placement *placement, const Devices *devices)
+{
+	return placement->shares ? placement->shares : SharesFromDevices(devices, placement->devices);
 }
 
 int
@@ -169,6 +189,7 @@ PlacementCopy(Placement *copy, const Placement *placement)
 	copy->condition = placement->condition ? pstrdup(placement->condition) : NULL;
 	copy->from = placement->from ? pstrdup(placement->from) : NULL;
 	copy->detail = placement->detail ? pstrdup(placement->detail) : NULL;
+	copy->shares = SharesCopy(placement->shares);
 	copy->devices = copy->groups = copy->balanced_in = NIL;
 	foreach (cell, placement->balanced_in)
 		copy->balanced_in = lappend(copy->balanced_in, pstrdup(lfirst(cell)));

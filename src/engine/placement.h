@@ -6,7 +6,7 @@
 #define SCHEDPG_PLACEMENT_H
 
 #include "datatype/timestamp.h"
-#include "engine/rules/devices.h"
+#include "engine/shares.h"
 
 typedef enum PlacementState
 {
@@ -54,8 +54,9 @@ typedef struct Placement
 	int32 instance;
 	const char *host;
 	int slot;      /* in the fleet that it was planned on */
-	List *devices; /* DeviceShare */
-	const Resources *resources;
+	List *devices; /* DeviceShare: what all its parts have of each */
+	List *shares;  /* Share, sorted. NIL if it has no parts and no pools, since "devices" then says all */
+	const Resources *resources; /* the request's own, and those of all its parts */
 	PlacementState state;
 	TimestampTz placed_at;
 	TimestampTz held_until;
@@ -99,6 +100,12 @@ typedef struct Objection
 extern Tally *PlacementTally(Fleet *keys, const Placement *placement);
 extern Tally *PlacementsTally(Fleet *keys, const List *placements);
 extern List *PlacementDeviceNames(const Placement *placement);
+
+/* Sets both "shares" and "devices" from a whole list of Share, which it sorts and keeps. */
+extern void PlacementSetShares(Placement *placement, List *shares);
+
+/* That whole list again. "devices" are those of its host. */
+extern List *PlacementShares(const Placement *placement, const Devices *devices);
 
 /* Both ends of a move are one instance. */
 extern int InstanceCount(const List *placements);

@@ -9,6 +9,7 @@
 #include "engine/rules/registry.h"
 #include "store/config.h"
 #include "store/access/locks.h"
+#include "store/pools.h"
 #include "store/windows.h"
 #include "utils/rel.h"
 
@@ -200,6 +201,7 @@ LoadConfig(Fleet *fleet, Snapshot snapshot)
 	list_sort(config->dynamic_tags, CompareRules);
 	list_sort(config->policies, CompareRules);
 	config->windows = WindowsRead(snapshot);
+	config->pools = fleet ? PoolsRead(fleet, snapshot) : NULL;
 	return config;
 }
 

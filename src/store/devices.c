@@ -14,6 +14,7 @@
 #include "store/hosts.h"
 #include "store/access/restore.h"
 #include "store/totals.h"
+#include "store/traits.h"
 #include "utils/memutils.h"
 
 Table devices_table = {"sched_devices", "tttnb", {"sched_devices_pkey"}};
@@ -60,6 +61,7 @@ DevicesOfAllHosts(Fleet *keys, Snapshot snapshot)
 {
 	ByteMap *hosts = NULL;
 	ByteMap *known = ByteMapCreate(CurrentMemoryContext);
+	ByteMap *all_traits = TraitsRead(keys, NULL, snapshot);
 	StringInfoData key;
 	RowScan scan;
 
@@ -68,8 +70,10 @@ DevicesOfAllHosts(Fleet *keys, Snapshot snapshot)
 	{
 		const Datum *values = scan.row.values;
 		const text *host = DatumGetTextPP(values[DEVICE_HOST]);
+		Traits traits = TraitsOf(all_traits, &scan.row);
 
 		resetStringInfo(&key);
+		appendBinaryStringInfo(&key, (const char *) &traits, sizeof(traits));
 		for (int column = DEVICE_NAME; column <= DEVICE_CAPACITY; column++)
 			appendBinaryStringInfo(&key, DatumGetPointer(values[column]),
 			                       (int) VARSIZE_ANY(DatumGetPointer(values[column])));
@@ -78,7 +82,10 @@ DevicesOfAllHosts(Fleet *keys, Snapshot snapshot)
 		ByteMapEntry *device = ByteMapEnter(known, key.data, key.len);
 
 		if (!device->value)
+		{
 			device->value = DeviceFromRow(keys, &scan.row);
+			((Device *) device->value)->traits = traits;
+		}
 		if (!hosts)
 			hosts = ByteMapCreate(CurrentMemoryContext);
 
@@ -92,11 +99,19 @@ DevicesOfAllHosts(Fleet *keys, Snapshot snapshot)
 List *
 DevicesOfHost(Fleet *keys, const char *host, Snapshot snapshot)
 {
+	ByteMap *traits = NULL;
 	List *devices = NIL;
 	RowScan scan;
 
 	for (ScanName(&scan, &devices_table, 0, DEVICE_HOST, snapshot, host); ScanNext(&scan);)
-		devices = lappend(devices, DeviceFromRow(keys, &scan.row));
+	{
+		Device *device = DeviceFromRow(keys, &scan.row);
+
+		if (devices == NIL)
+			traits = TraitsRead(keys, host, snapshot);
+		device->traits = TraitsOf(traits, &scan.row);
+		devices = lappend(devices, device);
+	}
 	return devices;
 }
 

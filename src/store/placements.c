@@ -59,7 +59,8 @@ Table placements_table = {"sched_placement_rows",
                            {"began_at", 'z'},
                            {"period", 'i'},
                            {"stop_outcome", 't'},
-                           {"stop_detail", 't'}}};
+                           {"stop_detail", 't'},
+                           {"shares", 'j'}}};
 
 #define PLACEMENT_CONVOY (placements_table.added[0].column)
 #define PLACEMENT_HAS_ARRIVED (placements_table.added[1].column)
@@ -70,6 +71,7 @@ Table placements_table = {"sched_placement_rows",
 #define PLACEMENT_PERIOD (placements_table.added[6].column)
 #define PLACEMENT_STOP_OUTCOME (placements_table.added[7].column)
 #define PLACEMENT_STOP_DETAIL (placements_table.added[8].column)
+#define PLACEMENT_SHARES (placements_table.added[9].column)
 
 bool
 DatabaseIsUpdated(void)
@@ -132,6 +134,7 @@ ReadAdded(Placement *placement, const Row *row)
 	if (!row->nulls[PLACEMENT_STOP_OUTCOME])
 		placement->outcome = KeywordParse(RowText(row, PLACEMENT_STOP_OUTCOME), outcome_names, "outcome");
 	placement->detail = RowText(row, PLACEMENT_STOP_DETAIL);
+	placement->shares = SharesFromJsonb(RowVarlena(row, PLACEMENT_SHARES));
 }
 
 Placement *
@@ -379,6 +382,7 @@ SetAdded(Row *row, const Placement *placement)
 	RowSetTime(row, PLACEMENT_STARTED_AT, placement->started_at, NEVER);
 	RowSetTime(row, PLACEMENT_DEADLINE, placement->deadline, NEVER);
 	RowSetTime(row, PLACEMENT_BEGAN_AT, placement->began_at, placement->placed_at);
+	RowSetVarlena(row, PLACEMENT_SHARES, SharesToJsonb(placement->shares, true));
 	if (placement->period > 0)
 		RowSet(row, PLACEMENT_PERIOD, Int32GetDatum(placement->period));
 	if (placement->state != PLACEMENT_STOPPING)
@@ -430,7 +434,7 @@ PlacementStore(Placement *placement)
 	RowSetNames(&row, PLACEMENT_BALANCED_IN, placement->balanced_in);
 	if (DatabaseIsUpdated())
 		SetAdded(&row, placement);
-	else if (placement->convoy != 0)
+	else if (placement->convoy != 0 || placement->shares != NIL)
 		RequireUpdatedDatabase();
 	if (is_new)
 		RowInsert(&placements_table, &row);

@@ -27,6 +27,7 @@ typedef enum KeyKind
 	KEY_GROUP = 'g',
 	KEY_LEAVING = 'l', /* only on trial; see reserved.c */
 	KEY_MOVE = 'm',
+	KEY_POOL = 'o',
 	KEY_PROJECT = 'p',
 	KEY_STATE = 's',
 	KEY_SHAPE = 'x'
@@ -90,7 +91,7 @@ typedef struct Journal
 	int32 *slots;
 } Journal;
 
-/* The slots whose tally has some key, in no order. For a shape there is only the total. */
+/* The slots whose tally has some key, in no order. For a shape or a pool there is only the total. */
 typedef struct Holders
 {
 	int64 total;

@@ -165,14 +165,14 @@ static bool
 IsListed(const Key *key)
 {
 	return key->kind != KEY_RESOURCE && key->kind != KEY_DEVICE && key->kind != KEY_SHAPE &&
-	       key->kind != KEY_MOVE && key->kind != KEY_LEAVING;
+	       key->kind != KEY_POOL && key->kind != KEY_MOVE && key->kind != KEY_LEAVING;
 }
 
 static void
 CountTotals(Usage *usage, const Tally *tally, int sign)
 {
 	for (int i = 0; tally && i < tally->count; i++)
-		if (tally->entries[i].key->kind == KEY_SHAPE)
+		if (tally->entries[i].key->kind == KEY_SHAPE || tally->entries[i].key->kind == KEY_POOL)
 			HoldersEnter(usage, tally->entries[i].key)->total += sign * tally->entries[i].amount;
 		else if (tally->entries[i].key->kind == KEY_MOVE)
 			usage->moves += sign * tally->entries[i].amount;

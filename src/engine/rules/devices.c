@@ -57,6 +57,7 @@ HostSetDevices(Fleet *fleet, Host *host, List *items)
 		devices->items[i].resource = item->resource;
 		devices->items[i].capacity = item->capacity;
 		devices->items[i].enabled = item->enabled;
+		devices->items[i].traits = item->traits;
 		while (total < resources && totals[total].name != item->resource->name)
 			total++;
 		if (total == resources)

@@ -9,6 +9,7 @@
 #define SCHEDPG_DEVICES_H
 
 #include "engine/decision.h"
+#include "engine/fleet/pools.h"
 
 #define DEVICES_MAX_COUNT 1024 /* of one host */
 
@@ -18,6 +19,7 @@ typedef struct Device
 	const Key *resource;
 	int64 capacity;
 	bool enabled;
+	Traits traits;
 } Device;
 
 /* A varlena, in byte order of name. */
