@@ -16,8 +16,8 @@ from bench.measure import progress
 from replay import ReplayError
 
 # The other parts run only when named, which keeps a run to about ten minutes.
-DEFAULT = ("place", "conditions", "claims", "gpu", "packing", "waits", "reclaim", "backlog", "worker",
-           "life", "preemption", "scaling")
+DEFAULT = ("place", "conditions", "claims", "gpu", "pools", "packing", "waits", "reclaim", "backlog",
+           "worker", "life", "preemption", "scaling")
 
 
 def describe_machine() -> str:

@@ -1,0 +1,4 @@
+\set size random(1, 16)
+SELECT placed.host
+FROM requests r, sched_place(r.resources, options => r.options) placed
+WHERE r.kind = :kind AND r.size = :size;
