@@ -33,12 +33,17 @@ int event_history = 100000;
 static Table events_table = {"sched_event_rows", "lzttit", {"sched_event_rows_pkey"}};
 static Table cycles_table = {"sched_cycle_rows", "lzvtfll", {"sched_cycle_rows_pkey"}};
 
+/* 0 if no id is that high. */
 static int64
-LastId(Table *table, Snapshot snapshot)
+LastIdFrom(Table *table, Snapshot snapshot, int64 least)
 {
+	ScanKeyData key;
+
+	KeyBigint(&key, RECORD_ID, BTGreaterEqualStrategyNumber, least);
+
 	Relation relation = TableOpen(table, AccessShareLock);
 	Relation index = index_open(TableIndexOid(table, 0), AccessShareLock);
-	SysScanDesc scan = systable_beginscan_ordered(relation, index, snapshot, 0, NULL);
+	SysScanDesc scan = systable_beginscan_ordered(relation, index, snapshot, 1, &key);
 	HeapTuple tuple = systable_getnext_ordered(scan, BackwardScanDirection);
 	bool is_null;
 	int64 id =
@@ -48,6 +53,21 @@ LastId(Table *table, Snapshot snapshot)
 	index_close(index, NoLock);
 	table_close(relation, NoLock);
 	return id;
+}
+
+/* An index scan reads all the entries of a page that match, so this looks first at those since the last call.
+ */
+static int64
+LastId(Table *table, Snapshot snapshot)
+{
+	static int64 last_event;
+	static int64 last_cycle;
+	int64 *last = table == &events_table ? &last_event : &last_cycle;
+
+	*last = LastIdFrom(table, snapshot, *last);
+	if (*last == 0)
+		*last = LastIdFrom(table, snapshot, PG_INT64_MIN);
+	return *last;
 }
 
 void
