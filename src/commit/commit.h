@@ -58,7 +58,8 @@ typedef struct Commit
 {
 	MemoryContext context;
 	bool waits;
-	const char **in_hand; /* if not NULL, is set to the job that is being locked or written */
+	Snapshot accounts_as_of; /* if not NULL, a plan holds only for the versions of accounts that this sees */
+	const char **in_hand;    /* if not NULL, is set to the job that is being locked or written */
 
 	List *obstacles; /* the Guards of one kind that kept the last plan from being secured */
 	List *rows;      /* without "waits": the jobs whose attached rows have yet to be shown their hosts */

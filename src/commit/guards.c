@@ -128,7 +128,7 @@ ListAccounts(Listing *listing)
 		}
 }
 
-/* An account is a sum, so any version will do as long as the plan fits it. */
+/* An account is a sum, so any version can be locked. AccountAllows tells whether it will do. */
 static RowState
 TryAccount(Listing *listing, Guard *guard)
 {
@@ -177,6 +177,8 @@ AccountAllows(Listing *listing, Guard *guard)
 {
 	if (guard == linitial(listing->guards))
 		ChargeAccounts(listing);
+	if (listing->commit->accounts_as_of && !AccountIsAsOf(guard->account, listing->commit->accounts_as_of))
+		return false;
 	return listing->plan->is_forced || !BudgetIsOverdrawn(guard->budget, guard->trial);
 }
 

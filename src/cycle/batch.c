@@ -67,6 +67,36 @@ NoteObstacles(Batch *batch)
 	return acceptance;
 }
 
+/*
+ * No account is charged for promised quota. So a step that makes a promise, or places work beside one, may
+ * fit a later version of an account and still break the promise.
+ */
+static bool
+ReliesOnPromisedQuota(const Fleet *fleet, const SchedPlan *step)
+{
+	bool places = false;
+
+	foreach_ptr (JobEdit, edit, step->edits)
+	{
+		if (edit->relies_on_quota)
+			return true;
+		places |= edit->job.queue && edit->job.placed > edit->placed_before;
+	}
+	foreach_ptr (Reservation, reservation, places ? fleet->reservations : NIL)
+		if (reservation->is_promise)
+			return true;
+	return false;
+}
+
+static bool
+Secure(Batch *batch, const SchedPlan *step)
+{
+	const Fleet *fleet = batch->view->fleet;
+
+	batch->commit->accounts_as_of = ReliesOnPromisedQuota(fleet, step) ? FleetSnapshot(fleet) : NULL;
+	return CommitSecure(batch->commit, step);
+}
+
 Acceptance
 BatchOffer(Batch *batch, const SchedPlan *step)
 {
@@ -77,7 +107,7 @@ BatchOffer(Batch *batch, const SchedPlan *step)
 		batch->met_changes = true;
 		return STEP_LOCKED_OUT;
 	}
-	if (!batch->cycle->future && !CommitSecure(batch->commit, step))
+	if (!batch->cycle->future && !Secure(batch, step))
 		return NoteObstacles(batch);
 	PlanAbsorb(batch->plan, step);
 	return STEP_ACCEPTED;

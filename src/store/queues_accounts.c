@@ -123,6 +123,15 @@ AccountRead(const char *key, Snapshot snapshot, QuotaUse *used)
 	return true;
 }
 
+bool
+AccountIsAsOf(const Account *account, Snapshot snapshot)
+{
+	ItemPointerData seen = Find(account->allowance->key, snapshot);
+	ItemPointerData locked = account->row;
+
+	return ItemPointerIsValid(&seen) ? ItemPointerEquals(&seen, &locked) : account->used.jobs == 0;
+}
+
 /* Counts a job that has placements. */
 static void
 Charge(Account *account, const ResourceSum *held)

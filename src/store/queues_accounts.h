@@ -26,6 +26,9 @@ extern Account *AccountLock(const Allowance *allowance, bool wait);
 /* Returns false if the accounts have yet to be computed, as after a restore. */
 extern bool AccountRead(const char *key, Snapshot snapshot, QuotaUse *used);
 
+/* Whether nobody has written the locked account since the snapshot. */
+extern bool AccountIsAsOf(const Account *account, Snapshot snapshot);
+
 /* Whether no limit has changed since the snapshot. */
 extern bool AccountsAreCurrentAsOf(Snapshot snapshot);
 

@@ -301,6 +301,7 @@ ReservationStore(StoredReservation *stored)
 void
 ReservationRemove(StoredReservation *stored)
 {
-	if (PrepareToWrite(stored))
+	/* A cycle and the verb that opens a gate may both be removing the row. */
+	if (PrepareToWrite(stored) && RowTryLock(&reservations_table, &stored->row, NULL) == ROW_AVAILABLE)
 		RowDelete(&reservations_table, &stored->row);
 }

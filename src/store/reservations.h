@@ -2,7 +2,7 @@
  * reservations.h
  *	  The stored reservations, and the jobs whose reservation has timed out.
  *
- * A cycle writes these under its lock. A submit adds only the promise to its new job.
+ * A cycle writes these under its lock. Opening a gate removes the promise that the gate has ended.
  */
 #ifndef SCHEDPG_RESERVATIONS_H
 #define SCHEDPG_RESERVATIONS_H

@@ -22,7 +22,16 @@ typedef struct Refund
 	TimestampTz at;
 	const List *allowances;
 	Charge charge;
+	bool is_stopping;      /* so it is sure to end. A duration is only an estimate */
+	bool all_are_stopping; /* of its job's instances */
 } Refund;
+
+/* A job with instances that will end. */
+typedef struct Ending
+{
+	Job *job;
+	int32 left;
+} Ending;
 
 static int
 CompareEnds(const ListCell *a, const ListCell *b)
@@ -50,9 +59,15 @@ Refunds(View *view)
 		ByteMapEntry *entry = NameMapEnter(jobs, placement->job);
 
 		if (!entry->value)
-			entry->value = JobRead(placement->job, FleetSnapshot(view->fleet));
+		{
+			Job *read = JobRead(placement->job, FleetSnapshot(view->fleet));
 
-		Job *job = entry->value;
+			entry->value = palloc(sizeof(Ending));
+			*(Ending *) entry->value = (Ending){read, read ? read->placed : 0};
+		}
+
+		Ending *owner = entry->value;
+		Job *job = owner->job;
 
 		if (!job || !job->queue || placement->state == PLACEMENT_ARRIVING)
 			continue;
@@ -60,9 +75,12 @@ Refunds(View *view)
 		Refund *refund = palloc(sizeof(Refund));
 
 		ViewBudgetsOfJob(view, job);
-		job->placed--;
-		*refund = (Refund){
-		    placement->ends_at, job->allowances, {placement->resources, NULL, -1, -(job->placed == 0)}};
+		owner->left--;
+		*refund = (Refund){.at = placement->ends_at,
+		                   .allowances = job->allowances,
+		                   .charge = {placement->resources, NULL, -1, -(owner->left == 0)},
+		                   .is_stopping = placement->state == PLACEMENT_STOPPING,
+		                   .all_are_stopping = job->stopping == job->placed};
 		view->refunds = lappend(view->refunds, refund);
 	}
 	view->knows_refunds = true;
@@ -109,18 +127,28 @@ BudgetAtStart(View *view, const Budget *budget, const List *reservations)
 {
 	Budget *change = BudgetCreate(budget->allowance, QuotaUseNone());
 	TimestampTz starts_at = NEVER;
+	bool is_promised = false;
 
 	foreach_ptr (Reservation, reservation, reservations)
 		if (ChargeReservation(view, change, reservation))
 		{
 			change->reserved_for = change->reserved_for ? change->reserved_for : reservation->job;
 			starts_at = Min(starts_at, reservation->starts_at);
+			is_promised |= reservation->is_promise;
 		}
 	if (!change->reserved_for)
 		return NULL;
 	foreach_ptr (Refund, refund, Refunds(view))
-		if (refund->at <= starts_at && IsUnder(refund->allowances, budget))
-			BudgetsCharge(list_make1(change), refund->charge);
+	{
+		Charge charge = refund->charge;
+
+		/* A promise counts only on work that is stopping, for quota as for room. */
+		if (is_promised && !refund->all_are_stopping)
+			charge.jobs = 0;
+		if (refund->at <= starts_at && (refund->is_stopping || !is_promised) &&
+		    IsUnder(refund->allowances, budget))
+			BudgetsCharge(list_make1(change), charge);
+	}
 	change->present = budget;
 	return change;
 }

@@ -9,6 +9,7 @@
 #include "store/placements.h"
 #include "store/queues_usage.h"
 #include "store/reserved_quota.h"
+#include "utils/snapmgr.h"
 #include "verbs/verbs.h"
 
 typedef struct Altering
@@ -17,6 +18,7 @@ typedef struct Altering
 	Job *altered;
 	List *before;
 	List *after;
+	List *ended_promises;
 } Altering;
 
 static void
@@ -77,11 +79,26 @@ AlteredJob(const Job *job, const JobChanges *changes)
 	return altered;
 }
 
+/* A promise ends when its job is gated. Its row stays until the next cycle, and must not come back into
+ * force. */
+static List *
+PromisesEndedByGate(const Job *job)
+{
+	List *ended = NIL;
+
+	foreach_ptr (StoredReservation, stored, ReservationsRead(SnapshotPushFresh()))
+		if (stored->reservation.is_promise && stored->reservation.arrival == job->arrival)
+			ended = lappend(ended, stored);
+	PopActiveSnapshot();
+	return ended;
+}
+
 static SchedPlan *
 PlanAlteration(const Altering *altering)
 {
 	SchedPlan *plan = PlanCreate();
 
+	plan->ended_reservations = altering->ended_promises;
 	PlanChange(plan, linitial(altering->claim.jobs), altering->before, altering->after)->job =
 	    *altering->altered;
 	return plan;
@@ -128,6 +145,8 @@ Alter(Job *job, const JobChanges *changes)
 	/* The reservations know their jobs, and which work will leave their hosts in time. */
 	if (changes_queue || changes_times || job->priority != altered->priority)
 		SectionChanged(&reservation_section);
+	if (job->gated && !altered->gated)
+		altering.ended_promises = PromisesEndedByGate(job);
 	if (changes->renew_hold)
 		CheckNotLapsed(job, altering.before);
 

@@ -51,6 +51,11 @@ CALL contest();
 CALL given('cycle(30)', $$sched_release('high')$$);
 SELECT is(cycle(60), 'placed:low.1@a', 'a promise ends with its job');
 
+CALL contest();
+CALL given('cycle(30)', $$sched_alter('high', gated => true)$$, $$sched_alter('high', gated => false)$$, $$report('low', 'interrupted')$$);
+SELECT is(answer('SELECT job FROM sched_reservations') || submit($$'next', 'cpu=2', priority => 9$$), '1:a',
+          'or with its gate, though that opens before the next cycle');
+
 CALL scene(2, 2);
 CALL given($$sched_submit('old', 'cpu=2', hosts => '{a}')$$, $$sched_submit('young', 'cpu=2')$$,
            $$sched_submit('high', 'cpu=2', priority => 1, mode => 'batch')$$);
@@ -165,6 +170,49 @@ CALL given($$sched_submit('low', 'cpu=2', queue => 'root.tight')$$,
            $$sched_submit('first', 'cpu=1', priority => 2, queue => 'root.tight', mode => 'batch')$$,
            $$sched_submit('second', 'cpu=2', priority => 1, queue => 'root.tight', mode => 'batch')$$);
 SELECT is(cycle(30) || ' ' || cycle(60), 'preempted:low.1@a placed:first.1@a', 'the quota of one victim is not promised twice');
+
+-- Of the queue's 6 cpus, 4 are promised and "overdue" has the other 2. Its duration is over before the promise is due.
+CALL scene(4, 3, 3);
+UPDATE sched_queues SET max = 'cpu=6' WHERE path = 'root.tight';
+CALL given($$sched_submit('low', 'cpu=2', hosts => '{a}', queue => 'root.tight')$$,
+           $$sched_submit('overdue', 'cpu=2', hosts => '{b}', priority => 1, duration => '40s', queue => 'root.tight')$$,
+           $$sched_submit('high', 'cpu=4', priority => 2, queue => 'root.tight', mode => 'batch')$$, 'cycle(30)');
+SELECT is(submit($$'plain', 'cpu=1', priority => 9, queue => 'root.tight'$$), 'SP003', 'a promise does not count on a duration, which ends nothing');
+SELECT is(submit($$'vm', 'cpu=3', priority => 9, hosts => '{b}', queue => 'root.tight', options => '{"evict_others": true}'$$), 'SP003',
+          'so a submit does not gain its victim''s quota twice');
+SELECT is(submit($$'fits', 'cpu=2', priority => 9, hosts => '{b}', queue => 'root.tight', options => '{"evict_others": true}'$$), '1:b', 'but once');
+SELECT alike(cycle(60), '%placed:high.1@a%', 'and the promise is kept');
+
+-- Attached rows.
+CREATE TABLE vms (name text PRIMARY KEY, options jsonb NOT NULL, host text);
+CREATE TABLE pinned (name text PRIMARY KEY, options jsonb NOT NULL, host text NOT NULL);
+CREATE FUNCTION request(vm vms) RETURNS jsonb LANGUAGE sql STABLE RETURN jsonb_build_object('resources', 'cpu=2', 'options', vm.options);
+CREATE FUNCTION pinned_request(vm pinned) RETURNS jsonb LANGUAGE sql STABLE RETURN jsonb_build_object('resources', 'cpu=2', 'options', vm.options);
+CALL scene(2);
+DELETE FROM sched_queues;
+CALL given($$sched_attach('vms', request => 'request')$$, $$sched_attach('pinned', request => 'pinned_request')$$);
+INSERT INTO vms VALUES ('plain', '{}');
+CALL given($$sched_submit('high', 'cpu=2', priority => 1, mode => 'batch')$$);
+SELECT is(cycle(30) || why_not('high'), 'job "vms/plain" is not preemptible', 'a row is shielded by default');
+DELETE FROM vms;
+CALL given($$sched_release('high')$$);
+INSERT INTO pinned VALUES ('spot', '{"preemptible": true}');
+CALL given($$sched_submit('high', 'cpu=2', priority => 1, mode => 'batch')$$);
+SELECT is(cycle(60) || why_not('high'), 'job "pinned/spot" is not preemptible, since its host column is NOT NULL',
+          'and whatever it says, if it cannot be without a host');
+SELECT is(submit($$'vm', 'cpu=2', priority => 2, options => '{"evict_others": true}'$$), 'SP001', 'against a submit too');
+DELETE FROM pinned;
+CALL given($$sched_release('high')$$);
+INSERT INTO vms VALUES ('spot', '{"preemptible": true}');
+CALL given($$sched_submit('high', 'cpu=2', priority => 1, mode => 'batch')$$);
+SELECT is(cycle(90), 'preempted:vms/spot.1@a', 'a preemptible row is a victim');
+SELECT is(host, 'a', 'which has its host during the grace') FROM vms;
+SELECT is(cycle(120), 'placed:high.1@a', 'gives way');
+SELECT is(host, NULL, 'and then has none') FROM vms;
+CALL given($$sched_release('high')$$, 'cycle(121)');
+SELECT is(host, 'a', 'until there is room again') FROM vms;
+SELECT is(submit($$'vm', 'cpu=2', priority => 1, options => '{"evict_others": true}'$$), '1:a', 'a submit evicts it too');
+SELECT is(host, NULL, 'and takes its host at once') FROM vms;
 
 SELECT books_balance();
 SELECT * FROM finish();

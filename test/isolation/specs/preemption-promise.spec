@@ -38,6 +38,7 @@ step a_begin    { BEGIN; }
 step stopped    { SELECT sched_report(id, 'interrupted') FROM sched_placements WHERE job = 'victim'; }
 step withdraw   { SELECT sched_release('asker'); }
 step gate       { SELECT FROM sched_alter('asker', gated => true); }
+step ungate     { SELECT FROM sched_alter('asker', gated => false); }
 step a_commit   { COMMIT; }
 step a_rollback { ROLLBACK; }
 
@@ -87,3 +88,7 @@ permutation run stopped c_begin run claim c_commit outcome
 permutation run a_begin withdraw claim a_rollback finish outcome
 permutation run a_begin withdraw a_commit claim outcome
 permutation run a_begin gate a_commit claim outcome
+
+# It stays ended when the gate opens, whether the cycle or the verb is first to remove its row.
+permutation run gate a_begin ungate run a_commit claim outcome
+permutation run gate c_begin run ungate c_commit claim outcome
