@@ -76,42 +76,6 @@ CREATE OR REPLACE VIEW sched_reservations AS
 	LEFT JOIN pg_catalog.unnest(r.hosts) AS host ON true
 	WHERE r.timed_out_at IS NULL AND j.gated IS NOT TRUE;
 
-CREATE OR REPLACE VIEW sched_overview AS
-	-- Name by name, since the fleet may have more of them than one value can.
-	WITH alike AS (
-		SELECT is_use, map, pg_catalog.count(*)::numeric AS hosts
-		FROM sched_host_usage, LATERAL (VALUES (false, allocatable), (true, used)) AS maps (is_use, map)
-		WHERE enabled GROUP BY is_use, map
-	), amounts AS (
-		SELECT name COLLATE "C", pg_catalog.sum(hosts * (map -> name)) FILTER (WHERE NOT is_use) AS offered,
-		       coalesce(pg_catalog.sum(hosts * (map -> name)) FILTER (WHERE is_use), 0.0) AS used
-		FROM alike, pg_catalog.jsonb_object_keys(map::jsonb) AS name
-		GROUP BY name
-	)
-	SELECT item,
-	       pg_catalog.rpad(pg_catalog.repeat('#', CASE WHEN share > 1.0 THEN 20 ELSE share * 20.0 END::integer), 20, '.') AS bar,
-	       (share * 100.0)::bigint AS percent, detail
-	FROM (
-		SELECT 1 AS part, name AS item, used / offered AS share,
-		       pg_catalog.split_part(sched_resources(name, used)::text, '=', 2) || ' of ' ||
-		       pg_catalog.split_part(sched_resources(name, offered)::text, '=', 2) AS detail
-		FROM amounts WHERE offered > 0.0
-		UNION ALL
-		SELECT 2, 'pending', NULL,
-		       pg_catalog.format('%s instance%s of %s job%s', instances, CASE instances WHEN 1 THEN '' ELSE 's' END,
-		                         jobs, CASE jobs WHEN 1 THEN '' ELSE 's' END)
-		FROM (SELECT coalesce(pg_catalog.sum(count - placed), 0) AS instances, pg_catalog.count(*) AS jobs
-		      FROM sched_job_rows WHERE waiting IS NOT NULL) pending
-		UNION ALL
-		SELECT 3, 'reserved', NULL,
-		       coalesce(hosts::text || CASE hosts WHEN 1 THEN ' host for ' ELSE ' hosts for ' END || job, 'nothing')
-		FROM (SELECT pg_catalog.count(DISTINCT host) AS hosts,
-		             CASE WHEN pg_catalog.count(DISTINCT job) > 1 THEN pg_catalog.count(DISTINCT job)::text || ' jobs'::text
-		                  ELSE pg_catalog.min(job) END AS job
-		      FROM sched_reservations) reserved
-	) lines
-	ORDER BY part, item;
-
 CREATE OR REPLACE VIEW sched_guarded_objects AS
 	SELECT pg_catalog.format('TABLE %s', c.oid::regclass) AS object, c.relowner AS owner, c.relacl AS acl
 	FROM pg_extension e
@@ -357,6 +321,7 @@ CREATE TABLE sched_pools (
 	attributes jsonb DEFAULT '{}',
 	enabled boolean NOT NULL DEFAULT true
 );
+CREATE INDEX sched_pools_reach ON sched_pools (topology, domain) WHERE topology IS NOT NULL;
 COMMENT ON TABLE sched_pools IS 'what several hosts draw on: a storage cluster, a subnet, a rack''s power, a licence';
 COMMENT ON COLUMN sched_pools.name IS 'how parts name the pool';
 COMMENT ON COLUMN sched_pools.resource IS 'what it supplies';
@@ -370,9 +335,21 @@ COMMENT ON COLUMN sched_pools.enabled IS 'a disabled pool gains nothing';
 SELECT pg_catalog.pg_extension_config_dump('sched_pools', '');
 
 CREATE FUNCTION sched_pool_check_trigger() RETURNS trigger AS 'MODULE_PATHNAME' LANGUAGE C;
-COMMENT ON FUNCTION sched_pool_check_trigger() IS 'internal: checks a pool by itself, and TRUNCATE';
+COMMENT ON FUNCTION sched_pool_check_trigger() IS 'internal: checks a pool by itself';
 CALL pg_temp.sched_track('sched_pools', 'config');
 CALL pg_temp.sched_add_trigger('sched_pools', 'sched_check', 'BEFORE INSERT OR UPDATE', 'ROW', 'sched_pool_check_trigger()');
+
+CREATE FUNCTION sched_pools_trigger() RETURNS trigger AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON FUNCTION sched_pools_trigger() IS 'internal: checks pools against the work on the hosts that they reach';
+CALL pg_temp.sched_add_trigger('sched_pools', 'sched_truncate', 'BEFORE TRUNCATE', 'STATEMENT', 'sched_pools_trigger()');
+CREATE TRIGGER sched_inserted AFTER INSERT ON sched_pools REFERENCING NEW TABLE new_pools
+	FOR EACH STATEMENT EXECUTE FUNCTION sched_pools_trigger();
+CREATE TRIGGER sched_updated AFTER UPDATE ON sched_pools REFERENCING OLD TABLE old_pools NEW TABLE new_pools
+	FOR EACH STATEMENT EXECUTE FUNCTION sched_pools_trigger();
+CREATE TRIGGER sched_deleted AFTER DELETE ON sched_pools REFERENCING OLD TABLE old_pools
+	FOR EACH STATEMENT EXECUTE FUNCTION sched_pools_trigger();
+ALTER TABLE sched_pools
+	ENABLE ALWAYS TRIGGER sched_inserted, ENABLE ALWAYS TRIGGER sched_updated, ENABLE ALWAYS TRIGGER sched_deleted;
 
 CREATE TABLE sched_device_traits (
 	host text COLLATE "C",
@@ -416,6 +393,55 @@ CREATE VIEW sched_pool_usage AS
 		WHERE p.shares IS NOT NULL AND s.borrowed IS NOT TRUE
 		GROUP BY 1) u ON u.pool = o.name;
 COMMENT ON VIEW sched_pool_usage IS 'how much of each pool is in use';
+
+CREATE OR REPLACE VIEW sched_overview AS
+	-- Name by name, since the fleet may have more of them than one value can.
+	WITH alike AS (
+		SELECT is_use, map, pg_catalog.count(*)::numeric AS hosts
+		FROM sched_host_usage, LATERAL (VALUES (false, allocatable), (true, used)) AS maps (is_use, map)
+		WHERE enabled GROUP BY is_use, map
+	), totals AS (
+		SELECT name COLLATE "C", pg_catalog.sum(hosts * (map -> name)) FILTER (WHERE NOT is_use) AS offered,
+		       coalesce(pg_catalog.sum(hosts * (map -> name)) FILTER (WHERE is_use), 0.0) AS used
+		FROM alike, pg_catalog.jsonb_object_keys(map::jsonb) AS name
+		GROUP BY name
+	), amounts AS (
+		-- What comes from a pool counts for its host too only if that has plain capacity of the resource.
+		SELECT name, offered, used - coalesce(drawn, 0.0) AS used
+		FROM totals LEFT JOIN (
+			SELECT s.resource COLLATE "C" AS name, pg_catalog.sum(s.amount) AS drawn
+			FROM sched_placement_rows p JOIN sched_hosts h ON h.name = p.host,
+			     pg_catalog.jsonb_to_recordset(p.shares) AS s (resource text, amount numeric, pool text)
+			WHERE p.shares IS NOT NULL AND h.enabled AND s.pool IS NOT NULL AND coalesce(h.capacity -> s.resource, 0.0) = 0.0
+			GROUP BY 1) pooled USING (name)
+	), pools AS (
+		SELECT resource AS name, pg_catalog.sum(capacity) AS offered, pg_catalog.sum(used) AS used
+		FROM sched_pool_usage WHERE enabled GROUP BY resource
+	)
+	SELECT item,
+	       pg_catalog.rpad(pg_catalog.repeat('#', CASE WHEN share > 1.0 THEN 20 ELSE share * 20.0 END::integer), 20, '.') AS bar,
+	       (share * 100.0)::bigint AS percent, detail
+	FROM (
+		SELECT 1 AS part, name || suffix AS item, used / offered AS share,
+		       pg_catalog.split_part(sched_resources(name, used)::text, '=', 2) || ' of ' ||
+		       pg_catalog.split_part(sched_resources(name, offered)::text, '=', 2) AS detail
+		FROM (SELECT *, ''::text AS suffix FROM amounts UNION ALL SELECT *, ' in pools' FROM pools) supplies
+		WHERE offered > 0.0
+		UNION ALL
+		SELECT 2, 'pending', NULL,
+		       pg_catalog.format('%s instance%s of %s job%s', instances, CASE instances WHEN 1 THEN '' ELSE 's' END,
+		                         jobs, CASE jobs WHEN 1 THEN '' ELSE 's' END)
+		FROM (SELECT coalesce(pg_catalog.sum(count - placed), 0) AS instances, pg_catalog.count(*) AS jobs
+		      FROM sched_job_rows WHERE waiting IS NOT NULL) pending
+		UNION ALL
+		SELECT 3, 'reserved', NULL,
+		       coalesce(hosts::text || CASE hosts WHEN 1 THEN ' host for ' ELSE ' hosts for ' END || job, 'nothing')
+		FROM (SELECT pg_catalog.count(DISTINCT host) AS hosts,
+		             CASE WHEN pg_catalog.count(DISTINCT job) > 1 THEN pg_catalog.count(DISTINCT job)::text || ' jobs'::text
+		                  ELSE pg_catalog.min(job) END AS job
+		      FROM sched_reservations) reserved
+	) lines
+	ORDER BY part, item;
 
 -- The calendar
 

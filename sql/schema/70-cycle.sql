@@ -114,20 +114,33 @@ CREATE VIEW sched_overview AS
 		SELECT is_use, map, pg_catalog.count(*)::numeric AS hosts
 		FROM sched_host_usage, LATERAL (VALUES (false, allocatable), (true, used)) AS maps (is_use, map)
 		WHERE enabled GROUP BY is_use, map
-	), amounts AS (
+	), totals AS (
 		SELECT name COLLATE "C", pg_catalog.sum(hosts * (map -> name)) FILTER (WHERE NOT is_use) AS offered,
 		       coalesce(pg_catalog.sum(hosts * (map -> name)) FILTER (WHERE is_use), 0.0) AS used
 		FROM alike, pg_catalog.jsonb_object_keys(map::jsonb) AS name
 		GROUP BY name
+	), amounts AS (
+		-- What comes from a pool counts for its host too only if that has plain capacity of the resource.
+		SELECT name, offered, used - coalesce(drawn, 0.0) AS used
+		FROM totals LEFT JOIN (
+			SELECT s.resource COLLATE "C" AS name, pg_catalog.sum(s.amount) AS drawn
+			FROM sched_placement_rows p JOIN sched_hosts h ON h.name = p.host,
+			     pg_catalog.jsonb_to_recordset(p.shares) AS s (resource text, amount numeric, pool text)
+			WHERE p.shares IS NOT NULL AND h.enabled AND s.pool IS NOT NULL AND coalesce(h.capacity -> s.resource, 0.0) = 0.0
+			GROUP BY 1) pooled USING (name)
+	), pools AS (
+		SELECT resource AS name, pg_catalog.sum(capacity) AS offered, pg_catalog.sum(used) AS used
+		FROM sched_pool_usage WHERE enabled GROUP BY resource
 	)
 	SELECT item,
 	       pg_catalog.rpad(pg_catalog.repeat('#', CASE WHEN share > 1.0 THEN 20 ELSE share * 20.0 END::integer), 20, '.') AS bar,
 	       (share * 100.0)::bigint AS percent, detail
 	FROM (
-		SELECT 1 AS part, name AS item, used / offered AS share,
+		SELECT 1 AS part, name || suffix AS item, used / offered AS share,
 		       pg_catalog.split_part(sched_resources(name, used)::text, '=', 2) || ' of ' ||
 		       pg_catalog.split_part(sched_resources(name, offered)::text, '=', 2) AS detail
-		FROM amounts WHERE offered > 0.0
+		FROM (SELECT *, ''::text AS suffix FROM amounts UNION ALL SELECT *, ' in pools' FROM pools) supplies
+		WHERE offered > 0.0
 		UNION ALL
 		SELECT 2, 'pending', NULL,
 		       pg_catalog.format('%s instance%s of %s job%s', instances, CASE instances WHEN 1 THEN '' ELSE 's' END,

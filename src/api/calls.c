@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "api/calls.h"
+#include "base/bytemap.h"
 #include "funcapi.h"
 #include "store/copy/copy.h"
 #include "miscadmin.h"
@@ -116,4 +117,20 @@ HeapTuple
 TriggerNewRow(const TriggerData *trigger)
 {
 	return TRIGGER_FIRED_BY_INSERT(trigger->tg_event) ? trigger->tg_trigtuple : trigger->tg_newtuple;
+}
+
+bool
+IsFirstInStatement(FunctionCallInfo fcinfo, const char *host, const char *resource)
+{
+	FmgrInfo *function = fcinfo->flinfo;
+	char *key = psprintf("%s=%s", resource, host);
+
+	if (!function->fn_extra)
+		function->fn_extra = ByteMapCreate(function->fn_mcxt);
+
+	ByteMapEntry *entry = NameMapEnter(function->fn_extra, key);
+	bool first = !entry->value;
+
+	entry->value = function;
+	return first;
 }

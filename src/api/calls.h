@@ -35,4 +35,7 @@ extern TriggerData *TriggerCall(FunctionCallInfo fcinfo);
 extern HeapTuple TriggerOldRow(const TriggerData *trigger);
 extern HeapTuple TriggerNewRow(const TriggerData *trigger);
 
+/* Row triggers run when all rows have been written, so what holds for a host need be checked only once. */
+extern bool IsFirstInStatement(FunctionCallInfo fcinfo, const char *host, const char *resource);
+
 #endif

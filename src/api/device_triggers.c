@@ -12,6 +12,7 @@
 #include "store/access/restore.h"
 #include "store/shapes.h"
 #include "store/access/statements.h"
+#include "store/traits.h"
 #include "utils/builtins.h"
 #include "utils/rel.h"
 
@@ -36,23 +37,6 @@ sched_device_check_trigger(PG_FUNCTION_ARGS)
 			return PointerGetDatum(tuple);
 	RowSetText(&row, DEVICE_RESOURCE, DeviceCheck(&row));
 	return PointerGetDatum(heap_form_tuple(RelationGetDescr(trigger->tg_relation), row.values, row.nulls));
-}
-
-/* Row triggers run when all rows have been written, so what holds for a host need be checked only once. */
-static bool
-IsFirstInStatement(FunctionCallInfo fcinfo, const char *host, const char *resource)
-{
-	FmgrInfo *function = fcinfo->flinfo;
-	char *key = psprintf("%s=%s", resource, host);
-
-	if (!function->fn_extra)
-		function->fn_extra = ByteMapCreate(function->fn_mcxt);
-
-	ByteMapEntry *entry = NameMapEnter(function->fn_extra, key);
-	bool first = !entry->value;
-
-	entry->value = function;
-	return first;
 }
 
 static bool
@@ -84,7 +68,22 @@ GuardHost(const RowWork *work)
 static void
 CheckDeleted(const RowWork *work)
 {
-	DeviceCheckDeparture(DeviceOfWork(work), true);
+	const Row *row = DeviceOfWork(work);
+
+	DeviceCheckDeparture(row, true);
+	TraitsFollow(RowText(row, DEVICE_HOST), RowText(row, DEVICE_NAME), NULL, NULL);
+}
+
+/* The work has the row before the update, and the names after it. */
+static void
+TakeTraitsAlong(const RowWork *work)
+{
+	const Row *row = DeviceOfWork(work);
+	const char *host = RowText(row, DEVICE_HOST);
+	const char *device = RowText(row, DEVICE_NAME);
+
+	if (strcmp(host, work->host) != 0 || strcmp(device, work->new_name) != 0)
+		TraitsFollow(host, device, work->host, work->new_name);
 }
 
 /* For the row before, and the row after, an update that made it another device. */
@@ -123,7 +122,11 @@ sched_devices_trigger(PG_FUNCTION_ARGS)
 	if (tuples[0])
 		StatementPostpone((RowWork){tuples[1] ? CheckRenamed : CheckDeleted, .tuple = tuples[0]});
 	if (tuples[0] && tuples[1])
+	{
 		StatementPostpone((RowWork){CheckRenamed, .tuple = tuples[1]});
+		StatementPostpone((RowWork){TakeTraitsAlong, RowText(&rows[1], DEVICE_HOST),
+		                            RowText(&rows[1], DEVICE_NAME), tuples[0]});
+	}
 	if (tuples[1] &&
 	    IsFirstInStatement(fcinfo, RowText(&rows[1], DEVICE_HOST), RowText(&rows[1], DEVICE_RESOURCE)))
 		StatementPostpone((RowWork){CheckArrived, .tuple = tuples[1]});

@@ -9,7 +9,11 @@
 #include "store/access/restore.h"
 #include "store/access/statements.h"
 #include "store/devices.h"
-#include "store/pools.h"
+#include "base/names.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "store/copy/copy.h"
+#include "store/reach.h"
 #include "store/traits.h"
 #include "utils/rel.h"
 
@@ -29,14 +33,70 @@ sched_pool_check_trigger(PG_FUNCTION_ARGS)
 	for (int column = POOL_NAME; column <= POOL_CAPACITY; column++)
 		if (row.nulls[column])
 			return PointerGetDatum(tuple);
-	RowSetText(&row, POOL_RESOURCE, PoolFromRow(FleetCreate(CurrentMemoryContext), &row)->resource->name);
+
+	const Pool *pool = PoolFromRow(FleetCreate(CurrentMemoryContext), &row);
+
+	TraitsWarn(&pool->traits, (Subject){"pool", pool->key->name});
+	RowSetText(&row, POOL_RESOURCE, pool->resource->name);
 	return PointerGetDatum(heap_form_tuple(RelationGetDescr(trigger->tg_relation), row.values, row.nulls));
+}
+
+static List *
+PoolsIn(const TriggerData *trigger, Tuplestorestate *rows)
+{
+	if (!rows)
+		return NIL;
+
+	Fleet *keys = FleetCreate(CurrentMemoryContext);
+	TupleTableSlot *slot =
+	    MakeSingleTupleTableSlot(RelationGetDescr(trigger->tg_relation), &TTSOpsMinimalTuple);
+	List *pools = NIL;
+	Row row;
+
+	/* A read pointer of our own, since a user's trigger may read the same rows. */
+	tuplestore_select_read_pointer(rows, tuplestore_alloc_read_pointer(rows, EXEC_FLAG_REWIND));
+	tuplestore_rescan(rows);
+	while (tuplestore_gettupleslot(rows, true, false, slot))
+	{
+		CHECK_FOR_INTERRUPTS();
+		RowFromTuple(&row, &pools_table, trigger->tg_relation, ExecCopySlotHeapTuple(slot));
+		pools = lappend(pools, PoolFromRow(keys, &row));
+	}
+	ExecDropSingleTupleTableSlot(slot);
+	return pools;
+}
+
+/* Once for each statement, since it goes through all the hosts. */
+PG_FUNCTION_INFO_V1(sched_pools_trigger);
+Datum
+sched_pools_trigger(PG_FUNCTION_ARGS)
+{
+	TriggerData *trigger = TriggerCall(fcinfo);
+
+	if (WriteIsReplayed(trigger->tg_event))
+		return PointerGetDatum(NULL);
+	if (TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event))
+	{
+		CopyCheckWrite(trigger->tg_relation);
+		ReachCheckTruncate();
+		return PointerGetDatum(NULL);
+	}
+	if (trigger->tg_newtable)
+		PoolsCheckCount((int) Min(tuplestore_tuple_count(trigger->tg_newtable), PG_INT32_MAX));
+	ReachCheckPools(PoolsIn(trigger, trigger->tg_oldtable), PoolsIn(trigger, trigger->tg_newtable));
+	return PointerGetDatum(NULL);
 }
 
 static void
 GuardHostOfTraits(const RowWork *work)
 {
 	DevicesChanged(work->host, true);
+}
+
+static void
+CheckDeviceOfTraits(const RowWork *work)
+{
+	TraitsCheckDevice(work->host, work->new_name);
 }
 
 PG_FUNCTION_INFO_V1(sched_traits_trigger);
@@ -51,8 +111,19 @@ sched_traits_trigger(PG_FUNCTION_ARGS)
 		if (tuples[i])
 		{
 			RowFromTuple(&row, &traits_table, trigger->tg_relation, tuples[i]);
-			TraitsFromRow(FleetCreate(CurrentMemoryContext), &row, TRAITS_TAGS, "device");
-			StatementPostpone((RowWork){GuardHostOfTraits, RowText(&row, TRAITS_HOST)});
+			NameCheck(RowText(&row, TRAITS_HOST), "host");
+			if (IsFirstInStatement(fcinfo, RowText(&row, TRAITS_HOST), ""))
+				StatementPostpone((RowWork){GuardHostOfTraits, RowText(&row, TRAITS_HOST)});
 		}
+	if (!tuples[1])
+		return PointerGetDatum(NULL);
+
+	const char *device = RowText(&row, TRAITS_DEVICE);
+	Traits traits = TraitsFromRow(FleetCreate(CurrentMemoryContext), &row, TRAITS_TAGS, "device");
+
+	NameCheck(device, "device");
+	TraitsWarn(&traits, (Subject){"device", device});
+	if (!WriteIsReplayed(trigger->tg_event))
+		StatementPostpone((RowWork){CheckDeviceOfTraits, RowText(&row, TRAITS_HOST), device});
 	return PointerGetDatum(NULL);
 }

@@ -20,6 +20,9 @@
 #include "store/access/triggers.h"
 #include "store/copy/backlog.h"
 #include "store/leases.h"
+#include "store/reach.h"
+#include "store/access/restore.h"
+#include "access/table.h"
 
 PG_FUNCTION_INFO_V1(sched_statement_trigger);
 Datum
@@ -82,6 +85,18 @@ GuardHost(const RowWork *work)
 	TotalsTouch(work->new_name);
 }
 
+/* The work has the host's row before its update. */
+static void
+CheckReach(const RowWork *work)
+{
+	Relation relation = TableOpen(&hosts_table, AccessShareLock);
+	Row row;
+
+	RowFromTuple(&row, &hosts_table, relation, work->tuple);
+	table_close(relation, NoLock);
+	ReachCheckHost(work->host, RowVarlena(&row, HOST_ATTRIBUTES));
+}
+
 PG_FUNCTION_INFO_V1(sched_hosts_trigger);
 Datum
 sched_hosts_trigger(PG_FUNCTION_ARGS)
@@ -111,6 +126,9 @@ sched_hosts_trigger(PG_FUNCTION_ARGS)
 		StatementPostpone((RowWork){GuardHost, old_name, new_name});
 	else if (update == UPDATE_OF_ATTRIBUTES)
 		ChangeNote(CHANGE_ATTRIBUTES, new_name, NULL);
+	if (old_name && new_name && update != UPDATE_OF_NOTHING && !SessionIsReplica() &&
+	    ReachDiffers(RowVarlena(&old_row, HOST_ATTRIBUTES), RowVarlena(&row, HOST_ATTRIBUTES)))
+		StatementPostpone((RowWork){CheckReach, new_name, .tuple = TriggerOldRow(trigger)});
 	return PointerGetDatum(NULL);
 }
 

@@ -13,6 +13,8 @@
 #include "store/devices.h"
 #include "store/hosts.h"
 #include "store/access/restore.h"
+#include "store/placements.h"
+#include "store/reach.h"
 #include "store/totals.h"
 #include "store/traits.h"
 #include "utils/memutils.h"
@@ -214,8 +216,8 @@ DeviceCheckDeparture(const Row *row, bool was_deleted)
 }
 
 /*
- * Refuses a new device while the host's work uses the resource on no device. That work may be on any of them,
- * so none could be promised to other work.
+ * Refuses a new device while the host's work uses the resource on no device or pool. That work may be on any
+ * of them, so none could be promised to other work.
  */
 void
 DeviceCheckArrival(const Row *row)
@@ -227,7 +229,9 @@ DeviceCheckArrival(const Row *row)
 	int64 used = AmountIn(tally, resource);
 	ListCell *cell;
 
-	if (used == 0)
+	if (used > 0)
+		used -= DrawnFromPools(PlacementsOnHost(host, SnapshotSelf), resource->name);
+	if (used <= 0)
 		return;
 	foreach (cell, DevicesOfHost(keys, host, SnapshotSelf))
 		if (((Device *) lfirst(cell))->resource == resource &&
@@ -274,6 +278,7 @@ DevicesCheckTruncate(void)
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
+	TraitsRemoveAll();
 }
 
 /* Moves a host's devices to its new name, or deletes them if that is NULL. */
@@ -295,6 +300,7 @@ HandOver(const char *old_name, const char *new_name)
 		else
 			RowDelete(&devices_table, &scan.row.tid);
 	}
+	TraitsFollow(old_name, NULL, new_name, NULL);
 	if (new_name)
 		ChangeNote(CHANGE_HOST, new_name, NULL);
 }
@@ -323,6 +329,7 @@ DevicesRemoveAll(void)
 	CommandCounterIncrement();
 	for (ScanAll(&scan, &devices_table, SnapshotSelf); ScanNext(&scan);)
 		RowDelete(&devices_table, &scan.row.tid);
+	TraitsRemoveAll();
 }
 
 /* Reports the host's devices that are overbooked, or in use without existing. */

@@ -1,14 +1,22 @@
 /*
  * pools.c
- *	  The table sched_pools: reading it, and keeping it in agreement with hosts and placements.
+ *	  The table sched_pools.
  */
 #include "postgres.h"
 
 #include "base/names.h"
 #include "store/pools.h"
 #include "store/traits.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
 
-Table pools_table = {"sched_pools", "ttnttbTjb", {"sched_pools_pkey"}};
+enum
+{
+	BY_NAME,
+	BY_REACH
+};
+
+Table pools_table = {"sched_pools", "ttnttbTjb", {"sched_pools_pkey", "sched_pools_reach"}};
 
 static void
 CheckReach(const Pool *pool)
@@ -57,7 +65,7 @@ PoolRead(Fleet *keys, const char *name, Snapshot snapshot)
 	Pool *pool = NULL;
 	RowScan scan;
 
-	for (ScanName(&scan, &pools_table, 0, POOL_NAME, snapshot, name); ScanNext(&scan);)
+	for (ScanName(&scan, &pools_table, BY_NAME, POOL_NAME, snapshot, name); ScanNext(&scan);)
 		pool = PoolFromRow(keys, &scan.row);
 	return pool;
 }
@@ -73,4 +81,100 @@ PoolsRead(Fleet *keys, Snapshot snapshot)
 	for (ScanAll(&scan, &pools_table, snapshot); ScanNext(&scan);)
 		pools = lappend(pools, PoolFromRow(keys, &scan.row));
 	return PoolsCreate(pools);
+}
+
+/* One step through the index for each, however many pools share it. */
+List *
+PoolTopologies(void)
+{
+	List *topologies = NIL;
+
+	if (!TableExists(&pools_table))
+		return NIL;
+	for (;;)
+	{
+		ScanKeyData key;
+		RowScan scan;
+
+		ScanKeyInit(&key, POOL_TOPOLOGY + 1, BTGreaterStrategyNumber, F_TEXT_GT,
+		            CStringGetTextDatum(topologies != NIL ? llast(topologies) : ""));
+		ScanIndex(&scan, &pools_table, BY_REACH, SnapshotSelf, 1, &key);
+		if (!ScanNext(&scan))
+			return topologies;
+		topologies = lappend(topologies, RowText(&scan.row, POOL_TOPOLOGY));
+		ScanEnd(&scan);
+	}
+}
+
+List *
+PoolsOfDomain(const char *topology, const char *domain)
+{
+	Fleet *keys = FleetCreate(CurrentMemoryContext);
+	List *pools = NIL;
+	ScanKeyData reach[2];
+	RowScan scan;
+
+	KeyText(&reach[0], POOL_TOPOLOGY, topology);
+	KeyText(&reach[1], POOL_DOMAIN, domain);
+	for (ScanIndex(&scan, &pools_table, BY_REACH, SnapshotSelf, 2, reach); ScanNext(&scan);)
+		pools = lappend(pools, PoolFromRow(keys, &scan.row));
+	return pools;
+}
+
+static void
+CheckLimit(int count, int limit, const char *problem)
+{
+	if (count > limit)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("%s", problem),
+		        errdetail("There are %d, and the limit is %d.", count, limit));
+}
+
+void
+PoolsCheckCount(int count)
+{
+	CheckLimit(count, POOLS_MAX_COUNT, "too many pools");
+}
+
+void
+PoolsCheckTopologies(void)
+{
+	CheckLimit(list_length(PoolTopologies()), POOLS_MAX_TOPOLOGIES, "pools have too many topologies");
+}
+
+/* A host may lie in the fullest domain of each topology. */
+static int
+MostInReach(const ResourcePools *pools)
+{
+	int most = list_length(pools->everywhere);
+
+	foreach_ptr (PoolTier, tier, pools->tiers)
+		most += tier->most_in_domain;
+	return most;
+}
+
+void
+PoolsCheckLimits(const Pools *pools)
+{
+	if (!pools)
+		return;
+	PoolsCheckCount(list_length(pools->all));
+	foreach_ptr (ResourcePools, alike, pools->resources)
+		CheckLimit(MostInReach(alike), POOLS_MAX_IN_REACH,
+		           psprintf("too many pools of \"%s\" could reach one host", alike->resource->name));
+}
+
+void
+PoolsAudit(const Fleet *fleet, FindingReporter report, void *arg)
+{
+	foreach_ptr (Pool, pool, fleet->config->pools ? fleet->config->pools->all : NIL)
+	{
+		const char *resource = pool->resource->name;
+
+		if (PoolUsed(fleet, pool) > pool->capacity)
+			report("overbooked", pool->key->name,
+			       psprintf("pool has %s=%s in use, and a capacity of %s", resource,
+			                AmountToText(resource, PoolUsed(fleet, pool)),
+			                AmountToText(resource, pool->capacity)),
+			       arg);
+	}
 }

@@ -1,12 +1,13 @@
 /*
  * pools.h
- *	  The table sched_pools: reading it, and keeping it in agreement with hosts and placements.
+ *	  The table sched_pools.
  */
 #ifndef SCHEDPG_STORE_POOLS_H
 #define SCHEDPG_STORE_POOLS_H
 
 #include "engine/fleet/pools.h"
 #include "store/access/tables.h"
+#include "store/findings.h"
 
 enum
 {
@@ -29,5 +30,14 @@ extern Pool *PoolFromRow(Fleet *keys, const Row *row);
 /* Both return NULL if there is none. */
 extern Pool *PoolRead(Fleet *keys, const char *name, Snapshot snapshot);
 extern Pools *PoolsRead(Fleet *keys, Snapshot snapshot);
+
+/* By the latest rows: the names of the topologies that pools have, and the pools of one domain. */
+extern List *PoolTopologies(void);
+extern List *PoolsOfDomain(const char *topology, const char *domain);
+
+extern void PoolsCheckCount(int count);
+extern void PoolsCheckTopologies(void);
+extern void PoolsCheckLimits(const Pools *pools);
+extern void PoolsAudit(const Fleet *fleet, FindingReporter report, void *arg);
 
 #endif

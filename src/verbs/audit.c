@@ -16,7 +16,9 @@
 #include "store/devices.h"
 #include "store/groups.h"
 #include "store/placements.h"
+#include "store/reach.h"
 #include "store/totals.h"
+#include "store/traits.h"
 #include "store/access/triggers.h"
 #include "store/jobs.h"
 #include "store/worker.h"
@@ -25,7 +27,7 @@
 static char *
 DescribeAmount(const Key *key, int64 amount)
 {
-	if (key->kind != KEY_RESOURCE && key->kind != KEY_DEVICE)
+	if (key->kind != KEY_RESOURCE && key->kind != KEY_DEVICE && key->kind != KEY_POOL)
 		return psprintf("%lld", (long long) amount);
 	return AmountToText(key->name, amount);
 }
@@ -57,6 +59,20 @@ CheckTotals(Audit *audit, const Row *row)
 	CompareTotals(audit, &stored);
 }
 
+/* What the host's work has of a resource from pools, unless the host's plain capacity is charged for it too.
+ */
+static Amount
+ChargedToPoolsAlone(const Host *host, const char *resource)
+{
+	bool has_devices = false;
+
+	for (int i = 0; host->devices && i < host->devices->count; i++)
+		has_devices |= strcmp(host->devices->items[i].resource->name, resource) == 0;
+	if (!has_devices && ResourcesGet(host->allocatable, resource) > 0)
+		return 0;
+	return DrawnFromPools(PlacementsOnHost(host->name, GetActiveSnapshot()), resource);
+}
+
 static void
 CheckHost(Audit *audit, int slot)
 {
@@ -69,10 +85,13 @@ CheckHost(Audit *audit, int slot)
 	{
 		const char *name = ResourceName(used, i);
 		Amount has = ResourcesGet(host->allocatable, name) + DevicesDisabledCapacity(host->devices, name);
+		Amount uses = ResourceAmount(used, i);
 
-		if (ResourceAmount(used, i) > has)
-			AuditReport(audit, "overbooked", host->name, "uses %s=%s of %s", name,
-			            AmountToText(name, ResourceAmount(used, i)), AmountToText(name, has));
+		if (uses > has)
+			uses -= ChargedToPoolsAlone(host, name);
+		if (uses > has)
+			AuditReport(audit, "overbooked", host->name, "uses %s=%s of %s", name, AmountToText(name, uses),
+			            AmountToText(name, has));
 	}
 	if (HostUsed(audit->fleet, slot, FleetKey(audit->fleet, KEY_STATE, STATE_EXCLUSIVE)) > 0 &&
 	    HostInstances(audit->fleet, slot) > 1)
@@ -113,6 +132,7 @@ CheckPlacement(Audit *audit, const Row *row)
 		            placement->instance, placement->host);
 	if (!JobRead(placement->job, GetActiveSnapshot()))
 		AuditReport(audit, "placement", placement->job, "instance %d belongs to no job", placement->instance);
+	ReachAudit(audit->fleet, placement, audit->report, audit->arg);
 }
 
 static void
@@ -176,5 +196,7 @@ AuditAll(Audit *audit)
 	TriggersAudit(audit->report, audit->arg);
 	AdditionsAudit(audit->report, audit->arg);
 	DevicesAudit(audit->fleet, audit->report, audit->arg);
+	TraitsAudit(audit->fleet, audit->report, audit->arg);
+	PoolsAudit(audit->fleet, audit->report, audit->arg);
 	GroupsAudit(audit->fleet, audit->report, audit->arg);
 }

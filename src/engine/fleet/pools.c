@@ -40,9 +40,11 @@ AddToResource(ResourcePools *pools, Pool *pool)
 		return;
 	}
 
-	ByteMapEntry *entry = NameMapEnter(TierEnter(pools, pool->topology)->by_domain, pool->domain);
+	PoolTier *tier = TierEnter(pools, pool->topology);
+	ByteMapEntry *entry = NameMapEnter(tier->by_domain, pool->domain);
 
 	entry->value = lappend(entry->value, pool);
+	tier->most_in_domain = Max(tier->most_in_domain, list_length(entry->value));
 }
 
 Pools *
@@ -61,7 +63,7 @@ PoolsCreate(List *pools)
 
 		CHECK_FOR_INTERRUPTS();
 		if (!entry->value)
-			entry->value = palloc0(sizeof(ResourcePools));
+			index->resources = lappend(index->resources, entry->value = palloc0(sizeof(ResourcePools)));
 		AddToResource(entry->value, pool);
 		NameMapEnter(index->by_name, pool->key->name)->value = pool;
 	}

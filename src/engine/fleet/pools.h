@@ -11,6 +11,10 @@
 #include "engine/config.h"
 #include "engine/fleet/fleet.h"
 
+#define POOLS_MAX_COUNT 100000
+#define POOLS_MAX_TOPOLOGIES 64
+#define POOLS_MAX_IN_REACH 1024 /* of one resource and one host */
+
 /* What a part can tell a device or a pool by. The fleet shares equal values, so they compare by address. */
 typedef struct Traits
 {
@@ -35,6 +39,7 @@ typedef struct PoolTier
 {
 	const char *topology;
 	ByteMap *by_domain; /* a List of Pool, in order of name */
+	int most_in_domain;
 } PoolTier;
 
 /* The pools of one resource, disabled ones included. The lists of Pool are in order of name. */
@@ -51,6 +56,7 @@ typedef struct Pools
 	List *all; /* in order of name */
 	ByteMap *by_name;
 	ByteMap *by_resource; /* ResourcePools */
+	List *resources;      /* the same */
 } Pools;
 
 /* Indexes a list of Pool, which it sorts and keeps. Returns NULL for an empty one. */

@@ -11,6 +11,7 @@ CREATE TABLE sched_pools (
 	attributes jsonb DEFAULT '{}',
 	enabled boolean NOT NULL DEFAULT true
 );
+CREATE INDEX sched_pools_reach ON sched_pools (topology, domain) WHERE topology IS NOT NULL;
 COMMENT ON TABLE sched_pools IS 'what several hosts draw on: a storage cluster, a subnet, a rack''s power, a licence';
 COMMENT ON COLUMN sched_pools.name IS 'how parts name the pool';
 COMMENT ON COLUMN sched_pools.resource IS 'what it supplies';
@@ -24,9 +25,21 @@ COMMENT ON COLUMN sched_pools.enabled IS 'a disabled pool gains nothing';
 SELECT pg_catalog.pg_extension_config_dump('sched_pools', '');
 
 CREATE FUNCTION sched_pool_check_trigger() RETURNS trigger AS 'MODULE_PATHNAME' LANGUAGE C;
-COMMENT ON FUNCTION sched_pool_check_trigger() IS 'internal: checks a pool by itself, and TRUNCATE';
+COMMENT ON FUNCTION sched_pool_check_trigger() IS 'internal: checks a pool by itself';
 CALL pg_temp.sched_track('sched_pools', 'config');
 CALL pg_temp.sched_add_trigger('sched_pools', 'sched_check', 'BEFORE INSERT OR UPDATE', 'ROW', 'sched_pool_check_trigger()');
+
+CREATE FUNCTION sched_pools_trigger() RETURNS trigger AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON FUNCTION sched_pools_trigger() IS 'internal: checks pools against the work on the hosts that they reach';
+CALL pg_temp.sched_add_trigger('sched_pools', 'sched_truncate', 'BEFORE TRUNCATE', 'STATEMENT', 'sched_pools_trigger()');
+CREATE TRIGGER sched_inserted AFTER INSERT ON sched_pools REFERENCING NEW TABLE new_pools
+	FOR EACH STATEMENT EXECUTE FUNCTION sched_pools_trigger();
+CREATE TRIGGER sched_updated AFTER UPDATE ON sched_pools REFERENCING OLD TABLE old_pools NEW TABLE new_pools
+	FOR EACH STATEMENT EXECUTE FUNCTION sched_pools_trigger();
+CREATE TRIGGER sched_deleted AFTER DELETE ON sched_pools REFERENCING OLD TABLE old_pools
+	FOR EACH STATEMENT EXECUTE FUNCTION sched_pools_trigger();
+ALTER TABLE sched_pools
+	ENABLE ALWAYS TRIGGER sched_inserted, ENABLE ALWAYS TRIGGER sched_updated, ENABLE ALWAYS TRIGGER sched_deleted;
 
 CREATE TABLE sched_device_traits (
 	host text COLLATE "C",
