@@ -38,6 +38,13 @@ LineRoomOn(const Line *line, const uint64 *hosts)
 	return most;
 }
 
+/* A reservation may keep the fellow members of its job's placement groups from any host. */
+static const uint64 *
+HostsHeldBy(const Fleet *fleet, Reservation *reservation)
+{
+	return reservation->groups ? fleet->present : ReservedHosts(fleet, reservation);
+}
+
 static void
 AddOffer(Sieve *sieve, Footprint offer)
 {
@@ -92,7 +99,7 @@ LineMeasureOffers(Line *line)
 	/* A job that a reservation held off may have come before it since. */
 	foreach_ptr (Reservation, reservation, fleet->reservations)
 		if (reservation->rooms && bms_is_member(reservation->number, line->precedes))
-			AddOffer(sieve, LineRoomOn(line, ReservedHosts(fleet, reservation)));
+			AddOffer(sieve, LineRoomOn(line, HostsHeldBy(fleet, reservation)));
 	for (int block = 0; block < FleetBlocks(fleet) && !sieve->takes_parked; block++)
 		foreach_bit (bit, (line->backlog->offered[block] | fleet->freed[block]) & fleet->enabled[block])
 		{
@@ -130,7 +137,7 @@ NoteReservations(Backlog *backlog, Fleet *fleet)
 	backlog->reservations_hash = hash;
 	foreach_ptr (Reservation, reservation, fleet->reservations)
 	{
-		const uint64 *hosts = ReservedHosts(fleet, reservation);
+		const uint64 *hosts = HostsHeldBy(fleet, reservation);
 		PendingJob *target = BacklogFind(backlog, reservation->job);
 
 		for (int block = 0; block < FleetBlocks(fleet); block++)

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "base/errors.h"
+#include "common/hashfn.h"
 #include "common/string.h"
 #include "cycle/actions.h"
 #include "cycle/line.h"
@@ -47,6 +48,7 @@ typedef struct Attempt
 	Batch *batch;
 	Preemption preemption;
 	SchedPlan *plan;
+	bool may_gain_by_waiting;
 	const Reservation *broken_promise; /* the job would not fit in it even without those that are stopping */
 } Attempt;
 
@@ -85,10 +87,52 @@ Choose(Attempt *attempt, Line *line, Problem *problem)
 	Preemption preemption = {.view = line->view, .problem = problem, .wants = WantsOf(problem)};
 	Asker *asker = ViewAsker(line->view, preemption.wants);
 
-	if (!AskerHasPrey(asker) || !PreemptionChoose(&preemption, asker))
-		return false;
-	attempt->preemption = preemption;
-	return true;
+	bool found = AskerHasPrey(asker) && PreemptionChoose(&preemption, asker);
+
+	attempt->may_gain_by_waiting = AskerMetMinRuntime(asker);
+	if (found)
+		attempt->preemption = preemption;
+	return found;
+}
+
+/*
+ * A hash of all that decides whether the job finds victims: the hosts, the running work, the queues, the
+ * reservations and its place among them. It is 0 if the answer may also depend on something else.
+ */
+static uint64
+Circumstances(Line *line, const Waiting *waiting, const Problem *step)
+{
+	Fleet *fleet = line->view->fleet;
+
+	if (fleet->plain || fleet->config->windows || waiting->job->gang || waiting->request->groups ||
+	    waiting->class->runs_plugins)
+		return 0;
+	for (int block = 0; step->allowed && block < FleetBlocks(fleet); block++)
+		if (fleet->present[block] & ~step->allowed[block])
+			return 0;
+
+	/* These two come first, since they may load sections. */
+	uint64 hash = ResidentsOf(fleet)->version;
+
+	ViewQueues(line->view);
+	hash = HashPair(HashPair(hash, SectionsLoaded(fleet)), InventoryEpoch(fleet));
+	return HashPair(hash, bms_hash_value(waiting->precedes));
+}
+
+static void
+NoteNoVictims(PendingJob *entry, uint64 circumstances)
+{
+	if (entry->obstacle)
+		pfree(entry->obstacle);
+	entry->obstacle = NULL;
+	entry->no_victims_in = circumstances;
+}
+
+static bool
+HasSoughtInVain(Line *line, const Waiting *waiting, const Problem *step)
+{
+	return waiting->entry->no_victims_in != 0 &&
+	       waiting->entry->no_victims_in == Circumstances(line, waiting, step);
 }
 
 /* The same problem for another number of instances of its one job. */
@@ -141,8 +185,13 @@ PlanPreemption(Line *line, Waiting *waiting, Problem *step, void *arg)
 	if (promise && PreemptionIsUnderWay(line->view, step))
 		return false;
 	attempt->broken_promise = promise;
-	if (!Choose(attempt, line, step))
+	if (HasSoughtInVain(line, waiting, step))
 		return false;
+	if (!Choose(attempt, line, step))
+	{
+		NoteNoVictims(waiting->entry, attempt->may_gain_by_waiting ? 0 : Circumstances(line, waiting, step));
+		return false;
+	}
 	if (step->count == 1 && !waiting->request->overrides)
 		ChooseForMore(attempt, line, waiting, step);
 	attempt->plan = PlanCreateOn(attempt->batch->plan);
@@ -401,8 +450,13 @@ HostsOfUse(const Problem *step)
 
 /* What keeps the job from preempting. NULL if nothing does, or if all that runs has as good a claim. */
 static const char *
-Obstacle(Line *line, const Problem *step, TimestampTz may_preempt_at)
+Obstacle(Line *line, const Waiting *waiting, const Problem *step, TimestampTz may_preempt_at)
 {
+	bool is_in_vain = may_preempt_at <= step->fleet->now && HasSoughtInVain(line, waiting, step);
+
+	if (is_in_vain && waiting->entry->obstacle)
+		return waiting->entry->obstacle;
+
 	Problem problem = ProblemCopy(step);
 	Preemption preemption = {.view = line->view, .problem = &problem, .wants = WantsOf(step)};
 	Asker *asker = ViewAsker(line->view, preemption.wants);
@@ -412,12 +466,16 @@ Obstacle(Line *line, const Problem *step, TimestampTz may_preempt_at)
 		return "its option evict_others is false";
 	if (has_prey && may_preempt_at > step->fleet->now)
 		return "its preemption.delay is not over";
-	if (has_prey && PreemptionChoose(&preemption, asker))
+	if (has_prey && !is_in_vain && PreemptionChoose(&preemption, asker))
 		return NULL;
 
 	const char *obstacle = AskerObstacle(asker, step->met_quota ? NULL : HostsOfUse(step));
 
-	return obstacle || !has_prey ? obstacle : "the work that it may evict would not make room for it";
+	if (!obstacle && has_prey)
+		obstacle = "the work that it may evict would not make room for it";
+	if (obstacle && is_in_vain && !AskerMetMinRuntime(asker))
+		waiting->entry->obstacle = MemoryContextStrdup(line->backlog->context, obstacle);
+	return obstacle;
 }
 
 /* The same, found once for each kind of job. */
@@ -430,7 +488,7 @@ PreemptionRemark(Line *line, Waiting *waiting, const Problem *step)
 
 	if (!known->value)
 	{
-		const char *obstacle = Obstacle(line, step, at);
+		const char *obstacle = Obstacle(line, waiting, step, at);
 
 		known->value = MemoryContextStrdup(line->context, obstacle ? obstacle : "");
 	}

@@ -59,7 +59,7 @@ SupposeStopped(Absences *absences)
 	foreach_ptr (Leavers, leavers, ResidentsOf(absences->fleet)->leavers)
 		for (int i = 0; i < leavers->count; i++)
 		{
-			placements = lappend(placements, PlacementRead(leavers->ids[i], FleetSnapshot(absences->fleet)));
+			placements = lappend(placements, &leavers->placements[i]);
 			AbsenceAdd(absences, llast(placements));
 		}
 	return placements;

@@ -196,10 +196,10 @@ LoadReservations(Fleet *fleet, Snapshot snapshot)
 		if (!job)
 			continue;
 		ReadJobs(reservation, job, snapshot);
-		reservation->number = list_length(in_force);
 		reservation->placements_on = PlacementsOn;
 		in_force = lappend(in_force, reservation);
 	}
+	ReservationsIndex(in_force);
 	return in_force;
 }
 

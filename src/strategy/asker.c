@@ -279,6 +279,12 @@ AskerHasPrey(Asker *asker)
 	return asker->has_prey;
 }
 
+bool
+AskerMetMinRuntime(const Asker *asker)
+{
+	return asker->met_min_runtime;
+}
+
 int
 AskerForkDepth(const Asker *asker, const Pile *pile)
 {
@@ -363,7 +369,10 @@ InstanceBar(Asker *asker, const Instance *instance)
 		return BAR_MOVING;
 	if (queue && queue->preemption_min_runtime &&
 	    TimeAfter(instance->since, queue->preemption_min_runtime) > asker->fleet->now)
+	{
+		asker->met_min_runtime = true;
 		return BAR_MIN_RUNTIME;
+	}
 	return BAR_NONE;
 }
 

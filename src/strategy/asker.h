@@ -50,6 +50,7 @@ struct Asker
 	Cover *cover_after;  /* with it */
 	Prospect *prospects; /* by pile */
 	bool has_rivals;
+	bool met_min_runtime;
 	bool has_prey;
 	ByteMap *units;
 	ByteMap *placements;

@@ -48,8 +48,10 @@ typedef struct PendingJob
 
 	/* What cycles have learnt. Call BacklogTouch after changing any. */
 	bool is_parked;
-	bool is_in_review;  /* it is to be explained again, whatever has changed */
-	uint64 hopeless_in; /* the InventoryEpoch in which freeing hosts would not start it, or 0 */
+	bool is_in_review;    /* it is to be explained again, whatever has changed */
+	uint64 hopeless_in;   /* the InventoryEpoch in which freeing hosts would not start it, or 0 */
+	uint64 no_victims_in; /* a hash of the circumstances in which it found no victims, or 0 */
+	char *obstacle;       /* why it found none, or NULL if that is not known yet */
 
 	/* For whoever goes through the backlog: "visitor" is theirs while "visit" is their number. */
 	uint64 visit;

@@ -256,12 +256,16 @@ static void
 AddLeavers(Residents *residents, const char *job, const List *placements, int count)
 {
 	MemoryContext caller = MemoryContextSwitchTo(residents->context);
-	Leavers *leavers = palloc0(offsetof(Leavers, ids) + sizeof(int64) * count);
+	Leavers *leavers = palloc0(offsetof(Leavers, placements) + sizeof(Placement) * count);
+	ByteMapEntry *entry = NameMapEnter(residents->leavers_by_job, job);
 
 	foreach_ptr (Placement, placement, placements)
 		if (placement->state == PLACEMENT_STOPPING)
-			leavers->ids[leavers->count++] = placement->id;
-	NameMapEnter(residents->leavers_by_job, job)->value = leavers;
+		{
+			PlacementCopy(&leavers->placements[leavers->count], placement);
+			leavers->placements[leavers->count++].job = entry->key.data;
+		}
+	entry->value = leavers;
 	residents->leavers = lappend(residents->leavers, leavers);
 	MemoryContextSwitchTo(caller);
 }
@@ -275,6 +279,7 @@ RemoveLeavers(Residents *residents, const char *job)
 		return;
 	NameMapEnter(residents->leavers_by_job, job)->value = NULL;
 	residents->leavers = list_delete_ptr(residents->leavers, leavers);
+	residents->removed += leavers->count;
 	pfree(leavers);
 }
 

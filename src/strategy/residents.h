@@ -76,7 +76,7 @@ typedef struct Lodging
 typedef struct Leavers
 {
 	int count;
-	int64 ids[FLEXIBLE_ARRAY_MEMBER];
+	Placement placements[FLEXIBLE_ARRAY_MEMBER];
 } Leavers;
 
 /* What the store reads only when it is asked. */
@@ -101,6 +101,7 @@ typedef struct Residents
 	List *leavers;
 	int64 count;
 	int64 removed;
+	uint64 version; /* changes whenever a running or stopping job does */
 	bool is_in_order;
 	bool is_changing;
 } Residents;

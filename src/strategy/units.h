@@ -55,6 +55,9 @@ extern bool AskerWiden(Asker *asker);
 /* False only if there is no unit at all. It is cheap. */
 extern bool AskerHasPrey(Asker *asker);
 
+/* Whether it has met an instance that only time keeps from it. */
+extern bool AskerMetMinRuntime(const Asker *asker);
+
 /* The units that it may evict, from the lowest rank, and in a rank spare ones first and then the youngest. */
 extern List *UnitsOnHost(Asker *asker, int slot); /* that have an instance there */
 

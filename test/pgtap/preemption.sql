@@ -103,6 +103,29 @@ CALL given($$sched_submit('low', 'cpu=1')$$, $$sched_submit('equal', 'cpu=1', pr
            $$sched_submit('high', 'cpu=2', priority => 1, mode => 'batch')$$);
 SELECT is(cycle(30) || why_not('high'), 'the work that it may evict would not make room for it', 'nobody is evicted in vain');
 
+-- The job has found no victims, and each of these must make it look again.
+CREATE FUNCTION after(change text) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    CALL scene(2);
+    DELETE FROM sched_queues;
+    INSERT INTO sched_queues (path, submit_acl) VALUES ('root.default', '*');
+    PERFORM sched_submit('low', 'cpu=1'), sched_submit('equal', 'cpu=1', priority => 1);
+    PERFORM sched_submit('high', 'cpu=2', priority => 1, mode => 'batch');
+    ASSERT cycle(30) || cycle(31) || cycle(32) = '';
+    EXECUTE change;
+    RETURN cycle(33) || coalesce(why_not('high'), '');
+END $$;
+SELECT is(after('SELECT'), 'the work that it may evict would not make room for it', 'the reason stays while nothing changes');
+SELECT alike(after(change), 'preempted:%placed:high.1@a', 'a job looks for victims again after ' || what)
+FROM (VALUES ($$SELECT sched_release('equal')$$, 'a release'),
+             ($$SELECT sched_alter('equal', priority => 0)$$, 'a change to a running job'),
+             ($$SELECT sched_alter('high', priority => 2)$$, 'a change to itself'),
+             ($$UPDATE sched_hosts SET capacity = 'cpu=3'$$, 'a change to a host')) AS cases (change, what);
+SELECT is(after($$UPDATE sched_queues SET properties = '{"preemption.policy": "disabled"}'$$),
+          'queue "root.default" has preemption.policy disabled', 'and after a change to a queue');
+CALL scene(1);
+DELETE FROM sched_queues;
+
 CALL scene(3);
 CALL given($$sched_submit('elastic', 'cpu=1', count => 2, min_count => 1)$$, $$sched_submit('young', 'cpu=1')$$,
            $$sched_submit('high', 'cpu=1', priority => 1, count => 3, min_count => 1, mode => 'batch')$$);

@@ -62,6 +62,37 @@ SELECT is(pg_temp.until('wide'), '2h');
 SELECT sched_alter('slow', duration => '10min');
 SELECT is(pg_temp.run(), 'unreserved:wide@h3 unreserved:wide@h4 reserved:wide@h1 reserved:wide@h2', 'it moves to a sooner one');
 
+-- Fellow members of a strict group
+
+CREATE FUNCTION pg_temp.member(job text, placement_group text, host text, duration interval DEFAULT NULL) RETURNS text
+RETURN (SELECT s.host FROM sched_submit(job, 'cpu=1', hosts => ARRAY[host], duration => duration,
+                                        placement_groups => ARRAY[placement_group], mode => 'try') s);
+CREATE FUNCTION pg_temp.racks(placement_group text) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM pg_temp.fleet('cpu=4', 'cpu=2', 'cpu=2');
+    UPDATE sched_hosts SET attributes = jsonb_build_object('rack', name > 'h2');
+    INSERT INTO sched_placement_groups (name, policy, topology) VALUES (placement_group, placement_group, 'rack');
+    PERFORM pg_temp.try('a', 'cpu=4', '1h'), sched_submit('big', 'cpu=4', placement_groups => ARRAY[placement_group], mode => 'batch');
+    RETURN pg_temp.run();
+END $$;
+
+SELECT is(pg_temp.racks('apart'), 'reserved:big@h1');
+SELECT is(pg_temp.member('long', 'apart', 'h2'), NULL, 'a member that must be apart keeps out of the reserved job''s domain');
+SELECT is(pg_temp.member('short', 'apart', 'h2', '1h'), 'h2', 'unless it ends in time');
+SELECT is(pg_temp.member('far', 'apart', 'h3'), 'h3', 'and may use another');
+SELECT sched_alter('short', duration => '9h');
+SELECT is((SELECT host FROM sched_resize('short', 'cpu=2')), 'h2', 'one that is there already may grow');
+SELECT sched_resize('short', 'cpu=1');
+SELECT is(pg_temp.try('stranger', 'cpu=1', host => 'h2'), 'h2', 'other work may use the domain');
+SELECT sched_release('short'), sched_submit('waits', 'cpu=1', hosts => '{h2}', placement_groups => '{apart}', mode => 'batch');
+SELECT ok(pg_temp.run() NOT LIKE 'waits@h2%', 'a cycle holds a member off too');
+SELECT sched_release('big');
+SELECT matches(pg_temp.run(), '(^| )waits@h2', 'until the reservation ends');
+
+SELECT is(pg_temp.racks('together'), 'reserved:big@h1');
+SELECT is(pg_temp.member('far', 'together', 'h3'), NULL, 'a first member does not draw its group away from the reserved job');
+SELECT is(pg_temp.member('beside', 'together', 'h2'), 'h2', 'but may start in its domain');
+
 -- Rivals
 
 SELECT pg_temp.fleet('cpu=4', 'cpu=4', 'gpu=4');

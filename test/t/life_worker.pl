@@ -154,5 +154,19 @@ eventually(q{SELECT array_agg(outcome ORDER BY placement) = '{requeued, NULL}' F
 sql(q{SELECT sched_heartbeat('a', '200ms')});
 eventually(q{SELECT NOT alive FROM sched_heartbeats WHERE host = 'a'}, 'and for a ttl that has passed');
 
+sql(q{
+	INSERT INTO sched_hosts (name, capacity) VALUES ('closed', 'slots=1');
+	INSERT INTO sched_windows (name, during, hosts) VALUES ('repair', tstzrange(now(), now() + '500ms'), '{closed}');
+	SELECT sched_submit('low', 'slots=1', mode => 'batch')});
+eventually(q{SELECT began_at >= upper(during) FROM sched_history, sched_windows WHERE job = 'low'}, 'for the end of a window');
+
+$node->append_conf('postgresql.conf', "schedpg.$_") for 'preemption = on', "preemption_delay = '500ms'", 'stop_grace = 0';
+$node->reload;
+sql(q{SELECT sched_submit('high', 'slots=1', priority => 1, mode => 'batch')});
+eventually(
+	q{SELECT ended_at >= high.submitted_at + '500ms' FROM sched_history, (SELECT submitted_at FROM sched_jobs WHERE name = 'high') AS high
+	  WHERE job = 'low' AND outcome = 'preempted'},
+	'and for that of a preemption delay');
+
 $listener->quit;
 done_testing();

@@ -9,16 +9,25 @@
 
 #include "base/names.h"
 #include "common/hashfn.h"
+#include "engine/fleet/topology.h"
 #include "engine/rules/reserved.h"
 #include "engine/rules/room.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
+
+/* The hosts on which a fellow member of a strict group may keep a reserved job from its own. */
+typedef struct Ban
+{
+	const Reservation *reservation;
+	uint64 *hosts;
+} Ban;
 
 /* The reservations that hold one request off, and all their hosts. */
 typedef struct HeldOff
 {
 	List *reservations;
 	uint64 *hosts;
+	List *bans; /* Ban */
 } HeldOff;
 
 static List *
@@ -68,6 +77,26 @@ ReservedRoomsOf(const List *placements)
 	}
 	list_sort(rooms, CompareRooms);
 	return rooms;
+}
+
+void
+ReservationsIndex(const List *reservations)
+{
+	ByteMap *by_host = reservations ? ByteMapCreate(CurrentMemoryContext) : NULL;
+	int number = 0;
+
+	foreach_ptr (Reservation, reservation, reservations)
+	{
+		reservation->number = number++;
+		reservation->rooms_by_host = by_host;
+		foreach_ptr (ReservedRoom, room, reservation->rooms)
+		{
+			ByteMapEntry *entry = NameMapEnter(by_host, room->needed.host);
+
+			room->reservation = reservation;
+			entry->value = lappend(entry->value, room);
+		}
+	}
 }
 
 static bool
@@ -151,16 +180,12 @@ ReservedHosts(const Fleet *fleet, Reservation *reservation)
 	if (reservation->hosts && reservation->hosts_age == fleet->changes->length)
 		return reservation->hosts;
 	if (!reservation->hosts)
-	{
-		reservation->by_host = ByteMapCreate(context);
 		reservation->hosts = MemoryContextAlloc(context, size);
-	}
 	memset(reservation->hosts, 0, size);
 	foreach_ptr (ReservedRoom, room, reservation->rooms)
 	{
 		int slot = FleetFind(fleet, room->needed.host);
 
-		NameMapEnter(reservation->by_host, room->needed.host)->value = room;
 		if (slot != NO_SLOT)
 			BitAssign(reservation->hosts, slot, true);
 	}
@@ -168,13 +193,30 @@ ReservedHosts(const Fleet *fleet, Reservation *reservation)
 	return reservation->hosts;
 }
 
-/* NULL if the reservation has none on the host. */
-static ReservedRoom *
-RoomOn(const Fleet *fleet, Reservation *reservation, int slot)
+static int
+CompareNumbers(const void *reservation, const void *cell)
 {
-	return BitIsSet(ReservedHosts(fleet, reservation), slot)
-	           ? NameMapGet(reservation->by_host, fleet->hosts[slot].name)
-	           : NULL;
+	return ((const Reservation *) reservation)->number -
+	       ((Reservation *) lfirst((const ListCell *) cell))->number;
+}
+
+/* The rooms that some of the fleet's reservations have on the host, in a new list. */
+static List *
+RoomsOn(const Fleet *fleet, const List *reservations, int slot)
+{
+	List *rooms = NIL;
+
+	if (reservations == NIL)
+		return NIL;
+
+	const List *all =
+	    NameMapGet(((Reservation *) linitial(reservations))->rooms_by_host, fleet->hosts[slot].name);
+
+	foreach_ptr (ReservedRoom, room, all)
+		if (bsearch(room->reservation, reservations->elements, list_length(reservations), sizeof(ListCell),
+		            CompareNumbers))
+			rooms = lappend(rooms, room);
+	return rooms;
 }
 
 /* Whether the amounts would fit beside the room, if the host had nothing else. */
@@ -220,12 +262,13 @@ Tally *
 ReservedNoteLeaving(Fleet *fleet, const Placement *placement, Tally *tally)
 {
 	int count = tally->count;
+	List *rooms = RoomsOn(fleet, fleet->reservations, placement->slot);
 
-	foreach_ptr (Reservation, reservation, fleet->reservations)
+	foreach_ptr (ReservedRoom, room, rooms)
 	{
-		const ReservedRoom *room = RoomOn(fleet, reservation, placement->slot);
+		const Reservation *reservation = room->reservation;
 
-		if (!room || !LeavesInTime(&fleet->hosts[placement->slot], reservation, room, placement))
+		if (!LeavesInTime(&fleet->hosts[placement->slot], reservation, room, placement))
 			continue;
 
 		Tally *notes = TallyCreate(count);
@@ -241,6 +284,7 @@ ReservedNoteLeaving(Fleet *fleet, const Placement *placement, Tally *tally)
 		Accumulate(&tally, notes, 1);
 		pfree(notes);
 	}
+	list_free(rooms);
 	return tally;
 }
 
@@ -318,28 +362,24 @@ Overlaps(const Reservation *earlier, const Reservation *later)
 	        (earlier->ends_at == NEVER || earlier->ends_at > later->starts_at));
 }
 
-Tally *
-ReservedPeak(Fleet *fleet, const List *reservations, int slot)
+static Tally *
+PeakOfRooms(Fleet *fleet, const List *rooms, int slot)
 {
 	Tally *peak = TallyCreate(0);
 
 	if (fleet->usage->tallies[slot])
 		Accumulate(&peak, fleet->usage->tallies[slot], 1);
-	foreach_ptr (Reservation, reservation, reservations)
+	foreach_ptr (ReservedRoom, room, rooms)
 	{
-		ReservedRoom *room = RoomOn(fleet, reservation, slot);
-
-		if (!room)
-			continue;
 		if (room->needed.exclusive)
 			return NULL;
 
-		Tally *then = Staying(fleet, reservation, room, slot);
+		Tally *then = Staying(fleet, room->reservation, room, slot);
 
-		foreach_ptr (Reservation, other, reservations)
-			if (Overlaps(other, reservation) && RoomOn(fleet, other, slot))
+		foreach_ptr (ReservedRoom, other, rooms)
+			if (Overlaps(other->reservation, room->reservation))
 			{
-				Tally *needed = PlacementTally(fleet, &RoomOn(fleet, other, slot)->needed);
+				Tally *needed = PlacementTally(fleet, &other->needed);
 
 				Accumulate(&then, needed, 1);
 				pfree(needed);
@@ -347,6 +387,16 @@ ReservedPeak(Fleet *fleet, const List *reservations, int slot)
 		RaisePeak(&peak, then);
 		pfree(then);
 	}
+	return peak;
+}
+
+Tally *
+ReservedPeak(Fleet *fleet, const List *reservations, int slot)
+{
+	List *rooms = RoomsOn(fleet, reservations, slot);
+	Tally *peak = PeakOfRooms(fleet, rooms, slot);
+
+	list_free(rooms);
 	return peak;
 }
 
@@ -361,6 +411,46 @@ ReservedFree(Fleet *fleet, int slot, Tally *peak, const Key *resource)
 
 	fleet->usage->tallies[slot] = now;
 	return free;
+}
+
+/* Those are in the job's domains or, for a group that stays together, outside them. */
+static Ban *
+BanOf(Fleet *fleet, const Reservation *reservation, const PlacementGroup *group)
+{
+	const Topology *topology = TopologyGet(fleet, group->topology);
+	Size size = sizeof(uint64) * FleetBlocks(fleet);
+	bool is_together = group->policy == GROUP_TOGETHER;
+	Ban *ban = palloc(sizeof(Ban));
+
+	*ban = (Ban){reservation, palloc0(size)};
+	if (is_together)
+		memcpy(ban->hosts, fleet->present, size);
+	foreach_ptr (ReservedRoom, room, reservation->rooms)
+	{
+		int slot = FleetFind(fleet, room->needed.host);
+
+		if (slot != NO_SLOT && DomainOf(topology, slot) != NO_DOMAIN)
+			DomainAssign(ban->hosts, topology, DomainOf(topology, slot), !is_together);
+	}
+	return ban;
+}
+
+/* A member that moves is no newcomer to its group, so it is kept only from the reserved hosts themselves. */
+static void
+AddBans(HeldOff *held, const Decision *decision, const Reservation *reservation)
+{
+	foreach_ptr (PlacementGroup, group, decision->request->groups)
+	{
+		if (!group->strict || !reservation->rooms || !NamesContain(reservation->groups, group->name) ||
+		    decision->request->leaving)
+			continue;
+
+		Ban *ban = BanOf(decision->fleet, reservation, group);
+
+		held->bans = lappend(held->bans, ban);
+		for (int block = 0; block < FleetBlocks(decision->fleet); block++)
+			held->hosts[block] |= ban->hosts[block];
+	}
 }
 
 void *
@@ -381,6 +471,7 @@ ReservedPrepare(Decision *decision)
 
 		for (int block = 0; block < FleetBlocks(fleet); block++)
 			held->hosts[block] |= hosts[block];
+		AddBans(held, decision, reservation);
 	}
 	return held;
 }
@@ -402,6 +493,26 @@ SharesStrictGroup(const Request *request, const Reservation *reservation)
 	return false;
 }
 
+/* Whether the request could be on the host with each reserved job, if nothing else were there. */
+static bool
+SuitsEachRoom(Decision *decision, int slot, const Reservation **blamed)
+{
+	Fleet *fleet = decision->fleet;
+	List *rooms = RoomsOn(fleet, decision->held_off->reservations, slot);
+	bool suits = true;
+
+	foreach_ptr (ReservedRoom, room, rooms)
+	{
+		*blamed = room->reservation;
+		suits = !decision->exclusive && !SharesStrictGroup(decision->request, room->reservation) &&
+		        FitsBeside(&fleet->hosts[slot], room, DecisionDemand(decision, slot)->resources);
+		if (!suits)
+			break;
+	}
+	list_free(rooms);
+	return suits;
+}
+
 /*
  * The host's peak if the request fits on top of it. Otherwise NULL, with the reservation that is to blame.
  * The predicates about room give the answer, while the peak stands in for the host's tally.
@@ -411,17 +522,14 @@ PeakWithRoom(Decision *decision, int slot, Verdict *verdict, const Reservation *
 {
 	Fleet *fleet = decision->fleet;
 
-	foreach_ptr (Reservation, reservation, decision->held_off->reservations)
-	{
-		const ReservedRoom *room = RoomOn(fleet, reservation, slot);
-
-		if (!room)
-			continue;
-		*blamed = reservation;
-		if (decision->exclusive || SharesStrictGroup(decision->request, reservation) ||
-		    !FitsBeside(&fleet->hosts[slot], room, DecisionDemand(decision, slot)->resources))
+	foreach_ptr (Ban, ban, decision->held_off->bans)
+		if (BitIsSet(ban->hosts, slot))
+		{
+			*blamed = ban->reservation;
 			return NULL;
-	}
+		}
+	if (!SuitsEachRoom(decision, slot, blamed))
+		return NULL;
 
 	Tally *peak = ReservedPeak(fleet, decision->held_off->reservations, slot);
 	Tally *now = fleet->usage->tallies[slot];

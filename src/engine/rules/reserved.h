@@ -12,6 +12,8 @@ typedef struct ReservedRoom
 {
 	Placement needed; /* the sum of its job's instances there; "exclusive" stands for the whole host */
 
+	struct Reservation *reservation; /* set by ReservationsIndex */
+
 	/* The stored work that will have left the host by the start, as of that version of the host. */
 	Tally *leaving;
 	int64 version;
@@ -35,15 +37,20 @@ typedef struct Reservation
 	List *groups;        /* the names of their placement groups */
 	TimestampTz ends_at; /* when they will have ended, or NEVER */
 	List *(*placements_on)(const Fleet *fleet, const char *host);
+	ByteMap
+	    *rooms_by_host; /* the List of each host's ReservedRooms, shared by all the fleet's reservations */
 
 	/* Looked up on demand, in the reservation's own memory context. */
-	ByteMap *by_host;
 	uint64 *hosts;
 	uint64 hosts_age; /* the length of the fleet's journal by then */
 } Reservation;
 
 /* The rooms that planned placements need, which are copied. */
 extern List *ReservedRoomsOf(const List *placements);
+
+/* Numbers a fleet's reservations, and lists their rooms by host. Any list of some of them keeps this order.
+ */
+extern void ReservationsIndex(const List *reservations);
 
 /* The fleet's reservation or promise for the job or, if "gang" is not NULL, for that gang. NULL if none. */
 extern Reservation *ReservationFind(const Fleet *fleet, const char *job, const char *gang);

@@ -42,6 +42,7 @@ typedef struct Copy
 	MemoryContext context;
 	Fleet *fleet;
 	List *sections;
+	uint64 sections_loaded;
 	Snapshot snapshot; /* while it is in use */
 	Size loaded_bytes;
 } Copy;
@@ -478,11 +479,18 @@ SectionGet(Fleet *fleet, const Section *section)
 		initStringInfo(&loaded->changed);
 	MemoryContextSwitchTo(copy->context);
 	copy->sections = lappend(copy->sections, loaded);
+	copy->sections_loaded++;
 	MemoryContextSetParent(context, copy->context);
 	MemoryContextSwitchTo(caller);
 	if (copy == kept && !TablesAreTracked(copy->snapshot))
 		kept_is_exact = false;
 	return loaded->value;
+}
+
+uint64
+SectionsLoaded(const Fleet *fleet)
+{
+	return ((const Copy *) fleet->store)->sections_loaded;
 }
 
 void

@@ -62,6 +62,7 @@ extern bool CopyIsAtHand(Snapshot snapshot);
 
 extern void *SectionGet(Fleet *fleet, const Section *section);
 extern void SectionChanged(const Section *section);
+extern uint64 SectionsLoaded(const Fleet *fleet); /* grows whenever one is read anew */
 
 extern CopyStatistics CopyStatisticsGet(void);
 

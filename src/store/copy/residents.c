@@ -52,6 +52,8 @@ UpdateResidents(void *value, const char *name, Snapshot snapshot)
 	if (residents->is_changing)
 		return false;
 	residents->is_changing = true;
+	residents->version +=
+	    placements || NameMapGet(residents->by_name, name) || NameMapGet(residents->leavers_by_job, name);
 	ResidentsRemove(residents, name);
 	if (placements)
 		ResidentsPut(residents, job, placements);

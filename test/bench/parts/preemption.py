@@ -27,4 +27,7 @@ def run() -> Iterator[Result]:
 
     for case, words in CASES.items():
         yield Cost(f"{words}, against a plain start", micros(case), micros("plain"), MOST_TIMES_A_PLAIN_START)
+    askers = hosts // 10
+    yield Cost(f"one of {askers:,} preemptions with a grace in one cycle, against a plain start",
+               1000 * steps["promises"].millis / askers, micros("plain"), MOST_TIMES_A_PLAIN_START)
     yield Figure("a backend's first preemption", steps["first"].millis, "ms")

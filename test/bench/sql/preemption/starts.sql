@@ -48,4 +48,11 @@ WHERE path = 'root.team2';
 SELECT format('CALL step(%L, %L, %s)', 'max ' || round, $$ SELECT start('cpu=1, memory=1Gi', 2, 5, 1) $$,
               size() / 100)
 FROM generate_series(1, 5) round \gexec
+
+-- Many askers in one cycle, each of which is promised its room.
+SET schedpg.stop_grace = '1h';
+SELECT count(*) FROM generate_series(1, size() / 10) n,
+     sched_submit('asker' || n, 'cpu=1, memory=1Gi', queue => 'root.team1', priority => 5, mode => 'batch');
+CALL step('promises', $$
+    SELECT expect(count(*) = size() / 10, 'each asker has a victim') FROM sched_run() WHERE action = 'preempted' $$);
 SELECT expect(NOT EXISTS (SELECT FROM sched_check()), 'sched_check finds nothing');
