@@ -8,6 +8,7 @@
 #include "base/names.h"
 #include "catalog/pg_type.h"
 #include "queue/quota.h"
+#include "store/copy/residents.h"
 #include "store/jobs.h"
 #include "store/access/locks.h"
 #include "store/placements.h"
@@ -162,6 +163,15 @@ PlacementsOn(const Fleet *fleet, const char *host)
 	return PlacementsOnHost(host, FleetSnapshot(fleet));
 }
 
+/* Only what is stopping leaves in time for a promise, and a backend that preempts has that in memory. */
+static List *
+PlacementsBeforePromise(const Fleet *fleet, const char *host)
+{
+	const Residents *residents = ResidentsAtHand(fleet);
+
+	return residents ? NameMapGet(residents->stopping_by_host, host) : PlacementsOn(fleet, host);
+}
+
 /* Finds the jobs that will start together, and what follows from them. */
 static void
 ReadJobs(Reservation *reservation, Job *job, Snapshot snapshot)
@@ -196,7 +206,7 @@ LoadReservations(Fleet *fleet, Snapshot snapshot)
 		if (!job)
 			continue;
 		ReadJobs(reservation, job, snapshot);
-		reservation->placements_on = PlacementsOn;
+		reservation->placements_on = reservation->is_promise ? PlacementsBeforePromise : PlacementsOn;
 		in_force = lappend(in_force, reservation);
 	}
 	ReservationsIndex(in_force);

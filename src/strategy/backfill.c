@@ -137,11 +137,21 @@ Survey(Fleet *fleet, const Request *request, const List *running)
 	return prospects;
 }
 
+static int
+BestSlot(const Prospect *prospects, int count)
+{
+	const Prospect *best = prospects;
+
+	for (int i = 1; i < count; i++)
+		if (CompareProspects(&prospects[i], best) < 0)
+			best = &prospects[i];
+	return best->slot;
+}
+
 /* All the slots: those in "first", and then the others from the most promising down. */
 static List *
-SlotsByProspect(Fleet *fleet, const Problem *step, const List *running, const List *first)
+SlotsByProspect(const Fleet *fleet, Prospect *prospects, const List *first)
 {
-	Prospect *prospects = Survey(fleet, step->asks[0].request, running);
 	const uint64 *is_first = WordsOfSlots(fleet, first);
 	List *order = list_copy(first);
 
@@ -207,7 +217,10 @@ StartInPeriod(Fleet *fleet, const Problem *step, const List *running, const List
 	while (ends < list_length(running) && ((Placement *) list_nth(running, ends))->ends_at == start.at)
 		ends++;
 
-	const List *order = slots ? slots : SlotsByProspect(fleet, step, list_copy_head(running, ends), first);
+	const List *order =
+	    slots ? slots
+	          : SlotsByProspect(fleet, Survey(fleet, step->asks->request, list_copy_head(running, ends)),
+	                            first);
 	Fleet then = *fleet;
 	int mark = FleetMark(fleet);
 
@@ -269,7 +282,15 @@ StartOnceDrained(Fleet *fleet, Fleet *emptied, const Problem *step, const List *
 	if (placements || !StepFits(emptied, step, NULL))
 		return (FutureStart){placements, NEVER};
 
-	List *order = SlotsByProspect(fleet, step, running, first);
+	Prospect *prospects = Survey(fleet, step->asks->request, running);
+
+	/* One instance most often fits the best host, and the others then need no sorting. */
+	if (step->count == 1 && step->asks->most == 1)
+		placements = PlaceInOrder(emptied, step, list_make1_int(BestSlot(prospects, fleet->count)));
+	if (placements)
+		return (FutureStart){placements, NEVER};
+
+	List *order = SlotsByProspect(fleet, prospects, first);
 
 	if (step->asks->request->groups)
 		order = ShortestPrefix(emptied, step, order);

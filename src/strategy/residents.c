@@ -19,7 +19,8 @@ ResidentsCreate(ResidentReaders read)
 	                         .sizes = ByteMapCreate(context),
 	                         .piles_by_key = ByteMapCreate(context),
 	                         .lodgings_by_host = ByteMapCreate(context),
-	                         .leavers_by_job = ByteMapCreate(context)};
+	                         .leavers_by_job = ByteMapCreate(context),
+	                         .stopping_by_host = ByteMapCreate(context)};
 	return residents;
 }
 
@@ -262,8 +263,12 @@ AddLeavers(Residents *residents, const char *job, const List *placements, int co
 	foreach_ptr (Placement, placement, placements)
 		if (placement->state == PLACEMENT_STOPPING)
 		{
-			PlacementCopy(&leavers->placements[leavers->count], placement);
-			leavers->placements[leavers->count++].job = entry->key.data;
+			Placement *copy = &leavers->placements[leavers->count++];
+			ByteMapEntry *on_host = NameMapEnter(residents->stopping_by_host, placement->host);
+
+			PlacementCopy(copy, placement);
+			copy->job = entry->key.data;
+			on_host->value = lappend(on_host->value, copy);
 		}
 	entry->value = leavers;
 	residents->leavers = lappend(residents->leavers, leavers);
@@ -279,6 +284,12 @@ RemoveLeavers(Residents *residents, const char *job)
 		return;
 	NameMapEnter(residents->leavers_by_job, job)->value = NULL;
 	residents->leavers = list_delete_ptr(residents->leavers, leavers);
+	for (int i = 0; i < leavers->count; i++)
+	{
+		ByteMapEntry *on_host = NameMapEnter(residents->stopping_by_host, leavers->placements[i].host);
+
+		on_host->value = list_delete_ptr(on_host->value, &leavers->placements[i]);
+	}
 	residents->removed += leavers->count;
 	pfree(leavers);
 }

@@ -98,6 +98,7 @@ typedef struct Residents
 	List *piles;
 	List *lodgings;
 	ByteMap *leavers_by_job;
+	ByteMap *stopping_by_host; /* Lists of their Placements */
 	List *leavers;
 	int64 count;
 	int64 removed;

@@ -36,7 +36,7 @@ typedef struct Reservation
 	List *jobs;          /* the Job, and those of its gang that wait with it */
 	List *groups;        /* the names of their placement groups */
 	TimestampTz ends_at; /* when they will have ended, or NEVER */
-	List *(*placements_on)(const Fleet *fleet, const char *host);
+	List *(*placements_on)(const Fleet *fleet, const char *host); /* at least those that may leave in time */
 	ByteMap
 	    *rooms_by_host; /* the List of each host's ReservedRooms, shared by all the fleet's reservations */
 

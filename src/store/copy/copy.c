@@ -487,6 +487,15 @@ SectionGet(Fleet *fleet, const Section *section)
 	return loaded->value;
 }
 
+void *
+SectionAtHand(const Fleet *fleet, const Section *section)
+{
+	foreach_ptr (LoadedSection, known, ((const Copy *) fleet->store)->sections)
+		if (known->section == section && known->changed.len == 0)
+			return known->value;
+	return NULL;
+}
+
 uint64
 SectionsLoaded(const Fleet *fleet)
 {

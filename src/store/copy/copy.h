@@ -61,6 +61,7 @@ extern void CopyCheckWrite(Relation relation);
 extern bool CopyIsAtHand(Snapshot snapshot);
 
 extern void *SectionGet(Fleet *fleet, const Section *section);
+extern void *SectionAtHand(const Fleet *fleet, const Section *section); /* NULL if that would read rows */
 extern void SectionChanged(const Section *section);
 extern uint64 SectionsLoaded(const Fleet *fleet); /* grows whenever one is read anew */
 

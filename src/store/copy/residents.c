@@ -61,11 +61,17 @@ UpdateResidents(void *value, const char *name, Snapshot snapshot)
 	return residents->removed <= GARBAGE_NAMES + 4 * residents->count;
 }
 
+static const Section residents_section = {
+    .name = JOBS_SECTION, .load = LoadResidents, .follows = CHANGE_CHARGED, .update = UpdateResidents};
+
 Residents *
 ResidentsOf(Fleet *fleet)
 {
-	static const Section section = {
-	    .name = JOBS_SECTION, .load = LoadResidents, .follows = CHANGE_CHARGED, .update = UpdateResidents};
+	return SectionGet(fleet, &residents_section);
+}
 
-	return SectionGet(fleet, &section);
+Residents *
+ResidentsAtHand(const Fleet *fleet)
+{
+	return SectionAtHand(fleet, &residents_section);
 }

@@ -10,5 +10,6 @@
 
 /* They last until the fleet is released. */
 extern Residents *ResidentsOf(Fleet *fleet);
+extern Residents *ResidentsAtHand(const Fleet *fleet); /* NULL if any would have to be read */
 
 #endif
