@@ -7,6 +7,7 @@
 #include "api/calls.h"
 #include "base/names.h"
 #include "engine/explain.h"
+#include "engine/rules/assignment.h"
 #include "engine/rules/groups.h"
 #include "store/copy/copy.h"
 #include "store/hosts.h"
@@ -57,6 +58,8 @@ sched_place(PG_FUNCTION_ARGS)
 		RowSetText(&row, 1, fleet->hosts[best[i].slot].name);
 		RowSet(&row, 2, Int32GetDatum(best[i].preference));
 		RowSet(&row, 3, Float8GetDatum(best[i].score));
+		if (!DecisionIsSimple(decision))
+			best[i].fits = DecisionFits(decision, best[i].slot);
 		RowSet(&row, 4, Int64GetDatum(GroupsAllot(decision, best[i].slot, best[i].fits)));
 		row.nulls[4] = best[i].fits == UNBOUNDED;
 		RowSetVarlena(&row, 5, HostFreeResources(fleet, best[i].slot));

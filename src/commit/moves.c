@@ -7,7 +7,8 @@
 #include "commit/moves.h"
 
 /*
- * The instance's own amounts, which an earlier move may have changed, without what its host's tag overrode.
+ * The instance's own amounts, which an earlier move may have changed, without its parts and without what its
+ * host's tag overrode.
  */
 static const Resources *
 AmountsToMove(const Request *request, const Placement *placement)
@@ -20,6 +21,8 @@ AmountsToMove(const Request *request, const Placement *placement)
 	{
 		ResourceItem item = {ResourceName(placement->resources, i), ResourceAmount(placement->resources, i)};
 
+		if (request->part_resources)
+			item.amount -= ResourcesGet(request->part_resources, item.name);
 		foreach (cell, request->overrides)
 			if (ResourcesFind(((Override *) lfirst(cell))->replacements, item.name) >= 0)
 				item.amount = ResourcesGet(request->resources, item.name);

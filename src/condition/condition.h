@@ -25,11 +25,12 @@ typedef enum ConditionOutcome
 	CONDITION_ERROR
 } ConditionOutcome;
 
-/* The two objects that a condition sees in scheduling. */
+/* The objects that a condition sees in scheduling. */
 typedef enum ConditionRoot
 {
 	CONDITION_HOST,
-	CONDITION_SERVER
+	CONDITION_SERVER,
+	CONDITION_DEVICE /* only for the condition of a part */
 } ConditionRoot;
 
 /*
@@ -42,6 +43,7 @@ typedef struct ConditionInput
 	bool (*field)(void *arg, ConditionRoot root, const char *key, int key_length, JsonbValue *value);
 	Jsonb *(*whole)(void *arg, ConditionRoot root);
 	void *arg;
+	bool has_device; /* otherwise "device" is an unknown name */
 } ConditionInput;
 
 /* What a condition can read of one root, so that its outcome can be kept until that changes. */

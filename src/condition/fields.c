@@ -9,7 +9,8 @@
 #include "condition/fields.h"
 #include "condition/methods.h"
 
-static const char *const root_names[] = {[CONDITION_HOST] = "host", [CONDITION_SERVER] = "server"};
+static const char *const root_names[] = {
+    [CONDITION_HOST] = "host", [CONDITION_SERVER] = "server", [CONDITION_DEVICE] = "device"};
 
 /* Where keys are looked up: in an object, or if that is NULL, in a root that the caller supplies. */
 typedef struct KeySource
@@ -96,6 +97,8 @@ FieldRootNamed(Span name, ConditionRoot *root)
 	return false;
 }
 
+#define InputHasRoot(input, root) ((root) != CONDITION_DEVICE || (input)->has_device)
+
 /* A bare name. */
 bool
 FieldOfInput(Evaluation *evaluation, Span name, Value *result)
@@ -108,7 +111,7 @@ FieldOfInput(Evaluation *evaluation, Span name, Value *result)
 		if (getKeyJsonValueFromContainer(evaluation->document, name.data, name.length, &json) != NULL)
 			return ValueFromJsonb(evaluation, &json, result);
 	}
-	else if (FieldRootNamed(name, &root))
+	else if (FieldRootNamed(name, &root) && InputHasRoot(evaluation->input, root))
 	{
 		JsonbToJsonbValue(evaluation->input->whole(evaluation->input->arg, root), &json);
 		return ValueFromJsonb(evaluation, &json, result);
@@ -120,7 +123,7 @@ FieldOfInput(Evaluation *evaluation, Span name, Value *result)
 bool
 FieldOfRoot(Evaluation *evaluation, ConditionRoot root, Span key, bool subscripted, Value *result)
 {
-	if (evaluation->input != NULL)
+	if (evaluation->input != NULL && InputHasRoot(evaluation->input, root))
 		return ReadKey(evaluation, (KeySource){.root = root}, key, subscripted, result);
 
 	Value whole;

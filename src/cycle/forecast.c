@@ -58,8 +58,8 @@ Rank(Forecaster *forecaster)
 	for (int rank = 1; unranked > 0 && (waiting = LineNext(line)); rank++)
 	{
 		Prediction *prediction = NameMapGet(forecaster->by_job, waiting->job->name);
-		Placement start = {
-		    .resources = ResourcesTimes(JobResources(waiting->job), Max(JobShortfall(waiting->job), 1))};
+		Placement start = {.resources =
+		                       ResourcesTimes(JobTotal(waiting->job), Max(JobShortfall(waiting->job), 1))};
 
 		if (prediction)
 		{

@@ -222,7 +222,7 @@ LineStart(Line *line, const Job *newcomer)
 	if (newcomer)
 	{
 		Waiting *waiting = palloc0(sizeof(Waiting));
-		const Resources *each = JobResources(newcomer);
+		const Resources *each = JobTotal(newcomer);
 		ResourceSum *pending = ResourceSumCreate();
 
 		waiting->entry = &(PendingJob){.priority = newcomer->priority,

@@ -8,6 +8,7 @@
 
 #include "base/json.h"
 #include "cycle/allocate.h"
+#include "engine/rules/assignment.h"
 #include "miscadmin.h"
 #include "store/cycle.h"
 #include "strategy/switching.h"
@@ -53,7 +54,7 @@ WeightOf(const Request *request)
 
 		return Max(Min(weight, DBL_MAX), -DBL_MAX);
 	}
-	return (double) ResourcesGet(request->resources, "watts") / AMOUNT_UNIT;
+	return (double) ResourcesGet(RequestTotal(request), "watts") / AMOUNT_UNIT;
 }
 
 static void
@@ -85,7 +86,7 @@ ChooseDimensions(Offers *offers)
 
 	foreach (cell, offers->waiting)
 	{
-		const Resources *need = JobResources(((Waiting *) lfirst(cell))->job);
+		const Resources *need = JobTotal(((Waiting *) lfirst(cell))->job);
 
 		for (int i = 0; i < need->count && !names[DIMENSION_OTHER][0]; i++)
 		{
@@ -120,7 +121,9 @@ LineUp(Offers *offers)
 		                       .position = offers->queue_length,
 		                       .job = waiting};
 		for (int i = 0; i < RESOURCE_DIMENSIONS; i++)
-			waiting->task.least_need.amounts[i] = (int64) ResourcesGet(least, offers->dimensions[i]->name);
+			if (!PoolsOfResource(offers->line->view->fleet, offers->dimensions[i]->name))
+				waiting->task.least_need.amounts[i] =
+				    (int64) ResourcesGet(least, offers->dimensions[i]->name);
 		BoundHosts(offers->line->view->fleet, request, &waiting->task.least_need);
 		offers->queue[offers->queue_length++] = &waiting->task;
 		pfree(request);
@@ -226,7 +229,7 @@ PlanOnOffer(Line *line, Waiting *waiting, Problem *step, void *arg)
 	if (BudgetsAfford(ask->budgets,
 	                  (Charge){DecisionDemand(decision, slot)->resources, NULL, 1, ask->starts_job}))
 	{
-		ask->placements = list_make1(PlacementCreate(decision, slot, DevicesChoose(decision, slot)));
+		ask->placements = list_make1(PlacementCreate(decision, slot, AssignmentChoose(decision, slot)));
 		((Placement *) linitial(ask->placements))->job = waiting->job->name;
 		return true;
 	}

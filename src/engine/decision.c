@@ -6,12 +6,13 @@
 
 #include "base/json.h"
 #include "base/names.h"
+#include "engine/rules/assignment.h"
 #include "engine/rules/groups.h"
 #include "engine/rules/registry.h"
 #include "miscadmin.h"
 #include "utils/fmgrprotos.h"
 
-#define MOST_BUILTINS 16
+#define MOST_BUILTINS 20
 
 void
 DecisionFollow(Decision *decision, Derived *column)
@@ -29,24 +30,46 @@ DecisionSync(Decision *decision)
 		DerivedSync(decision->fleet, lfirst(cell));
 }
 
+/* Appends the needs that some pool supplies, or else the others. Returns how many. */
+static int
+AddNeeds(Decision *decision, const Resources *resources, bool pooled, Need *needs)
+{
+	Fleet *fleet = decision->fleet;
+	int count = 0;
+
+	for (int i = 0; i < resources->count; i++)
+	{
+		int64 amount = (int64) ResourceAmount(resources, i);
+		const ResourcePools *pools =
+		    fleet->config->pools ? PoolsOfResource(fleet, ResourceName(resources, i)) : NULL;
+
+		if (amount == 0 || (pools != NULL) != pooled)
+			continue;
+		needs[count] = (Need){amount, ResourceColumnGet(fleet, ResourceName(resources, i)), amount, pools};
+		DecisionFollow(decision, &needs[count++].column->derived);
+	}
+	return count;
+}
+
 static void
-AddDemand(Decision *decision, TagHolders *holders, const Resources *resources)
+AddDemand(Decision *decision, TagHolders *holders, const Resources *own)
 {
 	Demand *demand = &decision->demands[decision->demand_count++];
+	const Resources *resources = RequestWithParts(decision->request, own);
 	ListCell *cell;
 
-	*demand = (Demand){holders, resources, 0, palloc(sizeof(Need) * resources->count)};
+	if (resources != own)
+		ResourcesCheckHostRange(resources, "a request");
+	*demand = (Demand){.holders = holders,
+	                   .resources = resources,
+	                   .own = own,
+	                   .needs = palloc(sizeof(Need) * resources->count)};
 	if (holders)
 		foreach (cell, holders->bitmaps)
 			DecisionFollow(decision, lfirst(cell));
-	for (int i = 0; i < resources->count; i++)
-		if (ResourceAmount(resources, i) > 0)
-		{
-			ResourceColumn *column = ResourceColumnGet(decision->fleet, ResourceName(resources, i));
-
-			DecisionFollow(decision, &column->derived);
-			demand->needs[demand->count++] = (Need){(int64) ResourceAmount(resources, i), column};
-		}
+	demand->count = AddNeeds(decision, resources, false, demand->needs);
+	if (demand->count < resources->count)
+		demand->pooled_count = AddNeeds(decision, resources, true, demand->needs + demand->count);
 }
 
 const Demand *
@@ -68,6 +91,9 @@ AddPredicate(Decision *decision, const Predicate *predicate, const char *name, v
 	int depends =
 	    predicate->depends | (predicate->reads_use && predicate->reads_use(decision, state) ? ON_USE : 0);
 
+	/* A pool's use is that of other hosts too. */
+	if ((depends & ON_POOL) && (depends & ON_USE))
+		depends |= ON_PEERS;
 	decision->predicates[decision->predicate_count++] = (ActivePredicate){predicate, name, state, depends};
 	decision->depends |= depends;
 }
@@ -103,6 +129,7 @@ PrepareBuiltinPredicates(Fleet *fleet, const Request *request)
 		          ResourcesOverride(request->resources, override->replacements));
 	}
 	AddDemand(decision, NULL, request->resources);
+	PiecesPrepare(decision);
 
 	const List *names = decision->provider->plugins[PLUGIN_PREDICATE];
 
@@ -397,6 +424,14 @@ DecisionAdmits(Decision *decision, int slot)
 	return DecisionRefuser(decision, slot, &verdict) == NULL;
 }
 
+int64
+DecisionFits(Decision *decision, int slot)
+{
+	Verdict verdict = {.wants_fits = true};
+
+	return DecisionRefuser(decision, slot, &verdict) ? 0 : verdict.fits;
+}
+
 bool
 DecisionBuiltinsAdmit(Decision *decision, int slot)
 {
@@ -409,6 +444,17 @@ DecisionBuiltinsAdmit(Decision *decision, int slot)
 	return true;
 }
 
+/* A search for an assignment that has given up proves nothing. */
+static bool
+RefusesWhenEmpty(Decision *decision, int slot)
+{
+	Decision *empty = DecisionWhenEmpty(decision);
+	uint64 give_ups = empty->fleet->usage->give_ups;
+
+	return DecisionRefuserWithin(empty, ON_ANYTHING & ~ON_SERVICE, slot, &(Verdict){0}) &&
+	       empty->fleet->usage->give_ups == give_ups;
+}
+
 /*
  * What could make the refusing predicate admit the host. Nothing can if the host would also refuse when
  * empty. A host that is down may return by itself, which one that is disabled cannot.
@@ -416,8 +462,7 @@ DecisionBuiltinsAdmit(Decision *decision, int slot)
 Cure
 DecisionCure(Decision *decision, int slot, const ActivePredicate *refuser)
 {
-	if (!BitIsSet(decision->fleet->enabled, slot) ||
-	    DecisionRefuserWithin(DecisionWhenEmpty(decision), ON_ANYTHING & ~ON_SERVICE, slot, &(Verdict){0}) ||
+	if (!BitIsSet(decision->fleet->enabled, slot) || RefusesWhenEmpty(decision, slot) ||
 	    (refuser->predicate == &user_predicate &&
 	     !UserPredicateAdmitsWhenEmpty(decision, refuser->state, slot)))
 		return CURE_NONE;
@@ -432,6 +477,15 @@ DecisionSurvey(Decision *decision)
 	for (int i = 0; i < decision->priority_count; i++)
 		if (decision->priorities[i].priority->survey)
 			decision->priorities[i].priority->survey(decision, decision->priorities[i].state);
+}
+
+int32
+DecisionPreference(Decision *decision, int slot)
+{
+	const Selection *selection = decision->selection;
+
+	return (selection && selection->preferences ? selection->preferences[slot] : 0) +
+	       (decision->parts_prefer ? AssignmentPreference(decision, slot) : 0);
 }
 
 double

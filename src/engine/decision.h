@@ -23,7 +23,8 @@ typedef enum Dependence
 	ON_USE = 1 << 3,     /* what is on it, in any way at all */
 	ON_PEERS = 1 << 4,   /* what is on other hosts */
 	ON_TIME = 1 << 5,
-	ON_MONOTONE = ON_HOST | ON_SERVICE | ON_ROOM | ON_TIME,
+	ON_POOL = 1 << 6, /* what its pools have left, which work on other hosts lessens too */
+	ON_MONOTONE = ON_HOST | ON_SERVICE | ON_ROOM | ON_TIME | ON_POOL,
 	ON_ANYTHING = ON_MONOTONE | ON_USE | ON_PEERS
 } Dependence;
 
@@ -42,6 +43,7 @@ typedef enum Cure
 typedef struct Verdict
 {
 	bool wants_reason;
+	bool wants_fits; /* otherwise, with parts or pools, "fits" is only a bound that the count cannot pass */
 	const char *reason;
 	const char *resource; /* that is short, if one is */
 	int64 fits;           /* lowered by each predicate that can bound it */
@@ -121,16 +123,36 @@ typedef struct Need
 {
 	int64 amount; /* above zero */
 	ResourceColumn *column;
+	int64 largest;                     /* of the pieces that it is served in */
+	const struct ResourcePools *pools; /* NULL if no pool has the resource */
 } Need;
 
 /* What an instance takes on the hosts that have a tag, or on all the rest. */
 typedef struct Demand
 {
 	TagHolders *holders;
-	const Resources *resources;
+	const Resources *resources; /* with the parts */
+	const Resources *own;       /* without them */
+
+	/*
+	 * The first "count" needs are those that no pool supplies. Only for those does the host's column tell
+	 * what it has, so scores and shortcuts leave the others out.
+	 */
 	int count;
+	int pooled_count;
 	Need *needs;
+
+	int piece_count;
+	struct Piece *pieces;
 } Demand;
+
+/* What requests can tell two devices by, beside their resource and their room. */
+typedef enum DeviceDetail
+{
+	DETAIL_NONE,
+	DETAIL_TRAITS,
+	DETAIL_NAME
+} DeviceDetail;
 
 struct Decision
 {
@@ -146,10 +168,18 @@ struct Decision
 	struct HeldOff *held_off; /* by reservations, or NULL */
 
 	/*
-	 * Set by a priority that picks devices: a place in the pool for one of the host's needs, or -1 for any.
+	 * Set by a priority that picks devices: a place in the DeviceSet for one of the host's needs, or -1 for
+	 * any.
 	 */
 	int (*choose_device)(Decision *decision, int slot, int need);
 	void *device_chooser;
+
+	/* What follows from its pieces. */
+	bool uses_pools;
+	bool parts_prefer;          /* some device or pool over another */
+	bool parts_read_use;        /* in their conditions */
+	bool pools_affect_rank;     /* what a pool has left counts for the preference or score of its hosts */
+	int32 most_part_preference; /* that they can add to a host's */
 
 	int predicate_count;
 	int builtin_count; /* users' predicates come after those */
@@ -163,8 +193,9 @@ struct Decision
 	    scores_lazily; /* a "score_block" may give too high a value for a host until "score" has been asked */
 
 	/* For the search, which judges several instances as a whole. */
-	int32 to_come;     /* instances that may follow this one, and restore a balance that it upsets */
-	List *tied_groups; /* names of the "together" groups that the search keeps together by itself */
+	int32 to_come;              /* instances that may follow this one, and restore a balance that it upsets */
+	List *tied_groups;          /* names of the "together" groups that the search keeps together by itself */
+	DeviceDetail device_detail; /* of all the requests in the search */
 
 	Decision *when_empty; /* made on demand */
 };
@@ -194,6 +225,7 @@ extern const Demand *DecisionDemand(const Decision *decision, int slot);
 /* The first predicate that refuses the host, or NULL. */
 extern const ActivePredicate *DecisionRefuser(Decision *decision, int slot, Verdict *verdict);
 extern bool DecisionAdmits(Decision *decision, int slot);
+extern int64 DecisionFits(Decision *decision, int slot); /* how many instances; 0 if it is refused */
 extern bool DecisionBuiltinsAdmit(Decision *decision, int slot);
 
 /* The same, asking only the predicates that depend on nothing outside "depends". */
@@ -233,12 +265,8 @@ extern uint64 *DecisionEligibleHosts(const Decision *decision, bool only_named);
 extern void DecisionSurvey(Decision *decision);
 extern double DecisionScore(Decision *decision, int slot);
 
-static inline int32
-DecisionPreference(const Decision *decision, int slot)
-{
-	return decision->selection && decision->selection->preferences ? decision->selection->preferences[slot]
-	                                                               : 0;
-}
+/* That of the host's tags, and of the devices and pools that the parts would get there. */
+extern int32 DecisionPreference(Decision *decision, int slot);
 
 /* ranking.c: admitted hosts from the best down. "allowed" is a bitmap, or NULL for all. */
 typedef struct Ranking Ranking;

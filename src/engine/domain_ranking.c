@@ -212,7 +212,7 @@ DomainRankingBegin(Decision *decision, const uint64 *allowed, int32 instances)
 {
 	const ActivePriority *soft = NULL;
 
-	if (!decision->affects_others || decision->fleet->plain ||
+	if (!decision->affects_others || decision->pools_affect_rank || decision->fleet->plain ||
 	    instances <= 1 + FleetBlocks(decision->fleet) / BLOCKS_PER_INSTANCE)
 		return NULL;
 	for (const ActivePriority *active = decision->priorities;

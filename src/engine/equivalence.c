@@ -6,6 +6,7 @@
 
 #include "engine/equivalence.h"
 #include "engine/fleet/documents.h"
+#include "engine/parts.h"
 #include "engine/rules/registry.h"
 #include "engine/rules/reserved.h"
 #include "engine/rules/windows.h"
@@ -55,6 +56,9 @@ EquivalenceKey(StringInfo key, Fleet *fleet, const Request *request)
 	KeyAddText(key, runs_plugins ? request->job : NULL);
 	if (request->condition)
 		depends |= AddRule(key, RuleOfRequest(fleet, request), request);
+	foreach_ptr (Part, part, request->parts)
+		if (part->condition && AddRule(key, RuleOfPart(fleet, part->condition), request))
+			depends |= ON_USE | (fleet->config->pools ? ON_PEERS : 0);
 	foreach_ptr (DynamicTag, tag, fleet->config->dynamic_tags)
 		depends |= AddRule(key, tag->rule, request);
 	foreach_ptr (TagPolicy, policy, fleet->config->policies)

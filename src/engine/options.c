@@ -8,11 +8,13 @@
 #include "base/json.h"
 #include "base/names.h"
 #include "engine/options.h"
+#include "engine/parts.h"
 #include "utils/builtins.h"
 
 typedef enum Option
 {
 	OPTION_OVERRIDES,
+	OPTION_PARTS,
 	OPTION_TIME_LIMIT,
 	OPTION_GATED,
 	OPTION_RESTART,
@@ -22,8 +24,8 @@ typedef enum Option
 	OPTION_EVICT_OTHERS
 } Option;
 
-static const char *const option_names[] = {"overrides", "time_limit",  "gated",        "restart", "evacuate",
-                                           "migrate",   "preemptible", "evict_others", NULL};
+static const char *const option_names[] = {"overrides", "parts",   "time_limit",  "gated",        "restart",
+                                           "evacuate",  "migrate", "preemptible", "evict_others", NULL};
 
 static int
 CompareOverrides(const ListCell *a, const ListCell *b)
@@ -120,6 +122,9 @@ OptionsParse(Request *request)
 			case OPTION_OVERRIDES:
 				request->overrides = ParseOverrides(&member->value);
 				break;
+			case OPTION_PARTS:
+				PartsParse(request, &member->value);
+				break;
 			case OPTION_TIME_LIMIT:
 				request->duration = request->time_limit = ParseInterval(member);
 				break;
@@ -147,6 +152,8 @@ OptionsParse(Request *request)
 int
 OptionsCompare(const Request *a, const Request *b)
 {
+	if (!PartsEqual(a->parts, b->parts))
+		return ROLE_CLAIM;
 	if (list_length(a->overrides) != list_length(b->overrides))
 		return ROLE_CLAIM;
 	for (int i = 0; i < list_length(a->overrides); i++)
@@ -177,7 +184,7 @@ OptionsAlter(const Jsonb *options, const Jsonb *changes)
 
 	JsonCheckObject(changes, "options");
 	foreach_ptr (JsonMember, member, MembersOf(changes))
-		if (OptionOf(member) == OPTION_OVERRIDES)
+		if (OptionOf(member) == OPTION_OVERRIDES || OptionOf(member) == OPTION_PARTS)
 			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			        errmsg("cannot alter option \"%s\"", member->key),
 			        errdetail("It decides what the job claims."),

@@ -21,7 +21,7 @@ PlacementTally(Fleet *keys, const Placement *placement)
 {
 	const Resources *resources = placement->resources;
 	Tally *tally = TallyCreate(resources->count + list_length(placement->devices) +
-	                           list_length(placement->shares) + 2 * list_length(placement->groups) + 4);
+	                           2 * list_length(placement->shares) + 2 * list_length(placement->groups) + 4);
 	ListCell *cell;
 
 	tally->instances = 1;
@@ -37,6 +37,9 @@ PlacementTally(Fleet *keys, const Placement *placement)
 	foreach_ptr (Share, share, placement->shares)
 		if (share->pool && !share->is_borrowed)
 			TallyAdd(tally, FleetKey(keys, KEY_POOL, share->pool), share->amount);
+	foreach_ptr (Share, share, placement->shares)
+		if (share->pool)
+			TallyAdd(tally, FleetKey(keys, KEY_DRAWN, share->resource), share->amount);
 	if (placement->devices)
 	{
 		const char *shape = ShapeName(resources, placement->condition);
@@ -228,7 +231,7 @@ ShapeCondition(const Placement *placement, const Request *request)
 }
 
 Placement *
-PlacementCreate(Decision *decision, int slot, List *devices)
+PlacementCreate(Decision *decision, int slot, List *shares)
 {
 	const Request *request = decision->request;
 	Placement *placement = palloc(sizeof(Placement));
@@ -239,7 +242,6 @@ PlacementCreate(Decision *decision, int slot, List *devices)
 	    .slot = slot,
 	    .takes_room = true,
 	    .guard = decision->fleet->hosts[slot].row,
-	    .devices = devices,
 	    .resources = DecisionDemand(decision, slot)->resources,
 	    .state = request->leaving ? PLACEMENT_ARRIVING
 	             : request->held  ? PLACEMENT_HELD
@@ -255,6 +257,8 @@ PlacementCreate(Decision *decision, int slot, List *devices)
 	    .from = request->leaving,
 	    .balanced_in = GroupsBalancedIn(decision, slot),
 	};
+	if (shares)
+		PlacementSetShares(placement, shares);
 	placement->condition = ShapeCondition(placement, request);
 	return placement;
 }
@@ -269,7 +273,7 @@ Objects(Decision *decision, int slot, bool about_room, Objection *objection)
 		const ActivePredicate *active = &decision->predicates[i];
 		Verdict verdict = {.wants_reason = true, .fits = UNBOUNDED};
 
-		if (((active->predicate->depends & ~(ON_ROOM | ON_SERVICE)) == 0) == about_room &&
+		if (((active->predicate->depends & ~(ON_ROOM | ON_POOL | ON_SERVICE)) == 0) == about_room &&
 		    !active->predicate->admits(decision, active->state, slot, &verdict))
 		{
 			*objection = (Objection){active->name, verdict.reason, verdict.resource};

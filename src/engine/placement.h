@@ -131,10 +131,10 @@ extern void PlacementCopy(Placement *copy, const Placement *placement);
 extern void PlacementTry(Fleet *fleet, Placement *placement, int sign);
 
 /*
- * An instance on those devices (DeviceShare) of the host. Nothing asks whether it fits, and it is not on
+ * An instance with that assignment (Share) on the host. Nothing asks whether it fits, and it is not on
  * trial.
  */
-extern Placement *PlacementCreate(Decision *decision, int slot, List *devices);
+extern Placement *PlacementCreate(Decision *decision, int slot, List *shares);
 
 /*
  * Gives a placement the decision's amounts where it is, on trial. Returns NULL, with the objection, if it

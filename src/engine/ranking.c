@@ -271,6 +271,9 @@ PlayBlock(Ranking *ranking, int block)
 	if (decision->selection && decision->selection->preferences)
 		memcpy(scores->preferences, decision->selection->preferences + (Size) block * BLOCK_HOSTS,
 		       sizeof(scores->preferences));
+	if (decision->parts_prefer)
+		foreach_bit (bit, hosts)
+			scores->preferences[bit] = DecisionPreference(decision, block * BLOCK_HOSTS + bit);
 	MarkAbsentHosts(scores->preferences, hosts);
 	if (hosts)
 		ScoreHosts(decision, block, hosts, scores->scores);
@@ -302,6 +305,8 @@ Start(Ranking *ranking, const uint64 *allowed)
 		memcpy(round->preferences, decision->selection->block_preferences, sizeof(int32) * blocks);
 	else
 		memset(round->preferences, 0, sizeof(int32) * blocks);
+	for (int block = 0; decision->most_part_preference > 0 && block < blocks; block++)
+		round->preferences[block] += decision->most_part_preference;
 	ranking->region_count = ranking->first_region = ranking->end_region = 0;
 	ranking->top_preference = ABSENT;
 	for (int first = 0; first < blocks; first += REGION_BLOCKS)

@@ -8,6 +8,7 @@
 #include "base/mistakes.h"
 #include "base/names.h"
 #include "engine/options.h"
+#include "engine/parts.h"
 #include "engine/request.h"
 #include "utils/builtins.h"
 
@@ -85,6 +86,12 @@ RequestWarn(const Request *request, const char *job)
 		WarnOfFewBytes(((Override *) lfirst(cell))->replacements, FEW_BYTES_FOR_INSTANCE, subject);
 	for (int strategy = 0; strategy < STRATEGY_COUNT; strategy++)
 		WarnOfPaddedTags(request->tags[strategy], subject);
+	foreach_ptr (Part, part, request->parts)
+	{
+		WarnOfFewBytes(part->resources, FEW_BYTES_FOR_INSTANCE, subject);
+		for (int strategy = 0; strategy < STRATEGY_COUNT; strategy++)
+			WarnOfPaddedTags(part->tags[strategy], subject);
+	}
 }
 
 char *

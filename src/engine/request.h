@@ -42,7 +42,9 @@ typedef struct Request
 	const Jsonb *options;
 
 	/* The options. A Job has its own time limit and gate, which sched_alter changes. */
-	List *overrides; /* in order of tag */
+	List *overrides;                 /* in order of tag */
+	List *parts;                     /* Part */
+	const Resources *part_resources; /* the sum of all their copies; NULL without parts */
 	const Interval *time_limit;
 	Flag gated;
 	Flag restart;
@@ -80,6 +82,16 @@ typedef struct Request
 /* When an instance is expected to end, or NEVER. */
 #define RequestEnd(request, now)                                                                             \
 	((request)->ends_at ? *(request)->ends_at : TimeAfter(now, (request)->duration))
+
+/* Adds the request's parts to amounts that stand for its "resources". */
+static inline const Resources *
+RequestWithParts(const Request *request, const Resources *own)
+{
+	return request->part_resources ? ResourcesAdd(own, request->part_resources) : own;
+}
+
+/* All that one instance takes, where no override applies. */
+#define RequestTotal(request) RequestWithParts(request, (request)->resources)
 
 /* Checks all that can be checked without the fleet. */
 extern void RequestParse(Request *request, const NullableDatum *arguments);

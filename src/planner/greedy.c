@@ -6,7 +6,7 @@
 
 #include "base/names.h"
 #include "engine/domain_ranking.h"
-#include "engine/rules/device_choices.h"
+#include "engine/rules/assignment.h"
 #include "engine/rules/groups.h"
 #include "miscadmin.h"
 #include "planner/headroom.h"
@@ -34,8 +34,8 @@ Take(Problem *problem, const Ask *ask, Decision *decision, int slot, int32 place
 	    !ProblemAllowsHost(problem, slot))
 		return NULL;
 	if (ask->most > 1 && !problem->has_uneven_devices)
-		problem->has_uneven_devices = !DeviceChoicesAreEven(decision, slot);
-	return ProblemPlace(problem, ask, decision, slot, DevicesChoose(decision, slot));
+		problem->has_uneven_devices = !AssignmentsAreEven(decision, slot);
+	return ProblemPlace(problem, ask, decision, slot, AssignmentChoose(decision, slot));
 }
 
 /* Whether the quota has room for another instance on some host. */
@@ -234,8 +234,8 @@ Fill(Problem *problem, Ask *ask, Decision *decision, const uint64 *allowed, int3
 Decision *
 GreedyDecide(Problem *problem, const Ask *ask, MemoryContext *scratch)
 {
-	/* A placement points to the amounts that an override has made. */
-	if (problem->count == 1 || ask->request->overrides)
+	/* A placement points to the amounts that an override or the parts have made. */
+	if (problem->count == 1 || ask->request->overrides || ask->request->parts)
 		return ProblemDecide(problem, ask, true);
 	if (*scratch)
 		MemoryContextReset(*scratch);

@@ -7,7 +7,7 @@
 #include "postgres.h"
 
 #include "engine/placement.h"
-#include "engine/rules/device_choices.h"
+#include "engine/rules/assignment.h"
 #include "engine/rules/groups.h"
 #include "miscadmin.h"
 #include "planner/headroom.h"
@@ -37,9 +37,10 @@ HeadroomOn(Decision *decision, int slot)
 	if (DecisionRefuserWithin(decision, ON_MONOTONE, slot, &verdict))
 		return 0;
 
-	/* The predicate counts by the usual choice of devices, which another may beat. */
-	return DeviceChoicesAreEven(decision, slot) ? Min(verdict.fits, GroupsRoomOnHost(decision, slot))
-	                                            : UNBOUNDED;
+	/* For a simple request the predicate counts by the usual choice of devices, which another may beat. */
+	return !DecisionIsSimple(decision) || AssignmentsAreEven(decision, slot)
+	           ? Min(verdict.fits, GroupsRoomOnHost(decision, slot))
+	           : UNBOUNDED;
 }
 
 static uint64 *
@@ -152,7 +153,7 @@ static Tally *
 TallyOfInstances(Decision *decision, int slot, int32 count)
 {
 	Fleet *fleet = decision->fleet;
-	List *devices = DevicesChoose(decision, slot);
+	List *devices = AssignmentChoose(decision, slot);
 	Tally *sum = PlacementTally(fleet, PlacementCreate(decision, slot, devices));
 
 	if (devices == NIL)
@@ -169,7 +170,7 @@ TallyOfInstances(Decision *decision, int slot, int32 count)
 	{
 		CHECK_FOR_INTERRUPTS();
 		FleetTry(fleet, slot, last, 1);
-		last = PlacementTally(fleet, PlacementCreate(decision, slot, DevicesChoose(decision, slot)));
+		last = PlacementTally(fleet, PlacementCreate(decision, slot, AssignmentChoose(decision, slot)));
 	}
 	FleetUndo(fleet, mark);
 	return sum;
@@ -181,7 +182,8 @@ ExactFit(Decision *decision, int32 instances, Shares *shares)
 {
 	int groups = list_length(GroupsOverDomains(decision));
 
-	if ((decision->depends & ON_USE) || groups > 1 || decision->request->leaving)
+	if ((decision->depends & ON_USE) || groups > 1 || decision->request->leaving ||
+	    !DecisionIsSimple(decision))
 		return FIT_UNKNOWN;
 	if (groups == 0)
 		return FitOnHosts(decision, NULL, instances);

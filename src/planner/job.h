@@ -83,6 +83,7 @@ typedef struct Job
 #define JobIsStored(job) ItemPointerIsValid(&(job)->row)
 #define JobPending(job) ((job)->count - (job)->placed)
 #define JobResources(job) ((job)->request.resources)
+#define JobTotal(job) RequestTotal(&(job)->request) /* with its parts */
 
 /* How many instances it lacks of its minimum. */
 #define JobRunning(job) ((job)->placed - (job)->stopping)

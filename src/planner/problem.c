@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "engine/rules/device_choices.h"
+#include "engine/rules/assignment.h"
 #include "engine/rules/groups.h"
 #include "miscadmin.h"
 #include "planner/headroom.h"
@@ -49,7 +49,7 @@ ProblemSort(Problem *problem)
 
 	for (int i = 0; i < problem->count; i++)
 	{
-		const Resources *need = problem->asks[i].request->resources;
+		const Resources *need = RequestTotal(problem->asks[i].request);
 
 		sized[i] = (SizedAsk){.ask = problem->asks[i], .position = i};
 		for (int j = 0; j < need->count; j++)
@@ -75,7 +75,7 @@ RequestLeastNeed(const Request *request)
 	foreach_ptr (Override, override, request->overrides)
 		least = ResourcesSubtract(least,
 		                          ResourcesSubtract(least, ResourcesOverride(least, override->replacements)));
-	return least;
+	return RequestWithParts(request, least);
 }
 
 Decision *
@@ -122,9 +122,9 @@ ProblemCharge(Problem *problem, const Ask *ask, Charge charge)
 }
 
 Placement *
-ProblemPlace(Problem *problem, const Ask *ask, Decision *decision, int slot, List *devices)
+ProblemPlace(Problem *problem, const Ask *ask, Decision *decision, int slot, List *shares)
 {
-	Placement *placement = PlacementCreate(decision, slot, devices);
+	Placement *placement = PlacementCreate(decision, slot, shares);
 
 	ProblemCharge(problem, ask,
 	              (Charge){.each = placement->resources, .credit = ask->credit, .instances = 1});
@@ -207,6 +207,46 @@ ProblemIsComplete(const Problem *problem)
 	return true;
 }
 
+/* Whether the resource has one pool for all hosts, or at most one in each domain of the topology. */
+static bool
+PoolsAreDisjoint(const ResourcePools *pools, const char **topology)
+{
+	if (pools->tiers == NIL)
+		return list_length(pools->all) == 1;
+
+	const PoolTier *tier = linitial(pools->tiers);
+
+	if (pools->everywhere || list_length(pools->tiers) > 1 ||
+	    (*topology && strcmp(*topology, tier->topology) != 0))
+		return false;
+	*topology = tier->topology;
+	foreach_ptr (Pool, pool, pools->all)
+		if (list_length(NameMapGet(tier->by_domain, pool->domain)) > 1)
+			return false;
+	return true;
+}
+
+/*
+ * Whether every instance in a pool's reach takes the same from it, and the reaches of two pools never cross.
+ * Then it does not matter which hosts get a pool's room.
+ */
+static bool
+PoolsAreNested(Fleet *fleet, const Request *request)
+{
+	const Resources *total = RequestTotal(request);
+	const char *topology = NULL;
+
+	for (int i = 0; i < total->count; i++)
+	{
+		const ResourcePools *pools = PoolsOfResource(fleet, ResourceName(total, i));
+
+		if (pools &&
+		    (!PoolsAreDisjoint(pools, &topology) || ResourceColumnGet(fleet, pools->resource->name)->reach))
+			return false;
+	}
+	return request->overrides == NIL;
+}
+
 /*
  * Whether no search could place more. That is so for one instance, and where like instances fill each host
  * independently of the others.
@@ -221,6 +261,8 @@ GreedyIsBest(const Problem *problem)
 	if (ask->most == 1)
 		return true;
 	if ((problem->depends & ON_PEERS) || (problem->met_quota && ask->request->overrides))
+		return false;
+	if ((problem->depends & ON_POOL) && !PoolsAreNested(problem->fleet, ask->request))
 		return false;
 	return !problem->has_uneven_devices;
 }
@@ -284,6 +326,7 @@ bool
 ProblemSolve(Problem *problem)
 {
 	int mark = FleetMark(problem->fleet);
+	uint64 give_ups = problem->fleet->usage->give_ups;
 	int stopped_at;
 
 	if (!ChargeStarts(problem))
@@ -308,6 +351,8 @@ ProblemSolve(Problem *problem)
 		}
 		SearchEnd(search);
 	}
+	problem->gave_up |=
+	    problem->fleet->usage->give_ups != give_ups && !(solved && ProblemIsComplete(problem));
 	ProblemAbandon(problem, mark);
 	return solved;
 }

@@ -119,7 +119,7 @@ extern Decision *ProblemDecide(Problem *problem, const Ask *ask, bool ranks);
 extern bool ProblemAffords(Problem *problem, const Ask *ask, const Resources *resources, int32 instances);
 extern bool ProblemAllowsHost(const Problem *problem, int slot);
 extern void ProblemCharge(Problem *problem, const Ask *ask, Charge charge);
-extern Placement *ProblemPlace(Problem *problem, const Ask *ask, Decision *decision, int slot, List *devices);
+extern Placement *ProblemPlace(Problem *problem, const Ask *ask, Decision *decision, int slot, List *shares);
 extern void ProblemUndo(Problem *problem, int mark);
 
 /* greedy.c */

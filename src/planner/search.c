@@ -3,13 +3,13 @@
  *	  The search: depth first, host after host, with a memory of the states that lead nowhere.
  *
  * A state is what the rest of the search can depend on: the position, the instances that are placed, what the
- * current host holds, and the groups' counts. It is kept as a 64-bit hash.
+ * current host holds, the pools' use and the groups' counts. It is kept as a 64-bit hash.
  */
 #include "postgres.h"
 
 #include "base/names.h"
 #include "common/hashfn.h"
-#include "engine/rules/device_choices.h"
+#include "engine/rules/assignment.h"
 #include "engine/rules/groups.h"
 #include "miscadmin.h"
 #include "planner/search.h"
@@ -40,10 +40,11 @@ typedef struct State
 typedef struct Choice
 {
 	int position;
-	int class;   /* being tried; one past the last for going on */
-	int devices; /* which of its DeviceChoices comes next */
-	bool placed; /* the class has an instance here, on trial */
-	int demand;  /* and this is the one that applied */
+	int class;    /* being tried; one past the last for going on */
+	int devices;  /* which of its AssignmentChoices comes next */
+	bool placed;  /* the class has an instance here, on trial */
+	int demand;   /* and this is the one that applied */
+	uint64 drawn; /* the DrawHash of that instance */
 	int mark;
 } Choice;
 
@@ -152,7 +153,7 @@ GroupHash(const Walk *walk, GroupState *state, int position)
 
 /* Devices of one kind are interchangeable, so they count by what they hold and not by name. */
 static uint64
-HostHash(const Fleet *fleet, int slot)
+HostHash(const Fleet *fleet, int slot, DeviceDetail detail)
 {
 	const Tally *tally = fleet->usage->tallies[slot];
 	uint64 hash = HostInstances(fleet, slot);
@@ -162,12 +163,25 @@ HostHash(const Fleet *fleet, int slot)
 		const Key *key = tally->entries[i].key;
 		const Device *device =
 		    key->kind == KEY_DEVICE ? DeviceFind(fleet->hosts[slot].devices, key->name) : NULL;
+		uint64 kind = key->id;
 
-		hash +=
-		    HashPair(device ? HashPair(device->resource->id, 2 * (uint64) device->capacity + device->enabled)
-		                    : key->id,
-		             tally->entries[i].amount);
+		if (device)
+			kind = HashPair(HashPair(device->resource->id, 2 * (uint64) device->capacity + device->enabled),
+			                DeviceLikeness(key, device->traits, detail));
+		hash += HashPair(kind, tally->entries[i].amount);
 	}
+	return hash;
+}
+
+/* The sum of these over any instances depends only on what each pool gives to them all. */
+static uint64
+DrawHash(const Tally *tally)
+{
+	uint64 hash = 0;
+
+	for (const TallyEntry *entry = tally->entries; entry < tally->entries + tally->count; entry++)
+		if (entry->key->kind == KEY_POOL)
+			hash += (HashPair(entry->key->id, KEY_POOL) | 1) * (uint64) entry->amount;
 	return hash;
 }
 
@@ -182,8 +196,9 @@ IsNewState(Walk *walk, const Choice *next)
 	if (!walk->visited)
 		return true;
 	for (const Choice *choice = walk->choices; choice < walk->choices + walk->depth; choice++)
-		hash += choice->placed ? HashPair(choice->class, choice->demand) : 0;
-	hash = HashPair(HashPair(hash, HostHash(search->problem->fleet, search->slots[next->position])),
+		hash += choice->placed ? HashPair(choice->class, choice->demand) + choice->drawn : 0;
+	hash = HashPair(HashPair(hash, HostHash(search->problem->fleet, search->slots[next->position],
+	                                        ClassAt(walk, 0)->decision->device_detail)),
 	                HashPair(next->position, next->class));
 	foreach_ptr (Tie, tie, search->ties)
 		hash = HashPair(hash, tie->placed == 0                               ? -1
@@ -247,7 +262,7 @@ PlacementOf(Walk *walk, const Choice *choice, int devices)
 	Problem *problem = walk->search->problem;
 	Decision *decision = DecisionOf(walk, ClassAt(walk, choice->class));
 	int slot = walk->search->slots[choice->position];
-	List *ways = DeviceChoices(decision, slot, &problem->gave_up);
+	List *ways = AssignmentChoices(decision, slot, &problem->gave_up);
 
 	return devices < list_length(ways) ? PlacementCreate(decision, slot, list_nth(ways, devices)) : NULL;
 }
@@ -297,6 +312,7 @@ PlaceNext(Walk *walk, Choice *choice)
 			continue;
 		choice->placed = true;
 		choice->demand = (int) (DecisionDemand(class->decision, slot) - class->decision->demands);
+		choice->drawn = DrawHash(tally);
 		choice->mark = FleetMark(search->problem->fleet);
 		ProblemCharge(search->problem, class->model,
 		              (Charge){.each = placement->resources, .credit = class->model->credit, .instances = 1});

@@ -6,6 +6,7 @@
 
 #include "base/names.h"
 #include "engine/equivalence.h"
+#include "engine/parts.h"
 #include "engine/rules/groups.h"
 #include "miscadmin.h"
 #include "planner/headroom.h"
@@ -166,6 +167,10 @@ FindSupplies(Search *search)
 		{
 			ByteMapEntry *entry = NameMapEnter(by_name, ResourceName(class->least_need, i));
 
+			/* The hosts' own free amounts say nothing of a pool's. */
+			if (PoolsOfResource(search->problem->fleet, entry->key.data))
+				continue;
+
 			/* Any of the resources give a valid bound, so a problem with very many goes by the first. */
 			if (!entry->value && list_length(search->supplies) < SEARCH_MAX_SUPPLIES)
 			{
@@ -178,6 +183,19 @@ FindSupplies(Search *search)
 			if (entry->value)
 				((Supply *) entry->value)->needs[class->number] = ResourceAmount(class->least_need, i);
 		}
+}
+
+/* Two devices are interchangeable only if no class can tell them apart. */
+static void
+FindDeviceDetail(Search *search)
+{
+	DeviceDetail detail = DETAIL_NONE;
+
+	foreach_ptr (AskClass, class, search->classes)
+		foreach_ptr (Part, part, class->model->request->parts)
+			detail = Max(detail, part->names || part->condition ? DETAIL_NAME : DETAIL_TRAITS);
+	foreach_ptr (AskClass, class, search->classes)
+		class->decision->device_detail = detail;
 }
 
 Search *
@@ -196,6 +214,7 @@ SearchBegin(Problem *problem)
 	FindTiers(search);
 	FindTies(search);
 	FindSupplies(search);
+	FindDeviceDetail(search);
 	MemoryContextSwitchTo(caller);
 	return search;
 }

@@ -50,9 +50,10 @@ AddWaiting(QueueOrder *order, View *view, const Request *request, int32 instance
 	ResourceSum *pending = ResourceSumCreate();
 	bool is_new = request->arrival == 0 || request->leaving;
 
-	for (int i = 0; i < request->resources->count; i++)
-		ResourceSumAddOne(pending, ResourceName(request->resources, i),
-		                  ResourceAmount(request->resources, i) * instances);
+	const Resources *total = RequestTotal(request);
+
+	for (int i = 0; i < total->count; i++)
+		ResourceSumAddOne(pending, ResourceName(total, i), ResourceAmount(total, i) * instances);
 	QueueOrderAddPending(order, queue, pending);
 	QueueOrderAdd(order,
 	              (OrderedJob){.queue = queue,

@@ -86,7 +86,7 @@ AddJob(const Job *job, const List *placements, void *arg)
 	usage->placed_jobs += placements != NIL;
 	if (JobPending(job) == 0)
 		return;
-	ResourceSumAdd(usage->pending, ResourcesTimes(JobResources(job), JobPending(job)));
+	ResourceSumAdd(usage->pending, ResourcesTimes(JobTotal(job), JobPending(job)));
 	usage->pending_jobs++;
 }
 

@@ -146,7 +146,7 @@ ReservationJob(const Reservation *reservation, Snapshot snapshot)
 int32
 ReservedInstances(const Reservation *reservation, const Job *job)
 {
-	Amount each = ResourcesTotal(JobResources(job));
+	Amount each = ResourcesTotal(JobTotal(job));
 	int32 least = Max(JobShortfall(job), 1);
 	Amount instances = 0;
 

@@ -115,7 +115,7 @@ ChargeReservation(View *view, Budget *budget, const Reservation *reservation)
 		{
 			BudgetsCharge(
 			    list_make1(budget),
-			    (Charge){JobResources(job), NULL, ReservedInstances(reservation, job), job->placed == 0});
+			    (Charge){JobTotal(job), NULL, ReservedInstances(reservation, job), job->placed == 0});
 			any = true;
 		}
 	return any;

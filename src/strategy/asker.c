@@ -37,7 +37,7 @@ WithWants(const List *piles, const List *wants)
 
 		*pile = (Pile){.number = list_length(all),
 		               .queue = want->job->queue,
-		               .size = ResourcesTimes(JobResources(want->job), want->count),
+		               .size = ResourcesTimes(JobTotal(want->job), want->count),
 		               .count = 1,
 		               .pieces = palloc(sizeof(Piece))};
 		pile->pieces[0] = (Piece){want->job->priority, NEVER, pile->number};

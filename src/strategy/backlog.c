@@ -280,9 +280,8 @@ PoolOf(Backlog *backlog, const Job *job)
 	filters.resources = ResourcesEmpty();
 	initStringInfo(&key);
 	RequestAddToKey(&key, &filters);
-	for (int i = 0; i < JobResources(job)->count; i++)
-		KeyAddText(&key,
-		           ResourceAmount(JobResources(job), i) > 0 ? ResourceName(JobResources(job), i) : NULL);
+	for (int i = 0; i < JobTotal(job)->count; i++)
+		KeyAddText(&key, ResourceAmount(JobTotal(job), i) > 0 ? ResourceName(JobTotal(job), i) : NULL);
 	for (int i = 0; builtin_attributes[i]; i++)
 		KeyAddText(&key, RequestAttribute(&filters, builtin_attributes[i]));
 	KeyAddText(&key, job->gang ? "gang" : NULL);
@@ -381,7 +380,7 @@ BacklogPut(Backlog *backlog, const Job *job, bool parks)
 	ByteMapEntry *named = NameMapEnter(backlog->by_name, job->name);
 
 	entry->name = named->key.data;
-	entry->each = job->queue && !job->gated ? ResourcesCopy(JobResources(job)) : NULL;
+	entry->each = job->queue && !job->gated ? ResourcesCopy(JobTotal(job)) : NULL;
 	LaneInsert(LaneOf(backlog, job), entry);
 	named->value = entry;
 	dlist_push_tail(&backlog->rotation, &entry->in_rotation);

@@ -309,14 +309,14 @@ ResidentsPut(Residents *residents, const Job *job, const List *placements)
 		return;
 
 	int minimum = Min(Max(job->min_count, 1), running);
-	const Resources *size = ShareSize(residents, ResourcesTimes(JobResources(job), minimum));
+	const Resources *size = ShareSize(residents, ResourcesTimes(JobTotal(job), minimum));
 	MemoryContext caller = MemoryContextSwitchTo(residents->context);
 	Resident *resident = palloc(offsetof(Resident, instances) + sizeof(Instance) * running);
 	ByteMapEntry *entry = NameMapEnter(residents->by_name, job->name);
 
 	*resident = (Resident){.name = entry->key.data,
 	                       .attachment = job->attachment ? pstrdup(job->attachment) : NULL,
-	                       .each = ShareSize(residents, JobResources(job)),
+	                       .each = ShareSize(residents, JobTotal(job)),
 	                       .priority = job->priority,
 	                       .is_preemptible = JobIsPreemptible(job),
 	                       .is_whole = running >= JobNeeded(job),

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "base/names.h"
+#include "engine/rules/assignment.h"
 #include "miscadmin.h"
 #include "store/placements.h"
 #include "utils/timestamp.h"
@@ -179,8 +180,8 @@ MakeForcedPlan(Claim *claim, View *view)
 	while (list_length(placements) < job->count)
 	{
 		CHECK_FOR_INTERRUPTS();
-		placements = lappend(
-		    placements, ProblemPlace(&problem, problem.asks, decision, slot, DevicesChoose(decision, slot)));
+		placements = lappend(placements, ProblemPlace(&problem, problem.asks, decision, slot,
+		                                              AssignmentChoose(decision, slot)));
 		DecisionSync(decision);
 	}
 	plan->is_forced = true;

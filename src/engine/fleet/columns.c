@@ -66,8 +66,8 @@ UpdateAmounts(Derived *derived, Fleet *fleet, int slot)
 {
 	ResourceColumn *column = (ResourceColumn *) derived;
 	const Resources *map = fleet->hosts[slot].allocatable;
-	DevicePool pool;
-	bool pooled = fleet->hosts[slot].devices && PoolLoad(&pool, fleet, slot, column->key);
+	DeviceSet set;
+	bool on_devices = fleet->hosts[slot].devices && DeviceSetLoad(&set, fleet, slot, column->key);
 
 	if (map != column->last_map)
 	{
@@ -75,12 +75,12 @@ UpdateAmounts(Derived *derived, Fleet *fleet, int slot)
 		column->last_map = map;
 	}
 	SetAmounts(column, slot,
-	           (double) (pooled ? pool.free : HostFree(fleet, slot, column->key, column->last_amount)),
+	           (double) (on_devices ? set.free : HostFree(fleet, slot, column->key, column->last_amount)),
 	           (double) Max(column->last_amount, 1));
-	if (pooled && !column->reach)
+	if (on_devices && !column->reach)
 		StartReach(column, fleet);
 	if (column->reach)
-		column->reach[slot] = pooled ? (double) PoolReach(&pool) : column->free[slot];
+		column->reach[slot] = on_devices ? (double) DeviceSetReach(&set) : column->free[slot];
 }
 
 /* The least and the most of a block's values. Hosts with nothing free take no request, and are left out. */
@@ -323,6 +323,16 @@ FleetCapacity(Fleet *fleet, const char *resource)
 	DerivedKeyAdd(key, resource);
 
 	const CapacityColumn *column = DerivedGet(fleet, key, false, MakeCapacityColumn, resource);
+	const ResourcePools *pools = PoolsOfResource(fleet, resource);
+	Amount in_pools = 0;
 
-	return column->total_listed > 0 ? column->total : -1;
+	if (!pools)
+		return column->total_listed > 0 ? column->total : -1;
+	foreach_ptr (Pool, pool, pools->all)
+		in_pools += pool->enabled ? pool->capacity : 0;
+
+	/* Pools add to what devices have, but plain capacity is charged beside them. */
+	if (column->total == 0 || ResourceColumnGet(fleet, resource)->reach)
+		return column->total + in_pools;
+	return Max(column->total, in_pools);
 }

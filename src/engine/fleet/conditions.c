@@ -16,7 +16,10 @@ ReadsUsage(const Condition *condition)
 
 	foreach_ptr (char, key, reads->keys)
 		IsBuiltInHostField(key, &reads_usage);
-	return reads_usage;
+	reads = ConditionReadsOf(condition, CONDITION_DEVICE);
+	foreach_ptr (char, key, reads->keys)
+		reads_usage |= strcmp(key, "used") == 0 || strcmp(key, "free") == 0;
+	return reads_usage || reads->whole;
 }
 
 Rule *
@@ -66,7 +69,13 @@ RuleGet(Fleet *fleet, const char *source)
 const Rule *
 RuleOfRequest(Fleet *fleet, const Request *request)
 {
-	return RuleKeptIn(fleet->brief, fleet->brief_context, request->condition);
+	return RuleOfPart(fleet, request->condition);
+}
+
+const Rule *
+RuleOfPart(Fleet *fleet, const char *source)
+{
+	return RuleKeptIn(fleet->brief, fleet->brief_context, source);
 }
 
 static bool
@@ -76,6 +85,8 @@ SubjectField(void *arg, ConditionRoot root, const char *key, int length, JsonbVa
 
 	if (root == CONDITION_SERVER)
 		return ServerField(subject->request, key, length, value);
+	if (root == CONDITION_DEVICE)
+		return DeviceField(subject->device, key, length, value);
 	return subject->slot != NO_SLOT && HostField(subject->fleet, subject->slot, key, length, value);
 }
 
@@ -86,13 +97,15 @@ SubjectWhole(void *arg, ConditionRoot root)
 
 	if (root == CONDITION_SERVER)
 		return ServerDocument(subject->request);
+	if (root == CONDITION_DEVICE)
+		return DeviceDocument(subject->device);
 	return subject->slot != NO_SLOT ? HostDocument(subject->fleet, subject->slot) : JsonBuildObject(NIL);
 }
 
 ConditionInput
 InputOf(RuleSubject *subject)
 {
-	return (ConditionInput){SubjectField, SubjectWhole, subject};
+	return (ConditionInput){SubjectField, SubjectWhole, subject, subject->device != NULL};
 }
 
 MemoryContext
@@ -108,7 +121,13 @@ EnterConditionScratch(void)
 ConditionOutcome
 RuleEvaluate(const Rule *rule, const Fleet *fleet, int slot, const Request *request, char **message)
 {
-	ConditionInput input = InputOf(&(RuleSubject){fleet, slot, request});
+	return RuleEvaluateOn(rule, &(RuleSubject){fleet, slot, request}, message);
+}
+
+ConditionOutcome
+RuleEvaluateOn(const Rule *rule, RuleSubject *subject, char **message)
+{
+	ConditionInput input = InputOf(subject);
 	MemoryContext caller = EnterConditionScratch();
 	ConditionOutcome outcome = ConditionEvaluate(rule->compiled, &input, message);
 	MemoryContext scratch = MemoryContextSwitchTo(caller);

@@ -105,7 +105,7 @@ extern ResourceColumn *ResourceColumnGet(Fleet *fleet, const char *resource);
 extern void KeepBlocksWithRoom(uint64 *hosts, const double *most_free, double need, int blocks);
 extern uint64 HostsWithRoom(const double *free, double need); /* of one block */
 extern Amount FleetCapacity(Fleet *fleet,
-                            const char *resource); /* of the enabled hosts; -1 if none lists it */
+                            const char *resource); /* of the enabled hosts and pools; -1 if none lists it */
 extern Bitmap *StaticTagBitmap(Fleet *fleet, const char *tag);
 extern Bitmap *AttributeAgreesBitmap(Fleet *fleet, const char *attribute,
                                      const char *value); /* or is absent */

@@ -1,6 +1,6 @@
 /*
  * documents.c
- *	  "host" and "server" as conditions and plugins see them.
+ *	  "host", "server" and "device" as conditions and plugins see them.
  */
 #include "postgres.h"
 
@@ -22,6 +22,7 @@ typedef enum HostFieldId
 
 static const char *const host_fields[HOST_FIELDS] = {"name",      "tags", "allocatable",
                                                      "instances", "used", "free"};
+static const char *const device_fields[] = {"name", "tags", "capacity", "used", "free"};
 static const char *const server_fields[] = {"resources", "name", "owner", "queue"};
 
 static bool
@@ -106,6 +107,38 @@ HostDocument(const Fleet *fleet, int slot)
 	for (int field = 0; field < HOST_FIELDS; field++)
 		members = JsonAppend(members, host_fields[field], BuiltInHostField(fleet, slot, field));
 	return JsonBuildObject(list_concat(members, AttributeMembers(HostAttributes(fleet, slot))));
+}
+
+bool
+DeviceField(const DeviceSubject *device, const char *key, int length, JsonbValue *value)
+{
+	const ArrayType *tags = device->traits.tags;
+
+	if (KeyIs(key, length, "name"))
+		*value = JsonString(device->name);
+	else if (KeyIs(key, length, "tags"))
+		*value = JsonOf(JsonBuildNames(tags ? NamesFromArray(PointerGetDatum(tags), "tag") : NIL));
+	else if (KeyIs(key, length, "capacity"))
+		*value = JsonNumber(AmountToNumeric(device->capacity));
+	else if (KeyIs(key, length, "used"))
+		*value = JsonNumber(AmountToNumeric(device->used));
+	else if (KeyIs(key, length, "free"))
+		*value = JsonNumber(AmountToNumeric(Max(device->capacity - device->used, 0)));
+	else
+		return Attribute(device->traits.attributes, key, length, value);
+	return true;
+}
+
+Jsonb *
+DeviceDocument(const DeviceSubject *device)
+{
+	List *members = AttributeMembers(device->traits.attributes);
+	JsonbValue value;
+
+	for (int field = 0; field < (int) lengthof(device_fields); field++)
+		if (DeviceField(device, device_fields[field], (int) strlen(device_fields[field]), &value))
+			members = JsonAppend(members, device_fields[field], value);
+	return JsonBuildObject(members);
 }
 
 bool

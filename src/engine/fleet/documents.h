@@ -6,9 +6,21 @@
 #define SCHEDPG_DOCUMENTS_H
 
 #include "engine/fleet/derived.h"
+#include "engine/fleet/pools.h"
 #include "engine/request.h"
 
+/* A device or a pool, as the condition of a part sees it. */
+typedef struct DeviceSubject
+{
+	const char *name;
+	Traits traits;
+	int64 capacity;
+	int64 used;
+} DeviceSubject;
+
 /* documents.c */
+extern bool DeviceField(const DeviceSubject *device, const char *key, int length, JsonbValue *value);
+extern Jsonb *DeviceDocument(const DeviceSubject *device);
 extern bool HostField(const Fleet *fleet, int slot, const char *key, int length, JsonbValue *value);
 extern bool ServerField(const Request *request, const char *key, int length, JsonbValue *value);
 extern Jsonb *HostDocument(const Fleet *fleet, int slot);
@@ -19,6 +31,7 @@ extern bool IsBuiltInHostField(const char *key, bool *follows_usage);
 extern Rule *RuleCompile(const char *source);
 extern const Rule *RuleGet(Fleet *fleet, const char *source);           /* compiled once for each fleet */
 extern const Rule *RuleOfRequest(Fleet *fleet, const Request *request); /* kept with the brief columns */
+extern const Rule *RuleOfPart(Fleet *fleet, const char *source);        /* likewise */
 extern bool ReadsUsage(const Condition *condition);
 
 /* What a condition is evaluated on. With NO_SLOT there is no host to read. */
@@ -27,6 +40,7 @@ typedef struct RuleSubject
 	const Fleet *fleet;
 	int slot;
 	const Request *request;
+	const DeviceSubject *device; /* NULL except for a part */
 } RuleSubject;
 
 extern ConditionInput InputOf(RuleSubject *subject);
@@ -36,6 +50,8 @@ extern MemoryContext EnterConditionScratch(void);
 
 extern ConditionOutcome RuleEvaluate(const Rule *rule, const Fleet *fleet, int slot, const Request *request,
                                      char **message);
+
+extern ConditionOutcome RuleEvaluateOn(const Rule *rule, RuleSubject *subject, char **message);
 
 /* Adds the values of the request that the rule can read to the key of a derived column. */
 extern void RuleKeyAddRequest(StringInfo key, const Rule *rule, const Request *request);

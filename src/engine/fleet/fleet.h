@@ -27,6 +27,7 @@ typedef enum KeyKind
 	KEY_GROUP = 'g',
 	KEY_LEAVING = 'l', /* only on trial; see reserved.c */
 	KEY_MOVE = 'm',
+	KEY_DRAWN = 'n', /* how much of a resource pools serve, and its devices therefore do not */
 	KEY_POOL = 'o',
 	KEY_PROJECT = 'p',
 	KEY_STATE = 's',
@@ -109,6 +110,7 @@ typedef struct Usage
 	Holders *holders; /* by key id */
 	int holders_room;
 	int64 moves;     /* the sum of every KEY_MOVE */
+	uint64 give_ups; /* how often the search for an assignment has, so that a refusal proves nothing */
 	Journal changes; /* of tallies and of hosts */
 	List *trials;    /* to undo */
 	ByteMap *derived;

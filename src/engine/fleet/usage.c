@@ -165,7 +165,8 @@ static bool
 IsListed(const Key *key)
 {
 	return key->kind != KEY_RESOURCE && key->kind != KEY_DEVICE && key->kind != KEY_SHAPE &&
-	       key->kind != KEY_POOL && key->kind != KEY_MOVE && key->kind != KEY_LEAVING;
+	       key->kind != KEY_POOL && key->kind != KEY_DRAWN && key->kind != KEY_MOVE &&
+	       key->kind != KEY_LEAVING;
 }
 
 static void
@@ -302,14 +303,14 @@ FleetEmptied(Fleet *fleet, bool all_in_service)
 int64
 HostFree(const Fleet *fleet, int slot, const Key *resource, int64 allocatable)
 {
-	DevicePool pool;
+	DeviceSet set;
 
 	/*
 	 * What runs on a disabled device, or leaves part of a whole one unused, makes this more than a
 	 * subtraction.
 	 */
-	if (fleet->hosts[slot].devices && PoolLoad(&pool, fleet, slot, resource))
-		return pool.free;
+	if (fleet->hosts[slot].devices && DeviceSetLoad(&set, fleet, slot, resource))
+		return set.free;
 
 	int64 used = HostUsed(fleet, slot, resource);
 

@@ -4,8 +4,8 @@
  */
 #include "postgres.h"
 
+#include "common/hashfn.h"
 #include "engine/rules/devices.h"
-#include "engine/rules/reserved.h"
 
 #define LONG_TALLY 32 /* entries */
 
@@ -121,8 +121,19 @@ ReadLongTally(const Tally *tally, const Devices *devices, int64 *used)
 	}
 }
 
-static bool
-Load(DevicePool *pool, const Fleet *fleet, int slot, const Key *resource, bool with_disabled)
+/* How much of what the host's instances have of the resource comes from pools. */
+static int64
+DrawnFromPools(const Tally *tally, const Key *resource)
+{
+	for (int i = 0; tally && i < tally->count; i++)
+		if (tally->entries[i].key->kind == KEY_DRAWN &&
+		    strcmp(tally->entries[i].key->name, resource->name) == 0)
+			return tally->entries[i].amount;
+	return 0;
+}
+
+bool
+DeviceSetLoadSome(DeviceSet *set, const Fleet *fleet, int slot, const Key *resource, bool with_disabled)
 {
 	const Devices *devices = fleet->hosts[slot].devices;
 	const Tally *tally = fleet->usage->tallies[slot];
@@ -133,9 +144,9 @@ Load(DevicePool *pool, const Fleet *fleet, int slot, const Key *resource, bool w
 
 	if (is_long)
 		ReadLongTally(tally, devices, used_by_device);
-	pool->count = 0;
-	pool->largest = 0;
-	pool->free = 0;
+	set->count = 0;
+	set->largest = 0;
+	set->free = 0;
 	for (int i = 0; devices && i < devices->count; i++)
 	{
 		const Device *device = &devices->items[i];
@@ -150,9 +161,9 @@ Load(DevicePool *pool, const Fleet *fleet, int slot, const Key *resource, bool w
 		assigned += used;
 		if (!device->enabled && !with_disabled)
 			continue;
-		pool->items[pool->count++] = (PooledDevice){device->key, device->capacity, free};
-		pool->largest = Max(pool->largest, device->capacity);
-		pool->free += free;
+		set->items[set->count++] = (DeviceRoom){device->key, device->capacity, free};
+		set->largest = Max(set->largest, device->capacity);
+		set->free += free;
 	}
 	if (!supplied)
 		return false;
@@ -164,79 +175,81 @@ Load(DevicePool *pool, const Fleet *fleet, int slot, const Key *resource, bool w
 	Amount unassigned = HostUsed(fleet, slot, resource) - assigned;
 
 	if (unassigned > 0)
-		pool->free = (int64) Max(pool->free - unassigned, 0);
+		unassigned -= DrawnFromPools(tally, resource);
+	if (unassigned > 0)
+		set->free = (int64) Max(set->free - unassigned, 0);
 	return true;
 }
 
 bool
-PoolLoad(DevicePool *pool, const Fleet *fleet, int slot, const Key *resource)
+DeviceSetLoad(DeviceSet *set, const Fleet *fleet, int slot, const Key *resource)
 {
-	return Load(pool, fleet, slot, resource, fleet->usage->all_in_service);
+	return DeviceSetLoadSome(set, fleet, slot, resource, fleet->usage->all_in_service);
 }
 
 bool
-PoolIsEven(const DevicePool *pool)
+DeviceSetIsEven(const DeviceSet *set)
 {
-	for (int i = 0; i < pool->count; i++)
-		if (pool->items[i].capacity != pool->largest)
+	for (int i = 0; i < set->count; i++)
+		if (set->items[i].capacity != set->largest)
 			return false;
 	return true;
 }
 
 static int64
-IdleCapacity(const DevicePool *pool)
+IdleCapacity(const DeviceSet *set)
 {
 	int64 idle = 0;
 
-	for (int i = 0; i < pool->count; i++)
-		idle += DeviceIsIdle(&pool->items[i]) ? pool->items[i].capacity : 0;
+	for (int i = 0; i < set->count; i++)
+		idle += DeviceIsIdle(&set->items[i]) ? set->items[i].capacity : 0;
 	return idle;
 }
 
 static int
-Emptiest(const DevicePool *pool)
+Emptiest(const DeviceSet *set)
 {
 	int emptiest = 0;
 
-	for (int i = 1; i < pool->count; i++)
-		if (pool->items[i].free > pool->items[emptiest].free)
+	for (int i = 1; i < set->count; i++)
+		if (set->items[i].free > set->items[emptiest].free)
 			emptiest = i;
 	return emptiest;
 }
 
 int64
-PoolReach(const DevicePool *pool)
+DeviceSetReach(const DeviceSet *set)
 {
-	int64 idle = IdleCapacity(pool);
-	int64 on_one = pool->count > 0 ? pool->items[Emptiest(pool)].free : 0;
+	int64 idle = IdleCapacity(set);
+	int64 on_one = set->count > 0 ? set->items[Emptiest(set)].free : 0;
 
 	return Max(idle, on_one);
 }
 
 int64
-PoolUsable(const DevicePool *pool, int64 amount)
+DeviceSetUsable(const DeviceSet *set, int64 amount)
 {
 	int64 usable = 0;
 
-	if (!PoolShares(pool, amount))
-		usable = IdleCapacity(pool);
+	if (!DeviceSetShares(set, amount))
+		usable = IdleCapacity(set);
 	else
-		for (int i = 0; i < pool->count; i++)
-			usable += pool->items[i].free >= amount ? pool->items[i].free : 0;
+		for (int i = 0; i < set->count; i++)
+			usable += set->items[i].free >= amount ? set->items[i].free : 0;
 	return usable >= amount ? usable : 0;
 }
 
 /* Of those with room, or -1. */
 static int
-PoolFullest(const DevicePool *pool, int64 amount)
+DeviceSetFullest(const DeviceSet *set, int64 amount)
 {
-	const PooledDevice *best = NULL;
+	const DeviceRoom *best = NULL;
 
-	for (const PooledDevice *device = pool->items; device < pool->items + pool->count; device++)
+	for (const DeviceRoom *device = set->items; device < set->items + set->count; device++)
 		if (device->free >= amount && (!best || device->free < best->free ||
 		                               (device->free == best->free && device->capacity > best->capacity)))
 			best = device;
-	return best ? (int) (best - pool->items) : -1;
+	return best ? (int) (best - set->items) : -1;
 }
 
 static List *
@@ -252,12 +265,12 @@ AddShare(List *shares, const char *name, int64 amount)
  * The smallest idle device that covers what is missing, or else the largest: few devices, and little to
  * spare.
  */
-static PooledDevice *
-NextWhole(DevicePool *pool, int64 missing)
+static DeviceRoom *
+NextWhole(DeviceSet *set, int64 missing)
 {
-	PooledDevice *best = NULL;
+	DeviceRoom *best = NULL;
 
-	for (PooledDevice *device = pool->items; device < pool->items + pool->count; device++)
+	for (DeviceRoom *device = set->items; device < set->items + set->count; device++)
 		if (DeviceIsIdle(device) &&
 		    (!best ||
 		     (best->capacity < missing ? device->capacity > best->capacity
@@ -268,14 +281,14 @@ NextWhole(DevicePool *pool, int64 missing)
 
 /* Returns what is still missing when the idle devices run out. */
 static int64
-TakeIdle(DevicePool *pool, int64 missing, List **shares)
+TakeIdle(DeviceSet *set, int64 missing, List **shares)
 {
-	PooledDevice *device;
+	DeviceRoom *device;
 
-	while (missing > 0 && (device = NextWhole(pool, missing)))
+	while (missing > 0 && (device = NextWhole(set, missing)))
 	{
 		missing -= device->capacity;
-		pool->free = Max(pool->free - device->capacity, 0);
+		set->free = Max(set->free - device->capacity, 0);
 		device->free = 0;
 		if (shares)
 			*shares = AddShare(*shares, device->key->name, device->capacity);
@@ -284,43 +297,43 @@ TakeIdle(DevicePool *pool, int64 missing, List **shares)
 }
 
 bool
-PoolTakeWhole(DevicePool *pool, int64 amount, List **shares)
+DeviceSetTakeWhole(DeviceSet *set, int64 amount, List **shares)
 {
-	return TakeIdle(pool, amount, shares) == 0;
+	return TakeIdle(set, amount, shares) == 0;
 }
 
 static int64
-FitsWhole(const DevicePool *pool, int64 amount)
+FitsWhole(const DeviceSet *set, int64 amount)
 {
-	DevicePool rest;
+	DeviceSet rest;
 	bool alike = true;
 	int64 fits = 0;
 
 	rest.count = 0;
-	rest.free = pool->free;
-	for (int i = 0; i < pool->count; i++)
-		if (DeviceIsIdle(&pool->items[i]))
+	rest.free = set->free;
+	for (int i = 0; i < set->count; i++)
+		if (DeviceIsIdle(&set->items[i]))
 		{
-			rest.items[rest.count++] = pool->items[i];
-			alike &= pool->items[i].capacity == rest.items[0].capacity;
+			rest.items[rest.count++] = set->items[i];
+			alike &= set->items[i].capacity == rest.items[0].capacity;
 		}
 	if (alike && rest.count > 0 && rest.items[0].capacity > 0)
 		return rest.count / ((amount - 1) / rest.items[0].capacity + 1);
-	while (PoolTakeWhole(&rest, amount, NULL))
+	while (DeviceSetTakeWhole(&rest, amount, NULL))
 		fits++;
 	return fits;
 }
 
 int64
-PoolFits(const DevicePool *pool, int64 amount)
+DeviceSetFits(const DeviceSet *set, int64 amount)
 {
 	int64 fits = 0;
 
-	if (!PoolShares(pool, amount))
-		return FitsWhole(pool, amount);
-	for (int i = 0; i < pool->count; i++)
-		if (pool->items[i].free >= amount)
-			fits += pool->items[i].free - amount < amount ? 1 : pool->items[i].free / amount;
+	if (!DeviceSetShares(set, amount))
+		return FitsWhole(set, amount);
+	for (int i = 0; i < set->count; i++)
+		if (set->items[i].free >= amount)
+			fits += set->items[i].free - amount < amount ? 1 : set->items[i].free / amount;
 	return fits;
 }
 
@@ -338,18 +351,18 @@ DeviceSharesSort(List *shares)
 
 /* Spreads what no device has room for over the emptiest ones that the instance does not have yet. */
 static List *
-Overbook(DevicePool *pool, int64 missing, List *shares)
+Overbook(DeviceSet *set, int64 missing, List *shares)
 {
 	ListCell *cell;
 
 	foreach (cell, shares)
-		for (int i = 0; i < pool->count; i++)
-			if (strcmp(pool->items[i].key->name, ((DeviceShare *) lfirst(cell))->name) == 0)
-				pool->items[i].free = -1;
-	while (missing > 0 && pool->count > 0 && pool->items[Emptiest(pool)].free >= 0)
+		for (int i = 0; i < set->count; i++)
+			if (strcmp(set->items[i].key->name, ((DeviceShare *) lfirst(cell))->name) == 0)
+				set->items[i].free = -1;
+	while (missing > 0 && set->count > 0 && set->items[Emptiest(set)].free >= 0)
 	{
-		PooledDevice *device = &pool->items[Emptiest(pool)];
-		int64 amount = PoolShares(pool, missing) ? missing : device->capacity;
+		DeviceRoom *device = &set->items[Emptiest(set)];
+		int64 amount = DeviceSetShares(set, missing) ? missing : device->capacity;
 
 		shares = AddShare(shares, device->key->name, amount);
 		missing -= amount;
@@ -358,58 +371,35 @@ Overbook(DevicePool *pool, int64 missing, List *shares)
 	return shares;
 }
 
-static List *
-Take(DevicePool *pool, int64 amount, int device, List *shares)
+List *
+DeviceSetTake(DeviceSet *set, int64 amount, List *shares)
 {
-	if (!PoolShares(pool, amount))
-		amount = TakeIdle(pool, amount, &shares);
+	int device = DeviceSetFullest(set, amount);
+
+	if (!DeviceSetShares(set, amount))
+		amount = TakeIdle(set, amount, &shares);
 	else if (device >= 0)
-		return AddShare(shares, pool->items[device].key->name, amount);
-	return amount > 0 ? Overbook(pool, amount, shares) : shares;
+		return AddShare(shares, set->items[device].key->name, amount);
+	return amount > 0 ? Overbook(set, amount, shares) : shares;
 }
 
-List *
-DevicesChoose(Decision *decision, int slot)
+uint64
+DeviceLikeness(const Key *key, Traits traits, DeviceDetail detail)
 {
-	const Demand *demand = DecisionDemand(decision, slot);
-	List *shares = NIL;
-	DevicePool pool;
-
-	for (int i = 0; i < demand->count; i++)
-	{
-		const Need *need = &demand->needs[i];
-
-		if (!ReservedPoolLoad(&pool, decision, slot, need->column->key))
-			continue;
-
-		/* Only force gets here with too little. Work that named no device could be given away with any. */
-		bool needs_disabled =
-		    need->amount > ResourcesGet(decision->fleet->hosts[slot].allocatable, need->column->key->name);
-
-		if (needs_disabled)
-			Load(&pool, decision->fleet, slot, need->column->key, true);
-
-		int device = PoolFullest(&pool, need->amount);
-		int chosen =
-		    device >= 0 && !needs_disabled && decision->choose_device && !ReservedAgainst(decision, slot)
-		        ? decision->choose_device(decision, slot, i)
-		        : -1;
-
-		shares = Take(&pool, need->amount, chosen >= 0 ? chosen : device, shares);
-	}
-	DeviceSharesSort(shares);
-	return shares;
+	if (detail == DETAIL_TRAITS)
+		return HashPair((uintptr_t) traits.tags, (uintptr_t) traits.attributes);
+	return detail == DETAIL_NAME ? key->id + 1 : 0;
 }
 
 static bool
-RejectAmount(const DevicePool *pool, const char *name, int64 amount, Verdict *verdict)
+RejectAmount(const DeviceSet *set, const char *name, int64 amount, Verdict *verdict)
 {
 	verdict->resource = name;
-	if (pool->count > 0 && PoolShares(pool, amount))
+	if (set->count > 0 && DeviceSetShares(set, amount))
 		return Reject(verdict, "needs %s=%s on one device, has at most %s free on one", name,
-		              AmountToText(name, amount), AmountToText(name, pool->items[Emptiest(pool)].free));
+		              AmountToText(name, amount), AmountToText(name, set->items[Emptiest(set)].free));
 	return Reject(verdict, "needs %s=%s in whole devices, has %s in idle ones", name,
-	              AmountToText(name, amount), AmountToText(name, IdleCapacity(pool)));
+	              AmountToText(name, amount), AmountToText(name, IdleCapacity(set)));
 }
 
 /* Those of an instance's shares that are of devices for the resource. */
@@ -453,28 +443,28 @@ Shrink(const List *own, int64 amount)
  * those that it has.
  */
 static bool
-Grow(DevicePool *pool, const List *own, const char *name, int64 amount, List **shares, Verdict *verdict)
+Grow(DeviceSet *set, const List *own, const char *name, int64 amount, List **shares, Verdict *verdict)
 {
-	bool shared = PoolShares(pool, amount) && list_length(own) <= 1;
+	bool shared = DeviceSetShares(set, amount) && list_length(own) <= 1;
 	int64 missing = amount;
 	ListCell *cell;
 
 	verdict->resource = name;
-	if (PoolFits(pool, amount) == 0)
-		return RejectAmount(pool, name, amount, verdict);
+	if (DeviceSetFits(set, amount) == 0)
+		return RejectAmount(set, name, amount, verdict);
 	if (own == NIL)
 	{
-		*shares = Take(pool, amount, PoolFullest(pool, amount), *shares);
+		*shares = DeviceSetTake(set, amount, *shares);
 		return true;
 	}
 	foreach (cell, own)
 	{
 		const char *device_name = ((DeviceShare *) lfirst(cell))->name;
-		PooledDevice *device = pool->items;
+		DeviceRoom *device = set->items;
 
-		while (device < pool->items + pool->count && strcmp(device->key->name, device_name) != 0)
+		while (device < set->items + set->count && strcmp(device->key->name, device_name) != 0)
 			device++;
-		if (device == pool->items + pool->count)
+		if (device == set->items + set->count)
 			return Reject(verdict, "needs more of device \"%s\", which is disabled", device_name);
 
 		int64 part = shared ? amount : device->capacity;
@@ -486,7 +476,7 @@ Grow(DevicePool *pool, const List *own, const char *name, int64 amount, List **s
 		device->free -= part;
 		missing -= part;
 	}
-	return PoolTakeWhole(pool, missing, shares) || RejectAmount(pool, name, amount, verdict);
+	return DeviceSetTakeWhole(set, missing, shares) || RejectAmount(set, name, amount, verdict);
 }
 
 bool
@@ -494,7 +484,7 @@ DevicesResize(Fleet *fleet, int slot, const Resources *before, const Resources *
               Verdict *verdict)
 {
 	List *resized = NIL;
-	DevicePool pool;
+	DeviceSet set;
 
 	for (int i = 0; i < after->count; i++)
 	{
@@ -502,14 +492,14 @@ DevicesResize(Fleet *fleet, int slot, const Resources *before, const Resources *
 		int64 amount = (int64) ResourceAmount(after, i);
 		int64 had = (int64) ResourcesGet(before, resource->name);
 
-		if (amount == 0 || !PoolLoad(&pool, fleet, slot, resource))
+		if (amount == 0 || !DeviceSetLoad(&set, fleet, slot, resource))
 			continue;
 
 		List *own = SharesOf(fleet->hosts[slot].devices, resource, *shares);
 
 		if (amount <= had)
 			resized = list_concat(resized, amount == had ? own : Shrink(own, amount));
-		else if (!Grow(&pool, own, resource->name, amount, &resized, verdict))
+		else if (!Grow(&set, own, resource->name, amount, &resized, verdict))
 			return false;
 	}
 	DeviceSharesSort(resized);
@@ -517,30 +507,19 @@ DevicesResize(Fleet *fleet, int slot, const Resources *before, const Resources *
 	return true;
 }
 
-void *
-DevicesPrepare(Decision *decision)
-{
-	for (const Demand *demand = decision->demands; demand < decision->demands + decision->demand_count;
-	     demand++)
-		for (int i = 0; i < demand->count; i++)
-			if (demand->needs[i].column->reach)
-				return decision;
-	return NULL;
-}
-
 bool
-DevicesAdmit(Decision *decision, void *state, int slot, Verdict *verdict)
+DevicesSuffice(Decision *decision, int slot, Verdict *verdict)
 {
 	const Demand *demand = DecisionDemand(decision, slot);
-	DevicePool pool;
+	DeviceSet set;
 
 	for (const Need *need = demand->needs; need < demand->needs + demand->count; need++)
-		if (need->column->reach && PoolLoad(&pool, decision->fleet, slot, need->column->key))
+		if (need->column->reach && DeviceSetLoad(&set, decision->fleet, slot, need->column->key))
 		{
-			int64 fits = PoolFits(&pool, need->amount);
+			int64 fits = DeviceSetFits(&set, need->amount);
 
 			if (fits == 0)
-				return RejectAmount(&pool, need->column->key->name, need->amount, verdict);
+				return RejectAmount(&set, need->column->key->name, need->amount, verdict);
 			verdict->fits = Min(verdict->fits, fits);
 		}
 	return true;
@@ -553,7 +532,7 @@ DevicesNarrowFleet(Decision *decision, void *state, uint64 *hosts)
 
 	for (int i = 0; decision->demand_count == 1 && i < demand->count; i++)
 		if (demand->needs[i].column->reach)
-			KeepBlocksWithRoom(hosts, demand->needs[i].column->most_reach, (double) demand->needs[i].amount,
+			KeepBlocksWithRoom(hosts, demand->needs[i].column->most_reach, (double) demand->needs[i].largest,
 			                   FleetBlocks(decision->fleet));
 }
 
@@ -565,6 +544,6 @@ DevicesNarrowBlock(Decision *decision, void *state, int block, uint64 hosts)
 	for (int i = 0; decision->demand_count == 1 && i < demand->count; i++)
 		if (demand->needs[i].column->reach)
 			hosts &= HostsWithRoom(demand->needs[i].column->reach + (Size) block * BLOCK_HOSTS,
-			                       (double) demand->needs[i].amount);
+			                       (double) demand->needs[i].largest);
 	return hosts;
 }

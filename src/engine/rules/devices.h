@@ -37,24 +37,24 @@ typedef struct DeviceShare
 	int64 amount;
 } DeviceShare;
 
-typedef struct PooledDevice
+typedef struct DeviceRoom
 {
 	const Key *key;
 	int64 capacity;
 	int64 free;
-} PooledDevice;
+} DeviceRoom;
 
 /* The enabled devices that supply one resource on one host, in order of name. */
-typedef struct DevicePool
+typedef struct DeviceSet
 {
 	int count;
 	int64 largest; /* capacity */
 	int64 free;
-	PooledDevice items[DEVICES_MAX_COUNT];
-} DevicePool;
+	DeviceRoom items[DEVICES_MAX_COUNT];
+} DeviceSet;
 
 #define DeviceIsIdle(device) ((device)->free == (device)->capacity)
-#define PoolShares(pool, amount) ((amount) <= (pool)->largest)
+#define DeviceSetShares(set, amount) ((amount) <= (set)->largest)
 
 /* Gives the host its devices, and adds the enabled ones to its allocatable. Sorts the list of Device. */
 extern void HostSetDevices(Fleet *fleet, Host *host, List *items);
@@ -64,20 +64,22 @@ extern const Device *DeviceFind(const Devices *devices, const char *name); /* NU
 extern Amount DevicesDisabledCapacity(const Devices *devices, const char *resource);
 
 /* False if the host has no device for the resource, not even a disabled one. */
-extern bool PoolLoad(DevicePool *pool, const Fleet *fleet, int slot, const Key *resource);
-extern bool PoolIsEven(const DevicePool *pool);                /* its devices are of one size */
-extern int64 PoolReach(const DevicePool *pool);                /* no larger amount fits */
-extern int64 PoolFits(const DevicePool *pool, int64 amount);   /* how many times */
-extern int64 PoolUsable(const DevicePool *pool, int64 amount); /* what is free where the amount could go */
+extern bool DeviceSetLoad(DeviceSet *set, const Fleet *fleet, int slot, const Key *resource);
+extern bool DeviceSetLoadSome(DeviceSet *set, const Fleet *fleet, int slot, const Key *resource,
+                              bool with_disabled);
+extern bool DeviceSetIsEven(const DeviceSet *set);                /* its devices are of one size */
+extern int64 DeviceSetReach(const DeviceSet *set);                /* no larger amount fits */
+extern int64 DeviceSetFits(const DeviceSet *set, int64 amount);   /* how many times */
+extern int64 DeviceSetUsable(const DeviceSet *set, int64 amount); /* what is free where the amount could go */
 
 /* Marks the devices as taken, and appends a DeviceShare for each to *shares unless that is NULL. */
-extern bool PoolTakeWhole(DevicePool *pool, int64 amount, List **shares);
+extern bool DeviceSetTakeWhole(DeviceSet *set, int64 amount, List **shares);
 
-/*
- * A list of DeviceShare for a new instance, in order of device. Where the host lacks the room, as it may
- * under force, the emptiest devices are overbooked, and disabled ones count if the others are too few.
- */
-extern List *DevicesChoose(Decision *decision, int slot);
+/* Appends the usual choice for the amount. Where the room is lacking, the emptiest devices are overbooked. */
+extern List *DeviceSetTake(DeviceSet *set, int64 amount, List *shares);
+
+/* Equal for two devices that requests with that much detail cannot tell apart, except by their room. */
+extern uint64 DeviceLikeness(const Key *key, Traits traits, DeviceDetail detail);
 
 extern void DeviceSharesSort(List *shares);
 
@@ -85,10 +87,9 @@ extern void DeviceSharesSort(List *shares);
 extern bool DevicesResize(Fleet *fleet, int slot, const Resources *before, const Resources *after,
                           List **shares, Verdict *verdict);
 
-/* The steps of the predicate. */
-extern void *DevicesPrepare(Decision *decision);
+/* Shortcuts for the predicate. The last is exact for a request without parts and pools, and only for that. */
 extern void DevicesNarrowFleet(Decision *decision, void *state, uint64 *hosts);
 extern uint64 DevicesNarrowBlock(Decision *decision, void *state, int block, uint64 hosts);
-extern bool DevicesAdmit(Decision *decision, void *state, int slot, Verdict *verdict);
+extern bool DevicesSuffice(Decision *decision, int slot, Verdict *verdict);
 
 #endif

@@ -81,7 +81,7 @@ typedef struct Packer
 
 	/* The host being scored, by the numbers of the mix. */
 	double *free;
-	DevicePool **pools; /* NULL where no device supplies the resource */
+	DeviceSet **sets; /* NULL where no device supplies the resource */
 	bool *in_host_set;
 	Offer *offers;
 	int demand_count; /* those that the host could serve before */
@@ -158,12 +158,12 @@ UpdateOffers(Packer *packer, int resource)
 	for (int i = 0; i < mix->portion_count; i++)
 		if (mix->portions[i].resource == resource)
 		{
-			const DevicePool *pool = packer->pools[resource];
+			const DeviceSet *set = packer->sets[resource];
 			int64 amount = mix->portions[i].amount;
-			int64 usable = PoolUsable(pool, amount);
+			int64 usable = DeviceSetUsable(set, amount);
 
 			packer->offers[i] =
-			    (Offer){(double) usable, usable > 0 ? (double) (PoolFits(pool, amount) * amount) : 0,
+			    (Offer){(double) usable, usable > 0 ? (double) (DeviceSetFits(set, amount) * amount) : 0,
 			            (double) amount};
 		}
 }
@@ -209,8 +209,8 @@ LoadAmounts(Packer *packer, const Fleet *fleet, int slot)
 	{
 		const Key *key = packer->mix->resources[i].key;
 
-		if (packer->pools[i] && PoolLoad(packer->pools[i], fleet, slot, key))
-			packer->free[i] = (double) packer->pools[i]->free;
+		if (packer->sets[i] && DeviceSetLoad(packer->sets[i], fleet, slot, key))
+			packer->free[i] = (double) packer->sets[i]->free;
 		else
 			packer->free[i] = (double) HostFree(
 			    fleet, slot, key, (int64) ResourcesGet(fleet->hosts[slot].allocatable, key->name));
@@ -226,7 +226,7 @@ LoadHost(Packer *packer, const Fleet *fleet, int slot)
 
 	LoadAmounts(packer, fleet, slot);
 	for (int i = 0; i < mix->resource_count; i++)
-		if (packer->pools[i])
+		if (packer->sets[i])
 			UpdateOffers(packer, i);
 	for (int i = 0; i < mix->host_set_count; i++)
 		packer->in_host_set[i] = !mix->host_sets[i] || BitIsSet(mix->host_sets[i]->words, slot);
@@ -271,8 +271,7 @@ FindGradient(Packer *packer, double worth, bool only_devices)
 		{
 			double left = packer->free[needed->resource] - (double) packer->amounts[needed->resource];
 
-			if (!only_devices && !packer->pools[needed->resource] && left >= 0 &&
-			    left < fits * needed->amount)
+			if (!only_devices && !packer->sets[needed->resource] && left >= 0 && left < fits * needed->amount)
 			{
 				scarcest = needed;
 				fits = left / needed->amount;
@@ -314,7 +313,7 @@ DrawTangent(Packer *packer, Situation *situation, double worth)
 {
 	FindGradient(packer, worth, !situation->of_devices);
 	situation->tangents[packer->size] = TangentDraw(situation->tangents[packer->size], DriftOf(packer),
-	                                                packer->mix, packer->pools, &packer->gradient);
+	                                                packer->mix, packer->sets, &packer->gradient);
 }
 
 static inline double
@@ -323,7 +322,7 @@ FreeDevices(const Packer *packer, const double *free)
 	double devices = 0;
 
 	for (int i = 0; i < packer->mix->resource_count; i++)
-		if (packer->pools[i])
+		if (packer->sets[i])
 			devices += free[i] / packer->mix->resources[i].device_size;
 	return devices;
 }
@@ -338,11 +337,11 @@ NumberInMix(const Mix *mix, const Need *need)
 }
 
 static bool
-RepeatsEarlierDevice(const DevicePool *pool, int device)
+RepeatsEarlierDevice(const DeviceSet *set, int device)
 {
 	for (int i = 0; i < device; i++)
-		if (pool->items[i].free == pool->items[device].free &&
-		    pool->items[i].capacity == pool->items[device].capacity)
+		if (set->items[i].free == set->items[device].free &&
+		    set->items[i].capacity == set->items[device].capacity)
 			return true;
 	return false;
 }
@@ -351,28 +350,28 @@ RepeatsEarlierDevice(const DevicePool *pool, int device)
 static int
 TakeShare(Packer *packer, int resource, int64 amount, double *worth)
 {
-	DevicePool *pool = packer->pools[resource];
+	DeviceSet *set = packer->sets[resource];
 	int best = -1;
 
-	for (int i = 0; i < pool->count; i++)
+	for (int i = 0; i < set->count; i++)
 	{
-		if (pool->items[i].free < amount || RepeatsEarlierDevice(pool, i))
+		if (set->items[i].free < amount || RepeatsEarlierDevice(set, i))
 			continue;
 		CHECK_FOR_INTERRUPTS();
-		pool->items[i].free -= amount;
+		set->items[i].free -= amount;
 		UpdateOffers(packer, resource);
-		pool->items[i].free += amount;
+		set->items[i].free += amount;
 
 		double left = Worth(packer);
 
-		if (best < 0 || left > *worth || (left == *worth && pool->items[i].free < pool->items[best].free))
+		if (best < 0 || left > *worth || (left == *worth && set->items[i].free < set->items[best].free))
 		{
 			best = i;
 			*worth = left;
 		}
 	}
 	if (best >= 0)
-		pool->items[best].free -= amount;
+		set->items[best].free -= amount;
 	return best;
 }
 
@@ -400,13 +399,13 @@ InstanceCost(Packer *packer, const Demand *demand, double before, int *devices)
 		int resource = NumberInMix(mix, &demand->needs[i]);
 		int64 amount = demand->needs[i].amount;
 
-		if (resource < 0 || !packer->pools[resource])
+		if (resource < 0 || !packer->sets[resource])
 			continue;
 		if (stale >= 0)
 			UpdateOffers(packer, stale);
 		stale = resource;
 		after = -1;
-		if (PoolShares(packer->pools[resource], amount))
+		if (DeviceSetShares(packer->sets[resource], amount))
 		{
 			int device = TakeShare(packer, resource, amount, &after);
 
@@ -414,7 +413,7 @@ InstanceCost(Packer *packer, const Demand *demand, double before, int *devices)
 				devices[i] = device;
 		}
 		else
-			PoolTakeWhole(packer->pools[resource], amount, NULL);
+			DeviceSetTakeWhole(packer->sets[resource], amount, NULL);
 	}
 	if (after < 0)
 	{
@@ -457,13 +456,25 @@ Appetites(const Mix *mix)
 	return appetites;
 }
 
+/* The cost of an instance is worked out for one amount of each resource on devices. */
+static bool
+TakesDevicesAtOnce(const Decision *decision)
+{
+	for (const Demand *demand = decision->demands; demand < decision->demands + decision->demand_count;
+	     demand++)
+		for (const Need *need = demand->needs; need < demand->needs + demand->count; need++)
+			if (need->column->reach && need->largest < need->amount)
+				return false;
+	return !decision->parts_read_use;
+}
+
 void *
 FragmentationPrepare(Decision *decision)
 {
 	static uint64 packers;
 	const Mix *mix = MixCreate(decision->fleet, decision->request);
 
-	if (!mix)
+	if (!mix || !TakesDevicesAtOnce(decision))
 		return NULL;
 
 	Packer *packer = palloc0(sizeof(Packer));
@@ -472,10 +483,10 @@ FragmentationPrepare(Decision *decision)
 	packer->mix = mix;
 	packer->column = SituationColumnGet(decision->fleet, mix);
 	packer->free = palloc(sizeof(double) * mix->resource_count);
-	packer->pools = (DevicePool **) palloc0(sizeof(DevicePool *) * mix->resource_count);
+	packer->sets = (DeviceSet **) palloc0(sizeof(DeviceSet *) * mix->resource_count);
 	for (int i = 0; i < mix->resource_count; i++)
 		if (mix->resources[i].device_size > 0)
-			packer->pools[i] = palloc(sizeof(DevicePool));
+			packer->sets[i] = palloc(sizeof(DeviceSet));
 	packer->in_host_set = palloc(sizeof(bool) * mix->host_set_count);
 	packer->offers = palloc(sizeof(Offer) * mix->portion_count);
 	packer->demands = (const DeviceDemand **) palloc(sizeof(DeviceDemand *) * mix->demand_count);
@@ -484,9 +495,13 @@ FragmentationPrepare(Decision *decision)
 	                              .filled = palloc(sizeof(double) * mix->portion_count)};
 	packer->amounts = palloc(sizeof(int64) * mix->resource_count);
 	for (int i = 0; i < mix->resource_count; i++)
-		packer->amounts[i] = (int64) ResourcesGet(decision->request->resources, mix->resources[i].key->name);
+		packer->amounts[i] =
+		    PoolsOfResource(decision->fleet, mix->resources[i].key->name)
+		        ? 0
+		        : (int64) ResourcesGet(decision->demands[decision->demand_count - 1].resources,
+		                               mix->resources[i].key->name);
 	for (int i = 0; i < mix->resource_count; i++)
-		while (packer->pools[i] && packer->size < SIZES - 1 &&
+		while (packer->sets[i] && packer->size < SIZES - 1 &&
 		       2 * (double) packer->amounts[i] > (1 << packer->size) * mix->resources[i].device_size)
 			packer->size++;
 	packer->appetites = Appetites(mix);
@@ -500,21 +515,21 @@ FragmentationPrepare(Decision *decision)
 static int
 CompareFreeAmounts(const void *a, const void *b)
 {
-	int64 left = ((const PooledDevice *) a)->free;
-	int64 right = ((const PooledDevice *) b)->free;
+	int64 left = ((const DeviceRoom *) a)->free;
+	int64 right = ((const DeviceRoom *) b)->free;
 
 	return (left > right) - (left < right);
 }
 
 /* Devices of one size count by what they have free, and not by name. */
 static void
-AddPoolToKey(StringInfo key, DevicePool *pool)
+AddPoolToKey(StringInfo key, DeviceSet *set)
 {
-	if (PoolIsEven(pool))
-		qsort(pool->items, pool->count, sizeof(PooledDevice), CompareFreeAmounts);
-	appendBinaryStringInfo(key, (const char *) &pool->count, sizeof(pool->count));
-	for (int i = 0; i < pool->count; i++)
-		appendBinaryStringInfo(key, (const char *) (int64[]){pool->items[i].capacity, pool->items[i].free},
+	if (DeviceSetIsEven(set))
+		qsort(set->items, set->count, sizeof(DeviceRoom), CompareFreeAmounts);
+	appendBinaryStringInfo(key, (const char *) &set->count, sizeof(set->count));
+	for (int i = 0; i < set->count; i++)
+		appendBinaryStringInfo(key, (const char *) (int64[]){set->items[i].capacity, set->items[i].free},
 		                       2 * sizeof(int64));
 }
 
@@ -549,9 +564,9 @@ FindSituation(Packer *packer, const Fleet *fleet, int slot)
 	for (int i = 0; i < column->host_set_count; i++)
 		appendStringInfoChar(key, BitIsSet(column->host_sets[i]->words, slot));
 	for (int i = 0; i < column->resource_count; i++)
-		if (packer->pools[i])
+		if (packer->sets[i])
 		{
-			AddPoolToKey(key, packer->pools[i]);
+			AddPoolToKey(key, packer->sets[i]);
 			appendBinaryStringInfo(key, (const char *) &packer->free[i], sizeof(double));
 		}
 
@@ -570,7 +585,7 @@ OnlyDevicesCount(const Packer *packer, const Situation *situation)
 	double devices = FreeDevices(packer, situation->free);
 
 	for (int i = 0; i < packer->mix->resource_count; i++)
-		if (!packer->pools[i] &&
+		if (!packer->sets[i] &&
 		    situation->free[i] - (double) packer->amounts[i] < devices * packer->appetites[i])
 			return false;
 	return true;

@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "engine/rules/devices.h"
+#include "engine/rules/assignment.h"
 #include "engine/rules/groups.h"
 #include "engine/rules/host_filters.h"
 #include "engine/rules/registry.h"
@@ -134,10 +134,21 @@ const Predicate builtin_predicates[] = {
         .always = true,
         .depends = ON_ROOM,
         .prepare = DevicesPrepare,
+        .reads_use = PartsReadUse,
         .narrow_fleet = DevicesNarrowFleet,
         .narrow_block = DevicesNarrowBlock,
         .admits = DevicesAdmit,
         .keep_admitted = DevicesKeepAdmitted,
+    },
+    {
+        .name = "pools",
+        .description = "the pools that reach the host have room for what its devices do not serve",
+        .always = true,
+        .shares_name = true,
+        .depends = ON_ROOM | ON_POOL,
+        .prepare = PoolsPrepare,
+        .reads_use = PartsReadUse,
+        .admits = PoolsAdmit,
     },
     {
         .name = "placement-groups",

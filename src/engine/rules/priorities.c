@@ -73,11 +73,9 @@ ScoreFewer(Decision *decision, void *state, int slot)
 static double
 ScoreCapacity(Decision *decision, void *state, int slot)
 {
-	Verdict verdict = {0};
+	double fits = (double) DecisionFits(decision, slot);
 
-	if (DecisionRefuser(decision, slot, &verdict))
-		return 0;
-	return TOP_SCORE * ((double) verdict.fits / ((double) verdict.fits + 1));
+	return TOP_SCORE * (fits / (fits + 1));
 }
 
 static double

@@ -10,6 +10,7 @@
 #include "base/names.h"
 #include "common/hashfn.h"
 #include "engine/fleet/topology.h"
+#include "engine/rules/assignment.h"
 #include "engine/rules/reserved.h"
 #include "engine/rules/room.h"
 #include "miscadmin.h"
@@ -255,7 +256,7 @@ Accumulate(Tally **sum, const Tally *change, int sign)
 	pfree(before);
 }
 
-#define IsRoom(key) ((key)->kind == KEY_RESOURCE || (key)->kind == KEY_DEVICE)
+#define IsRoom(key) ((key)->kind == KEY_RESOURCE || (key)->kind == KEY_DEVICE || (key)->kind == KEY_DRAWN)
 
 /* The name of a KEY_LEAVING is the number of the reservation, and then the kind and name of what leaves. */
 Tally *
@@ -533,11 +534,12 @@ PeakWithRoom(Decision *decision, int slot, Verdict *verdict, const Reservation *
 
 	Tally *peak = ReservedPeak(fleet, decision->held_off->reservations, slot);
 	Tally *now = fleet->usage->tallies[slot];
-	Verdict quiet = {.fits = verdict->fits};
+	Verdict quiet = {.wants_fits = verdict->wants_fits, .fits = verdict->fits};
 
 	fleet->usage->tallies[slot] = peak;
 
-	bool fits = CapacityAdmits(decision, NULL, slot, &quiet) && DevicesAdmit(decision, NULL, slot, &quiet);
+	bool fits = CapacityAdmits(decision, NULL, slot, &quiet) && DevicesAdmit(decision, NULL, slot, &quiet) &&
+	            PoolsAdmit(decision, NULL, slot, &quiet);
 
 	fleet->usage->tallies[slot] = now;
 	verdict->fits = quiet.fits;
@@ -572,21 +574,10 @@ ReservedNarrowBlock(Decision *decision, void *state, int block, uint64 hosts)
 }
 
 /* Only force is placed where it does not fit beside the reservations, and then they play no part. */
-bool
-ReservedPoolLoad(DevicePool *pool, Decision *decision, int slot, const Key *resource)
+Tally *
+ReservedPeakBeside(Decision *decision, int slot)
 {
-	Fleet *fleet = decision->fleet;
-	Tally *now = fleet->usage->tallies[slot];
-	Tally *peak = fleet->hosts[slot].devices && ReservedAgainst(decision, slot)
-	                  ? PeakWithRoom(decision, slot, &(Verdict){0}, &(const Reservation *){NULL})
-	                  : NULL;
-
-	fleet->usage->tallies[slot] = peak ? peak : now;
-
-	bool supplied = PoolLoad(pool, fleet, slot, resource);
-
-	fleet->usage->tallies[slot] = now;
-	if (peak)
-		pfree(peak);
-	return supplied;
+	return ReservedAgainst(decision, slot)
+	           ? PeakWithRoom(decision, slot, &(Verdict){0}, &(const Reservation *){NULL})
+	           : NULL;
 }

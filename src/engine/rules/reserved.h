@@ -75,8 +75,8 @@ extern int64 ReservedFree(Fleet *fleet, int slot, Tally *peak, const Key *resour
 /* Adds to the tally of a placement on trial what tells the reservations that it will leave in time. */
 extern Tally *ReservedNoteLeaving(Fleet *fleet, const Placement *placement, Tally *tally);
 
-/* As PoolLoad, without the devices that are reserved against the decision's request. */
-extern bool ReservedPoolLoad(DevicePool *pool, Decision *decision, int slot, const Key *resource);
+/* The peak that the decision's request has to fit on top of, or NULL if it is the host's own tally. */
+extern Tally *ReservedPeakBeside(Decision *decision, int slot);
 
 /* Whether a reservation on the host holds the decision's request off. */
 extern bool ReservedAgainst(const Decision *decision, int slot);

@@ -107,16 +107,31 @@ CapacityNarrowFleet(Decision *decision, void *state, uint64 *hosts)
 		                   FleetBlocks(decision->fleet));
 }
 
+bool
+HostLimitsResource(const Fleet *fleet, int slot, const ResourcePools *pools)
+{
+	const Host *host = &fleet->hosts[slot];
+	bool is_plain = ResourcesFind(host->allocatable, pools->resource->name) >= 0;
+
+	for (int i = 0; is_plain && host->devices && i < host->devices->count; i++)
+		is_plain = host->devices->items[i].resource != pools->resource;
+	return is_plain || PoolsInReach(fleet, slot, pools) == NIL;
+}
+
 /* Whether the host has enough of every resource free. It also lowers verdict->fits to what that covers. */
 bool
 CapacityAdmits(Decision *decision, void *state, int slot, Verdict *verdict)
 {
 	const Demand *demand = DecisionDemand(decision, slot);
 
-	for (int i = 0; i < demand->count; i++)
+	for (int i = 0; i < demand->count + demand->pooled_count; i++)
 	{
 		const Need *need = &demand->needs[i];
 		const char *name = need->column->key->name;
+
+		if (need->pools && !HostLimitsResource(decision->fleet, slot, need->pools))
+			continue;
+
 		int64 allocatable = (int64) ResourcesGet(decision->fleet->hosts[slot].allocatable, name);
 		int64 free = HostFree(decision->fleet, slot, need->column->key, allocatable);
 
@@ -205,7 +220,7 @@ CapacityKeepAdmitted(Decision *decision, void *state, uint64 *hosts, const char 
 			if (need->amount > MOST_EXACT_AMOUNT)
 				return false;
 		}
-	return true;
+	return !decision->uses_pools;
 }
 
 /* Only the first resource on devices, since a host that its reach lets through may yet be short of it. */
@@ -222,8 +237,8 @@ DevicesKeepAdmitted(Decision *decision, void *state, uint64 *hosts, const char *
 		if (!need->column->reach)
 			continue;
 		for (int block = 0; block < FleetBlocks(decision->fleet); block++)
-			hosts[block] = KeepWithEnough(need, need->column->reach, need->column->most_reach, block,
-			                              hosts[block], &is_short);
+			hosts[block] = KeepWithEnough(&(Need){.amount = need->largest}, need->column->reach,
+			                              need->column->most_reach, block, hosts[block], &is_short);
 		NoteShortResource(resource, is_short ? need->column->key->name : NULL);
 		break;
 	}

@@ -5,7 +5,7 @@
 #ifndef SCHEDPG_ROOM_H
 #define SCHEDPG_ROOM_H
 
-#include "engine/decision.h"
+#include "engine/rules/devices.h"
 
 extern void *WholeHostPrepare(Decision *decision);
 extern bool WholeHostAdmits(Decision *decision, void *state, int slot, Verdict *verdict);
@@ -14,6 +14,12 @@ extern uint64 WholeHostSiftBlock(Decision *decision, void *state, int block, uin
 extern void *ExclusivePrepare(Decision *decision);
 extern void ExclusiveNarrowFleet(Decision *decision, void *state, uint64 *hosts);
 extern bool ExclusiveAdmits(Decision *decision, void *state, int slot, Verdict *verdict);
+
+/*
+ * Whether all that an instance takes of a resource that has pools must fit in what the host itself has free.
+ * That is so if it has plain capacity of it, or if no pool reaches it.
+ */
+extern bool HostLimitsResource(const Fleet *fleet, int slot, const ResourcePools *pools);
 
 extern void *CapacityPrepare(Decision *decision);
 extern bool CapacityReadsUse(Decision *decision, void *state);

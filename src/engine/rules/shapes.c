@@ -331,5 +331,5 @@ MixCreate(Fleet *fleet, const Request *request)
 	const List *configured = fleet->shapes;
 	Mix *mix = MixOfShapes(fleet, configured ? configured : PlacedShapes(fleet), configured == NIL);
 
-	return mix ? mix : MixOfShapes(fleet, list_make1(&((Shape){request->resources, NULL, 1})), true);
+	return mix ? mix : MixOfShapes(fleet, list_make1(&((Shape){RequestTotal(request), NULL, 1})), true);
 }

@@ -47,7 +47,7 @@ struct Drift
 	double *fallen;   /* by resource: the sum of all that any weight has lost */
 };
 
-/* The devices of a pool that have the same amount free. */
+/* The devices of a set that have the same amount free. */
 typedef struct Level
 {
 	int64 free;
@@ -61,7 +61,7 @@ typedef struct Step
 	float fixed;
 } Step;
 
-typedef struct PoolTangent
+typedef struct SetTangent
 {
 	int64 capacity; /* of each device */
 	double steps_per_unit;
@@ -71,18 +71,18 @@ typedef struct PoolTangent
 	                                 */
 	int level_count;
 	Level levels[FLEXIBLE_ARRAY_MEMBER];
-} PoolTangent;
+} SetTangent;
 
 struct Tangent
 {
-	bool is_blank; /* a pool has devices of unlike sizes, and nothing is known */
+	bool is_blank; /* a set has devices of unlike sizes, and nothing is known */
 	double total;  /* these two are the drift's, when this was drawn */
 	double moved;
 	double slack;
 	struct
 	{
 		double slope;
-		PoolTangent *pool; /* NULL if no device has any of it free */
+		SetTangent *set; /* NULL if no device has any of it free */
 	} resources[FLEXIBLE_ARRAY_MEMBER];
 };
 
@@ -159,18 +159,18 @@ DriftFollow(Drift *drift, const Mix *mix)
 
 /* The distinct amounts that the devices have free, but for none. Returns how many there are. */
 static int
-FindLevels(const DevicePool *pool, int64 *levels)
+FindLevels(const DeviceSet *set, int64 *levels)
 {
 	int count = 0;
 
-	for (int i = 0; pool && i < pool->count; i++)
+	for (int i = 0; set && i < set->count; i++)
 	{
 		int known = 0;
 
-		while (known < count && levels[known] != pool->items[i].free)
+		while (known < count && levels[known] != set->items[i].free)
 			known++;
-		if (known == count && pool->items[i].free > 0)
-			levels[count++] = pool->items[i].free;
+		if (known == count && set->items[i].free > 0)
+			levels[count++] = set->items[i].free;
 	}
 	return count;
 }
@@ -178,23 +178,23 @@ FindLevels(const DevicePool *pool, int64 *levels)
 /* Its steps follow its levels. */
 #define StepsOf(tangent) ((Step *) ((tangent)->levels + (tangent)->level_count))
 #define PoolTangentSize(level_count)                                                                         \
-	(offsetof(PoolTangent, levels) + sizeof(Level) * (level_count) + sizeof(Step) * (STEPS + 1))
+	(offsetof(SetTangent, levels) + sizeof(Level) * (level_count) + sizeof(Step) * (STEPS + 1))
 
 static inline int
-StepOf(const PoolTangent *tangent, int64 free)
+StepOf(const SetTangent *tangent, int64 free)
 {
 	return (int) ((double) free * tangent->steps_per_unit);
 }
 
 static inline int64
-DevicesFor(const PoolTangent *tangent, int64 amount)
+DevicesFor(const SetTangent *tangent, int64 amount)
 {
 	return (amount - 1) / tangent->capacity + 1;
 }
 
 /* What that many idle devices are worth to the shapes that want an amount larger than one. */
 static double
-WorthOfIdle(const PoolTangent *tangent, int64 idle, int64 amount, double usable, double filled)
+WorthOfIdle(const SetTangent *tangent, int64 idle, int64 amount, double usable, double filled)
 {
 	int64 fits = idle / DevicesFor(tangent, amount);
 
@@ -202,15 +202,15 @@ WorthOfIdle(const PoolTangent *tangent, int64 idle, int64 amount, double usable,
 }
 
 static void
-DrawPool(PoolTangent *tangent, const DevicePool *pool, int resource, const Mix *mix, const Gradient *gradient)
+DrawPool(SetTangent *tangent, const DeviceSet *set, int resource, const Mix *mix, const Gradient *gradient)
 {
 	double each[STEPS + 1] = {0}; /* what each step adds to the one before */
 	double fixed[STEPS + 1] = {0};
 	double whole_losses[MOST_TAKEN] = {0};
 	int idle = 0;
 
-	for (int i = 0; i < pool->count; i++)
-		idle += DeviceIsIdle(&pool->items[i]);
+	for (int i = 0; i < set->count; i++)
+		idle += DeviceIsIdle(&set->items[i]);
 	for (int i = 0; i < tangent->level_count; i++)
 		tangent->levels[i].worth = 0;
 	for (int portion = 0; portion < mix->portion_count; portion++)
@@ -221,7 +221,7 @@ DrawPool(PoolTangent *tangent, const DevicePool *pool, int resource, const Mix *
 
 		if (mix->portions[portion].resource != resource || usable == 0)
 			continue;
-		if (!PoolShares(pool, amount))
+		if (!DeviceSetShares(set, amount))
 		{
 			double before = WorthOfIdle(tangent, idle, amount, usable, filled);
 
@@ -251,9 +251,9 @@ DrawPool(PoolTangent *tangent, const DevicePool *pool, int resource, const Mix *
 	}
 }
 
-/* Its pools follow it in one piece of memory. */
+/* Its sets follow it in one piece of memory. */
 static Tangent *
-TangentCreate(const Drift *drift, DevicePool *const *pools)
+TangentCreate(const Drift *drift, DeviceSet *const *sets)
 {
 	Size head =
 	    offsetof(Tangent, resources) + sizeof(((Tangent *) NULL)->resources[0]) * drift->resource_count;
@@ -262,10 +262,10 @@ TangentCreate(const Drift *drift, DevicePool *const *pools)
 	bool is_blank = false;
 
 	for (int i = 0; i < drift->resource_count; i++)
-		is_blank |= pools[i] && !PoolIsEven(pools[i]);
+		is_blank |= sets[i] && !DeviceSetIsEven(sets[i]);
 	for (int i = 0; !is_blank && i < drift->resource_count; i++)
 	{
-		int count = FindLevels(pools[i], levels);
+		int count = FindLevels(sets[i], levels);
 
 		size += count > 0 ? PoolTangentSize(count) : 0;
 	}
@@ -276,43 +276,43 @@ TangentCreate(const Drift *drift, DevicePool *const *pools)
 	tangent->is_blank = is_blank;
 	for (int i = 0; !is_blank && i < drift->resource_count; i++)
 	{
-		int count = FindLevels(pools[i], levels);
+		int count = FindLevels(sets[i], levels);
 
 		if (count == 0)
 			continue;
 
-		PoolTangent *pool = tangent->resources[i].pool = (PoolTangent *) next;
+		SetTangent *set = tangent->resources[i].set = (SetTangent *) next;
 
 		next += PoolTangentSize(count);
-		pool->capacity = pools[i]->largest;
-		pool->steps_per_unit = STEPS / (double) pool->capacity;
-		pool->level_count = count;
+		set->capacity = sets[i]->largest;
+		set->steps_per_unit = STEPS / (double) set->capacity;
+		set->level_count = count;
 		for (int level = 0; level < count; level++)
-			pool->levels[level].free = levels[level];
-		for (int device = 0; device < pools[i]->count; device++)
-			pool->free += (double) pools[i]->items[device].free;
+			set->levels[level].free = levels[level];
+		for (int device = 0; device < sets[i]->count; device++)
+			set->free += (double) sets[i]->items[device].free;
 	}
 	return tangent;
 }
 
 Tangent *
-TangentDraw(Tangent *older, const Drift *drift, const Mix *mix, DevicePool *const *pools,
+TangentDraw(Tangent *older, const Drift *drift, const Mix *mix, DeviceSet *const *sets,
             const Gradient *gradient)
 {
-	Tangent *tangent = older ? older : TangentCreate(drift, pools);
+	Tangent *tangent = older ? older : TangentCreate(drift, sets);
 
 	tangent->total = drift->total;
 	tangent->moved = drift->moved;
 	tangent->slack = gradient->excess + RELATIVE_SLACK * gradient->worth + ABSOLUTE_SLACK;
 	for (int i = 0; i < drift->resource_count; i++)
 	{
-		PoolTangent *pool = tangent->resources[i].pool;
+		SetTangent *set = tangent->resources[i].set;
 
 		tangent->resources[i].slope = gradient->free[i];
-		if (!pool)
+		if (!set)
 			continue;
-		pool->fallen = drift->fallen[i];
-		DrawPool(pool, pools[i], i, mix, gradient);
+		set->fallen = drift->fallen[i];
+		DrawPool(set, sets[i], i, mix, gradient);
 	}
 	return tangent;
 }
@@ -325,7 +325,7 @@ TangentIsStale(const Tangent *tangent, const Drift *drift)
 
 /* The loss on the devices where it is least. */
 static double
-PoolLoss(const PoolTangent *tangent, int64 amount)
+PoolLoss(const SetTangent *tangent, int64 amount)
 {
 	double least = -1;
 
@@ -361,15 +361,15 @@ TangentLoss(const Tangent *tangent, const Drift *drift, const int64 *amounts)
 		return 0;
 	for (int i = 0; i < drift->resource_count; i++)
 	{
-		const PoolTangent *pool = tangent->resources[i].pool;
+		const SetTangent *set = tangent->resources[i].set;
 
 		loss += tangent->resources[i].slope * (double) amounts[i];
-		if (!pool)
+		if (!set)
 			continue;
-		loss += amounts[i] > 0 ? PoolLoss(pool, amounts[i]) : 0;
+		loss += amounts[i] > 0 ? PoolLoss(set, amounts[i]) : 0;
 
 		/* A weight that has risen only adds to the loss, and no shape can lose more than is free. */
-		doubt += (drift->fallen[i] * (1 + DBL_EPSILON) - pool->fallen) * pool->free;
+		doubt += (drift->fallen[i] * (1 + DBL_EPSILON) - set->fallen) * set->free;
 	}
 	loss = (loss * tangent->total - doubt) / drift->total;
 

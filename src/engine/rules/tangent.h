@@ -28,10 +28,10 @@ extern Drift *DriftCreate(int resource_count);
 extern void DriftFollow(Drift *drift, const Mix *mix);
 
 /*
- * The gradient is under the mix that the drift has followed last. An older tangent of the same pools is
+ * The gradient is under the mix that the drift has followed last. An older tangent of the same sets is
  * reused. The result lasts as long as the drift.
  */
-extern Tangent *TangentDraw(Tangent *older, const Drift *drift, const Mix *mix, DevicePool *const *pools,
+extern Tangent *TangentDraw(Tangent *older, const Drift *drift, const Mix *mix, DeviceSet *const *sets,
                             const Gradient *gradient);
 
 /* Whether the weights have moved so far that it pays to draw it again. */
