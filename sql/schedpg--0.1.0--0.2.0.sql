@@ -260,6 +260,21 @@ CREATE VIEW sched_requests AS
 	                  '{}')) AS terms (options);
 COMMENT ON VIEW sched_requests IS 'what each job asks for, on what terms, and what keeps it waiting';
 
+CREATE TABLE sched_group_rows (
+	name text COLLATE "C" PRIMARY KEY,
+	policy text NOT NULL,
+	topology text,
+	strict boolean NOT NULL,
+	max_per_domain integer NOT NULL,
+	max_skew integer NOT NULL
+) WITH (fillfactor = 70);
+COMMENT ON TABLE sched_group_rows IS 'internal: the groups of the option "groups" that jobs share';
+SELECT pg_catalog.pg_extension_config_dump('sched_group_rows', '');
+
+CREATE TABLE sched_group_job_rows (name text COLLATE "C", job text COLLATE "C", PRIMARY KEY (name, job));
+COMMENT ON TABLE sched_group_job_rows IS 'internal: the jobs that have each of those groups';
+SELECT pg_catalog.pg_extension_config_dump('sched_group_job_rows', '');
+
 CREATE TABLE sched_gang_rows (gang text COLLATE "C", arrival bigint, PRIMARY KEY (gang, arrival));
 COMMENT ON TABLE sched_gang_rows IS 'internal: the members of gangs that are done';
 SELECT pg_catalog.pg_extension_config_dump('sched_gang_rows', '');

@@ -24,3 +24,18 @@ COMMENT ON FUNCTION sched_groups_trigger() IS 'internal: checks a placement grou
 CALL pg_temp.sched_add_trigger('sched_placement_groups', 'sched_check', 'AFTER INSERT OR UPDATE OR DELETE', 'ROW',
                                'sched_groups_trigger()');
 CALL pg_temp.sched_add_trigger('sched_placement_groups', 'sched_truncate', 'BEFORE TRUNCATE', 'STATEMENT', 'sched_groups_trigger()');
+
+CREATE TABLE sched_group_rows (
+	name text COLLATE "C" PRIMARY KEY,
+	policy text NOT NULL,
+	topology text,
+	strict boolean NOT NULL,
+	max_per_domain integer NOT NULL,
+	max_skew integer NOT NULL
+) WITH (fillfactor = 70);
+COMMENT ON TABLE sched_group_rows IS 'internal: the groups of the option "groups" that jobs share';
+SELECT pg_catalog.pg_extension_config_dump('sched_group_rows', '');
+
+CREATE TABLE sched_group_job_rows (name text COLLATE "C", job text COLLATE "C", PRIMARY KEY (name, job));
+COMMENT ON TABLE sched_group_job_rows IS 'internal: the jobs that have each of those groups';
+SELECT pg_catalog.pg_extension_config_dump('sched_group_job_rows', '');

@@ -7,8 +7,10 @@
 #include "api/calls.h"
 #include "base/names.h"
 #include "engine/explain.h"
+#include "engine/own_groups.h"
 #include "engine/rules/assignment.h"
 #include "engine/rules/groups.h"
+#include "miscadmin.h"
 #include "store/copy/copy.h"
 #include "store/hosts.h"
 #include "store/jobs.h"
@@ -31,6 +33,8 @@ RequestOfCall(FunctionCallInfo fcinfo)
 
 	RequestParse(request, fcinfo->args);
 	RequestWarn(request, NULL);
+	if (request->own_groups)
+		OwnGroupsBind(request, GetUserNameFromId(GetUserId(), false));
 	request->skips_default_tags = request->only_named_hosts && CallerHas(LEVEL_OPERATE);
 	return request;
 }

@@ -306,10 +306,10 @@ MakeBestPlan(Attempt *attempt)
 
 /* Waits for a guard of a group that could not be had. */
 static void
-AwaitGroup(ItemPointerData version, RowState state)
+AwaitGroup(const char *name, ItemPointerData version, RowState state)
 {
 	if (state == ROW_BUSY)
-		RowAwait(&groups_table, &version);
+		RowAwait(GroupGuardTable(name), &version);
 	else
 		RetryOrFail();
 }
@@ -320,11 +320,11 @@ Gather(const Lessons *lessons)
 	foreach_ptr (char, name, lessons->groups)
 		for (RowState state = ROW_STALE; state != ROW_AVAILABLE; PopActiveSnapshot())
 		{
-			const PlacementGroup *group = linitial(GroupsRead(list_make1(name), SnapshotPushFresh()));
+			const PlacementGroup *group = GroupRequire(GroupGuardTable(name), name, SnapshotPushFresh());
 
 			state = GroupTryGuard(group);
 			if (state != ROW_AVAILABLE)
-				AwaitGroup(group->guard, state);
+				AwaitGroup(name, group->guard, state);
 		}
 	RowsGather(&totals_table, lessons->gathered, lessons->patience);
 }
@@ -395,7 +395,7 @@ ClearTheWay(InTheWay *way)
 	else if (way->hosts)
 		AwaitHosts(way->hosts);
 	else if (way->guard && way->guard->kind == GUARD_GROUP)
-		AwaitGroup(way->guard->version, way->guard->state);
+		AwaitGroup(way->guard->name, way->guard->version, way->guard->state);
 	else if (way->guard && way->guard->kind == GUARD_HOST && !CanDoWithout(way->guard))
 		AwaitHosts(list_make1(&((HostVersion){way->guard->name, way->guard->version})));
 	else if (way->guard && way->guard->kind == GUARD_ACCOUNT)

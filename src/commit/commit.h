@@ -110,6 +110,8 @@ extern Job *LockJob(const char *name);       /* and first its attached row; NULL
 extern Job *LockJobOfRow(const char *name);  /* whose row the statement has locked */
 extern Job *LockJobOrName(const char *name); /* for NULL, the name is ours until UnlockJobName */
 extern void UnlockJobName(const char *name);
+extern void LockGroupNames(const Job *job);   /* of a new job, which keeps them if it is stored */
+extern void UnlockGroupNames(const Job *job); /* if it was not */
 extern void LockConvoy(int64 convoy);
 extern void LockCycle(void);
 extern void LockAndDisableHost(const char *host);

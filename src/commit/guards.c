@@ -23,7 +23,7 @@ typedef struct Listing
 
 typedef struct GuardMethods
 {
-	Table *table; /* whose primary key is the guard's name */
+	Table *table; /* whose primary key is the guard's name; that of a group depends on the name */
 	void (*list)(Listing *listing);
 	RowState (*lock)(Listing *listing, Guard *guard);
 	bool (*allows)(Listing *listing,
@@ -311,7 +311,7 @@ static const GuardMethods guard_kinds[GUARD_KINDS] = {
                        .lock = TryAccount,
                        .allows = AccountAllows,
                        .book = BookAccount},
-    [GUARD_GROUP] = {.table = &groups_table, .list = ListGroups, .lock = TryGroup},
+    [GUARD_GROUP] = {.list = ListGroups, .lock = TryGroup},
     [GUARD_HOST] = {.table = &totals_table,
                     .list = ListHosts,
                     .lock = TryHost,
@@ -427,7 +427,9 @@ GuardsQueueFor(List *guards, int patience)
 {
 	list_sort(guards, CompareGuards);
 	foreach_ptr (Guard, guard, guards)
-		if (!RowQueueFor(guard_kinds[guard->kind].table, guard->name, patience))
+		if (!RowQueueFor(guard->kind == GUARD_GROUP ? GroupGuardTable(guard->name)
+		                                            : guard_kinds[guard->kind].table,
+		                 guard->name, patience))
 			return false;
 	return true;
 }

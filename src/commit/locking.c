@@ -11,6 +11,7 @@
 #include "store/jobs.h"
 #include "store/placements.h"
 #include "store/queues.h"
+#include "store/shared_groups.h"
 
 Job *
 LockJob(const char *name)
@@ -50,6 +51,18 @@ void
 UnlockJobName(const char *name)
 {
 	JobUnreserve(name);
+}
+
+void
+LockGroupNames(const Job *job)
+{
+	SharedGroupsEnter(job);
+}
+
+void
+UnlockGroupNames(const Job *job)
+{
+	SharedGroupsLeave(job);
 }
 
 void

@@ -175,7 +175,9 @@ LapsedAmong(const List *placements, TimestampTz now)
 void
 PlanRelyOnGroups(SchedPlan *plan, const Request *request)
 {
-	plan->groups = list_concat(plan->groups, request->groups);
+	foreach_ptr (PlacementGroup, group, request->groups)
+		if (ItemPointerIsValid(&group->guard))
+			plan->groups = lappend(plan->groups, group);
 }
 
 void

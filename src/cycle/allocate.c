@@ -249,7 +249,7 @@ PlanTurn(Line *line, Waiting *waiting, Problem *step, void *arg)
 	if (step->count == 1 &&
 	    (!waiting->ordered->queue || waiting->request->group_names || waiting->class->runs_plugins))
 		step->asks->most = WaitingLeft(waiting);
-	return StepSolve(line, waiting, step);
+	return StepPlace(line, waiting, step);
 }
 
 /* Whether the job is the first that could not start, and might get a reservation. */

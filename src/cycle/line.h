@@ -49,6 +49,8 @@ typedef struct Waiting
 	const char *blocked_by;
 	bool is_explained;
 
+	const uint64 *domains; /* as in Ask, once its gang has started in this line */
+
 	const Bitmapset *precedes;             /* as Line.precedes was at its last turn */
 	const struct Reservation *reservation; /* its own, until the line has got past it */
 
@@ -154,6 +156,8 @@ extern bool StepTry(Line *line, Waiting *waiting, Problem *step, StepPlanner pla
 
 /* For a planner: solves the step. If there is no solution, it closes the job and parks it if it may. */
 extern bool StepSolve(Line *line, Waiting *waiting, Problem *step);
+extern bool StepPlace(Line *line, Waiting *waiting,
+                      Problem *step); /* the same, for hosts that will be used */
 
 /*
  * Whether a job of its class has failed with as few. Then it closes the job in the same way, at little cost.

@@ -10,6 +10,7 @@
 #include "cycle/allocate.h"
 #include "engine/rules/assignment.h"
 #include "miscadmin.h"
+#include "planner/gather.h"
 #include "store/cycle.h"
 #include "strategy/switching.h"
 #include "utils/builtins.h"
@@ -216,11 +217,17 @@ PlanOnOffer(Line *line, Waiting *waiting, Problem *step, void *arg)
 
 	if (!Admits(offers, waiting))
 		return false;
-	if (step->count > 1 || ask->least > 1)
+
+	/* A job that is to stay together has to see all its instances to choose its domains. */
+	bool gathers = RequestGathersBy(ask->request) != NULL;
+
+	if (gathers && step->count == 1)
+		ask->most = WaitingLeft(waiting);
+	if (step->count > 1 || ask->least > 1 || gathers)
 	{
 		step->order =
 		    (HostOrder){step->fleet->by_name, step->fleet->count, offers->host, offers->launcher.spreads};
-		return StepSolve(line, waiting, step);
+		return StepPlace(line, waiting, step);
 	}
 
 	Decision *decision = waiting->class->decision;

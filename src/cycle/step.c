@@ -11,6 +11,7 @@
 #include "cycle/line.h"
 #include "engine/equivalence.h"
 #include "engine/rules/registry.h"
+#include "planner/gather.h"
 #include "store/placements.h"
 #include "store/reservations.h"
 #include "utils/memutils.h"
@@ -227,10 +228,34 @@ StepSolve(Line *line, Waiting *waiting, Problem *step)
 }
 
 bool
+StepPlace(Line *line, Waiting *waiting, Problem *step)
+{
+	if (!StepSolve(line, waiting, step))
+		return false;
+	for (Ask *ask = step->asks; ask < step->asks + step->count; ask++)
+	{
+		Waiting *member = ask->owner;
+
+		ask->to_follow = WaitingLeft(member) - ask->most;
+		ask->domains = member->domains;
+	}
+	ProblemGather(step);
+	for (Ask *ask = step->asks; ask < step->asks + step->count; ask++)
+	{
+		Waiting *member = ask->owner;
+		Size size = sizeof(uint64) * FleetBlocks(step->fleet);
+
+		if (ask->domains != member->domains)
+			member->domains = memcpy(MemoryContextAlloc(line->context, size), ask->domains, size);
+	}
+	return true;
+}
+
+bool
 StepSurelyFails(Line *line, Waiting *waiting)
 {
 	const Request *request = &waiting->job->request;
-	bool may_raise = request->condition || request->group_names ||
+	bool may_raise = request->condition || request->group_names || request->own_groups ||
 	                 (request->provider && !BuiltinProviderFind(request->provider));
 
 	if (waiting->gang || (!waiting->class && may_raise) ||

@@ -86,15 +86,27 @@ typedef enum GroupPolicy
 
 extern const char *const group_policy_names[];
 
+/* Whose a group is. */
+typedef enum GroupScope
+{
+	SCOPE_ALL, /* it is a row of sched_placement_groups; the others come from the option "groups" */
+	SCOPE_OWNER,
+	SCOPE_GANG,
+	SCOPE_JOB
+} GroupScope;
+
 typedef struct PlacementGroup
 {
-	const char *name;
+	const char *name;  /* under which its members are counted */
+	const char *label; /* what messages call it */
+	GroupScope scope;
+	const char *holder; /* the owner, gang or job */
 	GroupPolicy policy;
 	const char *topology; /* NULL for the host */
 	bool strict;
 	int32 max_per_domain;
 	int32 max_skew;
-	ItemPointerData guard; /* the version of its row that this was read from */
+	ItemPointerData guard; /* the version of its row that this was read from; invalid if it needs none */
 } PlacementGroup;
 
 /* A typical request. Shapes with the same condition share their rule. */

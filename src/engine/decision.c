@@ -402,6 +402,7 @@ DecisionEligibleHosts(const Decision *decision, bool only_named)
 	/* Naming the host of one placement must not make the other domains count for nothing. */
 	whole.target = NULL;
 	whole.avoided = NIL;
+	whole.within = NULL;
 	whole.only_named_hosts &= only_named;
 	for (const Predicate *predicate = builtin_predicates; predicate->name; predicate++)
 	{

@@ -51,6 +51,7 @@ EquivalenceKey(StringInfo key, Fleet *fleet, const Request *request)
 	KeyAddText(key, request->target);
 	KeyAddNames(key, request->avoided);
 	KeyAddText(key, request->leaving);
+	KeyAddBytes(key, request->within, request->within ? (int) sizeof(uint64) * FleetBlocks(fleet) : 0);
 
 	/* A plugin sees all of the job, so no other is in its class. */
 	KeyAddText(key, runs_plugins ? request->job : NULL);

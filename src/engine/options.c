@@ -8,6 +8,7 @@
 #include "base/json.h"
 #include "base/names.h"
 #include "engine/options.h"
+#include "engine/own_groups.h"
 #include "engine/parts.h"
 #include "utils/builtins.h"
 
@@ -15,6 +16,7 @@ typedef enum Option
 {
 	OPTION_OVERRIDES,
 	OPTION_PARTS,
+	OPTION_GROUPS,
 	OPTION_TIME_LIMIT,
 	OPTION_GATED,
 	OPTION_RESTART,
@@ -24,8 +26,9 @@ typedef enum Option
 	OPTION_EVICT_OTHERS
 } Option;
 
-static const char *const option_names[] = {"overrides", "parts",   "time_limit",  "gated",        "restart",
-                                           "evacuate",  "migrate", "preemptible", "evict_others", NULL};
+static const char *const option_names[] = {"overrides",   "parts",        "groups",   "time_limit",
+                                           "gated",       "restart",      "evacuate", "migrate",
+                                           "preemptible", "evict_others", NULL};
 
 static int
 CompareOverrides(const ListCell *a, const ListCell *b)
@@ -125,6 +128,9 @@ OptionsParse(Request *request)
 			case OPTION_PARTS:
 				PartsParse(request, &member->value);
 				break;
+			case OPTION_GROUPS:
+				request->own_groups = OwnGroupsParse(&member->value);
+				break;
 			case OPTION_TIME_LIMIT:
 				request->duration = request->time_limit = ParseInterval(member);
 				break;
@@ -152,7 +158,7 @@ OptionsParse(Request *request)
 int
 OptionsCompare(const Request *a, const Request *b)
 {
-	if (!PartsEqual(a->parts, b->parts))
+	if (!PartsEqual(a->parts, b->parts) || !OwnGroupsEqual(a->own_groups, b->own_groups))
 		return ROLE_CLAIM;
 	if (list_length(a->overrides) != list_length(b->overrides))
 		return ROLE_CLAIM;
@@ -184,7 +190,8 @@ OptionsAlter(const Jsonb *options, const Jsonb *changes)
 
 	JsonCheckObject(changes, "options");
 	foreach_ptr (JsonMember, member, MembersOf(changes))
-		if (OptionOf(member) == OPTION_OVERRIDES || OptionOf(member) == OPTION_PARTS)
+		if (OptionOf(member) == OPTION_OVERRIDES || OptionOf(member) == OPTION_PARTS ||
+		    OptionOf(member) == OPTION_GROUPS)
 			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			        errmsg("cannot alter option \"%s\"", member->key),
 			        errdetail("It decides what the job claims."),

@@ -68,6 +68,8 @@ RequestParse(Request *request, const NullableDatum *arguments)
 	request->hosts = NamesArgument(&arguments[ARG_HOSTS], "host");
 	request->exclude_hosts = NamesArgument(&arguments[ARG_EXCLUDE_HOSTS], "host");
 	request->group_names = NamesArgument(&arguments[ARG_PLACEMENT_GROUPS], "placement group");
+	if (list_length(request->group_names) > 1)
+		request->group_order = NamesInOrder(arguments[ARG_PLACEMENT_GROUPS].value, "placement group");
 	if (!arguments[ARG_PROVIDER].isnull)
 		request->provider = TrimBlanks(TextDatumGetCString(arguments[ARG_PROVIDER].value));
 	request->options = ObjectArgument(&arguments[ARG_OPTIONS], "options");

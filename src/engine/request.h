@@ -38,6 +38,7 @@ typedef struct Request
 	List *hosts;
 	List *exclude_hosts;
 	List *group_names;
+	List *group_order; /* those of the argument as it has them, if there are several */
 	const char *provider;
 	const Jsonb *options;
 
@@ -45,6 +46,7 @@ typedef struct Request
 	List *overrides;                 /* in order of tag */
 	List *parts;                     /* Part */
 	const Resources *part_resources; /* the sum of all their copies; NULL without parts */
+	List *own_groups;                /* PlacementGroup; see own_groups.h */
 	const Interval *time_limit;
 	Flag gated;
 	Flag restart;
@@ -69,6 +71,7 @@ typedef struct Request
 	/* These bind one placement, and do not change which hosts the job as such may use. */
 	const char *target;         /* the only host that will do */
 	List *avoided;              /* hosts that will not */
+	const uint64 *within;       /* a bitmap of those that the planner is trying, or NULL */
 	const char *leaving;        /* for a move: the host that the instance is on, and still counted on */
 	const TimestampTz *ends_at; /* of an instance that runs already, in place of the duration */
 

@@ -11,6 +11,7 @@
 #include "engine/equivalence.h"
 #include "lifecycle/drain.h"
 #include "miscadmin.h"
+#include "planner/gather.h"
 #include "store/groups.h"
 #include "store/placements.h"
 
@@ -428,6 +429,57 @@ TravelsInConvoy(const Evacuation *evacuation, const Ask *ask)
 	return false;
 }
 
+/* Solves those asks again, beside the others, in fewer domains. Their solution is on trial, and stays so. */
+static void
+GatherPart(Evacuation *evacuation, const List *asks)
+{
+	Problem part = ViewProblem(evacuation->view, palloc(sizeof(Ask) * list_length(asks)), 0);
+
+	foreach_ptr (Ask, ask, asks)
+		part.asks[part.count++] = *ask;
+	foreach_ptr (Ask, ask, asks)
+		if (TravelsInConvoy(evacuation, ask))
+			part.convoys = evacuation->problem.convoys;
+	ProblemWithdraw(&part);
+	ProblemGather(&part);
+	ProblemKeep(&part);
+	foreach_ptr (Ask, ask, asks)
+		ask->placements = part.asks[foreach_current_index(ask)].placements;
+}
+
+/*
+ * The instances were placed one by one, which suits no soft "together" group. A part is the members of such a
+ * group, or a convoy that has left its home.
+ */
+static void
+Gather(Evacuation *evacuation)
+{
+	Problem *problem = &evacuation->problem;
+	ByteMap *by_key = ByteMapCreate(CurrentMemoryContext);
+	bool *travels = palloc0(problem->count + 1);
+	List *keys = NIL;
+
+	for (Ask *ask = problem->asks; ask < problem->asks + problem->count; ask++)
+		travels[EvacueeOf(ask)->unit] |= ask->placements && TravelsInConvoy(evacuation, ask);
+	for (Ask *ask = problem->asks; ask < problem->asks + problem->count; ask++)
+	{
+		const PlacementGroup *group = RequestGathersBy(ask->request);
+		int unit = EvacueeOf(ask)->unit;
+
+		if (!ask->placements || !(group || travels[unit]))
+			continue;
+
+		char *key = travels[unit] ? psprintf("unit %d", unit) : psprintf("group %s", group->name);
+		ByteMapEntry *entry = NameMapEnter(by_key, key);
+
+		if (!entry->value)
+			keys = lappend(keys, key);
+		entry->value = lappend(entry->value, ask);
+	}
+	foreach_ptr (char, key, keys)
+		GatherPart(evacuation, NameMapGet(by_key, key));
+}
+
 /* A convoy whose members all came from the lost host has no move to confirm. */
 static bool
 UnitHasOpenMove(const Evacuation *evacuation, int unit)
@@ -485,7 +537,7 @@ ReasonOf(Evacuation *evacuation, const Ask *stranded, ByteMap *refusals, const c
 	*blocked_by = refusal->predicate;
 	if (!convoy)
 		return RefusalToReason(refusal);
-	return psprintf("no domain has room for all of group \"%s\"%s%s", convoy->group->name,
+	return psprintf("no domain has room for all of group \"%s\"%s%s", convoy->group->label,
 	                refusal->code ? "; " : "", refusal->code ? RefusalToReason(refusal) : "");
 }
 
@@ -531,6 +583,7 @@ MakeDrainPlan(Claim *claim, View *view)
 	if (claim->begins_anew)
 		return evacuation.plan;
 	Solve(&evacuation);
+	Gather(&evacuation);
 	evacuation.plan->shortfall = Shortfall(problem);
 	for (Ask *ask = problem->asks; ask < problem->asks + problem->count; ask++)
 	{

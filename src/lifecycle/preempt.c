@@ -8,6 +8,7 @@
 #include "engine/rules/reserved.h"
 #include "lifecycle/lifecycle.h"
 #include "lifecycle/preempt.h"
+#include "planner/gather.h"
 #include "store/copy/residents.h"
 #include "store/jobs.h"
 #include "store/placements.h"
@@ -203,6 +204,7 @@ PlanArrival(const Preemption *preemption, SchedPlan *plan, const Job *asker)
 
 	bool fits = ProblemSolve(problem);
 
+	ProblemGather(problem);
 	for (int i = 0; fits && i < problem->count; i++)
 		PlanAdd(plan, unconstify(Job *, ((Want *) list_nth(preemption->wants, i))->job),
 		        problem->asks[i].request, problem->asks[i].placements)
@@ -222,6 +224,7 @@ PlanArrival(const Preemption *preemption, SchedPlan *plan, const Job *asker)
 				stopping = lappend(stopping, placement);
 			}
 		fits = ProblemSolve(problem);
+		ProblemGather(problem);
 		if (fits)
 			PlanPromiseOfSolution(plan, asker, problem, stopping);
 

@@ -6,6 +6,7 @@
 
 #include "base/names.h"
 #include "common/hashfn.h"
+#include "engine/own_groups.h"
 #include "engine/placement.h"
 #include "planner/job.h"
 
@@ -49,6 +50,8 @@ JobRequest(const Job *job)
 	request->stored = JobIsStored(job);
 	request->skips_default_tags = job->skips_default_tags && (request->only_named_hosts || job->first_host);
 	request->target = job->first_host;
+	if (request->own_groups)
+		OwnGroupsBind(request, job->owner);
 
 	/* A forced job named the host that it was adopted on, which is not to bind its moves. */
 	if (job->forced && JobIsStored(job))
@@ -69,6 +72,7 @@ JobsCompare(const Job *a, const Job *b)
 uint64
 JobKind(const Job *job)
 {
+	bool has_own_members = job->request.own_groups && job->placed > 0;
 	const char *texts[] = {job->queue, job->owner, job->gang, job->first_host};
 	int32 figures[] = {job->priority, job->min_count,         job->placed, job->stopping, job->gated,
 	                   job->forced,   job->skips_default_tags};
@@ -83,6 +87,8 @@ JobKind(const Job *job)
 	KeyAddNames(&key, job->owner_groups);
 	for (int i = 0; i < (int) lengthof(texts); i++)
 		KeyAddText(&key, texts[i]);
+	if (has_own_members)
+		KeyAddText(&key, job->name);
 
 	uint64 kind = hash_bytes_extended((const unsigned char *) key.data, key.len, 0);
 

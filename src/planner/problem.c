@@ -439,16 +439,28 @@ ChargeSolution(Problem *problem, int sign)
 	}
 }
 
-void
-ProblemKeep(Problem *problem)
+static void
+TrySolution(Problem *problem, int sign)
 {
-	ChargeSolution(problem, 1);
+	ChargeSolution(problem, sign);
 	for (Ask *ask = problem->asks; ask < problem->asks + problem->count; ask++)
 		foreach_ptr (Placement, placement, ask->placements)
 		{
 			CHECK_FOR_INTERRUPTS();
-			PlacementTry(problem->fleet, placement, 1);
+			PlacementTry(problem->fleet, placement, sign);
 		}
+}
+
+void
+ProblemKeep(Problem *problem)
+{
+	TrySolution(problem, 1);
+}
+
+void
+ProblemWithdraw(Problem *problem)
+{
+	TrySolution(problem, -1);
 }
 
 void

@@ -26,6 +26,10 @@ typedef struct Ask
 
 	void *owner; /* for the caller */
 
+	/* ProblemGather leaves room for instances of later problems, whose asks are to be given its "domains". */
+	int32 to_follow;
+	const uint64 *domains; /* their hosts, or NULL */
+
 	List *placements; /* of the solution */
 	int ended_at;     /* for greedy.c: where in the order of hosts it stopped */
 } Ask;
@@ -98,6 +102,9 @@ extern void ProblemKeep(Problem *problem);
 
 /* Takes that back. The mark is the fleet's from before. */
 extern void ProblemTakeBack(Problem *problem, int mark);
+
+/* The same for a solution that others have been kept after. */
+extern void ProblemWithdraw(Problem *problem);
 
 extern int64 ProblemPlaced(const Problem *problem);
 extern bool ProblemIsComplete(const Problem *problem); /* every ask but the escorts has its most */

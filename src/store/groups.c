@@ -6,11 +6,13 @@
 
 #include "access/xact.h"
 #include "base/names.h"
+#include "engine/own_groups.h"
 #include "store/copy/copy.h"
 #include "store/groups.h"
 #include "store/jobs.h"
 #include "store/access/locks.h"
 #include "store/placements.h"
+#include "store/shared_groups.h"
 #include "store/access/restore.h"
 #include "store/copy/backlog.h"
 #include "utils/memutils.h"
@@ -28,82 +30,118 @@ enum
 Table groups_table = {"sched_placement_groups", "tttbii", {"sched_placement_groups_pkey"}};
 
 static int32
-LimitOf(const PlacementGroup *group, const Row *row, int column, const char *what, GroupPolicy policy)
+LimitOf(const Row *row, int column)
 {
-	int32 limit = row->nulls[column] ? 1 : DatumGetInt32(row->values[column]);
-
-	if (limit < 1)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-		        errmsg("%s of placement group \"%s\" must be at least 1, not %d", what, group->name, limit));
-	if (limit != 1 && group->policy != policy)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-		        errmsg("placement group \"%s\" has a %s, which the policy \"%s\" would ignore", group->name,
-		               what, group_policy_names[group->policy]),
-		        errhint("It goes with the policy \"%s\".", group_policy_names[policy]));
-	return limit;
+	return row->nulls[column] ? 1 : DatumGetInt32(row->values[column]);
 }
 
 PlacementGroup *
 GroupFromRow(const Row *row)
 {
-	PlacementGroup *group = palloc(sizeof(PlacementGroup));
+	PlacementGroup *group = palloc0(sizeof(PlacementGroup));
 
-	group->name = RowText(row, GROUP_NAME);
+	group->name = group->label = RowText(row, GROUP_NAME);
 	NameCheck(group->name, "placement group");
 	group->policy = KeywordParse(RowText(row, GROUP_POLICY), group_policy_names, "policy");
 	group->topology = RowText(row, GROUP_TOPOLOGY);
-	if (group->topology)
-		NameCheck(group->topology, "topology");
 	group->guard = row->tid;
 	group->strict = DatumGetBool(row->values[GROUP_STRICT]);
-	group->max_per_domain = LimitOf(group, row, GROUP_MAX_PER_DOMAIN, "max_per_domain", GROUP_APART);
-	group->max_skew = LimitOf(group, row, GROUP_MAX_SKEW, "max_skew", GROUP_BALANCED);
+	group->max_per_domain = LimitOf(row, GROUP_MAX_PER_DOMAIN);
+	group->max_skew = LimitOf(row, GROUP_MAX_SKEW);
+	GroupCheckRule(group);
 	return group;
 }
 
-List *
-GroupsRead(const List *names, Snapshot snapshot)
+void
+GroupToRow(const PlacementGroup *group, Row *row)
 {
-	List *groups = NIL;
+	RowClear(row);
+	RowSetText(row, GROUP_NAME, group->name);
+	RowSetText(row, GROUP_POLICY, group_policy_names[group->policy]);
+	RowSetText(row, GROUP_TOPOLOGY, group->topology);
+	RowSet(row, GROUP_STRICT, BoolGetDatum(group->strict));
+	RowSet(row, GROUP_MAX_PER_DOMAIN, Int32GetDatum(group->max_per_domain));
+	RowSet(row, GROUP_MAX_SKEW, Int32GetDatum(group->max_skew));
+}
+
+Table *
+GroupGuardTable(const char *name)
+{
+	return IsOwnGroupName(name) ? &shared_groups_table : &groups_table;
+}
+
+PlacementGroup *
+GroupLookUp(Table *table, const char *name, Snapshot snapshot)
+{
 	RowScan scan;
 
-	if (list_length(names) > GROUPS_MAX_COUNT)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-		        errmsg("request names too many placement groups"),
-		        errdetail("It names %d, and the limit is %d.", list_length(names), GROUPS_MAX_COUNT));
-	foreach_ptr (char, name, names)
-	{
-		ScanName(&scan, &groups_table, 0, GROUP_NAME, snapshot, name);
-		if (!ScanNext(&scan))
-			GroupRaiseUnknown(name);
-		groups = lappend(groups, GroupFromRow(&scan.row));
-		ScanEnd(&scan);
-	}
+	ScanName(&scan, table, 0, GROUP_NAME, snapshot, name);
+	if (!ScanNext(&scan))
+		return NULL;
+
+	PlacementGroup *group = GroupFromRow(&scan.row);
+
+	ScanEnd(&scan);
+	return group;
+}
+
+PlacementGroup *
+GroupRequire(Table *table, const char *name, Snapshot snapshot)
+{
+	PlacementGroup *group = GroupLookUp(table, name, snapshot);
+
+	if (!group)
+		GroupRaiseUnknown(name);
+	return group;
+}
+
+static PlacementGroup *
+GroupOfRequest(const Request *request, const char *name, Snapshot snapshot)
+{
+	foreach_ptr (PlacementGroup, own, request->own_groups)
+		if (strcmp(own->name, name) == 0)
+		{
+			PlacementGroup *group = memcpy(palloc(sizeof(PlacementGroup)), own, sizeof(PlacementGroup));
+
+			SharedGroupResolve(group, snapshot);
+			return group;
+		}
+	return GroupRequire(&groups_table, name, snapshot);
+}
+
+List *
+GroupsRead(const Request *request, Snapshot snapshot)
+{
+	List *groups = NIL;
+
+	GroupsCheckCount(list_length(request->group_names));
+	foreach_ptr (char, name, request->group_names)
+		groups = lappend(groups, GroupOfRequest(request, name, snapshot));
 	return groups;
 }
 
 RowState
 GroupTryGuard(const PlacementGroup *group)
 {
+	Table *table = GroupGuardTable(group->name);
 	ItemPointerData planned = group->guard;
 	Row row;
 
 	/* Once a transaction is enough, and keeps a bulk insert from piling up versions. */
-	if (RowFetchOwn(&groups_table, &planned, &row))
+	if (RowFetchOwn(table, &planned, &row))
 		return ROW_AVAILABLE;
 
-	RowState state =
-	    group->strict ? RowTryLock(&groups_table, &planned, &row) : RowPeek(&groups_table, &planned);
+	RowState state = group->strict ? RowTryLock(table, &planned, &row) : RowPeek(table, &planned);
 
 	if (state != ROW_AVAILABLE)
 		return state;
 	if (!group->strict)
-		return RowShareByName(&groups_table, group->name, &row) && ItemPointerEquals(&row.tid, &planned)
+		return RowShareByName(table, group->name, &row) && ItemPointerEquals(&row.tid, &planned)
 		           ? ROW_AVAILABLE
 		           : ROW_STALE;
 
 	/* At once, since a rival can wait for a row that is being replaced but only poll one that is locked. */
-	RowReplace(&groups_table, &row);
+	RowReplace(table, &row);
 	return ROW_AVAILABLE;
 }
 
@@ -293,14 +331,47 @@ static void
 VisitToAudit(Fleet *fleet, const PlacementGroup *group, void *arg)
 {
 	const Reporter *reporter = arg;
-	ListCell *cell;
+	const char *scope = group->scope == SCOPE_OWNER ? "owner" : group->scope == SCOPE_GANG ? "gang" : "job";
 
-	foreach (cell, Faults(fleet, group))
-		reporter->report("group", group->name, lfirst(cell), reporter->arg);
+	foreach_ptr (char, fault, Faults(fleet, group))
+		reporter->report("group",
+		                 group->scope == SCOPE_ALL
+		                     ? group->name
+		                     : psprintf("%s of %s %s", group->label, scope, group->holder),
+		                 fault, reporter->arg);
+}
+
+/* Calls back once for each group that jobs have by their options. */
+static void
+VisitOwnGroups(Fleet *fleet, void (*visit)(Fleet *fleet, const PlacementGroup *group, void *arg), void *arg)
+{
+	ByteMap *seen = ByteMapCreate(CurrentMemoryContext);
+	MemoryContext scratch =
+	    AllocSetContextCreate(CurrentMemoryContext, "schedpg row", ALLOCSET_DEFAULT_SIZES);
+	RowScan scan;
+
+	for (ScanAll(&scan, &jobs_table, GetActiveSnapshot()); ScanNext(&scan);)
+	{
+		if (!JobRowHasOptions(&scan.row))
+			continue;
+
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+		foreach_ptr (PlacementGroup, group, JobRequest(JobFromRow(&scan.row))->own_groups)
+			if (!NameMapGet(seen, group->name))
+			{
+				NameMapEnter(seen, group->name)->value = seen;
+				visit(fleet, group, arg);
+			}
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextDelete(scratch);
 }
 
 void
 GroupsAudit(Fleet *fleet, FindingReporter report, void *arg)
 {
 	VisitGroups(fleet, VisitToAudit, &(Reporter){report, arg});
+	VisitOwnGroups(fleet, VisitToAudit, &(Reporter){report, arg});
 }

@@ -13,14 +13,22 @@
 
 extern Table groups_table;
 
-/* The PlacementGroup of each name. Raises 42704 for one that does not exist. */
-extern List *GroupsRead(const List *names, Snapshot snapshot);
+/* That table, or the one of shared_groups.h. */
+extern Table *GroupGuardTable(const char *name);
+
+/* Where the table has no such row, the first gives NULL and the second raises 42704. */
+extern PlacementGroup *GroupLookUp(Table *table, const char *name, Snapshot snapshot);
+extern PlacementGroup *GroupRequire(Table *table, const char *name, Snapshot snapshot);
+
+/* The PlacementGroup of each of the request's group_names. Raises 42704 for one that does not exist. */
+extern List *GroupsRead(const Request *request, Snapshot snapshot);
 
 /* The placements that are in the group. */
 extern List *GroupMembers(Fleet *fleet, const char *group);
 
 /* Raises unless the row makes sense. */
 extern PlacementGroup *GroupFromRow(const Row *row);
+extern void GroupToRow(const PlacementGroup *group, Row *row);
 
 /* Guards the group as it was read, for a plan that adds members. It does not wait for a rival. */
 extern RowState GroupTryGuard(const PlacementGroup *group);

@@ -12,6 +12,7 @@
 #include "store/gangs.h"
 #include "store/placements.h"
 #include "store/reservations.h"
+#include "store/shared_groups.h"
 #include "store/wake.h"
 #include "store/supposed.h"
 #include "utils/timestamp.h"
@@ -343,6 +344,12 @@ JobsScanQueue(RowScan *scan, const char *queue, Snapshot snapshot)
 }
 
 bool
+JobRowHasOptions(const Row *row)
+{
+	return !row->nulls[JOB_REQUEST + ARG_OPTIONS];
+}
+
+bool
 JobRowIsPlaced(const Row *row)
 {
 	return DatumGetInt32(row->values[JOB_PLACED]) > 0;
@@ -463,6 +470,7 @@ JobStore(Job *job)
 		SectionChanged(&reservation_section);
 	if (job->count == 0)
 	{
+		SharedGroupsLeave(job);
 		RowDelete(&jobs_table, &job->row);
 		ItemPointerSetInvalid(&job->row);
 		return;

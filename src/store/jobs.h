@@ -44,6 +44,7 @@ extern List *JobsOfGang(const char *gang, Snapshot snapshot);                   
 extern GangCensus GangCensusTake(const char *gang, int most, Snapshot snapshot); /* stops at "most" jobs */
 extern bool GangHasJobs(const char *gang);                                       /* by the latest rows */
 extern bool JobRowIsPlaced(const Row *row);
+extern bool JobRowHasOptions(const Row *row);
 extern void JobsScanQueue(RowScan *scan, const char *queue, Snapshot snapshot); /* NULL for every queue */
 extern List *JobNamesOfAttachment(const char *prefix);
 extern char *JobThatUsesProvider(const char *provider);

@@ -183,7 +183,7 @@ ReadJobs(Reservation *reservation, Job *job, Snapshot snapshot)
 	reservation->ends_at = reservation->starts_at;
 	foreach_ptr (Job, member, reservation->jobs)
 	{
-		reservation->groups = list_concat(reservation->groups, member->request.group_names);
+		reservation->groups = list_concat(reservation->groups, JobRequest(member)->group_names);
 		if (reservation->starts_at != NEVER && reservation->starts_at != DT_NOBEGIN)
 			reservation->ends_at =
 			    Max(reservation->ends_at, TimeAfter(reservation->starts_at, JobDuration(member)));

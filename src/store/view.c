@@ -60,7 +60,7 @@ Request *
 ViewResolveAt(View *view, Request *request, const Bitmapset *precedes)
 {
 	request->precedes = precedes;
-	request->groups = GroupsRead(request->group_names, FleetSnapshot(view->fleet));
+	request->groups = GroupsRead(request, FleetSnapshot(view->fleet));
 	return request;
 }
 

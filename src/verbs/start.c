@@ -7,6 +7,7 @@
 #include "base/names.h"
 #include "engine/rules/assignment.h"
 #include "miscadmin.h"
+#include "planner/gather.h"
 #include "store/placements.h"
 #include "utils/timestamp.h"
 #include "verbs/evict.h"
@@ -36,6 +37,7 @@ Solve(SchedPlan *plan, View *view, Problem *problem, bool keeps)
 	bool solved = ProblemSolve(problem);
 	int64 missing = -ProblemPlaced(problem);
 
+	ProblemGather(problem);
 	for (int i = 0; i < problem->count; i++)
 		missing += problem->asks[i].most;
 	plan->shortfall += missing;
@@ -121,6 +123,15 @@ CompareTurns(const ListCell *left, const ListCell *right)
 	return timestamp_cmp_internal(a->submitted_at, b->submitted_at);
 }
 
+static const uint64 *
+DomainsOf(const Problem *minimums, const Job *job)
+{
+	for (int i = 0; minimums->asks->domains && i < minimums->count; i++)
+		if (minimums->asks[i].owner == job)
+			return minimums->asks[i].domains;
+	return NULL;
+}
+
 /* The minimums of all its jobs together, and then each job's further instances in turn. */
 static SchedPlan *
 MakeGangPlan(Claim *claim, View *view)
@@ -129,7 +140,12 @@ MakeGangPlan(Claim *claim, View *view)
 	List *in_turn = list_copy(claim->jobs);
 
 	foreach_ptr (Job, job, claim->jobs)
-		minimums.asks[minimums.count++] = AskOf(NULL, view, job, job->min_count, job->min_count);
+	{
+		Ask *ask = &minimums.asks[minimums.count++];
+
+		*ask = AskOf(NULL, view, job, job->min_count, job->min_count);
+		ask->to_follow = job->count - job->min_count;
+	}
 	ProblemSort(&minimums);
 
 	SchedPlan *plan = PlanToEvict((EvictingClaim *) claim, view, &minimums);
@@ -144,6 +160,7 @@ MakeGangPlan(Claim *claim, View *view)
 			Ask ask = AskOf(plan, view, job, 0, job->count - job->min_count);
 			Problem more = ViewProblem(view, &ask, 1);
 
+			ask.domains = DomainsOf(&minimums, job);
 			Solve(plan, view, &more, true);
 		}
 		LeaveTheRest(plan, job);

@@ -128,6 +128,7 @@ SubmitNew(Job *job)
 	JobRoute(job, job->former_job);
 	RequestWarn(&job->request, job->name);
 	job->asked_resources = JobResources(job);
+	LockGroupNames(job);
 
 	List *jobs = JobsToStart(job);
 
@@ -135,6 +136,8 @@ SubmitNew(Job *job)
 		placements = Start(jobs);
 	else
 		StorePending(job);
+	if (!JobIsStored(job))
+		UnlockGroupNames(job);
 	UnlockJobName(job->name);
 	return placements;
 }

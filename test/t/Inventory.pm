@@ -71,6 +71,7 @@ INSERT INTO sched_windows VALUES ('upgrade', '[2999-01-01, 2999-01-02)', '1 day'
 UPDATE sched_queues SET properties = '{"usage.halflife": "7 days"}' WHERE path = 'root.teams';
 SELECT sched_submit('array', 'seat=1', count => 3, min_count => 1, owner => 'dee');
 SELECT sched_submit('once', 'seat=1', options => '{"restart": false, "time_limit": "2 days"}', owner => 'dee');
+SELECT sched_submit('web', 'seat=1', options => '{"groups": [{"name": "web", "policy": "apart"}]}', owner => 'dee');
 SELECT sched_submit('gated', 'seat=1', options => '{"gated": true}', owner => 'dee');
 SELECT sched_submit('stopping', 'seat=1', owner => 'dee');
 SELECT sched_submit(job, 'seat=1', mode => 'batch', gang => 'solver', gang_size => 2, owner => 'dee') FROM unnest('{mesh, solve}'::text[]) job;
@@ -121,6 +122,10 @@ sub further_work
 		SELECT 'over a limit', count(*) FROM sched_submit('a', 'gpu=1', queue => 'root.teams.ml', owner => 'ann', mode => 'try');
 		SELECT 'over a quota', count(*) FROM sched_submit('b', 'cpu=8', queue => 'root.teams.ml', owner => 'cy', mode => 'try');
 		SELECT 'no rack left', count(*) FROM sched_submit('c', placement_groups => '{replicas}', mode => 'try');
+		SELECT 'beside its group', count(*)
+		FROM sched_submit('e', 'seat=1', options => '{"groups": [{"name": "web", "policy": "apart"}]}', owner => 'dee', mode => 'try');
+		SELECT sched_release('web');
+		SELECT * FROM sched_submit('f', 'seat=1', options => '{"groups": [{"name": "web", "policy": "together"}]}', owner => 'dee');
 		SELECT * FROM sched_submit('d', 'gpu=0.5', queue => 'root.teams.ml', owner => 'bob', priority => 1);
 		SELECT * FROM sched_confirm('db');
 		SELECT sched_release('train'), sched_release('held');

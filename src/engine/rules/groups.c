@@ -19,6 +19,44 @@ GroupRaiseUnknown(const char *name)
 	        errhint("Add it to sched_placement_groups."));
 }
 
+void
+GroupsCheckCount(int count)
+{
+	if (count > GROUPS_MAX_COUNT)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+		        errmsg("request names too many placement groups"),
+		        errdetail("It names %d, and the limit is %d.", count, GROUPS_MAX_COUNT));
+}
+
+static void
+CheckLimit(const PlacementGroup *group, int32 limit, const char *what, GroupPolicy policy)
+{
+	if (limit < 1)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("%s of placement group \"%s\" must be at least 1, not %d", what, group->label, limit));
+	if (limit != 1 && group->policy != policy)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("placement group \"%s\" has a %s, which the policy \"%s\" would ignore", group->label,
+		               what, group_policy_names[group->policy]),
+		        errhint("It goes with the policy \"%s\".", group_policy_names[policy]));
+}
+
+void
+GroupCheckRule(const PlacementGroup *group)
+{
+	if (group->topology)
+		NameCheck(group->topology, "topology");
+	CheckLimit(group, group->max_per_domain, "max_per_domain", GROUP_APART);
+	CheckLimit(group, group->max_skew, "max_skew", GROUP_BALANCED);
+}
+
+bool
+GroupRulesEqual(const PlacementGroup *a, const PlacementGroup *b)
+{
+	return a->policy == b->policy && NameEquals(a->topology, b->topology) && a->strict == b->strict &&
+	       a->max_per_domain == b->max_per_domain && a->max_skew == b->max_skew;
+}
+
 static inline Census *
 Current(Census *census, const Decision *decision)
 {
@@ -151,22 +189,22 @@ RejectDomain(const Fleet *fleet, const Census *census, int domain, int32 members
 	const Topology *topology = census->topology;
 
 	if (group->policy == GROUP_APART)
-		return Reject(verdict, "group \"%s\" allows %d member%s per %s, and %s has %d", group->name,
+		return Reject(verdict, "group \"%s\" allows %d member%s per %s, and %s has %d", group->label,
 		              group->max_per_domain, Plural(group->max_per_domain),
 		              group->topology ? group->topology : "host", DomainDescribe(topology, fleet, domain),
 		              members);
 	if (group->policy == GROUP_TOGETHER)
-		return Reject(verdict, "group \"%s\" stays together, and %s has %d of its %d member%s", group->name,
+		return Reject(verdict, "group \"%s\" stays together, and %s has %d of its %d member%s", group->label,
 		              DomainDescribe(topology, fleet, domain), members, census->total, Plural(census->total));
 
 	const char *proviso = census->has_open_moves ? ", depending on how its moves end" : "";
 
 	if (census->origin_falls_behind > 0)
 		return Reject(verdict, "group \"%s\" allows a skew of %d, and the move would leave %d against %d%s",
-		              group->name, group->max_skew, census->staying[census->origin],
+		              group->label, group->max_skew, census->staying[census->origin],
 		              census->origin_falls_behind, proviso);
-	return Reject(verdict, "group \"%s\" allows a skew of %d, and %s would have %d against %d%s", group->name,
-	              group->max_skew, DomainDescribe(topology, fleet, domain), members + 1,
+	return Reject(verdict, "group \"%s\" allows a skew of %d, and %s would have %d against %d%s",
+	              group->label, group->max_skew, DomainDescribe(topology, fleet, domain), members + 1,
 	              CensusFewestBeside(census, census->staying[domain]), proviso);
 }
 
@@ -177,7 +215,7 @@ AdmitsOne(Decision *decision, Census *census, int slot, Verdict *verdict)
 
 	if (domain == NO_DOMAIN)
 		return Reject(verdict, "lacks the attribute \"%s\" that group \"%s\" goes by",
-		              census->group->topology, census->group->name);
+		              census->group->topology, census->group->label);
 
 	if (NamesContain(decision->tied_groups, census->group->name))
 		return true;

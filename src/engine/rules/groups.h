@@ -18,6 +18,12 @@
 
 extern void GroupRaiseUnknown(const char *name) __attribute__((noreturn));
 
+extern void GroupsCheckCount(int count);
+
+/* Raises 22023 unless the rule makes sense. */
+extern void GroupCheckRule(const PlacementGroup *group);
+extern bool GroupRulesEqual(const PlacementGroup *a, const PlacementGroup *b);
+
 /* The Census of each strict group in which a member on one host bears on the others. */
 extern List *GroupsOverDomains(const Decision *decision);
 

@@ -77,7 +77,8 @@ NamedHostsPrepare(Decision *decision)
 {
 	const Request *request = decision->request;
 
-	if (!request->only_named_hosts && !request->exclude_hosts && !request->target && !request->avoided)
+	if (!request->only_named_hosts && !request->exclude_hosts && !request->target && !request->avoided &&
+	    !request->within)
 		return NULL;
 
 	NamedHosts *named = palloc(sizeof(NamedHosts));
@@ -90,7 +91,9 @@ NamedHostsPrepare(Decision *decision)
 
 	for (int block = 0; block < FleetBlocks(decision->fleet); block++)
 		named->words[block] = (request->only_named_hosts ? named->words[block] : PG_UINT64_MAX) &
-		                      (target ? target[block] : PG_UINT64_MAX) & ~named->excluded[block];
+		                      (target ? target[block] : PG_UINT64_MAX) &
+		                      (request->within ? request->within[block] : PG_UINT64_MAX) &
+		                      ~named->excluded[block];
 	return named;
 }
 

@@ -40,6 +40,8 @@ static const char *const additions_query =
 	"  ('sched_dynamic_tags', 'nnnn', '{}'),"
 	"  ('sched_event_rows', 'nnnn--', '{}'),"
 	"  ('sched_gang_rows', 'nn', '{}'),"
+	"  ('sched_group_job_rows', 'nn', '{}'),"
+	"  ('sched_group_rows', 'nn-nnn', '{}'),"
 	"  ('sched_heartbeat_rows', 'nnnnn-', '{sched_heartbeat_rows_down}'),"
 	"  ('sched_history_rows', 'nnnnnnnnnn--nn-', '{sched_history_rows_job}'),"
 	"  ('sched_host_totals', 'nnnnn', '{}'),"

@@ -124,6 +124,12 @@ RowTryLock(Table *table, ItemPointer tid, Row *row)
 	return Lock(table, tid, LockTupleNoKeyExclusive, LockWaitSkip, row);
 }
 
+RowState
+RowLockToDelete(Table *table, ItemPointer tid, bool wait)
+{
+	return Lock(table, tid, LockTupleExclusive, wait ? LockWaitBlock : LockWaitSkip, NULL);
+}
+
 TransactionId
 RowHolder(Table *table, ItemPointer tid)
 {

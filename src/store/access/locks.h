@@ -21,6 +21,9 @@ typedef enum RowState
 extern RowState RowPeek(Table *table, ItemPointer tid);
 extern RowState RowTryLock(Table *table, ItemPointer tid, Row *row); /* copies it, unless "row" is NULL */
 
+/* With a lock that also excludes those of RowKeepByName. */
+extern RowState RowLockToDelete(Table *table, ItemPointer tid, bool wait);
+
 /* Finds the row whose primary key is the name. */
 extern bool RowFindByName(Table *table, const char *name, Snapshot snapshot, ItemPointer tid);
 
