@@ -8,6 +8,7 @@
 
 #include "base/names.h"
 #include "engine/rules/groups.h"
+#include "engine/rules/pieces.h"
 #include "miscadmin.h"
 #include "planner/search.h"
 #include "utils/memutils.h"
@@ -81,6 +82,70 @@ HostsSuffice(const Search *search, const uint64 *hosts, const AskClass *pivot)
 	return large <= 0;
 }
 
+/* What the classes want of a resource that has pools, or what there is of it. */
+typedef struct Stake
+{
+	Amount amount;
+	Amount pieces;
+	int64 smallest; /* of the pieces that are wanted */
+} Stake;
+
+/* A class that overrides may want less than its own demand on some host, and then counts no pieces. */
+static Stake
+WantedOfPools(const Search *search, const ResourcePools *pools)
+{
+	Stake wanted = {.smallest = PG_INT64_MAX};
+
+	foreach_ptr (AskClass, class, search->classes)
+	{
+		const Demand *demand = class->decision->demands;
+
+		wanted.amount += ResourcesGet(class->least_need, pools->resource->name) * class->wanted;
+		for (int i = 0; class->decision->demand_count == 1 && class->wanted > 0 && i < demand->piece_count;
+		     i++)
+			if (demand->pieces[i].need->pools == pools)
+			{
+				wanted.pieces += (Amount) demand->pieces[i].part->count * class->wanted;
+				wanted.smallest = Min(wanted.smallest, demand->pieces[i].amount);
+			}
+	}
+	return wanted;
+}
+
+static void
+Cover(Stake *missing, int64 free)
+{
+	missing->amount -= free;
+	missing->pieces -= free / missing->smallest;
+}
+
+/* Holds what is wanted against the pools that reach those hosts, each counted once, and the hosts' own. */
+static bool
+PoolsSuffice(const Search *search, const uint64 *hosts, const ResourcePools *pools)
+{
+	const Fleet *fleet = search->problem->fleet;
+	Stake missing = WantedOfPools(search, pools);
+	Bitmapset *counted = NULL;
+
+	for (int block = 0; (missing.amount > 0 || missing.pieces > 0) && block < FleetBlocks(fleet); block++)
+		foreach_bit (bit, hosts[block])
+		{
+			int slot = block * BLOCK_HOSTS + bit;
+			const List *in_reach = PoolsInReach(fleet, slot, pools);
+
+			CHECK_FOR_INTERRUPTS();
+			if (in_reach == NIL || fleet->hosts[slot].devices)
+				Cover(&missing, HostFreeOf(fleet, slot, pools->resource));
+			foreach_ptr (Pool, pool, in_reach)
+				if ((pool->enabled || fleet->usage->all_in_service) && !bms_is_member(pool->key->id, counted))
+				{
+					counted = bms_add_member(counted, pool->key->id);
+					Cover(&missing, Max(pool->capacity - PoolUsed(fleet, pool), 0));
+				}
+		}
+	return missing.amount <= 0 && missing.pieces <= 0;
+}
+
 static bool
 ResourcesSuffice(const Search *search)
 {
@@ -92,6 +157,8 @@ ResourcesSuffice(const Search *search)
 			suffice = HostsSuffice(search, class->usable, class) && HostsSuffice(search, all, class);
 		else if (suffice)
 			suffice = class->wanted == 0 || class->usable_count > 0;
+	foreach_ptr (ResourcePools, pools, search->pooled)
+		suffice = suffice && PoolsSuffice(search, all, pools);
 	pfree(all);
 	return suffice;
 }

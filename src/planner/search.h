@@ -82,6 +82,7 @@ typedef struct Search
 	List *classes; /* in the order in which each host is offered to them */
 	List *ties;
 	List *supplies;
+	List *pooled; /* the ResourcePools of the other resources that some class needs */
 	int tier_count;
 	Tier *tiers;
 	int64 instances;

@@ -166,10 +166,14 @@ FindSupplies(Search *search)
 		for (int i = 0; i < class->least_need->count; i++)
 		{
 			ByteMapEntry *entry = NameMapEnter(by_name, ResourceName(class->least_need, i));
+			const ResourcePools *pools = PoolsOfResource(search->problem->fleet, entry->key.data);
 
 			/* The hosts' own free amounts say nothing of a pool's. */
-			if (PoolsOfResource(search->problem->fleet, entry->key.data))
+			if (pools)
+			{
+				search->pooled = list_append_unique_ptr(search->pooled, unconstify(ResourcePools *, pools));
 				continue;
+			}
 
 			/* Any of the resources give a valid bound, so a problem with very many goes by the first. */
 			if (!entry->value && list_length(search->supplies) < SEARCH_MAX_SUPPLIES)

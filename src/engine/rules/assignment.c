@@ -128,7 +128,7 @@ MostInstances(const Cluster *cluster)
 }
 
 /* The one way that the goal asks for, or NULL. */
-static const Way *
+static Way *
 FindWay(Cluster *cluster, Goal goal)
 {
 	List *ways = cluster->amounts == 1 || MostInstances(cluster) > 0 ? ClusterSearch(cluster, goal, 1) : NIL;
@@ -168,38 +168,41 @@ TimesOf(const Way *way, int64 most)
 	return Max(most, 1);
 }
 
+/* How many instances fit if each takes the usual choice in turn. The stocks are left as they were. */
+static int64
+CountInTurn(Cluster *cluster, int64 most)
+{
+	List *taken = NIL;
+	int64 fits = 0;
+	Way *way;
+
+	while (fits < most && (way = FindWay(cluster, GOAL_ANY)))
+	{
+		way->times = TimesOf(way, most - fits);
+		TakeWay(way, way->times);
+		taken = lappend(taken, way);
+		fits += way->times;
+	}
+	foreach_ptr (Way, undone, taken)
+		TakeWay(undone, -undone->times);
+	return fits;
+}
+
 /* How many instances the cluster has room for, up to a bound that none can pass. */
 static int64
 CountInstances(Cluster *cluster, int64 most)
 {
-	int64 fits = 0;
-	const Way *way;
-
+	/* For one lot that shares its sources, the bound is the count. */
 	if (cluster->count == 0 ||
 	    (cluster->count == 1 && !cluster->lots->takes_whole && !cluster->lots->piece->part->align))
 		return most;
 
-	/* Few instances are searched for together. Many take the usual choice, one after another. */
-	while (fits < most && most <= MOST_AMOUNTS_COUNTED / cluster->amounts)
-	{
-		if (ClusterSearch(cluster, GOAL_ANY, (int) fits + 1))
-			fits++;
-		else if (cluster->gave_up)
-			break;
-		else
-			return fits;
-	}
+	int64 fits = CountInTurn(cluster, most);
 
-	int64 in_turn = 0;
-
-	while (fits < most && in_turn < most && (way = FindWay(cluster, GOAL_ANY)))
-	{
-		int64 times = TimesOf(way, most - in_turn);
-
-		TakeWay(way, times);
-		in_turn += times;
-	}
-	return Max(fits, in_turn);
+	while (fits < most && fits < MOST_AMOUNTS_COUNTED / cluster->amounts &&
+	       ClusterSearch(cluster, GOAL_ANY, (int) fits + 1))
+		fits++;
+	return fits;
 }
 
 /* What the lots of one part, or of one stock, need together. */

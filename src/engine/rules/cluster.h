@@ -31,6 +31,7 @@ typedef struct Way
 	Pick *picks;
 	int count;
 	int64 merit;
+	int64 times; /* for the caller */
 } Way;
 
 typedef enum Goal

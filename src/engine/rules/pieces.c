@@ -180,28 +180,36 @@ StockLoad(Decision *decision, int slot, const Need *need, bool with_disabled)
 	return stock;
 }
 
+#define SourceHasTag(source, tag) ((source)->traits.tags && ArrayHasName((source)->traits.tags, tag))
+
 static int
 CountTags(const Source *source, const List *tags)
 {
 	int count = 0;
 
 	foreach_ptr (char, tag, tags)
-		count += source->traits.tags && ArrayHasName(source->traits.tags, tag);
+		count += SourceHasTag(source, tag);
 	return count;
 }
 
 static bool
-ConditionAllows(Decision *decision, int slot, const Piece *piece, const Source *source)
+ConditionAllows(const Lot *lot, const Source *source, Verdict *verdict)
 {
-	const Fleet *fleet = decision->fleet;
+	const Fleet *fleet = lot->decision->fleet;
 	DeviceSubject device = {.name = source->key->name,
 	                        .traits = source->traits,
 	                        .capacity = source->capacity,
 	                        .used = source->pool ? PoolUsed(fleet, source->pool)
-	                                             : HostUsed(fleet, slot, source->key)};
+	                                             : HostUsed(fleet, lot->slot, source->key)};
+	RuleSubject subject = {fleet, lot->slot, lot->decision->request, &device};
+	char *message = NULL;
+	ConditionOutcome outcome =
+	    RuleEvaluateOn(lot->piece->rule, &subject, verdict->wants_reason ? &message : NULL);
 
-	return RuleEvaluateOn(piece->rule, &(RuleSubject){fleet, slot, decision->request, &device}, NULL) ==
-	       CONDITION_TRUE;
+	if (outcome == CONDITION_ERROR)
+		return Reject(verdict, "makes the condition fail: %s", message);
+	return outcome == CONDITION_TRUE ||
+	       Reject(verdict, "does not satisfy %.200s", lot->piece->part->condition);
 }
 
 /* Values are compared as text, as the domains of a topology are. */
@@ -218,31 +226,47 @@ AlignmentOf(const Source *source, const char *attribute)
 	return hash_bytes_extended((const unsigned char *) text, (int) strlen(text), 0) | 1;
 }
 
-static SourceOption
-OptionOf(Decision *decision, int slot, const Piece *piece, const Source *source)
+/* Whether the part's filters let it use the source. */
+static bool
+PartAllows(const Lot *lot, const Source *source, Verdict *verdict)
 {
-	const Part *part = piece->part;
-	List *const *tags = part->tags;
-	uint64 alignment = part->align ? AlignmentOf(source, part->align) : 0;
+	const Part *part = lot->piece->part;
 
-	if ((part->names && !NamesContain(part->names, source->key->name)) ||
-	    (part->align && !alignment && !source->pool) ||
-	    CountTags(source, tags[STRATEGY_REQUIRE]) < list_length(tags[STRATEGY_REQUIRE]) ||
-	    CountTags(source, tags[STRATEGY_EXCLUDE]) > 0 ||
-	    (piece->rule && !ConditionAllows(decision, slot, piece, source)))
+	if (part->names && !NamesContain(part->names, source->key->name))
+		return Reject(verdict, "is not among the names");
+	foreach_ptr (char, tag, part->tags[STRATEGY_EXCLUDE])
+		if (SourceHasTag(source, tag))
+			return Reject(verdict, "has the excluded tag \"%s\"", tag);
+	foreach_ptr (char, tag, part->tags[STRATEGY_REQUIRE])
+		if (!SourceHasTag(source, tag))
+			return Reject(verdict, "lacks the required tag \"%s\"", tag);
+	if (part->align && !source->pool && !JsonGet(source->traits.attributes, part->align, &(JsonbValue){0}))
+		return Reject(verdict, "lacks the attribute \"%s\"", part->align);
+	return !lot->piece->rule || ConditionAllows(lot, source, verdict);
+}
+
+static SourceOption
+OptionOf(const Lot *lot, const Source *source)
+{
+	const Part *part = lot->piece->part;
+	List *const *tags = part->tags;
+
+	if (!PartAllows(lot, source, &(Verdict){0}))
 		return (SourceOption){0};
 
 	int preference = CountTags(source, tags[STRATEGY_PREFER]) - CountTags(source, tags[STRATEGY_AVOID]);
 
 	return (SourceOption){.is_allowed = true,
 	                      .merit = preference * (1 << MERIT_SHIFT) - (source->pool != NULL),
-	                      .alignment = alignment};
+	                      .alignment = part->align ? AlignmentOf(source, part->align) : 0};
 }
 
 void
 LotInit(Lot *lot, Decision *decision, int slot, const Piece *piece, Stock *stock)
 {
-	*lot = (Lot){.piece = piece,
+	*lot = (Lot){.decision = decision,
+	             .slot = slot,
+	             .piece = piece,
 	             .stock = stock,
 	             .options = palloc(sizeof(SourceOption) * stock->count),
 	             .takes_whole = true,
@@ -256,7 +280,7 @@ LotInit(Lot *lot, Decision *decision, int slot, const Piece *piece, Stock *stock
 			*option = (SourceOption){.is_allowed = true, .merit = source->pool ? -1 : 0};
 		else
 		{
-			*option = OptionOf(decision, slot, piece, source);
+			*option = OptionOf(lot, source);
 			source->kind = HashPair(HashPair(source->kind, option->alignment),
 			                        2 * (uint64) option->merit + option->is_allowed);
 		}
@@ -343,11 +367,15 @@ DescribeRoom(const Lot *lot)
 		                              AmountToText(resource, emptiest[1]->free), emptiest[1]->key->name));
 	if (clauses)
 		return NamesJoin(clauses, "; or ");
-	if (lot->stock->count > 0)
-		return psprintf("from a %s that it allows, has %d that it does not", SourcesNoun(lot->stock),
-		                lot->stock->count);
-	return psprintf("from a %s, has none%s", SourcesNoun(lot->stock),
-	                lot->stock->has_devices || lot->stock->has_pools ? " that is enabled" : "");
+
+	const Stock *stock = lot->stock;
+	Verdict verdict = {.wants_reason = true};
+
+	if (stock->count > 0 && !PartAllows(lot, stock->sources, &verdict))
+		return psprintf("from a %s, and allows none of %d: \"%s\" %s", SourcesNoun(stock), stock->count,
+		                stock->sources->key->name, verdict.reason);
+	return psprintf("from a %s, has none%s", SourcesNoun(stock),
+	                stock->has_devices || stock->has_pools ? " that is enabled" : "");
 }
 
 char *

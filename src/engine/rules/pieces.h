@@ -57,6 +57,8 @@ typedef struct SourceOption
 /* A piece on one host. */
 typedef struct Lot
 {
+	const Decision *decision;
+	int slot;
 	const Piece *piece;
 	Stock *stock;
 	SourceOption *options; /* by source */

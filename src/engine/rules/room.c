@@ -229,7 +229,8 @@ DevicesKeepAdmitted(Decision *decision, void *state, uint64 *hosts, const char *
 {
 	const Demand *demand = decision->demands;
 
-	for (int i = 0; decision->demand_count == 1 && i < demand->count; i++)
+	/* With parts, the predicate may blame another resource first. */
+	for (int i = 0; decision->demand_count == 1 && !decision->request->parts && i < demand->count; i++)
 	{
 		const Need *need = &demand->needs[i];
 		bool is_short = false;
@@ -237,8 +238,8 @@ DevicesKeepAdmitted(Decision *decision, void *state, uint64 *hosts, const char *
 		if (!need->column->reach)
 			continue;
 		for (int block = 0; block < FleetBlocks(decision->fleet); block++)
-			hosts[block] = KeepWithEnough(&(Need){.amount = need->largest}, need->column->reach,
-			                              need->column->most_reach, block, hosts[block], &is_short);
+			hosts[block] = KeepWithEnough(need, need->column->reach, need->column->most_reach, block,
+			                              hosts[block], &is_short);
 		NoteShortResource(resource, is_short ? need->column->key->name : NULL);
 		break;
 	}
