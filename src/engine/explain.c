@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "base/names.h"
 #include "engine/explain.h"
+#include "engine/rules/pieces.h"
 #include "miscadmin.h"
 #include "utils/float.h"
 #include "utils/fmgrprotos.h"
@@ -122,6 +123,7 @@ ExplainHost(Decision *decision, int slot, const List *warnings)
 	if (decision->request->condition)
 		HoldsOrWarns(decision, RuleOfRequest(fleet, decision->request), slot, "condition", NULL,
 		             &result.warnings);
+	result.warnings = list_concat(result.warnings, PiecesWarnings(decision, slot));
 	return result;
 }
 

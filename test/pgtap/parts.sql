@@ -115,6 +115,8 @@ SELECT is(resources, 'cpu=1, ssd=90', 'an instance has the sum of its parts')
 FROM sched_submit('sum', 'cpu=1, ssd=10', options => pg_temp.options('[{"resources": "ssd=40", "count": 2}]'));
 SELECT is(pg_temp.gets('[{"resources": "ssd=5", "condition": "device.used == 0"}]'), 'a: 1=d2', 'a condition sees what is in use');
 SELECT throws_ok($$SELECT sched_alter('sum', options => '{"parts": []}')$$, '22023', 'cannot alter option "parts"');
+SELECT is(warnings[1], 'condition of part 1, on "d1": unknown name "devic"', 'a condition that errs gives a warning')
+FROM sched_explain('cpu=1', options => pg_temp.options('[{"resources": "ssd=1", "condition": "devic.speed > 1"}]'));
 SELECT is(warnings, '{"condition: unknown name \"device\""}', 'only a part has a device')
 FROM sched_explain('cpu=1', condition => 'device.name == "d1"');
 

@@ -192,8 +192,8 @@ CountTags(const Source *source, const List *tags)
 	return count;
 }
 
-static bool
-ConditionAllows(const Lot *lot, const Source *source, Verdict *verdict)
+static ConditionOutcome
+EvaluateCondition(const Lot *lot, const Source *source, char **message)
 {
 	const Fleet *fleet = lot->decision->fleet;
 	DeviceSubject device = {.name = source->key->name,
@@ -201,10 +201,40 @@ ConditionAllows(const Lot *lot, const Source *source, Verdict *verdict)
 	                        .capacity = source->capacity,
 	                        .used = source->pool ? PoolUsed(fleet, source->pool)
 	                                             : HostUsed(fleet, lot->slot, source->key)};
-	RuleSubject subject = {fleet, lot->slot, lot->decision->request, &device};
+
+	return RuleEvaluateOn(lot->piece->rule, &(RuleSubject){fleet, lot->slot, lot->decision->request, &device},
+	                      message);
+}
+
+List *
+PiecesWarnings(Decision *decision, int slot)
+{
+	const Demand *demand = DecisionDemand(decision, slot);
+	List *warnings = NIL;
+
+	for (const Piece *piece = demand->pieces; piece < demand->pieces + demand->piece_count; piece++)
+	{
+		Lot lot = {.decision = decision, .slot = slot, .piece = piece};
+		const Stock *stock = piece->rule ? StockLoad(decision, slot, piece->need, false) : NULL;
+		char *message;
+
+		for (int i = 0; stock && i < stock->count; i++)
+			if (EvaluateCondition(&lot, &stock->sources[i], &message) == CONDITION_ERROR)
+			{
+				warnings =
+				    lappend(warnings, psprintf("condition of part %d, on \"%s\": %s", piece->part->number,
+				                               stock->sources[i].key->name, message));
+				break;
+			}
+	}
+	return warnings;
+}
+
+static bool
+ConditionAllows(const Lot *lot, const Source *source, Verdict *verdict)
+{
 	char *message = NULL;
-	ConditionOutcome outcome =
-	    RuleEvaluateOn(lot->piece->rule, &subject, verdict->wants_reason ? &message : NULL);
+	ConditionOutcome outcome = EvaluateCondition(lot, source, verdict->wants_reason ? &message : NULL);
 
 	if (outcome == CONDITION_ERROR)
 		return Reject(verdict, "makes the condition fail: %s", message);

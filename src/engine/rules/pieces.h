@@ -72,6 +72,9 @@ typedef struct Lot
 /* Gives each demand its pieces, cluster by cluster, and the decision what follows from them. */
 extern void PiecesPrepare(Decision *decision);
 
+/* For each piece whose condition errs on one of the host's sources, the first such error. */
+extern List *PiecesWarnings(Decision *decision, int slot);
+
 /* Whether only a device or a pool will do, and not the host's plain capacity. */
 extern bool PartNeedsSource(const Part *part);
 
