@@ -41,6 +41,16 @@ CREATE TRIGGER sched_deleted AFTER DELETE ON sched_pools REFERENCING OLD TABLE o
 ALTER TABLE sched_pools
 	ENABLE ALWAYS TRIGGER sched_inserted, ENABLE ALWAYS TRIGGER sched_updated, ENABLE ALWAYS TRIGGER sched_deleted;
 
+CREATE TABLE sched_pool_accounts (
+	key text COLLATE "C" PRIMARY KEY, -- the pool, and the number of the stripe
+	capacity bigint NOT NULL,
+	free bigint NOT NULL,
+	is_overdrawn boolean NOT NULL,
+	promises bigint NOT NULL -- how many have been made of the pool
+) WITH (fillfactor = 20);
+COMMENT ON TABLE sched_pool_accounts IS 'internal: what is free of each pool, dealt over the rows that claims lock';
+CALL pg_temp.sched_derive('sched_pool_accounts');
+
 CREATE TABLE sched_device_traits (
 	host text COLLATE "C",
 	device text COLLATE "C",

@@ -13,6 +13,7 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "store/copy/copy.h"
+#include "store/pool_accounts.h"
 #include "store/reach.h"
 #include "store/traits.h"
 #include "utils/rel.h"
@@ -72,18 +73,26 @@ Datum
 sched_pools_trigger(PG_FUNCTION_ARGS)
 {
 	TriggerData *trigger = TriggerCall(fcinfo);
+	bool is_checked = !WriteIsReplayed(trigger->tg_event);
 
-	if (WriteIsReplayed(trigger->tg_event))
-		return PointerGetDatum(NULL);
 	if (TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event))
 	{
 		CopyCheckWrite(trigger->tg_relation);
-		ReachCheckTruncate();
+		if (is_checked)
+			ReachCheckTruncate();
+		PoolAccountsForget();
 		return PointerGetDatum(NULL);
 	}
-	if (trigger->tg_newtable)
+	if (is_checked && trigger->tg_newtable)
 		PoolsCheckCount((int) Min(tuplestore_tuple_count(trigger->tg_newtable), PG_INT32_MAX));
-	ReachCheckPools(PoolsIn(trigger, trigger->tg_oldtable), PoolsIn(trigger, trigger->tg_newtable));
+
+	List *before = PoolsIn(trigger, trigger->tg_oldtable);
+	List *after = PoolsIn(trigger, trigger->tg_newtable);
+
+	/* Hosts come before pools in the order of locks. */
+	if (is_checked)
+		ReachCheckPools(before, after);
+	PoolAccountsFollowPools(list_concat_copy(before, after), before == NIL);
 	return PointerGetDatum(NULL);
 }
 

@@ -41,6 +41,7 @@ typedef struct Lessons
 	List *unlockable; /* hosts that looked available, and were not */
 	List *gathered;   /* hosts to lock before planning */
 	List *groups;     /* and the groups that come before them */
+	List *stripes;    /* and the stripes of pools that come after them */
 	int patience;
 	int setbacks;
 } Lessons;
@@ -65,6 +66,7 @@ typedef struct Attempt
 	int last_available;     /* the slot that was checked last, if it passed */
 	Bitmapset *passed_over; /* the slots that did not */
 
+	SchedPlan *best;
 	SchedPlan *committed;
 	InTheWay in_the_way;
 } Attempt;
@@ -327,6 +329,38 @@ Gather(const Lessons *lessons)
 				AwaitGroup(name, group->guard, state);
 		}
 	RowsGather(&totals_table, lessons->gathered, lessons->patience);
+	RowsGather(&pool_accounts_table, lessons->stripes, lessons->patience);
+}
+
+/* The pools that the plan's placements have a share of, some of them more than once. */
+static List *
+PoolsOfPlan(const SchedPlan *plan)
+{
+	List *pools = NIL;
+
+	foreach_ptr (JobEdit, edit, plan->edits)
+		for (int side = 0; side < 2; side++)
+			foreach_ptr (Placement, placement, side == 0 ? edit->before : edit->after)
+				foreach_ptr (Share, share, placement->shares)
+					if (share->pool)
+						pools = lappend(pools, unconstify(char *, share->pool));
+	return pools;
+}
+
+static bool
+SecureAndWrite(void *arg)
+{
+	Attempt *attempt = arg;
+
+	if (!CommitSecure(attempt->commit, attempt->best))
+	{
+		attempt->in_the_way =
+		    (InTheWay){.lost_plan = attempt->best, .guard = linitial(attempt->commit->obstacles)};
+		return false;
+	}
+	CommitWrite(attempt->commit, attempt->best);
+	attempt->committed = attempt->best;
+	return true;
 }
 
 /* Returns whether it has committed a plan. */
@@ -344,18 +378,13 @@ RunAttempt(void *arg)
 
 	Gather(attempt->lessons);
 	OpenView(attempt, SnapshotPushFresh(), accounts);
-
-	SchedPlan *plan = MakeBestPlan(attempt);
-
+	attempt->best = MakeBestPlan(attempt);
 	ViewClose(attempt->view);
-	plan = claim->begins_anew ? NULL : plan;
-	if (plan && CommitSecure(commit, plan))
-		attempt->committed = plan;
-	else if (plan)
-		attempt->in_the_way = (InTheWay){.lost_plan = plan, .guard = linitial(commit->obstacles)};
+
+	/* A pool comes after the hosts, which must be let go if the claim has to wait for it. */
+	if (attempt->best && !claim->begins_anew)
+		(void) (PoolsOfPlan(attempt->best) ? AllOrNothing(SecureAndWrite, attempt) : SecureAndWrite(attempt));
 	PopActiveSnapshot();
-	if (attempt->committed)
-		CommitWrite(commit, plan);
 	return attempt->committed != NULL;
 }
 
@@ -398,6 +427,8 @@ ClearTheWay(InTheWay *way)
 		AwaitGroup(way->guard->name, way->guard->version, way->guard->state);
 	else if (way->guard && way->guard->kind == GUARD_HOST && !CanDoWithout(way->guard))
 		AwaitHosts(list_make1(&((HostVersion){way->guard->name, way->guard->version})));
+	else if (way->guard && way->guard->kind == GUARD_POOL && way->guard->state == ROW_BUSY)
+		PoolAccountAwait(way->guard->stripes);
 	else if (way->guard && way->guard->kind == GUARD_ACCOUNT)
 		elog(ERROR, "plan overdraws the account \"%s\"", way->guard->name);
 }
@@ -422,8 +453,13 @@ Learn(const Lessons *last, const InTheWay *way)
 			next.gathered = lappend(next.gathered, pstrdup(placement->host));
 	foreach_ptr (PlacementGroup, group, way->lost_plan->groups)
 		next.groups = lappend(next.groups, pstrdup(group->name));
-	return (Lessons){
-	    .gathered = NamesSort(next.gathered), .groups = NamesSort(next.groups), .patience = next.patience};
+	if (way->guard && way->guard->kind == GUARD_POOL)
+		foreach_ptr (char, pool, NamesSort(PoolsOfPlan(way->lost_plan)))
+			next.stripes = list_concat(next.stripes, PoolStripeKeys(pool));
+	return (Lessons){.gathered = NamesSort(next.gathered),
+	                 .groups = NamesSort(next.groups),
+	                 .stripes = NamesSort(next.stripes),
+	                 .patience = next.patience};
 }
 
 SchedPlan *

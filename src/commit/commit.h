@@ -3,8 +3,8 @@
  *	  The one way in which a plan takes effect: secure its guards, and then write it.
  *
  * A guard is the row that stands for something that a plan changes or relies on. They are secured by kind, in
- * the order job, account, group, host, and within a kind by name. A verb waits for a guard and the cycle
- * passes over it; nothing else differs.
+ * the order job, account, group, host, pool, and within a kind by name. A verb waits for a guard and the
+ *cycle passes over it; nothing else differs.
  */
 #ifndef SCHEDPG_COMMIT_COMMIT_H
 #define SCHEDPG_COMMIT_COMMIT_H
@@ -12,6 +12,7 @@
 #include "commit/plan.h"
 #include "store/access/locks.h"
 #include "store/attachments.h"
+#include "store/pool_accounts.h"
 #include "store/queues_accounts.h"
 #include "store/totals.h"
 
@@ -21,6 +22,7 @@ typedef enum GuardKind
 	GUARD_ACCOUNT,
 	GUARD_GROUP,
 	GUARD_HOST,
+	GUARD_POOL,
 	GUARD_KINDS
 } GuardKind;
 
@@ -52,6 +54,13 @@ typedef struct Guard
 		Tally *change;
 		bool is_announced; /* the change log has been told that its placements change */
 	};
+	struct
+	{
+		PoolAccount *stripes;
+		int64 drawn;      /* by the plan that is being secured; negative if it gives back */
+		bool is_promised; /* by that plan */
+		bool has_promise; /* of any plan that has been secured */
+	};
 } Guard;
 
 typedef struct Commit
@@ -71,7 +80,8 @@ typedef struct Commit
 
 /*
  * guards.c. With "waits", the plan's jobs must be locked already, and a plan that takes no room is always
- * secured. One that does take room never waits for a group or a host, since it must then be made again.
+ * secured. One that does take room never waits for a group, a host or a pool, since it must then be made
+ * again.
  */
 extern Commit *CommitBegin(bool waits);
 

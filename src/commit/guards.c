@@ -10,6 +10,7 @@
 #include "store/groups.h"
 #include "store/hosts.h"
 #include "store/jobs.h"
+#include "store/pools.h"
 
 /* The guards of one kind that a plan needs. */
 typedef struct Listing
@@ -18,12 +19,15 @@ typedef struct Listing
 	const SchedPlan *plan;
 	GuardKind kind;
 	List *guards;
-	bool takes_room;
+	bool takes_room; /* known from the hosts on */
 } Listing;
+
+#define MayWait(listing) ((listing)->commit->waits && !(listing)->takes_room)
 
 typedef struct GuardMethods
 {
 	Table *table; /* whose primary key is the guard's name; that of a group depends on the name */
+	List *(*keys)(const char *name); /* optional: the primary keys, for a guard of several rows */
 	void (*list)(Listing *listing);
 	RowState (*lock)(Listing *listing, Guard *guard);
 	bool (*allows)(Listing *listing,
@@ -274,7 +278,7 @@ TryHost(Listing *listing, Guard *guard)
 	MemoryContext caller = MemoryContextSwitchTo(commit->context);
 	RowState state = ROW_AVAILABLE;
 
-	if (commit->waits && !listing->takes_room)
+	if (MayWait(listing))
 		guard->totals = TotalsLock(commit->keys, guard->name);
 	else
 		state = TotalsTryLock(commit->keys, guard->name, guard->is_exact ? &guard->version : NULL,
@@ -304,6 +308,123 @@ BookHost(Guard *guard)
 	pfree(before);
 }
 
+static Guard *
+ChargePool(Listing *listing, const char *pool, int64 amount)
+{
+	bool is_new;
+	Guard *guard = Mention(listing, pool, &is_new);
+
+	if (!guard->stripes)
+	{
+		guard->stripes = MemoryContextAllocZero(listing->commit->context, sizeof(PoolAccount));
+		guard->stripes->pool = guard->name;
+	}
+	guard->drawn = (is_new ? 0 : guard->drawn) + amount;
+	guard->is_promised &= !is_new;
+
+	/* The stripes that an earlier plan needed may not be enough for this one. */
+	guard->is_held = false;
+	return guard;
+}
+
+static void
+ChargePools(Listing *listing, const List *placements, int sign)
+{
+	foreach_ptr (Placement, placement, placements)
+	{
+		if (placement->shares == NIL)
+			continue;
+
+		Tally *tally = PlacementTally(listing->commit->keys, placement);
+
+		for (const TallyEntry *entry = tally->entries; entry < tally->entries + tally->count; entry++)
+			if (entry->key->kind == KEY_POOL)
+				ChargePool(listing, entry->key->name, sign * entry->amount);
+		pfree(tally);
+	}
+}
+
+/* A pool is needed if the plan changes its use, or promises some of it. */
+static void
+ListPools(Listing *listing)
+{
+	List *needed = NIL;
+
+	foreach_ptr (JobEdit, edit, listing->plan->edits)
+	{
+		ChargePools(listing, edit->before, -1);
+		ChargePools(listing, edit->after, 1);
+	}
+	foreach_ptr (StoredReservation, stored, listing->plan->reservations)
+		foreach_ptr (ReservedRoom, room, stored->reservation.is_promise ? stored->reservation.rooms : NIL)
+			foreach_ptr (Share, share, room->needed.shares)
+				ChargePool(listing, share->pool, 0)->is_promised = true;
+	foreach_ptr (Guard, guard, listing->guards)
+		if (guard->drawn != 0 || guard->is_promised)
+			needed = lappend(needed, guard);
+		else
+			guard->is_listed = false;
+	listing->guards = needed;
+}
+
+/*
+ * Whether the pool is on the terms that the plan saw. Whoever changes its row, or promises some of it, locks
+ * every stripe. So holding one keeps it so. A promise charges nothing, and so relies on the very use that it
+ * saw.
+ */
+static bool
+PoolIsAsPlanned(Guard *guard)
+{
+	Snapshot planned = GetActiveSnapshot();
+
+	return RowFindByName(&pools_table, guard->name, planned, &guard->version) &&
+	       RowPeek(&pools_table, &guard->version) != ROW_STALE &&
+	       (guard->is_promised ? PoolAccountIsAsOf(guard->stripes, planned)
+	                           : !PoolAccountIsPromisedSince(guard->stripes, planned));
+}
+
+/* A pool's account is a sum, so any version will do as long as the plan fits it. */
+static RowState
+TryPool(Listing *listing, Guard *guard)
+{
+	int64 amount = guard->is_promised ? WHOLE_POOL : guard->drawn;
+
+	if (MayWait(listing))
+	{
+		PoolAccountLock(guard->stripes, amount);
+		return ROW_AVAILABLE;
+	}
+
+	RowState state = PoolAccountTryLock(guard->stripes, amount);
+
+	if (state == ROW_AVAILABLE && amount > 0 && !PoolIsAsPlanned(guard))
+		state = ROW_STALE;
+	if (state == ROW_STALE)
+		RetryOrFail();
+	return state;
+}
+
+static bool
+PoolAllows(Listing *listing, Guard *guard)
+{
+	if (guard->drawn <= 0 || listing->plan->is_forced || MayWait(listing) ||
+	    PoolAccountCovers(guard->stripes, guard->drawn))
+		return true;
+
+	/* A claim would make the same plan again, for ever. */
+	if (listing->commit->waits && PoolAccountIsAsOf(guard->stripes, GetActiveSnapshot()))
+		PoolAccountReportDamage(guard->stripes);
+	return false;
+}
+
+static void
+BookPool(Guard *guard)
+{
+	PoolAccountCharge(guard->stripes, guard->drawn);
+	guard->has_promise |= guard->is_promised;
+	guard->is_changed = true;
+}
+
 static const GuardMethods guard_kinds[GUARD_KINDS] = {
     [GUARD_JOB] = {.table = &jobs_table, .list = ListJobs, .lock = TryJob},
     [GUARD_ACCOUNT] = {.table = &accounts_table,
@@ -317,6 +438,12 @@ static const GuardMethods guard_kinds[GUARD_KINDS] = {
                     .lock = TryHost,
                     .book = BookHost,
                     .is_all_or_none = true},
+    [GUARD_POOL] = {.table = &pool_accounts_table,
+                    .keys = PoolStripeKeys,
+                    .list = ListPools,
+                    .lock = TryPool,
+                    .allows = PoolAllows,
+                    .book = BookPool},
 };
 
 static int
@@ -376,7 +503,10 @@ CommitSecure(Commit *commit, const SchedPlan *plan)
 	{
 		Listing *listing = &listings[kind];
 
-		*listing = (Listing){.commit = commit, .plan = plan, .kind = kind};
+		*listing = (Listing){.commit = commit,
+		                     .plan = plan,
+		                     .kind = kind,
+		                     .takes_room = kind > 0 && listings[kind - 1].takes_room};
 		guard_kinds[kind].list(listing);
 		if (!LockListed(listing))
 			return false;
@@ -427,9 +557,14 @@ GuardsQueueFor(List *guards, int patience)
 {
 	list_sort(guards, CompareGuards);
 	foreach_ptr (Guard, guard, guards)
-		if (!RowQueueFor(guard->kind == GUARD_GROUP ? GroupGuardTable(guard->name)
-		                                            : guard_kinds[guard->kind].table,
-		                 guard->name, patience))
-			return false;
+	{
+		const GuardMethods *kind = &guard_kinds[guard->kind];
+		Table *table = guard->kind == GUARD_GROUP ? GroupGuardTable(guard->name) : kind->table;
+
+		foreach_ptr (char, key,
+		             kind->keys ? kind->keys(guard->name) : list_make1(unconstify(char *, guard->name)))
+			if (!RowQueueFor(table, key, patience))
+				return false;
+	}
 	return true;
 }

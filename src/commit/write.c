@@ -55,6 +55,13 @@ WriteGuards(const Writer *writer)
 			TotalsReplace(&guard->totals, guard->totals.tally);
 			RowIsDone(writer);
 		}
+	foreach_ptr (Guard, guard, writer->commit->guards[GUARD_POOL])
+		if (guard->is_changed)
+		{
+			guard->stripes->promises += guard->has_promise;
+			PoolAccountStore(guard->stripes);
+			RowIsDone(writer);
+		}
 }
 
 static void

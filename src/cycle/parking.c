@@ -4,7 +4,7 @@
  *
  * A job is parked when it does not fit, and could not come to fit by more being placed. That stays true until
  * a host loses work or changes, the configuration changes, a window ends, or the reservation lets go of a
- *host.
+ * host. Room in a pool serves many hosts, so it wakes every job that asks for a resource of pools.
  */
 #include "postgres.h"
 
@@ -27,6 +27,8 @@ LineRoomOn(const Line *line, const uint64 *hosts)
 	{
 		const ResourceColumn *column = ResourceColumnGet(fleet, line->backlog->resources[i]);
 
+		if (PoolsOfResource(fleet, line->backlog->resources[i]))
+			continue;
 		most.amounts[i] = 0;
 		for (int block = 0; block < FleetBlocks(fleet); block++)
 			if (!hosts)
@@ -57,7 +59,10 @@ AddOffer(Sieve *sieve, Footprint offer)
 			last->amounts[i] = Max(last->amounts[i], offer.amounts[i]);
 }
 
-/* A host that reservations hold offers what is free to work that will end in time, and less to the rest. */
+/*
+ * A host that reservations hold offers what is free to work that will end in time, and less to the rest. A
+ * resource of pools has no column, and rules no job out.
+ */
 static void
 OfferHost(Line *line, ResourceColumn *const *columns, int slot, const List *held_by, double seconds)
 {
@@ -65,14 +70,16 @@ OfferHost(Line *line, ResourceColumn *const *columns, int slot, const List *held
 	Footprint offer = FootprintUnbounded();
 
 	for (int i = 0; i < line->backlog->resource_count; i++)
-		offer.amounts[i] = columns[i]->free[slot];
+		if (columns[i])
+			offer.amounts[i] = columns[i]->free[slot];
 	if (held_by && BitIsSet(line->backlog->reserved, slot))
 	{
 		Tally *peak = ReservedPeak(fleet, held_by, slot);
 		Footprint beside = offer;
 
 		for (int i = 0; peak && i < line->backlog->resource_count; i++)
-			beside.amounts[i] = (double) ReservedFree(fleet, slot, peak, columns[i]->key);
+			if (columns[i])
+				beside.amounts[i] = (double) ReservedFree(fleet, slot, peak, columns[i]->key);
 		if (peak)
 			AddOffer(&line->sieve, beside);
 		offer.amounts[FOOTPRINT_EXTRA] = seconds;
@@ -94,7 +101,9 @@ LineMeasureOffers(Line *line)
 		sieve->offers = MemoryContextAlloc(line->context, sizeof(Footprint) * MOST_OFFERS);
 	sieve->offer_count = 0;
 	for (int i = 0; i < line->backlog->resource_count; i++)
-		columns[i] = ResourceColumnGet(fleet, line->backlog->resources[i]);
+		columns[i] = PoolsOfResource(fleet, line->backlog->resources[i])
+		                 ? NULL
+		                 : ResourceColumnGet(fleet, line->backlog->resources[i]);
 
 	/* A job that a reservation held off may have come before it since. */
 	foreach_ptr (Reservation, reservation, fleet->reservations)
@@ -134,6 +143,7 @@ NoteReservations(Backlog *backlog, Fleet *fleet)
 		fleet->freed[block] |= backlog->reserved[block];
 		backlog->reserved[block] = 0;
 	}
+	fleet->usage->has_freed_pools |= hash != backlog->reservations_hash;
 	backlog->reservations_hash = hash;
 	foreach_ptr (Reservation, reservation, fleet->reservations)
 	{
@@ -177,6 +187,34 @@ NoteWindows(Backlog *backlog, Fleet *fleet)
 		}
 }
 
+static bool
+AsksForPools(const Fleet *fleet, const PendingJob *job)
+{
+	for (int i = 0; job->each && i < job->each->count; i++)
+		if (PoolsOfResource(fleet, ResourceName(job->each, i)))
+			return true;
+	return false;
+}
+
+static void
+NotePools(Backlog *backlog, Fleet *fleet)
+{
+	dlist_iter each;
+
+	if (fleet->config->pools && fleet->usage->has_freed_pools)
+		dlist_foreach(each, &backlog->rotation)
+		{
+			PendingJob *job = dlist_container(PendingJob, in_rotation, each.cur);
+
+			if (job->is_parked && AsksForPools(fleet, job))
+			{
+				job->is_parked = false;
+				BacklogTouch(job);
+			}
+		}
+	fleet->usage->has_freed_pools = false;
+}
+
 void
 LineNoteChanges(Line *line)
 {
@@ -196,8 +234,10 @@ LineNoteChanges(Line *line)
 	for (int block = 0; block < FleetBlocks(fleet); block++)
 	{
 		backlog->offered[block] |= backlog->taken[block];
+		fleet->usage->has_freed_pools |= backlog->taken[block] != 0;
 		backlog->taken[block] = 0;
 	}
+	NotePools(backlog, fleet);
 }
 
 bool

@@ -167,10 +167,14 @@ SupposeFreed(View *view, const SchedPlan *plan)
 	AddFreed(AbsencesBegin(view->fleet, ReadBudgets, view), plan);
 }
 
-/* Whether the solution may need what the instance holds, on its host or of a quota. */
+/* Whether the solution may need what the instance holds, on its host, of a pool or of a quota. */
 static bool
 MayBeInTheWay(const Problem *problem, const uint64 *hosts, const Placement *stopping)
 {
+	foreach_ptr (Share, share, stopping->shares)
+		for (int i = 0; share->pool && i < problem->count; i++)
+			if (ResourcesGet(RequestLeastNeed(problem->asks[i].request), share->resource) > 0)
+				return true;
 	return BitIsSet(hosts, stopping->slot) || problem->met_quota || (problem->depends & ON_PEERS);
 }
 

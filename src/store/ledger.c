@@ -11,6 +11,7 @@
 #include "store/hosts.h"
 #include "store/ledger.h"
 #include "store/placements.h"
+#include "store/pool_accounts.h"
 #include "store/access/restore.h"
 #include "store/leases.h"
 #include "store/totals.h"
@@ -31,9 +32,11 @@ LedgerFollow(const Placement *removed, const Placement *added)
 		if (placements[i])
 		{
 			Totals totals = TotalsLock(keys, placements[i]->host);
+			const Tally *change = PlacementTally(keys, placements[i]);
+			int sign = i == 0 ? -1 : 1;
 
-			TotalsReplace(&totals,
-			              TallyCombine(totals.tally, PlacementTally(keys, placements[i]), i == 0 ? -1 : 1));
+			TotalsReplace(&totals, TallyCombine(totals.tally, change, sign));
+			PoolAccountsFollowTally(change, sign);
 		}
 }
 
@@ -156,6 +159,7 @@ LedgerRebuild(void)
 		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(caller);
+	PoolAccountsForget();
 	ChangeNote(CHANGE_ALL, "", NULL);
 }
 

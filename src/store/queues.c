@@ -195,14 +195,6 @@ QueuesLockToChange(bool wait)
 	return true;
 }
 
-Snapshot
-SnapshotPushLatest(void)
-{
-	CommandCounterIncrement();
-	PushActiveSnapshot(GetLatestSnapshot());
-	return GetActiveSnapshot();
-}
-
 static void
 FillRow(Row *row, const Queue *queue)
 {

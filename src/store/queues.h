@@ -32,9 +32,6 @@ extern QueueRuleRow QueueRuleRowFrom(const Row *row);
 extern void QueuesLockToUse(void);
 extern bool QueuesLockToChange(bool wait);
 
-/* A snapshot of all that has committed, whatever the isolation level. The caller pops it. */
-extern Snapshot SnapshotPushLatest(void);
-
 /*
  * Stores the tree in place of the configured queues and rules. What it drops drains, or goes if it is empty.
  */

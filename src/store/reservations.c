@@ -42,7 +42,8 @@ static Table reservations_table = {"sched_reservation_rows",
 #define RESERVATION_ROOM_KEYS (reservations_table.added[3].column)
 #define RESERVATION_ROOM_AMOUNTS (reservations_table.added[4].column)
 
-/* The entries of a row's rooms. A key is the letter of its KeyKind, and then the name. */
+/* The entries of a row's rooms. A key is the letter of its KeyKind, and then the name: for a pool,
+ * resource=pool. */
 typedef struct RoomEntries
 {
 	List *hosts;
@@ -69,8 +70,19 @@ ReadEntries(const List *rooms, const Row *row)
 		if (host < 0 || host >= list_length(rooms) || key[0] == '\0' || amount < 0)
 			continue;
 
-		Placement *needed = &((ReservedRoom *) list_nth(rooms, host))->needed;
+		ReservedRoom *room = list_nth(rooms, host);
+		Placement *needed = &room->needed;
 
+		if (key[0] == KEY_POOL)
+		{
+			const char *sign = strchr(key, '=');
+
+			if (sign)
+				ReservedRoomAddPool(room, &(Share){.resource = pnstrdup(key + 1, sign - key - 1),
+				                                   .amount = amount,
+				                                   .pool = sign + 1});
+			continue;
+		}
 		needed->exclusive = false;
 		if (key[0] == KEY_DEVICE)
 			needed->devices =
@@ -172,6 +184,12 @@ PlacementsBeforePromise(const Fleet *fleet, const char *host)
 	return residents ? NameMapGet(residents->stopping_by_host, host) : PlacementsOn(fleet, host);
 }
 
+static List *
+EndingFirst(const Fleet *fleet, int count)
+{
+	return PlacementsEndingFirst(count, FleetSnapshot(fleet), &(TimestampTz){0});
+}
+
 /* Finds the jobs that will start together, and what follows from them. */
 static void
 ReadJobs(Reservation *reservation, Job *job, Snapshot snapshot)
@@ -207,6 +225,8 @@ LoadReservations(Fleet *fleet, Snapshot snapshot)
 			continue;
 		ReadJobs(reservation, job, snapshot);
 		reservation->placements_on = reservation->is_promise ? PlacementsBeforePromise : PlacementsOn;
+		reservation->ending_first = EndingFirst;
+		ReservationSumPools(reservation);
 		in_force = lappend(in_force, reservation);
 	}
 	ReservationsIndex(in_force);
@@ -250,6 +270,9 @@ SetRooms(Row *row, const List *rooms)
 		int host = list_length(hosts);
 
 		hosts = lappend(hosts, unconstify(char *, room->needed.host));
+		foreach_ptr (Share, share, room->needed.shares)
+			AddEntry(&entries, host, KEY_POOL, psprintf("%s=%s", share->resource, share->pool),
+			         share->amount);
 		if (room->needed.exclusive)
 			continue;
 		for (int i = 0; i < resources->count; i++)

@@ -3,11 +3,13 @@
  *	  Choosing the running work that must go, so that a problem has a solution.
  *
  * For one instance, hosts are heard in the order of their bounds until none could do better. Victims on other
- * hosts, the helpers, come in where a quota, a placement group or the asker's guarantee is what stands in the
- * way. Several instances are given room one by one, and the planner then has the last word on the whole.
+ * hosts, the helpers, come in where a quota, a pool, a placement group or the asker's guarantee is what
+ *stands in the way. Several instances are given room one by one, and the planner then has the last word on
+ *the whole.
  */
 #include "postgres.h"
 
+#include "engine/rules/reserved.h"
 #include "miscadmin.h"
 #include "strategy/hearing.h"
 #include "strategy/sites.h"
@@ -35,6 +37,7 @@ typedef struct Quest
 	Sites *sites; /* for the victims of one host alone; it lasts from one instance to the next */
 	int32 slot;   /* that is being heard */
 	bool is_inexact;
+	List *scarce; /* if only pools call for helpers: the names of the resources that one is short of */
 } Quest;
 
 /* The hearing's problem is the instance on that one host. */
@@ -84,7 +87,9 @@ IsBeyondHelp(Quest *quest, const List *locals)
 	HearingSuppose(quest->hearing, locals, -1);
 	DecisionSync(quest->decision);
 
-	bool refuses = DecisionRefuserWithin(quest->decision, ON_MONOTONE, quest->slot, &(Verdict){0}) != NULL;
+	/* Helpers may free a pool, and then what is reserved of it need not be in the way either. */
+	int depends = quest->decision->depends & ON_POOL ? ON_MONOTONE & ~(ON_POOL | ON_TIME) : ON_MONOTONE;
+	bool refuses = DecisionRefuserWithin(quest->decision, depends, quest->slot, &(Verdict){0}) != NULL;
 
 	HearingSuppose(quest->hearing, locals, 1);
 	FleetUndo(quest->anywhere.fleet, mark);
@@ -195,6 +200,44 @@ QuotaShortage(const Ask *ask)
 	return shortage;
 }
 
+/* The resources of which some pool has too little for the instance, or may have beside a reservation. */
+static List *
+ScarceInPools(const Quest *quest)
+{
+	Decision *decision = quest->decision;
+	List *scarce = NIL;
+
+	for (const Demand *demand = decision->demands; demand < decision->demands + decision->demand_count;
+	     demand++)
+		for (const Need *need = demand->needs + demand->count;
+		     need < demand->needs + demand->count + demand->pooled_count; need++)
+			foreach_ptr (Pool, pool, need->pools->all)
+				if (pool->enabled && pool->capacity - ReservedPoolUsed(decision, pool, true) < need->amount)
+				{
+					scarce = lappend(scarce, unconstify(char *, pool->resource->name));
+					break;
+				}
+	return scarce;
+}
+
+/* Those of the units that hold any of the resources. */
+static List *
+UnitsHolding(const List *units, const List *resources)
+{
+	List *holders = NIL;
+
+	foreach_ptr (Unit, unit, units)
+	{
+		bool holds = false;
+
+		foreach_ptr (Instance, instance, unit->instances)
+			foreach_ptr (char, resource, resources)
+				holds |= ResourcesGet(instance->resources, resource) > 0;
+		holders = holds ? lappend(holders, unit) : holders;
+	}
+	return holders;
+}
+
 /* Hears the hosts with helpers from that queue or, for NULL, from any. Returns false if no quota can be met.
  */
 static bool
@@ -210,8 +253,9 @@ HearWithHelpers(Quest *quest, const char *queue)
 	for (int enough = FIRST_HELPERS; !are_all && !(is_possible && hearing->best);
 	     enough = enough == FIRST_HELPERS ? MORE_HELPERS : PG_INT32_MAX)
 	{
-		List *helpers =
-		    UnitsToChooseFrom(hearing->evicted, UnitsBelow(hearing->asker, queue, enough, &are_all));
+		List *weakest = UnitsBelow(hearing->asker, queue, enough, &are_all);
+		List *helpers = UnitsToChooseFrom(hearing->evicted,
+		                                  quest->scarce ? UnitsHolding(weakest, quest->scarce) : weakest);
 		Target *targets = TargetsOf(helpers, &shortage, NULL);
 		Harm floor;
 
@@ -231,6 +275,7 @@ ChooseForInstance(Quest *quest)
 {
 	Hearing *hearing = quest->hearing;
 	const char *queue = QueueOverQuota(quest);
+	List *scarce = ScarceInPools(quest);
 
 	hearing->best = NIL;
 	hearing->met_rule = quest->is_inexact = false;
@@ -238,8 +283,14 @@ ChooseForInstance(Quest *quest)
 		HearWithHelpers(quest, queue);
 	else
 		HearHosts(quest, quest->sites, NIL);
+	if (scarce && !queue && !hearing->met_rule && !(quest->decision->depends & ON_PEERS))
+	{
+		quest->scarce = scarce;
+		HearWithHelpers(quest, NULL);
+		quest->scarce = NIL;
+	}
 	if (hearing->met_rule || (quest->decision->depends & ON_PEERS) ||
-	    (queue && quest->decision->demand_count > 1))
+	    (queue && (scarce || quest->decision->demand_count > 1)))
 	{
 		if (!queue)
 			HearWithHelpers(quest, NULL);
@@ -384,7 +435,7 @@ TurnsAreEnough(const Hearing *hearing)
 	const Problem *problem = &hearing->problem;
 
 	return problem->count == 1 && IsMonotone(problem->depends) && !problem->has_uneven_devices &&
-	       !problem->met_quota && !hearing->met_rule;
+	       !(problem->depends & ON_POOL) && !problem->met_quota && !hearing->met_rule;
 }
 
 /* Whether amounts alone show that some ask cannot have its least. Asks that are alike count together. */

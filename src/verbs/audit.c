@@ -16,6 +16,7 @@
 #include "store/devices.h"
 #include "store/groups.h"
 #include "store/placements.h"
+#include "store/pool_accounts.h"
 #include "store/reach.h"
 #include "store/totals.h"
 #include "store/traits.h"
@@ -198,5 +199,6 @@ AuditAll(Audit *audit)
 	DevicesAudit(audit->fleet, audit->report, audit->arg);
 	TraitsAudit(audit->fleet, audit->report, audit->arg);
 	PoolsAudit(audit->fleet, audit->report, audit->arg);
+	PoolAccountsAudit(audit->fleet, GetActiveSnapshot(), audit->report, audit->arg);
 	GroupsAudit(audit->fleet, audit->report, audit->arg);
 }

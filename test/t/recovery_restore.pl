@@ -25,7 +25,7 @@ is( $node->safe_psql(
 		'original', q{
 		SELECT string_agg(relname, ' ' ORDER BY relname) FROM pg_class, pg_extension
 		WHERE extname = 'schedpg' AND relnamespace = extnamespace AND relkind IN ('r', 'S') AND pg_class.oid <> ALL (extconfig)}),
-	'sched_change_log sched_host_totals sched_queue_accounts',
+	'sched_change_log sched_host_totals sched_pool_accounts sched_queue_accounts',
 	'only what is derived is left out of a dump');
 
 my $dump = $node->basedir . '/dump';

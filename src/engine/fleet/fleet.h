@@ -92,7 +92,8 @@ typedef struct Journal
 	int32 *slots;
 } Journal;
 
-/* The slots whose tally has some key, in no order. For a shape or a pool there is only the total. */
+/* The slots whose tally has some key, in no order. For a shape, a pool or what leaves there is only the
+ * total. */
 typedef struct Holders
 {
 	int64 total;
@@ -109,10 +110,12 @@ typedef struct Usage
 	Tally **tallies;
 	Holders *holders; /* by key id */
 	int holders_room;
-	int64 moves;     /* the sum of every KEY_MOVE */
-	uint64 give_ups; /* how often the search for an assignment has, so that a refusal proves nothing */
-	Journal changes; /* of tallies and of hosts */
-	List *trials;    /* to undo */
+	int64 moves;           /* the sum of every KEY_MOVE */
+	uint64 give_ups;       /* how often the search for an assignment has, so that a refusal proves nothing */
+	uint64 stored_changes; /* counts the changes to tallies that were not on trial */
+	bool has_freed_pools;  /* one has lost use since the backlog last took note */
+	Journal changes;       /* of tallies and of hosts */
+	List *trials;          /* to undo */
 	ByteMap *derived;
 	MemoryContext derived_context;
 	ByteMap *brief; /* in the fleet's brief_context; NULL until it is wanted */

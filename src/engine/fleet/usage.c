@@ -173,7 +173,8 @@ static void
 CountTotals(Usage *usage, const Tally *tally, int sign)
 {
 	for (int i = 0; tally && i < tally->count; i++)
-		if (tally->entries[i].key->kind == KEY_SHAPE || tally->entries[i].key->kind == KEY_POOL)
+		if (tally->entries[i].key->kind == KEY_SHAPE || tally->entries[i].key->kind == KEY_POOL ||
+		    tally->entries[i].key->kind == KEY_LEAVING)
 			HoldersEnter(usage, tally->entries[i].key)->total += sign * tally->entries[i].amount;
 		else if (tally->entries[i].key->kind == KEY_MOVE)
 			usage->moves += sign * tally->entries[i].amount;
@@ -224,10 +225,14 @@ FleetSetTally(Fleet *fleet, int slot, const Tally *tally)
 
 	Tally *before = Replace(fleet->usage, slot, kept);
 
+	fleet->usage->stored_changes++;
 	if (!before)
 		return;
 	if (!kept || HasLess(kept, before))
 		BitAssign(fleet->freed, slot, true);
+	for (const TallyEntry *entry = before->entries; entry < before->entries + before->count; entry++)
+		if (entry->key->kind == KEY_POOL && HostUsed(fleet, slot, entry->key) < entry->amount)
+			fleet->usage->has_freed_pools = true;
 	pfree(before);
 }
 

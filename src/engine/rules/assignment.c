@@ -68,7 +68,7 @@ ClusterLoad(Decision *decision, int slot, Pieces pieces, Tally *peak, bool with_
 		if (!*stock)
 		{
 			*tally = peak ? peak : now;
-			*stock = StockLoad(decision, slot, piece->need, with_disabled);
+			*stock = StockLoad(decision, slot, piece->need, with_disabled, peak != NULL);
 			*tally = now;
 			cluster.sources += (*stock)->count;
 		}

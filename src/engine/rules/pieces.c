@@ -9,6 +9,7 @@
 #include "common/hashfn.h"
 #include "engine/fleet/documents.h"
 #include "engine/rules/pieces.h"
+#include "engine/rules/reserved.h"
 
 StaticAssertDecl(PARTS_MAX_AMOUNTS + RESOURCES_MAX_COUNT < (1 << MERIT_SHIFT),
                  "pools could outweigh a preference");
@@ -145,7 +146,7 @@ PartNeedsSource(const Part *part)
 }
 
 Stock *
-StockLoad(Decision *decision, int slot, const Need *need, bool with_disabled)
+StockLoad(Decision *decision, int slot, const Need *need, bool with_disabled, bool at_peak)
 {
 	const Fleet *fleet = decision->fleet;
 	const Devices *devices = fleet->hosts[slot].devices;
@@ -171,12 +172,13 @@ StockLoad(Decision *decision, int slot, const Need *need, bool with_disabled)
 	}
 	foreach_ptr (Pool, pool, pools)
 		if (pool->enabled || with_disabled)
-			stock->sources[stock->count++] = (Source){.key = pool->key,
-			                                          .pool = pool,
-			                                          .traits = pool->traits,
-			                                          .capacity = pool->capacity,
-			                                          .free = Max(pool->capacity - PoolUsed(fleet, pool), 0),
-			                                          .kind = 1};
+			stock->sources[stock->count++] =
+			    (Source){.key = pool->key,
+			             .pool = pool,
+			             .traits = pool->traits,
+			             .capacity = pool->capacity,
+			             .free = Max(pool->capacity - ReservedPoolUsed(decision, pool, at_peak), 0),
+			             .kind = 1};
 	return stock;
 }
 

@@ -79,7 +79,7 @@ extern List *PiecesWarnings(Decision *decision, int slot);
 extern bool PartNeedsSource(const Part *part);
 
 /* The one place that lists a host's devices and pools for a resource, with their room. */
-extern Stock *StockLoad(Decision *decision, int slot, const Need *need, bool with_disabled);
+extern Stock *StockLoad(Decision *decision, int slot, const Need *need, bool with_disabled, bool at_peak);
 
 /* The one place that holds them against a part. */
 extern void LotInit(Lot *lot, Decision *decision, int slot, const Piece *piece, Stock *stock);

@@ -29,6 +29,10 @@ typedef struct HeldOff
 	List *reservations;
 	uint64 *hosts;
 	List *bans; /* Ban */
+
+	/* The pools are as they will be when the reservations start. The last to take from one is noted. */
+	bool is_at_peak;
+	const Reservation *pool_taker;
 } HeldOff;
 
 static List *
@@ -45,6 +49,21 @@ AddDeviceShare(List *shares, const DeviceShare *added)
 
 	*share = (DeviceShare){pstrdup(added->name), added->amount};
 	return lappend(shares, share);
+}
+
+void
+ReservedRoomAddPool(ReservedRoom *room, const Share *added)
+{
+	foreach_ptr (Share, share, room->needed.shares)
+		if (strcmp(share->pool, added->pool) == 0)
+		{
+			share->amount += added->amount;
+			return;
+		}
+	room->needed.shares =
+	    lappend(room->needed.shares, ShareCreate((Share){.resource = pstrdup(added->resource),
+	                                                     .amount = added->amount,
+	                                                     .pool = pstrdup(added->pool)}));
 }
 
 static int
@@ -75,6 +94,9 @@ ReservedRoomsOf(const List *placements)
 		room->needed.exclusive |= placement->exclusive;
 		foreach_ptr (DeviceShare, share, placement->devices)
 			room->needed.devices = AddDeviceShare(room->needed.devices, share);
+		foreach_ptr (Share, share, placement->shares)
+			if (share->pool && !share->is_borrowed)
+				ReservedRoomAddPool(room, share);
 	}
 	list_sort(rooms, CompareRooms);
 	return rooms;
@@ -167,6 +189,8 @@ ReservationHash(const Reservation *reservation)
 			    HashOfEntry(ResourceName(needed->resources, i), (int64) ResourceAmount(needed->resources, i));
 		foreach_ptr (DeviceShare, share, needed->exclusive ? NIL : needed->devices)
 			entries += HashOfEntry(share->name, share->amount);
+		foreach_ptr (Share, share, needed->shares)
+			entries += HashOfEntry(share->pool, -share->amount);
 		hash += HashOfEntry(needed->host, (int64) entries);
 	}
 	return hash;
@@ -220,16 +244,17 @@ RoomsOn(const Fleet *fleet, const List *reservations, int slot)
 	return rooms;
 }
 
-/* Whether the amounts would fit beside the room, if the host had nothing else. */
+/* Whether the amounts would fit beside the room, if the host had nothing else. Pools are judged apart. */
 static bool
-FitsBeside(const Host *host, const ReservedRoom *room, const Resources *amounts)
+FitsBeside(const Fleet *fleet, const Host *host, const ReservedRoom *room, const Resources *amounts)
 {
 	for (int i = 0; i < amounts->count; i++)
 	{
 		const char *name = ResourceName(amounts, i);
 		Amount needed = ResourcesGet(room->needed.resources, name);
 
-		if (needed > 0 && needed + ResourceAmount(amounts, i) > ResourcesGet(host->allocatable, name))
+		if (needed > 0 && needed + ResourceAmount(amounts, i) > ResourcesGet(host->allocatable, name) &&
+		    !PoolsOfResource(fleet, name))
 			return false;
 	}
 	return !room->needed.exclusive;
@@ -237,13 +262,13 @@ FitsBeside(const Host *host, const ReservedRoom *room, const Resources *amounts)
 
 /* Work that the job cannot run beside will have left when it starts, whenever that is. */
 static bool
-LeavesInTime(const Host *host, const Reservation *reservation, const ReservedRoom *room,
+LeavesInTime(const Fleet *fleet, const Host *host, const Reservation *reservation, const ReservedRoom *room,
              const Placement *placement)
 {
 	if (reservation->is_promise)
 		return placement->state == PLACEMENT_STOPPING && placement->deadline <= reservation->starts_at;
 	return (placement->ends_at != NEVER && placement->ends_at <= reservation->starts_at) ||
-	       !FitsBeside(host, room, placement->resources);
+	       !FitsBeside(fleet, host, room, placement->resources);
 }
 
 /* Replaces a tally that has an allocation of its own. */
@@ -259,6 +284,16 @@ Accumulate(Tally **sum, const Tally *change, int sign)
 #define IsRoom(key) ((key)->kind == KEY_RESOURCE || (key)->kind == KEY_DEVICE || (key)->kind == KEY_DRAWN)
 
 /* The name of a KEY_LEAVING is the number of the reservation, and then the kind and name of what leaves. */
+const Key *
+ReservedLeavingKey(Fleet *fleet, const Reservation *reservation, const Key *leaving)
+{
+	char *name = psprintf("%d%c%s", reservation->number, leaving->kind, leaving->name);
+	const Key *key = FleetKey(fleet, KEY_LEAVING, name);
+
+	pfree(name);
+	return key;
+}
+
 Tally *
 ReservedNoteLeaving(Fleet *fleet, const Placement *placement, Tally *tally)
 {
@@ -269,23 +304,23 @@ ReservedNoteLeaving(Fleet *fleet, const Placement *placement, Tally *tally)
 	{
 		const Reservation *reservation = room->reservation;
 
-		if (!LeavesInTime(&fleet->hosts[placement->slot], reservation, room, placement))
+		if (!LeavesInTime(fleet, &fleet->hosts[placement->slot], reservation, room, placement))
 			continue;
 
 		Tally *notes = TallyCreate(count);
 
 		for (const TallyEntry *entry = tally->entries; entry < tally->entries + count; entry++)
 			if (IsRoom(entry->key))
-			{
-				char *name = psprintf("%d%c%s", reservation->number, entry->key->kind, entry->key->name);
-
-				TallyAdd(notes, FleetKey(fleet, KEY_LEAVING, name), entry->amount);
-				pfree(name);
-			}
+				TallyAdd(notes, ReservedLeavingKey(fleet, reservation, entry->key), entry->amount);
 		Accumulate(&tally, notes, 1);
 		pfree(notes);
 	}
 	list_free(rooms);
+
+	Tally *of_pools = placement->shares ? ReservedPoolsLeaving(fleet, placement, tally) : NULL;
+
+	if (of_pools)
+		Accumulate(&tally, of_pools, 1);
 	return tally;
 }
 
@@ -302,7 +337,7 @@ StoredLeaving(Fleet *fleet, const Reservation *reservation, ReservedRoom *room, 
 	List *leaving = NIL;
 
 	foreach_ptr (Placement, placement, reservation->placements_on(fleet, host->name))
-		if (LeavesInTime(host, reservation, room, placement))
+		if (LeavesInTime(fleet, host, reservation, room, placement))
 			leaving = lappend(leaving, placement);
 
 	Tally *sum = PlacementsTally(fleet, leaving);
@@ -354,9 +389,8 @@ RaisePeak(Tally **peak, const Tally *other)
 	pfree(excess);
 }
 
-/* Whether the job of the first will be there when that of the second starts. */
-static bool
-Overlaps(const Reservation *earlier, const Reservation *later)
+bool
+ReservationOverlaps(const Reservation *earlier, const Reservation *later)
 {
 	return earlier == later || earlier->is_promise ||
 	       (earlier->starts_at <= later->starts_at &&
@@ -378,7 +412,7 @@ PeakOfRooms(Fleet *fleet, const List *rooms, int slot)
 		Tally *then = Staying(fleet, room->reservation, room, slot);
 
 		foreach_ptr (ReservedRoom, other, rooms)
-			if (Overlaps(other->reservation, room->reservation))
+			if (ReservationOverlaps(other->reservation, room->reservation))
 			{
 				Tally *needed = PlacementTally(fleet, &other->needed);
 
@@ -473,6 +507,9 @@ ReservedPrepare(Decision *decision)
 		for (int block = 0; block < FleetBlocks(fleet); block++)
 			held->hosts[block] |= hosts[block];
 		AddBans(held, decision, reservation);
+		if (ReservationHasPoolsOf(reservation, RequestTotal(decision->request)) ||
+		    (reservation->of_pools && decision->request->overrides))
+			memcpy(held->hosts, fleet->present, sizeof(uint64) * FleetBlocks(fleet));
 	}
 	return held;
 }
@@ -506,7 +543,7 @@ SuitsEachRoom(Decision *decision, int slot, const Reservation **blamed)
 	{
 		*blamed = room->reservation;
 		suits = !decision->exclusive && !SharesStrictGroup(decision->request, room->reservation) &&
-		        FitsBeside(&fleet->hosts[slot], room, DecisionDemand(decision, slot)->resources);
+		        FitsBeside(fleet, &fleet->hosts[slot], room, DecisionDemand(decision, slot)->resources);
 		if (!suits)
 			break;
 	}
@@ -522,8 +559,10 @@ static Tally *
 PeakWithRoom(Decision *decision, int slot, Verdict *verdict, const Reservation **blamed)
 {
 	Fleet *fleet = decision->fleet;
+	HeldOff *held = decision->held_off;
 
-	foreach_ptr (Ban, ban, decision->held_off->bans)
+	held->pool_taker = NULL;
+	foreach_ptr (Ban, ban, held->bans)
 		if (BitIsSet(ban->hosts, slot))
 		{
 			*blamed = ban->reservation;
@@ -537,11 +576,15 @@ PeakWithRoom(Decision *decision, int slot, Verdict *verdict, const Reservation *
 	Verdict quiet = {.wants_fits = verdict->wants_fits, .fits = verdict->fits};
 
 	fleet->usage->tallies[slot] = peak;
+	held->is_at_peak = true;
 
 	bool fits = CapacityAdmits(decision, NULL, slot, &quiet) && DevicesAdmit(decision, NULL, slot, &quiet) &&
 	            PoolsAdmit(decision, NULL, slot, &quiet);
 
+	held->is_at_peak = false;
 	fleet->usage->tallies[slot] = now;
+	if (held->pool_taker)
+		*blamed = held->pool_taker;
 	verdict->fits = quiet.fits;
 	if (!fits)
 		pfree(peak);
@@ -558,6 +601,8 @@ ReservedAdmits(Decision *decision, void *state, int slot, Verdict *verdict)
 
 	Tally *peak = PeakWithRoom(decision, slot, verdict, &blamed);
 
+	if (!peak && blamed == decision->held_off->pool_taker)
+		return Reject(verdict, "needs room in a pool that is reserved for job \"%s\"", blamed->job);
 	if (!peak)
 		return Reject(verdict, "is reserved for job \"%s\"", blamed->job);
 	pfree(peak);
@@ -580,4 +625,15 @@ ReservedPeakBeside(Decision *decision, int slot)
 	return ReservedAgainst(decision, slot)
 	           ? PeakWithRoom(decision, slot, &(Verdict){0}, &(const Reservation *){NULL})
 	           : NULL;
+}
+
+int64
+ReservedPoolUsed(Decision *decision, const Pool *pool, bool at_peak)
+{
+	HeldOff *held = decision->held_off;
+	int64 used = PoolUsed(decision->fleet, pool);
+
+	if (!held || !(at_peak || held->is_at_peak))
+		return used;
+	return used + ReservedOfPool(decision->fleet, held->reservations, pool, &held->pool_taker);
 }

@@ -5,12 +5,15 @@
 #ifndef SCHEDPG_RESERVED_H
 #define SCHEDPG_RESERVED_H
 
+#include "engine/fleet/pools.h"
 #include "engine/placement.h"
 
 /* What a reservation needs of one host. */
 typedef struct ReservedRoom
 {
-	Placement needed; /* the sum of its job's instances there; "exclusive" stands for the whole host */
+	/* The sum of its job's instances there. "exclusive" stands for the whole host, and each share for a pool.
+	 */
+	Placement needed;
 
 	struct Reservation *reservation; /* set by ReservationsIndex */
 
@@ -39,14 +42,23 @@ typedef struct Reservation
 	List *(*placements_on)(const Fleet *fleet, const char *host); /* at least those that may leave in time */
 	ByteMap
 	    *rooms_by_host; /* the List of each host's ReservedRooms, shared by all the fleet's reservations */
+	List *(*ending_first)(const Fleet *fleet, int count);
+	ByteMap *of_pools; /* the int64 that it needs of each, or NULL for none */
 
 	/* Looked up on demand, in the reservation's own memory context. */
 	uint64 *hosts;
 	uint64 hosts_age; /* the length of the fleet's journal by then */
+	MemoryContext leaving_context;
+	ByteMap *leaving_pools; /* the int64 that each will have got back by the start */
+	uint64 leaving_age;     /* Usage.stored_changes by then */
 } Reservation;
 
 /* The rooms that planned placements need, which are copied. */
 extern List *ReservedRoomsOf(const List *placements);
+extern void ReservedRoomAddPool(ReservedRoom *room, const Share *added);
+
+/* Whether the job of the first will be there when that of the second starts. */
+extern bool ReservationOverlaps(const Reservation *earlier, const Reservation *later);
 
 /* Numbers a fleet's reservations, and lists their rooms by host. Any list of some of them keeps this order.
  */
@@ -74,6 +86,7 @@ extern int64 ReservedFree(Fleet *fleet, int slot, Tally *peak, const Key *resour
 
 /* Adds to the tally of a placement on trial what tells the reservations that it will leave in time. */
 extern Tally *ReservedNoteLeaving(Fleet *fleet, const Placement *placement, Tally *tally);
+extern const Key *ReservedLeavingKey(Fleet *fleet, const Reservation *reservation, const Key *leaving);
 
 /* The peak that the decision's request has to fit on top of, or NULL if it is the host's own tally. */
 extern Tally *ReservedPeakBeside(Decision *decision, int slot);
@@ -84,5 +97,20 @@ extern bool ReservedAgainst(const Decision *decision, int slot);
 extern void *ReservedPrepare(Decision *decision);
 extern uint64 ReservedNarrowBlock(Decision *decision, void *state, int block, uint64 hosts);
 extern bool ReservedAdmits(Decision *decision, void *state, int slot, Verdict *verdict);
+
+/* The pool's use as the decision must take it: now or, beside a host's peak, as the reservations start. */
+extern int64 ReservedPoolUsed(Decision *decision, const Pool *pool, bool at_peak);
+
+/* reserved_pools.c */
+extern bool ReservationHasPoolsOf(const Reservation *reservation, const Resources *amounts);
+
+/* What ReservedNoteLeaving adds for the placement's pools, or NULL. */
+extern Tally *ReservedPoolsLeaving(Fleet *fleet, const Placement *placement, const Tally *tally);
+extern void ReservationSumPools(Reservation *reservation);
+
+/* How much more of the pool than now is in use as one of those reservations starts. If any is, it blames one.
+ */
+extern int64 ReservedOfPool(Fleet *fleet, const List *reservations, const Pool *pool,
+                            const Reservation **blamed);
 
 #endif

@@ -57,6 +57,7 @@ static const char *const additions_query =
 	"     since, started_at, deadline, began_at, period, stop_outcome, stop_detail, shares}'),"
 	"  ('sched_plugin_rows', 'nn-n--n--', '{sched_plugin_rows_weight_check}'),"
 	"  ('sched_policies', 'nn-n', '{}'),"
+	"  ('sched_pool_accounts', 'nnnnn', '{}'),"
 	"  ('sched_pools', 'nnn--n--n', '{sched_pools_reach}'),"
 	"  ('sched_provider_rows', 'nnn-', '{}'),"
 	"  ('sched_queue_accounts', 'nnn', '{}'),"

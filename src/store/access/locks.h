@@ -3,7 +3,7 @@
  *	  Every lock that schedpg takes, other than those on whole tables.
  *
  * The order is: the cycle, a row of an attached table, the job, queues by path, groups by name, hosts by
- * name. A lock that is only tried may be taken out of order.
+ * name, pools by name. A lock that is only tried may be taken out of order.
  */
 #ifndef SCHEDPG_LOCKS_H
 #define SCHEDPG_LOCKS_H

@@ -245,3 +245,11 @@ SnapshotPushFresh(void)
 	PushCopiedSnapshot(GetTransactionSnapshot());
 	return GetActiveSnapshot();
 }
+
+Snapshot
+SnapshotPushLatest(void)
+{
+	CommandCounterIncrement();
+	PushActiveSnapshot(GetLatestSnapshot());
+	return GetActiveSnapshot();
+}

@@ -135,6 +135,7 @@ extern void RowFromTuple(Row *row, Table *table, Relation relation, HeapTuple tu
  * A snapshot that sees our writes so far and, at READ COMMITTED, all that has committed. The caller pops it.
  */
 extern Snapshot SnapshotPushFresh(void);
+extern Snapshot SnapshotPushLatest(void); /* sees all that has committed, at any level */
 
 /*
  * writes.c. The caller gives the extension's columns. Those that users have added get their defaults in a new
