@@ -217,7 +217,7 @@ PiecesWarnings(Decision *decision, int slot)
 	for (const Piece *piece = demand->pieces; piece < demand->pieces + demand->piece_count; piece++)
 	{
 		Lot lot = {.decision = decision, .slot = slot, .piece = piece};
-		const Stock *stock = piece->rule ? StockLoad(decision, slot, piece->need, false) : NULL;
+		const Stock *stock = piece->rule ? StockLoad(decision, slot, piece->need, false, false) : NULL;
 		char *message;
 
 		for (int i = 0; stock && i < stock->count; i++)
