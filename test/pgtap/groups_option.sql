@@ -144,6 +144,22 @@ SELECT is(length(pg_temp.gathered('{block}', ', count => 20, min_count => 1')), 
 SELECT pg_temp.submitted('leader', $$'gpu=8, cpu=2', prefer_tags => '{new}', gang => 't', gang_size => 2$$);
 SELECT is(pg_temp.gathered('{block}', ', count => 4, exclude_hosts => ''{y1a}'', gang => ''t'', gang_size => 2'),
           'z1a z2a z3a z4a', 'a job of the gang that is not in the group makes way');
+SELECT pg_temp.release_all();
+
+-- A strict group that moves whole is gathered where it arrives: block y has two racks of two, and z four of one.
+UPDATE sched_hosts SET enabled = name LIKE 'x%';
+SELECT is(pg_temp.joins('ring', '[{"policy": "together", "topology": "block"}, {"policy": "together", "topology": "rack", "strict": false}]',
+                        ', count => 3, prefer_tags => ''{new}''', 'gpu=8'), 'x1a x1b x1c', 'a job fills its block');
+UPDATE sched_hosts SET enabled = true;
+SELECT is(count(to_host), 3::bigint, 'so a drain moves all of it') FROM sched_drain('x1a');
+SELECT alike(pg_temp.hosts_of('ring'), 'y__ y__ y__', 'to the block in which it needs the fewest racks');
+SELECT pg_temp.release_all();
+
+-- A drain keeps to the domains of the other members, even against a preference.
+SELECT pg_temp.joins('pair', '[{"policy": "together", "topology": "block", "strict": false}]',
+                     ', count => 2, prefer_tags => ''{new}'', exclude_hosts => ''{z2a,z3a,z4a,x1b,x1c}''', 'gpu=8');
+SELECT is(pg_temp.hosts_of('pair'), 'y1a y1b', 'a preferred host in a block that is too small is passed over');
+SELECT is(to_host, 'y2a', 'and again by a drain') FROM sched_drain('y1a');
 SELECT is_empty('SELECT * FROM sched_check()', 'all is well at the end');
 
 SELECT * FROM finish();

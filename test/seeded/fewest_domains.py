@@ -1,4 +1,4 @@
-"""Soft "together" groups use the fewest domains, in the order given, as trying every set of hosts finds them."""
+"""Soft "together" groups use the fewest domains, in the order given, by brute force."""
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations, product
@@ -7,8 +7,8 @@ from random import Random
 from support.session import SEED, Session, Tally, fresh_database, literal
 
 CASES = 400
-WAYS = ('submit', 'listed', 'cycle', 'offers', 'gang', 'batch gang', 'elastic gang', 'elastic batch gang', 'grow',
-        'drain', 'lost')
+WAYS = ('submit', 'listed', 'cycle', 'offers', 'gang', 'batch gang', 'elastic gang', 'elastic batch gang',
+        'grow', 'drain', 'lost')
 tally = Tally()
 
 
@@ -69,7 +69,8 @@ def submit(case: Case, job: str, size: int, rest: str) -> str:
     groups: list[dict[str, object]] = [{'policy': 'together', 'topology': topology, 'strict': False}
                                        for topology in case.topologies]
     groups += [{'policy': 'together', 'topology': 'zone'}] * case.in_one_zone
-    return f"SELECT FROM sched_submit('{job}', 'cpu={size}', options => {literal({'groups': groups})}, {rest})"
+    options = literal({'groups': groups})
+    return f"SELECT FROM sched_submit('{job}', 'cpu={size}', options => {options}, {rest})"
 
 
 def statements(case: Case, way: str, dice: Random) -> list[str]:
@@ -79,9 +80,11 @@ def statements(case: Case, way: str, dice: Random) -> list[str]:
         return [submit(case, 'job', size, f'count => {count}')]
     if way == 'listed':
         names = [f'by-{topology}' for topology in case.topologies]
-        return [f"INSERT INTO sched_placement_groups VALUES ('{name}', 'together', {literal(topology)}, false)"
-                for name, topology in zip(names, case.topologies)] + [
-            f"SELECT FROM sched_submit('job', 'cpu={size}', count => {count}, placement_groups => {literal(names)})"]
+        rows = ', '.join(f"('{name}', 'together', {literal(topology)}, false)"
+                         for name, topology in zip(names, case.topologies))
+        return [f'INSERT INTO sched_placement_groups VALUES {rows}',
+                f"SELECT FROM sched_submit('job', 'cpu={size}', count => {count},"
+                f" placement_groups => {literal(names)})"]
     if way in ('cycle', 'offers'):
         policy = 'score' if way == 'cycle' else dice.choice(('first-fit', 'bin-packing'))
         return [submit(case, 'job', size, f"count => {count}, mode => 'batch'"),
@@ -113,7 +116,8 @@ def hosts_in_use(session: Session, case: Case) -> list[Host]:
 def check(session: Session, dice: Random, way: str) -> None:
     case = random_case(dice, way)
     rows = ', '.join(f"('{host.name}', 'cpu={host.cpu}', {literal(vars(host))})" for host in case.hosts)
-    script = [f'INSERT INTO sched_hosts (name, capacity, attributes) VALUES {rows}', *statements(case, way, dice)]
+    script = [f'INSERT INTO sched_hosts (name, capacity, attributes) VALUES {rows}',
+              *statements(case, way, dice)]
     session.run(';\n'.join(['BEGIN', *script[:-1]]))
     case.members = hosts_in_use(session, case)
     outcome = session.attempt(script[-1])
