@@ -193,6 +193,13 @@ OwnGroupsEqual(const List *a, const List *b)
 	return true;
 }
 
+/* A dump may be restored in another encoding. */
+static const char *
+InUtf8(const char *text)
+{
+	return GetDatabaseEncoding() == PG_SQL_ASCII ? text : pg_server_to_any(text, (int) strlen(text), PG_UTF8);
+}
+
 /*
  * A group without a name is known by its rule. Placements store the result, so what goes into it must never
  * change, and must not depend on the machine.
@@ -206,9 +213,7 @@ BoundName(const PlacementGroup *group, const char *holder)
 	        : psprintf("%s %d %d %d %s", group_policy_names[group->policy], group->strict,
 	                   group->max_per_domain, group->max_skew, group->topology ? group->topology : "");
 	const char *scope = group->scope == SCOPE_OWNER ? "owner" : group->scope == SCOPE_GANG ? "gang" : "job";
-	const char *holder_bytes = pg_server_to_any(holder, (int) strlen(holder), PG_UTF8);
-	char *whole = psprintf("%s %zu %s %s", scope, strlen(holder_bytes), holder_bytes,
-	                       pg_server_to_any(identity, (int) strlen(identity), PG_UTF8));
+	char *whole = psprintf("%s %zu %s %s", scope, strlen(InUtf8(holder)), InUtf8(holder), InUtf8(identity));
 	bytea *digest = DatumGetByteaPP(DirectFunctionCall1(sha256_bytea, CStringGetTextDatum(whole)));
 	char digits[2 * DIGEST_BYTES + 1] = {0};
 

@@ -160,6 +160,19 @@ SELECT pg_temp.joins('pair', '[{"policy": "together", "topology": "block", "stri
                      ', count => 2, prefer_tags => ''{new}'', exclude_hosts => ''{z2a,z3a,z4a,x1b,x1c}''', 'gpu=8');
 SELECT is(pg_temp.hosts_of('pair'), 'y1a y1b', 'a preferred host in a block that is too small is passed over');
 SELECT is(to_host, 'y2a', 'and again by a drain') FROM sched_drain('y1a');
+SELECT pg_temp.release_all();
+
+-- Room that an eviction frees is used in the same way. Only the quota is short here, so any hosts would do.
+UPDATE sched_hosts SET enabled = true;
+SET LOCAL schedpg.preemption = on;
+SET LOCAL schedpg.stop_grace = 0;
+SET LOCAL schedpg.preemption_delay = 0;
+INSERT INTO sched_queues (path, max, submit_acl) VALUES ('root', NULL, '*'), ('root.ml', 'gpu=32', NULL);
+SELECT pg_temp.submitted('low', $$'gpu=8', queue => 'root.ml'$$);
+SELECT pg_temp.joins('high', '[{"policy": "together", "topology": "block", "strict": false}]',
+                     ', count => 4, queue => ''root.ml'', priority => 9, mode => ''batch''', 'gpu=8, cpu=1');
+SELECT is(count(*), 1::bigint, 'a job evicts another') FROM sched_run() WHERE action = 'preempted';
+SELECT is(pg_temp.hosts_of('high'), 'y1a y1b y2a y2b', 'and gets one block');
 SELECT is_empty('SELECT * FROM sched_check()', 'all is well at the end');
 
 SELECT * FROM finish();

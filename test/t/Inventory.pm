@@ -126,6 +126,7 @@ sub further_work
 		FROM sched_submit('e', 'seat=1', options => '{"groups": [{"name": "web", "policy": "apart"}]}', owner => 'dee', mode => 'try');
 		SELECT sched_release('web');
 		SELECT * FROM sched_submit('f', 'seat=1', options => '{"groups": [{"name": "web", "policy": "together"}]}', owner => 'dee');
+		SELECT sched_release('f');
 		SELECT * FROM sched_submit('d', 'gpu=0.5', queue => 'root.teams.ml', owner => 'bob', priority => 1);
 		SELECT * FROM sched_confirm('db');
 		SELECT sched_release('train'), sched_release('held');

@@ -34,7 +34,7 @@ $node->command_checks_all([ 'pg_dump', '--no-sync', '--format=directory', '--job
 	0, [qr/^$/], [qr/^$/], 'pg_dump has nothing to say');
 $node->safe_psql('postgres', 'CREATE DATABASE untouched TEMPLATE original');
 my $work = further_work($node, 'original');
-like($work, qr/^\Q$_\E\|0$/m, "the original refuses work that is $_") for 'over a limit', 'over a quota';
+like($work, qr/^\Q$_\E\|0$/m, "the original refuses work that is $_") for 'over a limit', 'over a quota', 'beside its group';
 like($work, qr/^5\|fpga=1\|h7$/m, 'and gives a waiting row its host');
 like($work, qr/^array\|2\|active\|f\narray\|3\|active\|t\nsolve\|1\|active\|f\nstopping\|1\|active\|f$/m,
 	'and restarts what may restart, under its own number');
