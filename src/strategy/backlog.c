@@ -308,7 +308,7 @@ IsUnexplained(const char *reason)
 static void
 CountIn(Backlog *backlog, const PendingJob *entry, int sign)
 {
-	for (int i = 0; entry->each && i < entry->each->count; i++)
+	for (int i = 0; entry->each && entry->chunk->lane->queue && i < entry->each->count; i++)
 		ResourceSumAddOne(entry->chunk->lane->pending, ResourceName(entry->each, i),
 		                  ResourceAmount(entry->each, i) * sign * entry->instances);
 	backlog->count += sign;
@@ -380,7 +380,7 @@ BacklogPut(Backlog *backlog, const Job *job, bool parks)
 	ByteMapEntry *named = NameMapEnter(backlog->by_name, job->name);
 
 	entry->name = named->key.data;
-	entry->each = job->queue && !job->gated ? ResourcesCopy(JobTotal(job)) : NULL;
+	entry->each = !job->gated ? ResourcesCopy(JobTotal(job)) : NULL;
 	LaneInsert(LaneOf(backlog, job), entry);
 	named->value = entry;
 	dlist_push_tail(&backlog->rotation, &entry->in_rotation);

@@ -38,7 +38,7 @@ typedef struct PendingJob
 	uint64 kind;
 	int pool;          /* the same for jobs that have the same filters, and name the same resources */
 	int32 instances;   /* that are pending */
-	Resources *each;   /* what each of those asks for; NULL if it is gated or has no queue */
+	Resources *each;   /* what each of those asks for; NULL if it is gated */
 	Footprint need;    /* of one instance on a host, with its duration */
 	Footprint cost;    /* of its next step to a quota */
 	bool is_held_back; /* no line takes it */

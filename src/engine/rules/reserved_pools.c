@@ -54,13 +54,11 @@ ReservationHasPoolsOf(const Reservation *reservation, const Resources *amounts)
 	return false;
 }
 
-#define HasKnownStart(reservation) (!TIMESTAMP_NOT_FINITE((reservation)->starts_at))
-
-/* Work that the job cannot run beside will have left when it starts. A known start counts on ends alone. */
+/* Work that the job cannot run beside will have left when it starts, whenever that is. */
 static bool
 IsInTheWay(Reservation *reservation, const Pool *pool, int64 drawn)
 {
-	return !HasKnownStart(reservation) && drawn > pool->capacity - Needed(reservation, pool->key);
+	return !reservation->is_promise && drawn > pool->capacity - Needed(reservation, pool->key);
 }
 
 /* What the placement, of which that is the tally, will have given back to the pool by the start. */
@@ -99,24 +97,33 @@ ReservedPoolsLeaving(Fleet *fleet, const Placement *placement, const Tally *tall
 	return notes;
 }
 
-/* What stored work will have given back by the start. */
 static int64
-ReadLeaving(Fleet *fleet, Reservation *reservation, const Pool *pool)
+SumGivenBack(Fleet *fleet, Reservation *reservation, const Pool *pool, const List *placements, bool with_ends)
 {
-	List *placements = reservation->ending_first(fleet, MOST_ENDS);
-	int64 leaving = 0;
+	int64 sum = 0;
 
-	for (int slot = 0; !HasKnownStart(reservation) && slot < fleet->slots; slot++)
-		if (fleet->hosts[slot].name && IsInTheWay(reservation, pool, HostUsed(fleet, slot, pool->key)))
-			foreach_ptr (Placement, placement, reservation->placements_on(fleet, fleet->hosts[slot].name))
-				if (placement->ends_at == NEVER)
-					placements = lappend(placements, placement);
 	foreach_ptr (Placement, placement, placements)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (placement->shares)
-			leaving += GivesBack(reservation, pool, placement, PlacementTally(fleet, placement));
+		if (placement->shares && (placement->ends_at != NEVER) == with_ends)
+			sum += GivesBack(reservation, pool, placement, PlacementTally(fleet, placement));
 	}
+	return sum;
+}
+
+/* What stored work will have given back by the start. The hosts are gone through only if ends are not enough.
+ */
+static int64
+ReadLeaving(Fleet *fleet, Reservation *reservation, const Pool *pool)
+{
+	int64 leaving = SumGivenBack(fleet, reservation, pool, reservation->ending_first(fleet, MOST_ENDS), true);
+
+	if (!IsInTheWay(reservation, pool, PoolUsed(fleet, pool) - leaving))
+		return leaving;
+	for (int slot = 0; slot < fleet->slots; slot++)
+		if (fleet->hosts[slot].name && IsInTheWay(reservation, pool, HostUsed(fleet, slot, pool->key)))
+			leaving += SumGivenBack(fleet, reservation, pool,
+			                        reservation->placements_on(fleet, fleet->hosts[slot].name), false);
 	return leaving;
 }
 

@@ -6,11 +6,14 @@ from functools import partial
 from bench import fleet
 from bench.database import BenchError, Database, scratch_database
 from bench.measure import interleaved, progress
-from bench.report import Cost, Result
+from bench.report import Cost, Rate, Result
 
 SIZES = (5_000, 100_000)
 CLAIMS = 500
 MOST_TIMES_PLAIN = 3
+CLIENTS = 8
+CLAIMS_OF_A_CLIENT = 400
+LEAST_OF_PLAIN_RATE = 0.5
 KINDS = ("plain", "pools")
 
 
@@ -38,6 +41,25 @@ def measure(hosts: int) -> Iterator[Result]:
         fleet.audit(database)
 
 
+def claims_a_second(database: Database, kind: str) -> float:
+    logs = database.transactions("pools/claim", f"--client={CLIENTS}",
+                                 f"--transactions={fleet.scaled(CLAIMS_OF_A_CLIENT) + 1}", kind=kind)
+    database.query("SELECT count(sched_release(name)) FROM sched_jobs", "VACUUM")
+    return sum(len(log) - 1 for log in logs) / (max(log[-1].ended for log in logs) - min(log[0].ended for log in logs))
+
+
+def contend(hosts: int) -> Result:
+    """Durable claims, since it is the wait for the disk that would make clients queue for a pool."""
+    with scratch_database("pools") as database:
+        database.query("CREATE EXTENSION schedpg")
+        database.run_script("pools/one-pool", hosts=hosts)
+        rate = interleaved({kind: partial(claims_a_second, database, kind) for kind in KINDS})
+        fleet.audit(database)
+    return Rate(f"{hosts:,} hosts, {CLIENTS} clients that draw on one pool, against plain claims", rate["pools"],
+                rate["plain"], LEAST_OF_PLAIN_RATE, "a second")
+
+
 def run() -> Iterator[Result]:
     for hosts in SIZES:
         yield from measure(fleet.scaled(hosts))
+    yield contend(fleet.scaled(SIZES[0]))

@@ -1,0 +1,116 @@
+-- Pools in the cycle: parked jobs, reservations and preemption across hosts, and a pool that is overdrawn.
+BEGIN;
+\ir cycle_helpers.psql
+SELECT no_plan();
+SET LOCAL schedpg.clock = '2030-01-01 00:00+00';
+
+CREATE FUNCTION pg_temp.try(job text, resources sched_resources, host text, duration interval DEFAULT NULL,
+                            priority integer DEFAULT 0, options jsonb DEFAULT NULL) RETURNS text
+RETURN (SELECT s.host FROM sched_submit(job, resources, hosts => ARRAY[host], duration => duration, priority => priority,
+                                        mode => 'try', options => options) s);
+CREATE FUNCTION pg_temp.wait(job text, resources sched_resources, host text, priority integer DEFAULT 0) RETURNS bigint
+RETURN (SELECT count(*) FROM sched_submit(job, resources, hosts => ARRAY[host], priority => priority, mode => 'batch'));
+CREATE FUNCTION pg_temp.running() RETURNS text
+RETURN (SELECT string_agg(job || '@' || host, ' ' ORDER BY job) FROM sched_placements WHERE state = 'active');
+CREATE FUNCTION pg_temp.clear() RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+	verdict text := is_empty('SELECT * FROM sched_check()', 'the books balance');
+BEGIN
+	PERFORM sched_release(name) FROM sched_jobs;
+	PERFORM sched_run();
+	RETURN verdict;
+END $$;
+
+SELECT pg_temp.fleet('cpu=8', 'cpu=8', 'cpu=8');
+INSERT INTO sched_pools (name, resource, capacity) VALUES ('net', 'ipv4', 10);
+
+-- Batches and parking
+
+SET LOCAL schedpg.reservation_depth = 0;
+SELECT pg_temp.queue('j' || n, 'ipv4=3') FROM generate_series(1, 4) n;
+SELECT is((SELECT count(*) FROM sched_run() WHERE action = 'placed'), 3::bigint, 'one batch takes no more than the pool has');
+SELECT pg_temp.clear();
+
+SELECT pg_temp.try('a', 'cpu=1, ipv4=6', 'h1'), pg_temp.try('full', 'cpu=7', 'h1'), pg_temp.wait('b', 'cpu=4, ipv4=6', 'h2');
+SELECT is(pg_temp.run() || pg_temp.run(), '', 'a job waits for a pool');
+SELECT sched_release('a');
+SELECT is(pg_temp.run(), 'b@h2', 'and is woken by a release on a host that could not take it');
+SELECT pg_temp.wait('c', 'ipv4=6', 'h3'), pg_temp.run(), pg_temp.run();
+UPDATE sched_pools SET capacity = 12;
+SELECT is(pg_temp.run(), 'c@h3', 'or by more capacity');
+SELECT pg_temp.clear();
+RESET schedpg.reservation_depth;
+
+-- Overdrawn
+
+SELECT pg_temp.try('a', 'ipv4=8', 'h1'), pg_temp.try('b', 'ipv4=4', 'h2');
+UPDATE sched_pools SET capacity = 10;
+SELECT is(pg_temp.try('c', 'ipv4=1', 'h3'), NULL, 'a pool that has shrunk below its use gives nothing');
+SELECT sched_release('b');
+SELECT is(pg_temp.try('c', 'ipv4=3', 'h3'), NULL, 'a release first pays the debt');
+SELECT is(pg_temp.try('c', 'ipv4=2', 'h3'), 'h3', 'and the rest is free');
+UPDATE sched_pool_accounts SET free = free + 1000;
+SELECT is((SELECT problem || ' ' || object FROM sched_check()), 'total net', 'an account that is wrong is found');
+SELECT sched_rebuild(), sched_release('c');
+SELECT pg_temp.clear();
+
+-- Reservations
+
+SELECT pg_temp.try('a', 'ipv4=6', 'h1', '1 hour'), pg_temp.wait('big', 'ipv4=8', 'h2');
+SELECT is(pg_temp.run(), 'reserved:big@h2', 'a job that lacks a pool gets a reservation');
+SELECT is((SELECT backfill_until FROM sched_reservations), '2030-01-01 01:00+00', 'from an end on another host');
+SELECT is(pg_temp.try('late', 'ipv4=3', 'h3'), NULL, 'which holds later work off the pool on any host');
+SELECT is((SELECT predicate FROM sched_explain('ipv4=3') WHERE host = 'h3'), 'reservation', 'and says so');
+SELECT is(pg_temp.try('beside', 'ipv4=2', 'h2'), 'h2', 'but not from what the job leaves');
+SELECT is(pg_temp.try('more', 'ipv4=1', 'h3'), NULL, 'which is given out once');
+SELECT is(pg_temp.try('short', 'ipv4=1', 'h3', '10 minutes'), 'h3', 'nor work that ends in time');
+SELECT is(pg_temp.try('urgent', 'ipv4=1', 'h3', priority => 1), 'h3', 'or comes first');
+SELECT sched_release('a'), sched_release('short'), sched_release('urgent');
+SELECT is(pg_temp.run(), 'big@h2 unreserved:big@h2', 'the job starts');
+SELECT pg_temp.clear();
+
+SELECT pg_temp.try('a', 'ipv4=6', 'h1'), pg_temp.wait('big', 'ipv4=8', 'h2'), pg_temp.run();
+SELECT is(pg_temp.try('beside', 'ipv4=2', 'h3'), 'h3', 'work that the job cannot run beside will have gone');
+SELECT sched_release('beside'), pg_temp.wait('later', 'ipv4=3', 'h3'), pg_temp.run(), pg_temp.run();
+SELECT is(pg_temp.running(), 'a@h1', 'a cycle keeps later jobs off too, behind work of unknown length');
+SELECT sched_release('big'), pg_temp.run();
+SELECT is(pg_temp.running(), 'a@h1 later@h3', 'the end of a reservation wakes them');
+SELECT pg_temp.clear();
+
+INSERT INTO sched_pools (name, resource, capacity) VALUES ('spare', 'ipv4', 4);
+SELECT pg_temp.try('a', 'ipv4=7', 'h1', '1 hour'), pg_temp.wait('big', 'ipv4=10', 'h2'), pg_temp.run();
+SELECT pg_temp.try('late', 'ipv4=3', 'h3');
+SELECT is((SELECT pool FROM sched_parts WHERE job = 'late'), 'spare', 'later work takes a pool that is not reserved');
+SELECT pg_temp.clear();
+DELETE FROM sched_pools WHERE name = 'spare';
+
+-- Preemption
+
+SET LOCAL schedpg.preemption = on;
+SET LOCAL schedpg.preemption_delay = 0;
+SELECT pg_temp.try('idle', 'cpu=1', 'h2', priority => -5), pg_temp.try('low', 'ipv4=4', 'h1'),
+       pg_temp.try('mid', 'ipv4=4', 'h3', priority => 1);
+SELECT is(pg_temp.try('now', 'cpu=1, ipv4=5', 'h2', priority => 2, options => '{"evict_others": true}'), 'h2',
+          'a submit evicts for a pool');
+SELECT is(pg_temp.running(), 'idle@h2 mid@h3 now@h2', 'the lowest that draws on it, on whatever host');
+SELECT pg_temp.clear();
+
+SELECT pg_temp.try('local', 'cpu=8', 'h2'), pg_temp.try('far', 'ipv4=6', 'h1'), pg_temp.wait('high', 'cpu=1, ipv4=9', 'h2', 5);
+SELECT pg_temp.run();
+SELECT is((SELECT string_agg(job, ' ' ORDER BY job) FROM sched_placements WHERE state = 'stopping'), 'far local',
+          'a cycle stops work for the host and for the pool');
+SELECT is(pg_temp.try('thief', 'ipv4=2', 'h3', priority => 9), NULL, 'the promise holds everyone off the pool');
+SELECT is(pg_temp.try('beside', 'ipv4=1', 'h3', priority => 9), 'h3', 'but for what it leaves');
+SET LOCAL schedpg.clock = '2030-01-01 00:01+00';
+SELECT pg_temp.run();
+SELECT ok(pg_temp.running() LIKE '%high@h2%', 'and the job starts');
+SELECT pg_temp.clear();
+
+SELECT pg_temp.try('low' || n, 'ipv4=1', 'h1') FROM generate_series(1, 10) n;
+SELECT is((SELECT count(*) FROM sched_submit('wide', 'ipv4=2', count => 3, hosts => '{h2,h3}', priority => 1,
+                                             options => '{"evict_others": true}')), 3::bigint, 'several instances evict too');
+SELECT is((SELECT used FROM sched_pool_usage), 10::numeric, 'no more than they need');
+SELECT pg_temp.clear();
+
+SELECT finish();
+ROLLBACK;
