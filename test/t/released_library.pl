@@ -83,6 +83,9 @@ for my $version (releases())
 		  or diag "before the update it $before[$i]\nand afterwards it $after[$i]";
 	}
 
+	my @own_groups = map { qq{SELECT sched_submit('own', options => '{"groups": [$_]}')::text} } '{"policy": "apart"}', '{"policy": "apart", "name": "x"}';
+	like($_, qr/^raises 55000: /, "$version: the option groups needs the update") for $version eq '0.1.0' ? outcomes('outdated', @own_groups) : ();
+
 	# Whatever is let through and committed leaves sound books for the update.
 	$node->psql('outdated', slurp_file("test/released/$version/work.sql") =~ s/^-- A release gives back.*//msr, on_error_stop => 0, stderr => \my $refusals);
 	$node->safe_psql('outdated', 'ALTER EXTENSION schedpg UPDATE');
