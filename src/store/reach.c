@@ -50,7 +50,7 @@ CheckDeparture(const Placement *placement, const Pool *pool, bool host_leaves)
 	const char *name = pool->key->name;
 
 	foreach_ptr (Share, share, placement->shares)
-		if (NameEquals(share->pool, name))
+		if (NameEquals(share->pool, name) && strcmp(share->resource, pool->resource->name) == 0)
 			ereport(
 			    ERROR, errcode(ERRCODE_FOREIGN_KEY_VIOLATION),
 			    host_leaves

@@ -63,12 +63,17 @@ SELECT sched_run('round-robin');
 INSERT INTO sched_worker_rows VALUES ('score');
 SQL
 
-# What 0.1.0 could not store. It has a host and a resource to itself.
+# What 0.1.0 could not store. It has a host and resources to itself.
 my $lives = <<'SQL';
 INSERT INTO sched_hosts (name, capacity, attributes) VALUES ('lab', 'seat=20', '{"rack": 0}');
 SELECT FROM sched_heartbeat('lab', '1 day');
 INSERT INTO sched_windows VALUES ('upgrade', '[2999-01-01, 2999-01-02)', '1 day', '{h1}', 'host.rack > 0', 'root.ops');
 UPDATE sched_queues SET properties = '{"usage.halflife": "7 days"}' WHERE path = 'root.teams';
+INSERT INTO sched_devices VALUES ('lab', 'left', 'shelf', 10), ('lab', 'right', 'shelf', 10);
+INSERT INTO sched_device_traits VALUES ('lab', 'right', '{cold}', '{"height": 2}');
+INSERT INTO sched_pools VALUES ('licences', 'licence', 3, NULL, NULL, false), ('store', 'shelf', 100, 'rack', '0', true);
+SELECT sched_submit('tissue', 'seat=1, licence=2', owner => 'dee',
+                    options => '{"parts": [{"resources": "shelf=4", "require_tags": ["cold"]}, {"resources": "shelf=60"}]}');
 SELECT sched_submit('array', 'seat=1', count => 3, min_count => 1, owner => 'dee');
 SELECT sched_submit('once', 'seat=1', options => '{"restart": false, "time_limit": "2 days"}', owner => 'dee');
 SELECT sched_submit('web', 'seat=1', options => '{"groups": [{"name": "web", "policy": "apart"}]}', owner => 'dee');
@@ -107,7 +112,7 @@ sub state_of
 	my ($node, $database) = @_;
 	my @relations = (
 		dumped_tables($node, $database),
-		qw(vms sched_host_usage sched_device_usage sched_queue_usage sched_history sched_requests),
+		qw(vms sched_host_usage sched_device_usage sched_pool_usage sched_parts sched_queue_usage sched_history sched_requests),
 		q{sched_explain('cpu=1, gpu=0.5', provider => 'gpu')},
 		q{sched_explain_job('huge')});
 	return $node->safe_psql($database, join '', map { qq{SELECT t::text COLLATE "C" FROM $_ t ORDER BY 1;} } @relations);
@@ -128,6 +133,9 @@ sub further_work
 		SELECT * FROM sched_submit('f', 'seat=1', options => '{"groups": [{"name": "web", "policy": "together"}]}', owner => 'dee');
 		SELECT sched_release('f');
 		SELECT * FROM sched_submit('d', 'gpu=0.5', queue => 'root.teams.ml', owner => 'bob', priority => 1);
+		SELECT 'no licence left', count(*) FROM sched_submit('e', 'licence=2', mode => 'try');
+		SELECT devices FROM sched_submit('vial', 'licence=1', mode => 'try',
+		                                 options => '{"parts": [{"resources": "shelf=1", "condition": "device.height == 2"}]}');
 		SELECT * FROM sched_confirm('db');
 		SELECT sched_release('train'), sched_release('held');
 		SELECT sched_submit('rank', 'cpu=1', mode => 'batch', owner => 'bob', gang => 'mpi', gang_size => 2);
@@ -142,6 +150,7 @@ sub further_work
 		SELECT job, instance, outcome, detail FROM sched_history ORDER BY placement, began_at;
 		SELECT id, action, job FROM sched_events ORDER BY id;
 		SELECT job, instance, host, devices FROM sched_placements ORDER BY id;
+		SELECT * FROM sched_pool_usage ORDER BY pool;
 		SELECT * FROM sched_queue_usage ORDER BY path;
 	});
 }
@@ -157,7 +166,11 @@ sub is_sound
 			SELECT * FROM sched_check() WHERE problem <> 'worker';
 			SELECT * FROM sched_host_usage
 			FULL JOIN (SELECT host, sum(resources), count(*) FROM sched_placements GROUP BY 1) p USING (host)
-			WHERE (used = coalesce(sum, '') AND instances = coalesce(count, 0) AND used <@ allocatable) IS NOT TRUE}),
+			LEFT JOIN (SELECT host, sum(sched_resources(resource, amount)) AS pooled
+			           FROM sched_parts JOIN sched_placements ON id = placement WHERE pool IS NOT NULL GROUP BY 1) o USING (host)
+			WHERE (used = coalesce(sum, '') AND instances = coalesce(count, 0)
+			       AND used <@ allocatable + coalesce(pooled, '')) IS NOT TRUE;
+			SELECT * FROM sched_pool_usage WHERE used > capacity}),
 		'', "$name: usage is the sum of the placements, and nothing is overbooked");
 }
 
