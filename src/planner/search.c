@@ -19,6 +19,14 @@
 #define MOST_INSTANCES_REMEMBERED 64
 #define MOST_STATES (2 * 1024 * 1024)
 
+#define CHOICES_PER_STEP 16
+
+/*
+ * Few instances can still have hundreds of parts, with more assignments than any search could try. So even a
+ * small problem gets only this many beyond the first of each instance.
+ */
+#define MOST_OTHER_ASSIGNMENTS 50000
+
 typedef struct State
 {
 	uint64 hash;
@@ -41,7 +49,7 @@ typedef struct Choice
 {
 	int position;
 	int class;    /* being tried; one past the last for going on */
-	int devices;  /* which of its AssignmentChoices comes next */
+	int devices;  /* the number of its next AssignmentChoice */
 	bool placed;  /* the class has an instance here, on trial */
 	int demand;   /* and this is the one that applied */
 	uint64 drawn; /* the DrawHash of that instance */
@@ -63,10 +71,11 @@ typedef struct Walk
 	Choice *choices;
 	int depth;
 	int64 placed;
-	bool any_order;       /* the order in which a host is filled can matter */
-	int8 *allowed;        /* by position: 0 until the filter has been asked */
-	states_hash *visited; /* NULL if states are not remembered */
-	List *groups;         /* GroupState */
+	int64 other_assignments; /* of parts, that it has tried */
+	bool any_order;          /* the order in which a host is filled can matter */
+	int8 *allowed;           /* by position: 0 until the filter has been asked */
+	states_hash *visited;    /* NULL if states are not remembered */
+	List *groups;            /* GroupState */
 
 	Choice *best;
 	int best_depth;
@@ -262,9 +271,16 @@ PlacementOf(Walk *walk, const Choice *choice, int devices)
 	Problem *problem = walk->search->problem;
 	Decision *decision = DecisionOf(walk, ClassAt(walk, choice->class));
 	int slot = walk->search->slots[choice->position];
-	List *ways = AssignmentChoices(decision, slot, &problem->gave_up);
+	List *shares;
 
-	return devices < list_length(ways) ? PlacementCreate(decision, slot, list_nth(ways, devices)) : NULL;
+	if (!AssignmentChoice(decision, slot, devices, &shares, &problem->gave_up))
+		return NULL;
+
+	/* Finding a choice passes over all the earlier ones. */
+	walk->search->steps_left -= devices / CHOICES_PER_STEP;
+	if (devices > 0 && decision->request->parts && ++walk->other_assignments > MOST_OTHER_ASSIGNMENTS)
+		walk->search->steps_left = 0;
+	return PlacementCreate(decision, slot, shares);
 }
 
 static bool

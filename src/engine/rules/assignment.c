@@ -38,6 +38,9 @@ EnterScratch(void)
 static bool
 NextCluster(const Demand *demand, Pieces *pieces)
 {
+	if (!demand->pieces)
+		return false;
+
 	const Piece *last = demand->pieces + demand->piece_count;
 
 	pieces->first = pieces->end = pieces->end ? pieces->end : demand->pieces;
@@ -131,9 +134,7 @@ MostInstances(const Cluster *cluster)
 static Way *
 FindWay(Cluster *cluster, Goal goal)
 {
-	List *ways = cluster->amounts == 1 || MostInstances(cluster) > 0 ? ClusterSearch(cluster, goal, 1) : NIL;
-
-	return ways ? linitial(ways) : NULL;
+	return cluster->amounts == 1 || MostInstances(cluster) > 0 ? ClusterSearch(cluster, goal, 1) : NULL;
 }
 
 /* Takes the picks out of their stocks so many times, or puts them back for a negative number. */
@@ -425,7 +426,7 @@ Overbook(List *shares, const Lot *lot, int copy)
 			set.largest = Max(set.largest, source->capacity);
 		}
 	}
-	if (set.count == 0)
+	if (set.count == 0 && pool)
 	{
 		pool->free = Max(pool->free - lot->piece->amount, 0);
 		return AddShare(shares, lot->piece, copy, pool, lot->piece->amount);
@@ -592,11 +593,19 @@ TellSourcesApart(const Decision *decision, const Cluster *cluster)
 			                                                                    decision->device_detail));
 }
 
-List *
-AssignmentChoices(Decision *decision, int slot, bool *cut_short)
+bool
+AssignmentChoice(Decision *decision, int slot, int number, List **shares, bool *cut_short)
 {
+	*shares = NIL;
 	if (NeedsNothing(decision, slot))
-		return list_make1(NIL);
+		return number == 0;
+
+	/* The search meets the usual choice first by itself, unless preferences have to be weighed. */
+	if (decision->parts_prefer && number-- == 0)
+	{
+		*shares = AssignmentChoose(decision, slot);
+		return true;
+	}
 
 	const Demand *demand = DecisionDemand(decision, slot);
 	Pieces all = {demand->pieces, demand->pieces + demand->piece_count};
@@ -604,25 +613,18 @@ AssignmentChoices(Decision *decision, int slot, bool *cut_short)
 	MemoryContext caller = EnterScratch();
 	Cluster cluster = ClusterLoad(decision, slot, all, peak, false);
 
-	/* The usual choice comes first. For a simple request the search finds it first by itself. */
-	List *usual = DecisionIsSimple(decision) ? NIL : Choose(decision, slot, peak);
-	List *found = usual ? list_make1(usual) : NIL;
-	List *choices = NIL;
-
 	TellSourcesApart(decision, &cluster);
-	foreach_ptr (Way, way, ClusterSearch(&cluster, GOAL_ALL, 1))
-	{
-		List *shares = AddPlainShares(AddWay(NIL, way), all, &cluster);
 
-		SharesSort(shares);
-		if (!usual || !SharesEqual(shares, usual))
-			found = lappend(found, shares);
-	}
-	*cut_short |= cluster.gave_up;
+	const Way *way = ClusterNthWay(&cluster, number);
+	List *found = way ? AddPlainShares(AddWay(NIL, way), all, &cluster) : NIL;
+
 	MemoryContextSwitchTo(caller);
-	foreach_ptr (List, shares, found)
-		choices = lappend(choices, SharesCopy(shares));
-	return choices;
+	if (peak)
+		pfree(peak);
+	SharesSort(found);
+	*shares = SharesCopy(found);
+	*cut_short |= cluster.gave_up;
+	return way != NULL;
 }
 
 bool

@@ -29,8 +29,11 @@ extern List *AssignmentChoose(Decision *decision, int slot);
 /* What the best one adds to the preference of the host. */
 extern int32 AssignmentPreference(Decision *decision, int slot);
 
-/* A list of the assignments that leave different room behind. Sets *cut_short if there are too many. */
-extern List *AssignmentChoices(Decision *decision, int slot, bool *cut_short);
+/*
+ * Numbers the assignments that leave different room behind, from 0, and finds that one. Returns false past
+ * the last, and then sets *cut_short if there are more than it will count.
+ */
+extern bool AssignmentChoice(Decision *decision, int slot, int number, List **shares, bool *cut_short);
 
 /* Whether every one of those leaves the host room for as many more like instances as any other. */
 extern bool AssignmentsAreEven(Decision *decision, int slot);

@@ -35,7 +35,8 @@ typedef struct Walk
 	int pick_count;
 	int64 tries_left;
 	bool is_over;
-	List *ways;
+	int to_skip; /* ways, before one counts */
+	Way *found;
 } Walk;
 
 static void TakeStep(Walk *walk, Step *step, int64 merit);
@@ -44,8 +45,7 @@ static void TakeStep(Walk *walk, Step *step, int64 merit);
 static bool
 MayImprove(const Walk *walk, int64 merit)
 {
-	return !walk->is_over &&
-	       (walk->goal != GOAL_BEST || !walk->ways || merit > ((Way *) linitial(walk->ways))->merit);
+	return !walk->is_over && (!walk->found || merit > walk->found->merit);
 }
 
 static bool
@@ -62,17 +62,10 @@ KeepWay(Walk *walk, int64 merit)
 {
 	Size size = sizeof(Pick) * walk->pick_count;
 
-	if (list_length(walk->ways) == MOST_WAYS)
-	{
-		walk->tries_left = -1;
-		walk->is_over = true;
+	if (walk->to_skip-- > 0)
 		return;
-	}
-
-	Way *way = palloc(sizeof(Way));
-
-	*way = (Way){memcpy(palloc(size), walk->picks, size), walk->pick_count, merit};
-	walk->ways = lappend(walk->goal == GOAL_ALL ? walk->ways : NIL, way);
+	walk->found = palloc(sizeof(Way));
+	*walk->found = (Way){memcpy(palloc(size), walk->picks, size), walk->pick_count, merit};
 	walk->is_over = walk->goal == GOAL_ANY;
 
 	/* Only finding a way is exhaustive. Bettering it is not worth as much. */
@@ -333,12 +326,13 @@ CopyLots(const Lot *lots, int count)
 	return copies;
 }
 
-List *
-ClusterSearch(Cluster *cluster, Goal goal, int instances)
+static Way *
+Search(Cluster *cluster, Goal goal, int instances, int to_skip)
 {
 	int amounts = cluster->amounts * instances;
 	bool is_small = amounts <= EXHAUSTIVE_AMOUNTS && cluster->sources <= EXHAUSTIVE_SOURCES;
 	Walk walk = {.goal = goal,
+	             .to_skip = to_skip,
 	             .steps = palloc(sizeof(Step) * (amounts + 1)),
 	             .picks = palloc(sizeof(Pick) * (amounts + cluster->sources)),
 	             .tries_left = is_small ? PG_INT64_MAX : MOST_TRIES + cluster->sources};
@@ -358,5 +352,21 @@ ClusterSearch(Cluster *cluster, Goal goal, int instances)
 		step[-1].best_merit = step->best_merit + step[-1].lot->best_merit;
 	TakeStep(&walk, walk.steps, 0);
 	cluster->gave_up = walk.tries_left < 0;
-	return walk.ways;
+	return walk.found;
+}
+
+Way *
+ClusterSearch(Cluster *cluster, Goal goal, int instances)
+{
+	return Search(cluster, goal, instances, 0);
+}
+
+Way *
+ClusterNthWay(Cluster *cluster, int number)
+{
+	Way *way = Search(cluster, GOAL_ANY, 1, number);
+
+	if (way && number >= MOST_WAYS)
+		cluster->gave_up = true;
+	return number < MOST_WAYS ? way : NULL;
 }

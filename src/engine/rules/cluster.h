@@ -37,14 +37,13 @@ typedef struct Way
 typedef enum Goal
 {
 	GOAL_ANY,
-	GOAL_BEST,
-	GOAL_ALL /* but of sources that are alike it tries only the first */
+	GOAL_BEST
 } Goal;
 
-/*
- * A list of Way, for that many instances at once. It has at most one, except under GOAL_ALL. The stocks are
- * left as they were.
- */
-extern List *ClusterSearch(Cluster *cluster, Goal goal, int instances);
+/* A way for that many instances at once, or NULL. Both leave the stocks as they were. */
+extern Way *ClusterSearch(Cluster *cluster, Goal goal, int instances);
+
+/* The way that comes after "number" others, or NULL. Of sources that are alike, only the first is tried. */
+extern Way *ClusterNthWay(Cluster *cluster, int number);
 
 #endif
