@@ -36,7 +36,8 @@ END $$;
 
 ALTER TABLE sched_job_rows
 	ADD confirmed integer, ADD stopping integer, ADD time_limit interval, ADD gated boolean, ADD blocked_by text,
-	ADD retired_numbers integer[], ADD returning_numbers integer[], ADD needed integer;
+	ADD retired_numbers integer[], ADD returning_numbers integer[], ADD needed integer,
+	ADD kept_shares jsonb, ADD former_options jsonb;
 CALL pg_temp.sched_track('sched_job_rows', 'jobs');
 
 ALTER TABLE sched_placement_rows
@@ -414,9 +415,11 @@ COMMENT ON VIEW sched_parts IS 'what each part of a placement has, and from whic
 CREATE VIEW sched_pool_usage AS
 	SELECT o.name AS pool, o.resource, o.capacity, pg_catalog.trim_scale(coalesce(u.amount, 0.0)) AS used, o.enabled
 	FROM sched_pools o LEFT JOIN (
-		SELECT s.pool COLLATE "C", pg_catalog.sum(s.amount) AS amount
-		FROM sched_placement_rows p, pg_catalog.jsonb_to_recordset(p.shares) AS s (amount numeric, pool text, borrowed boolean)
-		WHERE p.shares IS NOT NULL AND s.borrowed IS NOT TRUE
+		SELECT s.pool COLLATE "C", pg_catalog.sum(s.amount - coalesce(s.credit, 0.0)) AS amount
+		FROM (SELECT shares FROM sched_placement_rows WHERE shares IS NOT NULL
+		      UNION ALL
+		      SELECT kept_shares FROM sched_job_rows WHERE waiting IS NOT NULL AND kept_shares IS NOT NULL) h,
+		     pg_catalog.jsonb_to_recordset(h.shares) AS s (amount numeric, pool text, credit numeric)
 		GROUP BY 1) u ON u.pool = o.name;
 COMMENT ON VIEW sched_pool_usage IS 'how much of each pool is in use';
 

@@ -31,7 +31,9 @@ CREATE TABLE sched_job_rows (
 	confirmed integer, -- pending instances that were confirmed before they lost their hosts
 	stopping integer, time_limit interval, gated boolean, blocked_by text,
 	retired_numbers integer[], returning_numbers integer[], -- the first and the last of each run; see planner/job.h
-	needed integer
+	needed integer,
+	kept_shares jsonb, -- what pending instances keep of sticky pools; see engine/kept.h
+	former_options jsonb -- while its row migrates to other parts
 );
 CREATE INDEX sched_job_rows_waiting ON sched_job_rows (waiting, waiting_kind, arrival) WHERE waiting IS NOT NULL;
 CREATE INDEX sched_job_rows_queue ON sched_job_rows (queue) WHERE queue IS NOT NULL;

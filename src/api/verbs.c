@@ -120,15 +120,17 @@ PG_FUNCTION_INFO_V1(sched_move);
 Datum
 sched_move(PG_FUNCTION_ARGS)
 {
-	Move move = {InstanceArgument(fcinfo, 1), OptionalText(fcinfo, 2),
+	Move move = {InstanceArgument(fcinfo, 1),
+	             OptionalText(fcinfo, 2),
 	             PG_ARGISNULL(3) ? NIL : NamesFromArray(PG_GETARG_DATUM(3), "host"),
-	             PG_ARGISNULL(4) ? NULL : PG_GETARG_RESOURCES(4)};
+	             {PG_ARGISNULL(4) ? NULL : PG_GETARG_RESOURCES(4)}};
 	Job *job = RequireOwnJob(fcinfo, "sched_move()");
 
-	if (move.resources)
+	if (move.size.resources)
 	{
 		CheckNotAttached(job, "size");
-		WarnOfFewBytes(move.resources, FEW_BYTES_FOR_INSTANCE, (Subject){"job", job->name});
+		move.size.options = job->request.options;
+		WarnOfFewBytes(move.size.resources, FEW_BYTES_FOR_INSTANCE, (Subject){"job", job->name});
 	}
 	MoveStart(job, move);
 	return ReturnPlacements(fcinfo, JobPlacements(job, 0));

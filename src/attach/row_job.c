@@ -12,6 +12,7 @@
 #include "store/copy/copy.h"
 #include "store/ledger.h"
 #include "store/placements.h"
+#include "store/pools.h"
 #include "store/rights.h"
 #include "utils/memutils.h"
 #include "verbs/verbs.h"
@@ -87,6 +88,10 @@ ClaimAnew(Job *job, Job *wanted, const NullableDatum *arguments, const char *hos
 	wanted->confirmed = predecessor ? predecessor->held_until == NEVER : job->confirmed;
 	wanted->predecessor = predecessor;
 	wanted->former_job = job;
+
+	Kept *kept = predecessor ? KeptOf(predecessor, PoolIsSticky) : NULL;
+
+	wanted->kept = KeptUncharged(KeptWithin(kept ? list_make1(kept) : job->kept, &wanted->request));
 	wanted->declared_mode = wanted->mode;
 	if (host)
 		wanted->mode = MODE_NOW;
@@ -168,7 +173,7 @@ ChangeTerms(Job *job, const Job *wanted, bool stays)
 	List *placements = JobPlacements(job, 0);
 
 	JobSetRequest(changed, wanted->arguments);
-	JobSetResources(changed, JobResources(job));
+	JobSetSize(changed, JobSize(job));
 	changed->priority = wanted->priority;
 	changed->duration = wanted->duration;
 	changed->hold = wanted->hold;
@@ -185,18 +190,18 @@ ChangeTerms(Job *job, const Job *wanted, bool stays)
  * that move.
  */
 static void
-MoveRow(Job *job, const char *host, const Resources *resources)
+MoveRow(Job *job, const char *host, JobSizing size)
 {
 	List *placements = JobPlacements(job, 0);
 
-	if (strcmp(((Placement *) llast(placements))->host, host) == 0 && !resources)
+	if (strcmp(((Placement *) llast(placements))->host, host) == 0 && !size.resources)
 	{
 		MoveFinish(job, 1, PLACEMENT_ARRIVING);
 		return;
 	}
 	MoveFinish(job, 1, PLACEMENT_LEAVING);
-	if (strcmp(((Placement *) linitial(placements))->host, host) != 0 || resources)
-		MoveStart(job, (Move){.instance = 1, .host = host, .resources = resources, .finishes = true});
+	if (strcmp(((Placement *) linitial(placements))->host, host) != 0 || size.resources)
+		MoveStart(job, (Move){.instance = 1, .host = host, .size = size, .finishes = true});
 }
 
 const char *
@@ -218,9 +223,9 @@ RowJobChange(const AttachedTable *table, Job *job, const NullableDatum *argument
 	if (moves || (changes & ROLE_SIZE))
 		CallerNeeds(LEVEL_SUBMIT, "change a job");
 	if (moves)
-		MoveRow(job, host, changes & ROLE_SIZE ? JobResources(wanted) : NULL);
+		MoveRow(job, host, changes & ROLE_SIZE ? JobSize(wanted) : (JobSizing){0});
 	else if (changes & ROLE_SIZE)
-		ResizeOrMigrate(job, JobResources(wanted));
+		ResizeOrMigrate(job, JobSize(wanted));
 	return moves ? host : current;
 }
 

@@ -344,6 +344,13 @@ ChargePools(Listing *listing, const List *placements, int sign)
 	}
 }
 
+static void
+ChargeKept(Listing *listing, const List *kept, int sign)
+{
+	foreach_ptr (Share, share, KeptShares(kept))
+		ChargePool(listing, share->pool, sign * share->amount);
+}
+
 /* A pool is needed if the plan changes its use, or promises some of it. */
 static void
 ListPools(Listing *listing)
@@ -354,6 +361,8 @@ ListPools(Listing *listing)
 	{
 		ChargePools(listing, edit->before, -1);
 		ChargePools(listing, edit->after, 1);
+		ChargeKept(listing, edit->kept_before, -1);
+		ChargeKept(listing, JobKept(&edit->job), 1);
 	}
 	foreach_ptr (StoredReservation, stored, listing->plan->reservations)
 		foreach_ptr (ReservedRoom, room, stored->reservation.is_promise ? stored->reservation.rooms : NIL)

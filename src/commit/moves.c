@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "commit/moves.h"
+#include "store/pools.h"
 
 /*
  * The instance's own amounts, which an earlier move may have changed, without its parts and without what its
@@ -43,6 +44,11 @@ MoveRequest(const Job *job, const Placement *from, const Resources *resources)
 	request->leaving = from->host;
 	request->ends_at = &from->ends_at;
 	request->held = false;
+
+	Kept *kept = KeptOf(from, PoolIsSticky);
+
+	request->kept = kept ? list_make1(kept) : NIL;
+	request->unkept = 0;
 	return request;
 }
 
@@ -75,7 +81,7 @@ PlanMove(SchedPlan *plan, Job *job, const List *ends, Placement *to, bool finish
 		to->ends_at = from->ends_at;
 		to->deadline = from->deadline;
 	}
-	to->state = finishes ? StateAtRest(to) : PLACEMENT_ARRIVING;
+	to = PlacementInState(to, finishes ? StateAtRest(to) : PLACEMENT_ARRIVING);
 	if (finishes)
 		AdoptAmounts(PlanChange(plan, job, ends, list_make1(to)), to);
 	else
@@ -89,8 +95,13 @@ PlanSettle(SchedPlan *plan, Job *job, const List *ends, PlacementState kept_end)
 	Placement *kept = PlacementInState(end, StateAtRest(end));
 	JobEdit *edit = PlanChange(plan, job, ends, list_make1(kept));
 
-	/* The job of a row that migrates has had its new amounts since the move began. */
-	if (end->state == PLACEMENT_ARRIVING ||
+	/* The job of a row that migrates has had its new size since the move began. */
+	const Jsonb *former = edit->job.former_options;
+
+	edit->job.former_options = NULL;
+	if (former && end->state != PLACEMENT_ARRIVING)
+		JobSetSize(&edit->job, (JobSizing){JobResources(&edit->job), former});
+	if (end->state == PLACEMENT_ARRIVING || former ||
 	    (job->attachment && ResourcesCompare(end->resources, ((Placement *) llast(ends))->resources) != 0))
 		AdoptAmounts(edit, kept);
 	return kept;

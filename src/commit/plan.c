@@ -7,6 +7,7 @@
 #include "base/ranges.h"
 #include "commit/plan.h"
 #include "miscadmin.h"
+#include "store/pools.h"
 
 SchedPlan *
 PlanCreate(void)
@@ -58,6 +59,7 @@ PlanJob(SchedPlan *plan, Job *job)
 	edit = palloc(sizeof(JobEdit));
 	*edit = (JobEdit){.stored = job, .job = *PlanPeek(plan->base, job)};
 	edit->placed_before = edit->job.placed;
+	edit->kept_before = JobIsStored(job) ? JobKept(&edit->job) : NIL;
 	plan->edits = lappend(plan->edits, edit);
 
 	/* Most plans have one job, and need no map. */
@@ -98,11 +100,23 @@ PlanChange(SchedPlan *plan, Job *job, const List *before, const List *after)
 JobEdit *
 PlanAdd(SchedPlan *plan, Job *job, const Request *request, const List *placements)
 {
-	JobEdit *edit = PlanChange(plan, job, NIL, placements);
+	const List *kept = PlanPeek(plan, job)->kept;
+	List *added = NIL;
+
+	/* They take over what the job has kept for them. The planner's own go on standing beside that, on trial.
+	 */
+	foreach_ptr (Placement, placement, placements)
+		added = lappend(added, kept || placement->is_chosen ? PlacementInState(placement, placement->state)
+		                                                    : placement);
+
+	JobEdit *edit = PlanChange(plan, job, NIL, added);
+
+	if (kept)
+		edit->job.kept = KeptWithout(kept, added);
 
 	/* What has been confirmed is not held again. */
 	for (int i = 0; i < list_length(placements) && edit->job.confirmed > 0; i++, edit->job.confirmed--)
-		((Placement *) list_nth(placements, i))->state = PLACEMENT_ACTIVE;
+		((Placement *) list_nth(added, i))->state = PLACEMENT_ACTIVE;
 	if (placements)
 		PlanRelyOnGroups(plan, request);
 	return edit;
@@ -113,6 +127,7 @@ PlanRelease(SchedPlan *plan, Job *job, const List *placements, Outcome outcome, 
 {
 	List *ended = NIL;
 	List *numbers = NIL;
+	List *kept = NIL;
 	int32 confirmed = 0;
 
 	foreach_ptr (Placement, placement, placements)
@@ -120,7 +135,13 @@ PlanRelease(SchedPlan *plan, Job *job, const List *placements, Outcome outcome, 
 		ended = lappend(ended, PlacementWithOutcome(placement, outcome, detail));
 		if (placement->state == PLACEMENT_ARRIVING)
 			continue;
-		numbers = lappend_int(numbers, placement->instance);
+
+		Kept *sticky = WaitsAgain(job, outcome) ? KeptOf(placement, PoolIsSticky) : NULL;
+
+		if (sticky)
+			kept = lappend(kept, sticky);
+		else
+			numbers = lappend_int(numbers, placement->instance);
 		confirmed += job->hold && placement->held_until == NEVER;
 	}
 
@@ -131,6 +152,8 @@ PlanRelease(SchedPlan *plan, Job *job, const List *placements, Outcome outcome, 
 	{
 		changed->confirmed += confirmed;
 		changed->returning = RangesAdd(changed->returning, numbers);
+		if (kept)
+			changed->kept = KeptAdd(changed->kept, kept);
 		changed->reason = NEXT_CYCLE_REASON;
 		return edit;
 	}
@@ -144,6 +167,12 @@ PlanRelease(SchedPlan *plan, Job *job, const List *placements, Outcome outcome, 
 	changed->retired = RangesAdd(changed->retired, numbers);
 	edit->is_done = changed->count == 0 && changed->needed == 0;
 	return edit;
+}
+
+bool
+MayBeEvacuated(const Job *job, const Placement *placement)
+{
+	return FlagOr(job->request.evacuate, !job->attachment && !KeptOf(placement, PoolIsSticky));
 }
 
 void
@@ -253,6 +282,8 @@ PlanAbsorb(SchedPlan *plan, const SchedPlan *step)
 			job->retired = list_copy(job->retired);
 		if (job->returning != earlier.returning)
 			job->returning = list_copy(job->returning);
+		if (job->kept != earlier.kept)
+			job->kept = KeptCopy(job->kept);
 		edit->is_done |= added->is_done;
 		edit->before = list_concat(edit->before, CopyPlacements(added->before, job->name));
 		edit->removed = list_concat(edit->removed, CopyPlacements(added->removed, job->name));

@@ -8,6 +8,7 @@
 #define SCHEDPG_COMMIT_PLAN_H
 
 #include "base/names.h"
+#include "engine/kept.h"
 #include "planner/job.h"
 #include "planner/refusal.h"
 #include "store/events.h"
@@ -20,6 +21,7 @@ typedef struct JobEdit
 	Job *stored; /* committing brings it up to date */
 	Job job;     /* as it will be; with a count of 0 it ends */
 	int32 placed_before;
+	List *kept_before;
 
 	/*
 	 * The placements of the instances that change, as they are and as they will be. One with an id of 0 is
@@ -97,6 +99,9 @@ extern JobEdit *PlanAdd(SchedPlan *plan, Job *job, const Request *request, const
 extern JobEdit *PlanRelease(SchedPlan *plan, Job *job, const List *placements, Outcome outcome,
                             const char *detail);
 #define WaitsAgain(job, outcome) (OutcomeInterrupts(outcome) && JobRestarts(job))
+
+/* Whether automatic evacuation may touch the job's placement. */
+extern bool MayBeEvacuated(const Job *job, const Placement *placement);
 
 /* Ends the job, whose placements these all are. */
 extern void PlanEnd(SchedPlan *plan, Job *job, const List *placements, Outcome outcome);

@@ -41,7 +41,7 @@ TryLockHostAndWork(const char *host)
 	{
 		const Job *job = has_all ? JobRead(placement->job, snapshot) : NULL;
 
-		if (job && JobMayBeEvacuated(job))
+		if (job && MayBeEvacuated(job, placement))
 			has_all = JobLock(job->name, false) != NULL;
 	}
 	PopActiveSnapshot();

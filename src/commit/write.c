@@ -145,10 +145,14 @@ NumberInstances(JobEdit *edit)
 	List *fresh = NIL;
 	int32 number = 0;
 
+	List *resumed = NIL;
+
 	foreach_ptr (Placement, placement, edit->after)
-		if (placement->instance == 0 && !fresh && (number = RangesNextMember(job->returning, number)) != 0)
+		if (placement->instance != 0)
+			resumed = lappend_int(resumed, placement->instance);
+		else if (!fresh && (number = RangesNextMember(job->returning, number)) != 0)
 			taken = lappend_int(taken, placement->instance = number);
-		else if (placement->instance == 0)
+		else
 			fresh = lappend(fresh, placement);
 	if (taken)
 		job->returning = RangesSlice(job->returning, list_length(taken), PG_INT32_MAX);
@@ -157,7 +161,8 @@ NumberInstances(JobEdit *edit)
 	foreach_ptr (Placement, placement, edit->placed_before > 0 ? JobPlacements(edit->stored, 0) : NIL)
 		taken = lappend_int(taken, placement->instance);
 
-	const List *used = RangesAdd(job->retired, taken);
+	const List *used =
+	    RangesAdd(job->retired, list_concat(list_concat(taken, resumed), KeptNumbers(job->kept)));
 
 	number = 0;
 	foreach_ptr (Placement, placement, fresh)
@@ -213,9 +218,12 @@ WriteJob(Writer *writer, JobEdit *edit)
 	Job *job = &edit->job;
 	MemoryContext caller = MemoryContextSwitchTo(writer->commit->context);
 
+	job->kept = JobKept(job);
 	NumberInstances(edit);
-	job->returning = RangesSlice(job->returning, 0, JobPending(job));
+	job->returning = RangesSlice(job->returning, 0, JobPending(job) - list_length(job->kept));
 	MemoryContextSwitchTo(caller);
+	if (!KeptEqual(edit->kept_before, job->kept))
+		ChangeNote(CHANGE_KEPT, job->name, NULL);
 	WriteHistory(writer, edit);
 	foreach_ptr (Placement, placement, edit->removed)
 	{

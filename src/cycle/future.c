@@ -7,6 +7,7 @@
 #include "cycle/future.h"
 #include "lifecycle/lifecycle.h"
 #include "miscadmin.h"
+#include "store/copy/kept.h"
 #include "store/jobs.h"
 #include "store/supposed.h"
 
@@ -58,7 +59,7 @@ ApplyEdit(Future *future, JobEdit *edit)
 	{
 		if (placement->id == 0)
 		{
-			placement->instance = ++future->last_number;
+			placement->instance = placement->instance != 0 ? placement->instance : ++future->last_number;
 			placement->since = placement->placed_at = placement->began_at = fleet->now;
 			JobSetTimes(&edit->job, placement);
 		}
@@ -67,6 +68,7 @@ ApplyEdit(Future *future, JobEdit *edit)
 	Count(fleet, budgets, edit->before, -1);
 	Count(fleet, budgets, edit->after, 1);
 	BudgetsCharge(budgets, (Charge){.jobs = (edit->job.placed > 0) - (edit->placed_before > 0)});
+	edit->job.kept = JobKept(&edit->job);
 	SupposeJob(&edit->job, edit->is_done);
 	CopyNoteSupposedJob(fleet, edit->job.name);
 }
@@ -83,6 +85,7 @@ FutureApply(Future *future, const SchedPlan *plan)
 		SupposeReservation(stored, true);
 	foreach_ptr (StoredReservation, stored, plan->reservations)
 		SupposeReservation(stored, false);
+	KeptSync(fleet);
 	if (plan->edits || plan->ended_reservations || plan->reservations)
 		CopyRereadReservations(fleet);
 }

@@ -127,7 +127,7 @@ HasWorkToEvacuate(const char *host, Snapshot snapshot)
 	{
 		const Job *job = JobRead(placement->job, snapshot);
 
-		if (job && JobMayBeEvacuated(job))
+		if (job && MayBeEvacuated(job, placement))
 			return true;
 	}
 	return false;

@@ -197,6 +197,8 @@ struct Decision
 	List *tied_groups;          /* names of the "together" groups that the search keeps together by itself */
 	DeviceDetail device_detail; /* of all the requests in the search */
 
+	const List *pins; /* of the instance that is being assigned; see rules/pins.h */
+
 	Decision *when_empty; /* made on demand */
 };
 

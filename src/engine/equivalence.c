@@ -7,6 +7,8 @@
 #include "engine/equivalence.h"
 #include "engine/fleet/documents.h"
 #include "engine/parts.h"
+#include "engine/kept.h"
+#include "engine/parts.h"
 #include "engine/rules/registry.h"
 #include "engine/rules/reserved.h"
 #include "engine/rules/windows.h"
@@ -38,7 +40,8 @@ EquivalenceKey(StringInfo key, Fleet *fleet, const Request *request)
 {
 	bool runs_plugins = RequestRunsPlugins(fleet, request);
 	bool flags[] = {request->held, request->skips_default_tags};
-	int depends = ON_MONOTONE | (runs_plugins ? ON_USE : 0) | (request->group_names ? ON_PEERS : 0);
+	int depends = ON_MONOTONE | (runs_plugins ? ON_USE : 0) |
+	              (request->group_names || RequestChoosesKept(request) ? ON_PEERS : 0);
 
 	RequestAddToKey(key, request);
 	for (int i = 0; builtin_attributes[i]; i++)
@@ -52,6 +55,11 @@ EquivalenceKey(StringInfo key, Fleet *fleet, const Request *request)
 	KeyAddNames(key, request->avoided);
 	KeyAddText(key, request->leaving);
 	KeyAddBytes(key, request->within, request->within ? (int) sizeof(uint64) * FleetBlocks(fleet) : 0);
+	KeptAddToKey(key, request);
+
+	/* Work that was adopted is free of the names that its options have. */
+	foreach_ptr (Part, part, request->parts)
+		KeyAddNames(key, part->names);
 
 	/* A plugin sees all of the job, so no other is in its class. */
 	KeyAddText(key, runs_plugins ? request->job : NULL);

@@ -158,7 +158,7 @@ OptionsParse(Request *request)
 int
 OptionsCompare(const Request *a, const Request *b)
 {
-	if (!PartsEqual(a->parts, b->parts) || !OwnGroupsEqual(a->own_groups, b->own_groups))
+	if (!OwnGroupsEqual(a->own_groups, b->own_groups))
 		return ROLE_CLAIM;
 	if (list_length(a->overrides) != list_length(b->overrides))
 		return ROLE_CLAIM;
@@ -171,7 +171,7 @@ OptionsCompare(const Request *a, const Request *b)
 		    ResourcesCompare(left->replacements, right->replacements) != 0)
 			return ROLE_CLAIM;
 	}
-	return 0;
+	return PartsEqual(a->parts, b->parts) ? ROLE_NONE : ROLE_SIZE;
 }
 
 bool
@@ -198,5 +198,19 @@ OptionsAlter(const Jsonb *options, const Jsonb *changes)
 			        errhint("Release the job, and submit it again."));
 	foreach_ptr (JsonMember, member, list_concat(MembersOf(options), MembersOf(changes)))
 		members = JsonAppend(members, option_names[OptionOf(member)], member->value);
+	return JsonBuildObject(members);
+}
+
+Jsonb *
+OptionsWithParts(const Jsonb *options, const Jsonb *source)
+{
+	List *members = NIL;
+
+	foreach_ptr (JsonMember, member, MembersOf(options))
+		if (OptionOf(member) != OPTION_PARTS)
+			members = lappend(members, member);
+	foreach_ptr (JsonMember, member, MembersOf(source))
+		if (OptionOf(member) == OPTION_PARTS)
+			members = lappend(members, member);
 	return JsonBuildObject(members);
 }

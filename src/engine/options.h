@@ -19,4 +19,7 @@ extern bool OptionsMention(const Jsonb *options, const char *name);
 /* "options" with the keys of "changes" replaced. Raises for one that would change what is claimed. */
 extern Jsonb *OptionsAlter(const Jsonb *options, const Jsonb *changes);
 
+/* The options, with the parts of "source" in place of their own. Either may be NULL. */
+extern Jsonb *OptionsWithParts(const Jsonb *options, const Jsonb *source);
+
 #endif

@@ -220,3 +220,35 @@ PartsEqual(const List *a, const List *b)
 	}
 	return true;
 }
+
+List *
+PartsToAdopt(const List *parts)
+{
+	List *adopted = NIL;
+
+	foreach_ptr (Part, part, parts)
+	{
+		Part named = {.number = part->number,
+		              .count = part->count,
+		              .resources = part->resources,
+		              .names = part->names,
+		              .distinct =
+		                  part->distinct || (part->count > 1 && list_length(part->names) == part->count)};
+
+		adopted = lappend(adopted, part->names ? memcpy(palloc(sizeof(Part)), &named, sizeof(Part)) : part);
+	}
+	return adopted;
+}
+
+List *
+PartsWithoutNames(const List *parts)
+{
+	List *unbound = NIL;
+
+	foreach_ptr (Part, part, parts)
+	{
+		unbound = lappend(unbound, memcpy(palloc(sizeof(Part)), part, sizeof(Part)));
+		((Part *) llast(unbound))->names = NIL;
+	}
+	return unbound;
+}

@@ -30,4 +30,10 @@ extern void PartsParse(Request *request, const JsonbValue *option);
 /* Whether two lists of Part say the same. */
 extern bool PartsEqual(const List *a, const List *b);
 
+/* The parts of work that is being adopted: those with names go by them alone. */
+extern List *PartsToAdopt(const List *parts);
+
+/* Its parts from then on. */
+extern List *PartsWithoutNames(const List *parts);
+
 #endif

@@ -6,6 +6,7 @@
 
 #include "engine/rules/census.h"
 #include "engine/rules/groups.h"
+#include "engine/kept.h"
 #include "engine/placement.h"
 #include "engine/rules/reserved.h"
 #include "engine/rules/shapes.h"
@@ -21,7 +22,7 @@ PlacementTally(Fleet *keys, const Placement *placement)
 {
 	const Resources *resources = placement->resources;
 	Tally *tally = TallyCreate(resources->count + list_length(placement->devices) +
-	                           2 * list_length(placement->shares) + 2 * list_length(placement->groups) + 4);
+	                           2 * list_length(placement->shares) + 2 * list_length(placement->groups) + 5);
 	ListCell *cell;
 
 	tally->instances = 1;
@@ -35,8 +36,8 @@ PlacementTally(Fleet *keys, const Placement *placement)
 		TallyAdd(tally, FleetKey(keys, KEY_DEVICE, share->name), share->amount);
 	}
 	foreach_ptr (Share, share, placement->shares)
-		if (share->pool && !share->is_borrowed)
-			TallyAdd(tally, FleetKey(keys, KEY_POOL, share->pool), share->amount);
+		if (share->pool)
+			TallyAdd(tally, FleetKey(keys, KEY_POOL, share->pool), share->amount - share->credit);
 	foreach_ptr (Share, share, placement->shares)
 		if (share->pool)
 			TallyAdd(tally, FleetKey(keys, KEY_DRAWN, share->resource), share->amount);
@@ -58,6 +59,8 @@ PlacementTally(Fleet *keys, const Placement *placement)
 		TallyAdd(tally, FleetKey(keys, KEY_STATE, STATE_HELD), 1);
 	if (placement->exclusive)
 		TallyAdd(tally, FleetKey(keys, KEY_STATE, STATE_EXCLUSIVE), 1);
+	if (placement->is_chosen)
+		TallyAdd(tally, KeptTakenKey(keys, placement->job, placement->instance), 1);
 	return tally;
 }
 
@@ -167,6 +170,14 @@ PlacementInState(const Placement *placement, PlacementState state)
 
 	*changed = *placement;
 	changed->state = state;
+	changed->is_chosen = false;
+	foreach_ptr (Share, share, state == PLACEMENT_ARRIVING ? NIL : placement->shares)
+		if (share->credit > 0)
+		{
+			if (changed->shares == placement->shares)
+				changed->shares = SharesCopy(placement->shares);
+			((Share *) list_nth(changed->shares, foreach_current_index(share)))->credit = 0;
+		}
 	return changed;
 }
 
@@ -220,7 +231,7 @@ PlacementTry(Fleet *fleet, Placement *placement, int sign)
 }
 
 /* An instance whose condition is too long to name a shape counts as if it had none. */
-static const char *
+const char *
 ShapeCondition(const Placement *placement, const Request *request)
 {
 	const char *condition = request->condition;
@@ -260,85 +271,7 @@ PlacementCreate(Decision *decision, int slot, List *shares)
 	if (shares)
 		PlacementSetShares(placement, shares);
 	placement->condition = ShapeCondition(placement, request);
+	if (request->kept)
+		KeptResume(decision->fleet, request, placement);
 	return placement;
-}
-
-/* Asks the predicates about room and service, or else all the others. Returns whether one objects. */
-static bool
-Objects(Decision *decision, int slot, bool about_room, Objection *objection)
-{
-	DecisionSync(decision);
-	for (int i = 0; i < decision->predicate_count; i++)
-	{
-		const ActivePredicate *active = &decision->predicates[i];
-		Verdict verdict = {.wants_reason = true, .fits = UNBOUNDED};
-
-		if (((active->predicate->depends & ~(ON_ROOM | ON_POOL | ON_SERVICE)) == 0) == about_room &&
-		    !active->predicate->admits(decision, active->state, slot, &verdict))
-		{
-			*objection = (Objection){active->name, verdict.reason, verdict.resource};
-			return true;
-		}
-	}
-	return false;
-}
-
-/* The new amounts of the resources that grow. */
-static Resources *
-Growth(const Resources *before, const Resources *after)
-{
-	ResourceItem *items = palloc(sizeof(ResourceItem) * after->count);
-	int count = 0;
-
-	for (int i = 0; i < after->count; i++)
-		if (ResourceAmount(after, i) > ResourcesGet(before, ResourceName(after, i)))
-			items[count++] = (ResourceItem){ResourceName(after, i), ResourceAmount(after, i)};
-	return ResourcesBuild(items, count);
-}
-
-/*
- * Only what grows must fit: a host whose capacity was lowered can still give up one resource and gain
- * another.
- */
-Placement *
-PlacementResize(Decision *decision, Placement *before, bool checks_filters, Objection *objection)
-{
-	Fleet *fleet = decision->fleet;
-	Placement *after = palloc(sizeof(Placement));
-
-	PlacementTry(fleet, before, -1);
-	*after = *before;
-	after->takes_room = true;
-	after->guard = fleet->hosts[before->slot].row;
-	after->resources = DecisionDemand(decision, before->slot)->resources;
-
-	Request growth = {.resources = Growth(before->resources, after->resources), .stored = true};
-
-	if (growth.resources->count > 0 &&
-	    (Objects(DecisionCreate(fleet, &growth), before->slot, true, objection) ||
-	     (checks_filters && Objects(decision, before->slot, false, objection))))
-		return NULL;
-
-	Verdict verdict = {.wants_reason = true};
-
-	if (!DevicesResize(fleet, before->slot, before->resources, after->resources, &after->devices, &verdict))
-	{
-		*objection = (Objection){"devices", verdict.reason, verdict.resource};
-		return NULL;
-	}
-	after->condition = ShapeCondition(after, decision->request);
-	PlacementTry(fleet, after, 1);
-	return after;
-}
-
-Objection
-PlacementObjection(Fleet *fleet, const Request *request, Placement *placement)
-{
-	int mark = FleetMark(fleet);
-	Objection objection = {0};
-
-	PlacementTry(fleet, placement, -1);
-	Objects(DecisionCreate(fleet, request), placement->slot, false, &objection);
-	FleetUndo(fleet, mark);
-	return objection;
 }

@@ -83,6 +83,7 @@ typedef struct Placement
 	/* Not stored. A placement that takes room holds only if its host's guard is still at this version. */
 	bool takes_room;
 	ItemPointerData guard;
+	bool is_chosen; /* among several waiting instances, some of which keep shares */
 } Placement;
 
 /* What is stopping keeps its room for all of its grace. */
@@ -120,7 +121,7 @@ extern const Resources *NextInstanceAmounts(const List *placements, int *next);
 /* The host on which the first of the instances runs, as far as has been confirmed; or NULL. */
 extern const char *PlacementsHost(const List *placements);
 
-/* A copy that shares all that the placement points to. */
+/* A copy that shares all that the placement points to. Only an arriving end keeps its credit. */
 extern Placement *PlacementInState(const Placement *placement, PlacementState state);
 extern Placement *PlacementWithOutcome(const Placement *placement, Outcome outcome, const char *detail);
 
@@ -136,9 +137,12 @@ extern void PlacementTry(Fleet *fleet, Placement *placement, int sign);
  */
 extern Placement *PlacementCreate(Decision *decision, int slot, List *shares);
 
+/* The request's condition, if it is part of the placement's shape. */
+extern const char *ShapeCondition(const Placement *placement, const Request *request);
+
 /*
- * Gives a placement the decision's amounts where it is, on trial. Returns NULL, with the objection, if it
- * cannot grow.
+ * resize.c. Gives a placement the decision's amounts where it is, on trial. Returns NULL, with the objection,
+ * if it cannot grow.
  */
 extern Placement *PlacementResize(Decision *decision, Placement *before, bool checks_filters,
                                   Objection *objection);

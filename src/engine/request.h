@@ -75,12 +75,20 @@ typedef struct Request
 	const char *leaving;        /* for a move: the host that the instance is on, and still counted on */
 	const TimestampTz *ends_at; /* of an instance that runs already, in place of the duration */
 
+	/* The instances that it is for, if some keep shares: a Kept for each of those, and how many others. */
+	List *kept;
+	int32 unkept;
+	bool stays; /* it is being resized, and has a right to those shares even where they are overbooked */
+
 	/* The PlacementGroup of each of group_names. The store looks them up, under the fleet's snapshot. */
 	List *groups;
 
 	/* The numbers of the fleet's reservations whose jobs it comes before, in the order of the queues. */
 	const Bitmapset *precedes;
 } Request;
+
+/* Whether an instance that is placed could be one of several, which keep different things. */
+#define RequestChoosesKept(request) ((request)->kept && list_length((request)->kept) + (request)->unkept > 1)
 
 /* When an instance is expected to end, or NEVER. */
 #define RequestEnd(request, now)                                                                             \

@@ -69,9 +69,9 @@ SharesEqual(const List *a, const List *b)
 	{
 		const Share *right = list_nth(b, foreach_current_index(left));
 
-		if (left->part != right->part || left->amount != right->amount ||
-		    left->is_borrowed != right->is_borrowed || strcmp(left->resource, right->resource) != 0 ||
-		    !NameEquals(left->device, right->device) || !NameEquals(left->pool, right->pool))
+		if (left->part != right->part || left->amount != right->amount || left->credit != right->credit ||
+		    strcmp(left->resource, right->resource) != 0 || !NameEquals(left->device, right->device) ||
+		    !NameEquals(left->pool, right->pool))
 			return false;
 	}
 	return true;
@@ -143,8 +143,10 @@ SharesToJsonb(const List *shares, bool is_stored)
 		PushMember(&state, "amount", JsonNumber(AmountToNumeric(share->amount)));
 		if (share->device || share->pool)
 			PushMember(&state, share->device ? "device" : "pool", JsonString(SourceOf(share)));
-		if (share->is_borrowed && is_stored)
-			PushMember(&state, "borrowed", (JsonbValue){.type = jbvBool, .val.boolean = true});
+		if (share->credit > 0 && is_stored)
+			PushMember(&state, "credit", JsonNumber(AmountToNumeric(share->credit)));
+		if (share->instance > 0 && is_stored)
+			PushMember(&state, "instance", JsonInteger(share->instance));
 		pushJsonbValue(&state, WJB_END_OBJECT, NULL);
 	}
 	return JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_ARRAY, NULL));
@@ -175,7 +177,7 @@ ShareFromJson(const JsonbValue *object)
 	                                   .pool = NameMember(object, "pool")});
 	JsonbValue part;
 	JsonbValue amount;
-	JsonbValue borrowed;
+	JsonbValue optional;
 
 	if (!share->resource || !GetMember(object, "part", jbvNumeric, &part) ||
 	    !GetMember(object, "amount", jbvNumeric, &amount))
@@ -186,7 +188,11 @@ ShareFromJson(const JsonbValue *object)
 
 	share->part = DatumGetInt32(DirectFunctionCall1(numeric_int4, NumericGetDatum(part.val.numeric)));
 	share->amount = (int64) Min(exact, AMOUNT_HOST_MAX);
-	share->is_borrowed = GetMember(object, "borrowed", jbvBool, &borrowed) && borrowed.val.boolean;
+	if (GetMember(object, "credit", jbvNumeric, &optional))
+		share->credit = (int64) Min(AmountFromNumeric(share->resource, optional.val.numeric), share->amount);
+	if (GetMember(object, "instance", jbvNumeric, &optional))
+		share->instance =
+		    DatumGetInt32(DirectFunctionCall1(numeric_int4, NumericGetDatum(optional.val.numeric)));
 	return share;
 }
 

@@ -15,7 +15,8 @@ typedef struct Share
 	int64 amount;
 	const char *device;
 	const char *pool;
-	bool is_borrowed; /* its pool is charged elsewhere, as for the other end of a move */
+	int64 credit;   /* how much of it the pool is charged for elsewhere; see kept.h */
+	int32 instance; /* only where a job's row stores it */
 } Share;
 
 /* These take and give lists of Share. */
@@ -32,7 +33,7 @@ extern List *SharesFromDevices(const Devices *devices, const List *device_shares
 
 /*
  * An array of objects, with the columns of sched_parts as their keys. It is NULL for no shares. Only the
- * stored form says which are borrowed.
+ * stored form has the credits.
  */
 extern Jsonb *SharesToJsonb(const List *shares, bool is_stored);
 extern List *SharesFromJsonb(const Jsonb *json);

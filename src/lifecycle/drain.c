@@ -41,7 +41,12 @@ NoteExemption(const Draining *draining, const char *name)
 	const Job *job = JobRead(name, SnapshotPushFresh());
 
 	PopActiveSnapshot();
-	if (!job || JobMayBeEvacuated(job))
+
+	bool is_exempt = false;
+
+	foreach_ptr (Placement, placement, job ? draining->residents : NIL)
+		is_exempt |= strcmp(placement->job, name) == 0 && !MayBeEvacuated(job, placement);
+	if (!is_exempt)
 		return;
 
 	Fault *fault = MemoryContextAlloc(draining->context, sizeof(Fault));

@@ -42,7 +42,8 @@ PlanStop(View *view, SchedPlan *plan, Job *job, const List *placements, Outcome 
 
 		/* An open move is given up, at the end where the work is not known to run. */
 		const Placement *running = ((Placement *) llast(ends))->has_arrived ? llast(ends) : linitial(ends);
-		Placement *stopping = PlacementWithOutcome(running, outcome, detail);
+		Placement *stopping =
+		    PlacementWithOutcome(PlacementInState(running, PLACEMENT_STOPPING), outcome, detail);
 
 		if (running->state == PLACEMENT_STOPPING)
 		{
@@ -51,7 +52,6 @@ PlanStop(View *view, SchedPlan *plan, Job *job, const List *placements, Outcome 
 				PlanChange(plan, job, ends, list_make1(stopping));
 			continue;
 		}
-		stopping->state = PLACEMENT_STOPPING;
 		stopping->deadline = stopping->ends_at = stop_by;
 		stopping->convoy = 0;
 		stopping->has_arrived = false;

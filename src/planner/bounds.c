@@ -100,6 +100,9 @@ WantedOfPools(const Search *search, const ResourcePools *pools)
 	{
 		const Demand *demand = class->decision->demands;
 
+		/* What it keeps is no longer free, and is its own all the same. */
+		if (class->model->request->kept)
+			continue;
 		wanted.amount += ResourcesGet(class->least_need, pools->resource->name) * class->wanted;
 		for (int i = 0; class->decision->demand_count == 1 && class->wanted > 0 && i < demand->piece_count;
 		     i++)

@@ -7,6 +7,9 @@
 #include "base/names.h"
 #include "common/hashfn.h"
 #include "engine/own_groups.h"
+#include "engine/kept.h"
+#include "engine/options.h"
+#include "engine/parts.h"
 #include "engine/placement.h"
 #include "planner/job.h"
 
@@ -28,6 +31,28 @@ JobSetResources(Job *job, const Resources *resources)
 	ResourcesCheckHostRange(resources, "a request");
 	job->request.resources = resources;
 	job->arguments[ARG_RESOURCES] = (NullableDatum){.value = PointerGetDatum(resources)};
+}
+
+void
+JobSetSize(Job *job, JobSizing size)
+{
+	NullableDatum arguments[REQUEST_ARGUMENTS];
+
+	memcpy(arguments, job->arguments, sizeof(arguments));
+	arguments[ARG_RESOURCES] = (NullableDatum){.value = PointerGetDatum(size.resources)};
+	if (size.options != job->request.options)
+		arguments[ARG_OPTIONS] =
+		    (NullableDatum){.value = PointerGetDatum(OptionsWithParts(job->request.options, size.options))};
+	JobSetRequest(job, arguments);
+	job->kept = KeptWithin(job->kept, &job->request);
+}
+
+List *
+JobKept(const Job *job)
+{
+	if (list_length(job->kept) <= JobPending(job))
+		return job->kept;
+	return list_truncate(list_copy(job->kept), JobPending(job));
 }
 
 Request *
@@ -52,13 +77,20 @@ JobRequest(const Job *job)
 	request->target = job->first_host;
 	if (request->own_groups)
 		OwnGroupsBind(request, job->owner);
+	request->kept = JobKept(job);
+	request->unkept = JobPending(job) - list_length(request->kept);
 
-	/* A forced job named the host that it was adopted on, which is not to bind its moves. */
+	/* A forced job named the host, devices and pools that it was adopted on. They do not bind its moves. */
 	if (job->forced && JobIsStored(job))
 	{
 		request->only_named_hosts = request->skips_default_tags = false;
 		request->hosts = NIL;
+		request->parts = PartsWithoutNames(request->parts);
 	}
+
+	/* A row that claims anew on its host stays on its devices and pools. */
+	if (job->predecessor && job->predecessor->shares && NameEquals(job->predecessor->host, job->first_host))
+		request->kept = list_make1(KeptInPlace(job->predecessor));
 	return request;
 }
 
@@ -73,7 +105,7 @@ uint64
 JobKind(const Job *job)
 {
 	bool has_own_members = job->request.own_groups && job->placed > 0;
-	const char *texts[] = {job->queue, job->owner, job->gang, job->first_host};
+	const char *texts[] = {job->kept ? job->name : NULL, job->queue, job->owner, job->gang, job->first_host};
 	int32 figures[] = {job->priority, job->min_count,         job->placed, job->stopping, job->gated,
 	                   job->forced,   job->skips_default_tags};
 	const Jsonb *attributes = job->request.attributes;

@@ -49,8 +49,11 @@ typedef struct Job
 
 	/* Instance numbers, as in ranges.h. */
 	List *retired;   /* of those that have ended for good */
-	List *returning; /* of the pending ones that have been placed before */
+	List *returning; /* of the pending ones that have been placed before, and keep nothing */
 	int32 needed;    /* once some have retired: the minimum that it had, less those that are done */
+
+	List *kept;                  /* a Kept for each pending instance that has sticky pools; see JobKept */
+	const Jsonb *former_options; /* while its row migrates to other parts */
 
 	bool forced;
 	bool skips_default_tags;
@@ -98,7 +101,6 @@ typedef struct Job
 #define JobDuration(job) ((job)->duration ? (job)->duration : (job)->time_limit)
 #define JobRestarts(job) FlagOr((job)->request.restart, true)
 #define JobIsPreemptible(job) FlagOr((job)->request.preemptible, !(job)->attachment)
-#define JobMayBeEvacuated(job) FlagOr((job)->request.evacuate, !(job)->attachment)
 
 /* Under the other modes, instances beyond the minimum that do not fit are dropped. */
 #define JobKeepsWaiting(job) ((job)->mode == MODE_WAIT || (job)->mode == MODE_BATCH)
@@ -106,6 +108,21 @@ typedef struct Job
 /* Takes the first REQUEST_ARGUMENTS, and raises unless they make sense. */
 extern void JobSetRequest(Job *job, const NullableDatum *arguments);
 extern void JobSetResources(Job *job, const Resources *resources);
+
+/* What an instance takes. */
+typedef struct JobSizing
+{
+	const Resources *resources;
+	const Jsonb *options; /* of which only "parts" counts */
+} JobSizing;
+
+#define JobSize(job) ((JobSizing){JobResources(job), (job)->request.options})
+
+/* Its waiting instances give up what they no longer need. */
+extern void JobSetSize(Job *job, JobSizing size);
+
+/* What it keeps. That follows its count, and can be less than "kept" in a plan that has lowered it. */
+extern List *JobKept(const Job *job);
 
 /* A new request for the job's next instance. */
 extern Request *JobRequest(const Job *job);

@@ -189,7 +189,7 @@ DrawHash(const Tally *tally)
 	uint64 hash = 0;
 
 	for (const TallyEntry *entry = tally->entries; entry < tally->entries + tally->count; entry++)
-		if (entry->key->kind == KEY_POOL)
+		if (entry->key->kind == KEY_POOL || entry->key->kind == KEY_TAKEN)
 			hash += (HashPair(entry->key->id, KEY_POOL) | 1) * (uint64) entry->amount;
 	return hash;
 }

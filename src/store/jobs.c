@@ -6,6 +6,7 @@
 
 #include "access/xact.h"
 #include "base/names.h"
+#include "engine/kept.h"
 #include "store/jobs.h"
 #include "store/access/locks.h"
 #include "store/copy/changes.h"
@@ -68,7 +69,9 @@ Table jobs_table = {
      {"blocked_by", 't'},
      {"retired_numbers", 'I'},
      {"returning_numbers", 'I'},
-     {"needed", 'i'}}};
+     {"needed", 'i'},
+     {"kept_shares", 'j'},
+     {"former_options", 'j'}}};
 
 #define JOB_CONFIRMED (jobs_table.added[0].column)
 #define JOB_STOPPING (jobs_table.added[1].column)
@@ -78,6 +81,8 @@ Table jobs_table = {
 #define JOB_RETIRED (jobs_table.added[5].column)
 #define JOB_RETURNING (jobs_table.added[6].column)
 #define JOB_NEEDED (jobs_table.added[7].column)
+#define JOB_KEPT (jobs_table.added[8].column)
+#define JOB_FORMER_OPTIONS (jobs_table.added[9].column)
 
 /* For a column that is null where it would be 0, and that a database of 0.1.0 may lack. */
 static int32
@@ -119,6 +124,8 @@ ReadAdded(Job *job, const Row *row)
 	job->retired = NumbersIn(row, JOB_RETIRED);
 	job->returning = NumbersIn(row, JOB_RETURNING);
 	job->needed = CountIn(row, JOB_NEEDED);
+	job->kept = KeptFromJsonb(RowVarlena(row, JOB_KEPT));
+	job->former_options = RowVarlena(row, JOB_FORMER_OPTIONS);
 }
 
 static void
@@ -133,6 +140,8 @@ SetAdded(Row *row, const Job *job)
 	RowSetIntegers(row, JOB_RETIRED, job->retired);
 	RowSetIntegers(row, JOB_RETURNING, job->returning);
 	SetCount(row, JOB_NEEDED, job->needed);
+	RowSetVarlena(row, JOB_KEPT, KeptToJsonb(job->kept));
+	RowSetVarlena(row, JOB_FORMER_OPTIONS, job->former_options);
 }
 
 Job *
@@ -269,6 +278,18 @@ void
 JobsScanPending(RowScan *scan, Snapshot snapshot)
 {
 	ScanIndex(scan, &jobs_table, BY_WAITING, snapshot, 0, NULL);
+}
+
+List *
+JobsThatKeep(Snapshot snapshot)
+{
+	List *jobs = NIL;
+	RowScan scan;
+
+	for (JobsScanPending(&scan, snapshot); ScanNext(&scan);)
+		if (JOB_KEPT != NO_COLUMN && !scan.row.nulls[JOB_KEPT])
+			jobs = lappend(jobs, JobFromRow(&scan.row));
+	return jobs;
 }
 
 Job *

@@ -40,7 +40,8 @@ extern JobLabels JobLabelsRead(const char *name, Snapshot snapshot); /* far chea
 extern Job *JobFromRow(const Row *row);
 extern Job *JobFetch(ItemPointerData tid, Snapshot snapshot); /* the snapshot must see that version */
 extern void JobsScanPending(RowScan *scan, Snapshot snapshot);
-extern List *JobsOfGang(const char *gang, Snapshot snapshot);                    /* in order of arrival */
+extern List *JobsThatKeep(Snapshot snapshot);                 /* shares of pools, for instances that wait */
+extern List *JobsOfGang(const char *gang, Snapshot snapshot); /* in order of arrival */
 extern GangCensus GangCensusTake(const char *gang, int most, Snapshot snapshot); /* stops at "most" jobs */
 extern bool GangHasJobs(const char *gang);                                       /* by the latest rows */
 extern bool JobRowIsPlaced(const Row *row);

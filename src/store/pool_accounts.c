@@ -11,10 +11,12 @@
 #include "access/xact.h"
 #include "base/names.h"
 #include "common/int.h"
+#include "engine/kept.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "store/access/own_rows.h"
 #include "store/access/restore.h"
+#include "store/jobs.h"
 #include "store/pool_accounts.h"
 #include "store/pools.h"
 #include "store/totals.h"
@@ -113,7 +115,7 @@ PoolAccountStore(PoolAccount *account)
 	}
 }
 
-/* What the hosts' totals have of the pool. */
+/* What the hosts' totals have of the pool, and what waiting instances keep. */
 static int64
 PoolUseStored(const char *pool, Snapshot snapshot)
 {
@@ -135,6 +137,9 @@ PoolUseStored(const char *pool, Snapshot snapshot)
 		MemoryContextSwitchTo(caller);
 	}
 	MemoryContextDelete(scratch);
+	foreach_ptr (Job, job, JobsThatKeep(snapshot))
+		foreach_ptr (Share, share, KeptShares(job->kept))
+			used += strcmp(share->pool, pool) == 0 ? share->amount : 0;
 	return used;
 }
 

@@ -178,3 +178,18 @@ PoolsAudit(const Fleet *fleet, FindingReporter report, void *arg)
 			       arg);
 	}
 }
+
+bool
+PoolIsSticky(const char *name)
+{
+	RowScan scan;
+
+	ScanName(&scan, &pools_table, 0, POOL_NAME, SnapshotSelf, name);
+	if (!ScanNext(&scan))
+		return false;
+
+	bool is_sticky = DatumGetBool(scan.row.values[POOL_STICKY]);
+
+	ScanEnd(&scan);
+	return is_sticky;
+}

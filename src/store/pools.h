@@ -40,4 +40,7 @@ extern void PoolsCheckTopologies(void);
 extern void PoolsCheckLimits(const Pools *pools);
 extern void PoolsAudit(const Fleet *fleet, FindingReporter report, void *arg);
 
+/* By its latest row. */
+extern bool PoolIsSticky(const char *name);
+
 #endif

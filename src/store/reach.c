@@ -13,8 +13,10 @@
 #include "access/xact.h"
 #include "base/json.h"
 #include "base/names.h"
+#include "engine/kept.h"
 #include "miscadmin.h"
 #include "store/hosts.h"
+#include "store/jobs.h"
 #include "store/placements.h"
 #include "store/reach.h"
 #include "store/totals.h"
@@ -198,6 +200,24 @@ LatestFleet(void)
 	return fleet;
 }
 
+/* What a waiting instance keeps is on no host, so only its pool's name and resource have to last. */
+static void
+CheckKept(const PoolChange *change)
+{
+	foreach_ptr (Job, job, change->departed ? JobsThatKeep(SnapshotSelf) : NIL)
+		foreach_ptr (Share, share, KeptShares(job->kept))
+		{
+			const Pool *pool = NameMapGet(change->departed->by_name, share->pool);
+
+			if (pool && !Namesake(change->latest, pool))
+				ereport(ERROR, errcode(ERRCODE_FOREIGN_KEY_VIOLATION),
+				        errmsg("pool \"%s\" is in use", share->pool),
+				        errdetail("Instance %d of job \"%s\" keeps a share of it while it waits.",
+				                  share->instance, job->name),
+				        errhint("Release the job first."));
+		}
+}
+
 static void
 CheckChange(const PoolChange *change)
 {
@@ -214,6 +234,7 @@ CheckChange(const PoolChange *change)
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
+	CheckKept(change);
 }
 
 void

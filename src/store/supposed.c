@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "lib/pairingheap.h"
+#include "engine/kept.h"
 #include "store/placements.h"
 #include "store/supposed.h"
 #include "utils/timestamp.h"
@@ -20,6 +21,7 @@ typedef struct JobChange
 	int32 stopping;
 	bool has_started;
 	const char *blocked_by;
+	List *kept;
 } JobChange;
 
 typedef struct Ending
@@ -142,8 +144,12 @@ SupposeJob(const Job *job, bool is_done)
 
 	JobChange *change = entry->value;
 
-	*change = (JobChange){job->count, job->placed, job->stopping, change->has_started || job->placed > 0,
-	                      job->blocked_by ? pstrdup(job->blocked_by) : NULL};
+	*change = (JobChange){job->count,
+	                      job->placed,
+	                      job->stopping,
+	                      change->has_started || job->placed > 0,
+	                      job->blocked_by ? pstrdup(job->blocked_by) : NULL,
+	                      KeptCopy(job->kept)};
 	if (job->gang && is_done)
 	{
 		entry = NameMapEnter(current->done, job->gang);
@@ -167,6 +173,7 @@ SupposedJob(Job *stored)
 	stored->placed = change->placed;
 	stored->stopping = change->stopping;
 	stored->blocked_by = change->blocked_by;
+	stored->kept = change->kept;
 	if (change->has_started)
 		stored->first_host = NULL;
 	stored->kind = JobPending(stored) > 0 ? JobKind(stored) | 1 : 0;

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "engine/kept.h"
 #include "miscadmin.h"
 #include "strategy/absences.h"
 
@@ -56,7 +57,7 @@ AbsenceOf(Absences *absences, Placement *placement)
 	if (absence)
 		return absence;
 	absence = ByteMapEnter(absences->by_id, &placement->id, sizeof(int64))->value = palloc(sizeof(Absence));
-	*absence = (Absence){.placement = placement,
+	*absence = (Absence){.placement = PlacementLessKept(absences->fleet, placement),
 	                     .payer = absences->read_budgets ? PayerOf(absences, placement->job) : NULL};
 	absences->all = lappend(absences->all, absence);
 	return absence;
@@ -87,6 +88,7 @@ AbsenceAdd(Absences *absences, Placement *placement)
 	if (absence->count++ > 0)
 		return;
 	PlacementTry(absences->fleet, absence->placement, -1);
+	placement->slot = absence->placement->slot;
 	ChargePayer(absence, -1);
 }
 

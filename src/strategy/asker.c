@@ -228,7 +228,7 @@ AskerCreate(Fleet *fleet, QueueTree *tree, Residents *residents, const List *wan
 	foreach_ptr (Want, want, wants)
 	{
 		asker->is_growing |= want->count > JobShortfall(want->job);
-		asker->is_returning |= want->job->returning != NIL;
+		asker->is_returning |= want->job->returning != NIL || want->job->kept != NIL;
 	}
 	for (int i = list_length(before); i < list_length(after); i++)
 		AddMember(asker, list_nth(after, i));

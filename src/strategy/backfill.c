@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "engine/kept.h"
 #include "engine/rules/windows.h"
 #include "strategy/backfill.h"
 #include "miscadmin.h"
@@ -128,7 +129,7 @@ Survey(Fleet *fleet, const Request *request, const List *running)
 		CHECK_FOR_INTERRUPTS();
 		if (prospect->ready_at != NEVER)
 			continue;
-		PlacementTry(fleet, placement, -1);
+		PlacementTry(fleet, PlacementAtItsEnd(fleet, placement), -1);
 		DecisionSync(decision);
 		if (DecisionAdmits(decision, prospect->slot))
 			prospect->ready_at = placement->ends_at;
@@ -169,7 +170,7 @@ EndOnTrial(Fleet *then, const List *running, int from, int to, TimestampTz now)
 	for (int i = from; i < to; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		PlacementTry(then, list_nth(running, i), -1);
+		PlacementTry(then, PlacementAtItsEnd(then, list_nth(running, i)), -1);
 	}
 	then->now = to > 0 ? Max(now, ((Placement *) list_nth(running, to - 1))->ends_at) : now;
 }

@@ -6,6 +6,8 @@
 
 #include "base/errors.h"
 #include "base/names.h"
+#include "engine/options.h"
+#include "engine/parts.h"
 #include "miscadmin.h"
 #include "store/placements.h"
 #include "store/rights.h"
@@ -15,7 +17,8 @@ typedef struct Moving
 {
 	Claim claim;
 	Move move;
-	List *ends; /* the one placement that the instance has */
+	Job resized; /* with the size that it moves to */
+	List *ends;  /* the one placement that the instance has */
 } Moving;
 
 static List *
@@ -43,7 +46,7 @@ MakeMovePlan(Claim *claim, View *view)
 	const Move *move = &moving->move;
 	Job *job = linitial(claim->jobs);
 	const Placement *from = linitial(moving->ends);
-	Request *request = MoveRequest(job, from, move->resources);
+	Request *request = MoveRequest(&moving->resized, from, move->size.resources);
 	SchedPlan *plan = PlanCreate();
 
 	/* The job's own request may name hosts that have gone, but the caller may not. */
@@ -74,16 +77,23 @@ MakeMovePlan(Claim *claim, View *view)
 	PlanRelyOnGroups(plan, request);
 
 	/* The row has those amounts already, and its job must agree with it. */
-	if (job->attachment && move->resources)
-		JobSetResources(&PlanJob(plan, job)->job, move->resources);
+	if (job->attachment && move->size.resources)
+	{
+		Job *planned = &PlanJob(plan, job)->job;
+
+		JobSetSize(planned, move->size);
+		if (!move->finishes && !PartsEqual(planned->request.parts, job->request.parts))
+			planned->former_options = OptionsWithParts(NULL, job->request.options);
+	}
 	return plan;
 }
 
 /* A move that takes no more has nothing to ask of its queue, and so does not wait for it. */
 static bool
-MayTakeMore(const Job *job, const Move *move, const Placement *from)
+MayTakeMore(const Job *resized, const Move *move, const Placement *from)
 {
-	return job->request.overrides || (move->resources && !ResourcesFitIn(move->resources, from->resources));
+	return resized->request.overrides ||
+	       (move->size.resources && !ResourcesFitIn(JobTotal(resized), from->resources));
 }
 
 void
@@ -91,6 +101,7 @@ MoveStart(Job *job, Move move)
 {
 	Moving moving = {.claim = {.make = MakeMovePlan, .jobs = list_make1(job), .explains = true},
 	                 .move = move,
+	                 .resized = *job,
 	                 .ends = RequireInstance(job, move.instance)};
 	const Placement *from = linitial(moving.ends);
 
@@ -105,7 +116,9 @@ MoveStart(Job *job, Move move)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 		        errmsg("instance %d of job \"%s\" is already on host \"%s\"", move.instance, job->name,
 		               from->host));
-	if (MayTakeMore(job, &move, from) || (move.finishes && move.resources))
+	if (move.size.resources)
+		JobSetSize(&moving.resized, move.size);
+	if (MayTakeMore(&moving.resized, &move, from) || (move.finishes && move.size.resources))
 		moving.claim.charged = moving.claim.jobs;
 
 	const SchedPlan *plan = ClaimRun(&moving.claim);

@@ -13,7 +13,7 @@
 typedef struct Resizing
 {
 	Claim claim;
-	const Resources *resources;
+	JobSizing size;
 	List *placements;
 
 	/* Of the plan in hand. */
@@ -94,13 +94,20 @@ MakeResizePlan(Claim *claim, View *view)
 {
 	Resizing *resizing = (Resizing *) claim;
 	Job *job = linitial(claim->jobs);
-	Request *request = JobRequest(job);
+	Job sized = *job;
+
+	JobSetSize(&sized, resizing->size);
+
+	Request *request = JobRequest(&sized);
 	Problem problem = ViewProblem(view, NULL, 0);
 	SchedPlan *plan = PlanCreate();
 
 	/* No instance changes its domain or leaves the host that it was given. */
-	request->resources = resizing->resources;
 	request->group_names = NIL;
+
+	/* A new part goes by its names, even in work that was adopted. */
+	request->parts = sized.request.parts;
+	request->kept = NIL;
 	request->skips_default_tags |= job->skips_default_tags;
 	foreach_ptr (Placement, placement, resizing->placements)
 		if (!request->ends_at || placement->ends_at > *request->ends_at)
@@ -128,20 +135,20 @@ MakeResizePlan(Claim *claim, View *view)
 		if (!ProblemAllowsHost(&problem, FleetRequire(view->fleet, placement->host)))
 			return plan;
 	plan->shortfall = plan->is_refused = false;
-	JobSetResources(&PlanChange(plan, job, resizing->placements, resized)->job, resizing->resources);
+	JobSetSize(&PlanChange(plan, job, resizing->placements, resized)->job, resizing->size);
 	return plan;
 }
 
 /* Returns the refusal, with a code of 0 if it has been done. Instances that are stopping keep what they have.
  */
 static Refusal
-ResizeAmounts(Job *job, const Resources *resources)
+ResizeAmounts(Job *job, JobSizing size)
 {
 	Resizing resizing = {.claim = {.make = MakeResizePlan,
 	                               .jobs = list_make1(job),
 	                               .charged = list_make1(job),
 	                               .explains = true},
-	                     .resources = resources};
+	                     .size = size};
 	SchedPlan *plan = PlanCreate();
 
 	foreach_ptr (Placement, placement, JobPlacements(job, 0))
@@ -151,8 +158,8 @@ ResizeAmounts(Job *job, const Resources *resources)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 		        errmsg("cannot resize job \"%s\" while an instance is moving", job->name),
 		        errhint("Confirm or revert the move first."));
-	WarnOfFewBytes(resources, FEW_BYTES_FOR_INSTANCE, (Subject){"job", job->name});
-	JobSetResources(&PlanJob(plan, job)->job, resources);
+	WarnOfFewBytes(size.resources, FEW_BYTES_FOR_INSTANCE, (Subject){"job", job->name});
+	JobSetSize(&PlanJob(plan, job)->job, size);
 	if (resizing.placements == NIL)
 		PlanCommit(plan);
 	else
@@ -203,7 +210,8 @@ Resize(Job *job, const Resources *resources, int32 count)
 	if (count > 0 && count < job->count)
 		Shrink(job, count);
 
-	Refusal refusal = resources ? ResizeAmounts(job, resources) : (Refusal){0};
+	Refusal refusal =
+	    resources ? ResizeAmounts(job, (JobSizing){resources, job->request.options}) : (Refusal){0};
 
 	if (refusal.code)
 		RefusalRaise(&refusal);
@@ -212,12 +220,12 @@ Resize(Job *job, const Resources *resources, int32 count)
 }
 
 void
-ResizeOrMigrate(Job *job, const Resources *resources)
+ResizeOrMigrate(Job *job, JobSizing size)
 {
-	Refusal refusal = ResizeAmounts(job, resources);
+	Refusal refusal = ResizeAmounts(job, size);
 
 	if (refusal.code && (refusal.code == ERRCODE_SCHED_OVER_QUOTA || !FlagOr(job->request.migrate, false)))
 		RefusalRaise(&refusal);
 	if (refusal.code)
-		MoveStart(job, (Move){.instance = 1, .resources = resources});
+		MoveStart(job, (Move){.instance = 1, .size = size});
 }

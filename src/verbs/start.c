@@ -6,6 +6,7 @@
 
 #include "base/names.h"
 #include "engine/rules/assignment.h"
+#include "engine/parts.h"
 #include "miscadmin.h"
 #include "planner/gather.h"
 #include "store/placements.h"
@@ -181,13 +182,40 @@ ForcedHost(const Job *job)
 	return job->first_host ? job->first_host : linitial(request->hosts);
 }
 
+/* Raises unless each name is that of a device or a pool which could serve the part on the host. */
+static void
+CheckAdoptedNames(const Fleet *fleet, int slot, const Part *part)
+{
+	foreach_ptr (char, name, part->names)
+	{
+		const Device *device = DeviceFind(fleet->hosts[slot].devices, name);
+		const Pool *pool = PoolFind(fleet, name);
+
+		if ((device && ResourcesGet(part->resources, device->resource->name) > 0) ||
+		    (pool && ResourcesGet(part->resources, pool->resource->name) > 0 &&
+		     PoolReachesHost(fleet, pool, slot)))
+			continue;
+		ereport(
+		    ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		    errmsg("cannot adopt part %d on \"%s\"", part->number, name),
+		    errdetail("Host \"%s\" has no such device, and reaches no such pool, for the part's resources.",
+		              fleet->hosts[slot].name));
+	}
+}
+
 /* Work that already runs is put where it is, past every filter and quota. */
 static SchedPlan *
 MakeForcedPlan(Claim *claim, View *view)
 {
 	Job *job = linitial(claim->jobs);
 	int slot = FleetRequire(view->fleet, ForcedHost(job));
-	Decision *decision = DecisionCreate(view->fleet, ViewResolve(view, JobRequest(job)));
+	Request *request = JobRequest(job);
+
+	request->parts = PartsToAdopt(request->parts);
+	foreach_ptr (Part, part, request->parts)
+		CheckAdoptedNames(view->fleet, slot, part);
+
+	Decision *decision = DecisionCreate(view->fleet, ViewResolve(view, request));
 	Problem problem = ViewProblem(view, &(Ask){0}, 1);
 	SchedPlan *plan = PlanCreate();
 	List *placements = NIL;

@@ -38,7 +38,7 @@ extern int Release(Job *job, int32 instance);
 extern void Resize(Job *job, const Resources *resources, int32 count);
 
 /* For an attached row: gives it those amounts where it is or, if it may migrate, opens a move. */
-extern void ResizeOrMigrate(Job *job, const Resources *resources);
+extern void ResizeOrMigrate(Job *job, JobSizing size);
 
 /* move.c. An instance of 0 means all. */
 typedef struct Move
@@ -46,8 +46,8 @@ typedef struct Move
 	int32 instance;
 	const char *host;
 	List *exclude_hosts;
-	const Resources *resources;
-	bool finishes; /* frees the old end at once */
+	JobSizing size; /* with no resources, it keeps its own. Only an attached row's parts can change */
+	bool finishes;  /* frees the old end at once */
 } Move;
 
 extern void MoveStart(Job *job, Move move);

@@ -31,6 +31,7 @@ typedef enum KeyKind
 	KEY_POOL = 'o',
 	KEY_PROJECT = 'p',
 	KEY_STATE = 's',
+	KEY_TAKEN = 't', /* only on trial; see kept.c */
 	KEY_SHAPE = 'x'
 } KeyKind;
 
@@ -97,6 +98,7 @@ typedef struct Journal
 typedef struct Holders
 {
 	int64 total;
+	int64 kept; /* of a pool's total, what waiting instances have */
 	int count;
 	int room;
 	int32 *slots;
@@ -209,6 +211,8 @@ extern void FleetSetTally(Fleet *fleet, int slot, const Tally *tally);
 extern const Holders *FleetHolders(const Fleet *fleet, const Key *key);
 
 /* Changes on trial. They must be undone before the current memory context goes. */
+extern void FleetChangeKept(Fleet *fleet, const Tally *change); /* of pools */
+extern void FleetForgetKept(Fleet *fleet);
 extern void FleetTry(Fleet *fleet, int slot, const Tally *change, int sign);
 extern void FleetUndo(Fleet *fleet, int mark);
 #define FleetMark(fleet) list_length((fleet)->usage->trials)

@@ -166,7 +166,7 @@ IsListed(const Key *key)
 {
 	return key->kind != KEY_RESOURCE && key->kind != KEY_DEVICE && key->kind != KEY_SHAPE &&
 	       key->kind != KEY_POOL && key->kind != KEY_DRAWN && key->kind != KEY_MOVE &&
-	       key->kind != KEY_LEAVING;
+	       key->kind != KEY_LEAVING && key->kind != KEY_TAKEN;
 }
 
 static void
@@ -174,7 +174,7 @@ CountTotals(Usage *usage, const Tally *tally, int sign)
 {
 	for (int i = 0; tally && i < tally->count; i++)
 		if (tally->entries[i].key->kind == KEY_SHAPE || tally->entries[i].key->kind == KEY_POOL ||
-		    tally->entries[i].key->kind == KEY_LEAVING)
+		    tally->entries[i].key->kind == KEY_LEAVING || tally->entries[i].key->kind == KEY_TAKEN)
 			HoldersEnter(usage, tally->entries[i].key)->total += sign * tally->entries[i].amount;
 		else if (tally->entries[i].key->kind == KEY_MOVE)
 			usage->moves += sign * tally->entries[i].amount;
@@ -234,6 +234,30 @@ FleetSetTally(Fleet *fleet, int slot, const Tally *tally)
 		if (entry->key->kind == KEY_POOL && HostUsed(fleet, slot, entry->key) < entry->amount)
 			fleet->usage->has_freed_pools = true;
 	pfree(before);
+}
+
+static void
+ChangeKept(Usage *usage, Holders *holders, int64 change)
+{
+	usage->has_freed_pools |= change < 0;
+	usage->stored_changes += change != 0;
+	holders->kept += change;
+	holders->total += change;
+}
+
+void
+FleetChangeKept(Fleet *fleet, const Tally *change)
+{
+	for (int i = 0; i < change->count; i++)
+		ChangeKept(fleet->usage, HoldersEnter(fleet->usage, change->entries[i].key),
+		           change->entries[i].amount);
+}
+
+void
+FleetForgetKept(Fleet *fleet)
+{
+	for (int id = 0; id < fleet->usage->holders_room; id++)
+		ChangeKept(fleet->usage, &fleet->usage->holders[id], -fleet->usage->holders[id].kept);
 }
 
 void

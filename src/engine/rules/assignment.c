@@ -6,8 +6,10 @@
 
 #include "base/names.h"
 #include "common/hashfn.h"
+#include "engine/kept.h"
 #include "engine/rules/assignment.h"
 #include "engine/rules/cluster.h"
+#include "engine/rules/pins.h"
 #include "engine/rules/reserved.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
@@ -71,13 +73,18 @@ ClusterLoad(Decision *decision, int slot, Pieces pieces, Tally *peak, bool with_
 		if (!*stock)
 		{
 			*tally = peak ? peak : now;
-			*stock = StockLoad(decision, slot, piece->need, with_disabled, peak != NULL);
+			*stock = StockLoadPinned(decision, slot, piece->need, with_disabled, peak != NULL);
 			*tally = now;
 			cluster.sources += (*stock)->count;
 		}
-		if (IsPlain(*stock) && !PartNeedsSource(piece->part))
+
+		Lot *lot = &cluster.lots[cluster.count];
+
+		LotInit(lot, decision, slot, piece, *stock);
+		LotPin(lot, decision->pins);
+		if (IsPlain(*stock) && !PartNeedsSource(piece->part) && !lot->lost_pin)
 			continue;
-		LotInit(&cluster.lots[cluster.count++], decision, slot, piece, *stock);
+		cluster.count++;
 		cluster.amounts += piece->part->count;
 	}
 	return cluster;
@@ -135,6 +142,29 @@ static Way *
 FindWay(Cluster *cluster, Goal goal)
 {
 	return cluster->amounts == 1 || MostInstances(cluster) > 0 ? ClusterSearch(cluster, goal, 1) : NULL;
+}
+
+/* Sets the pins of the first waiting instance that the host can serve, or else those of the first. */
+static void
+ChoosePins(Decision *decision, int slot)
+{
+	const List *choices = decision->request->kept ? KeptChoices(decision->fleet, decision->request) : NIL;
+
+	foreach_ptr (Kept, kept, list_length(choices) > 1 ? choices : NIL)
+	{
+		bool fits = true;
+
+		decision->pins = kept ? kept->shares : NIL;
+		for (Pieces pieces = {0}; fits && NextCluster(DecisionDemand(decision, slot), &pieces);)
+		{
+			Cluster cluster = ClusterLoad(decision, slot, pieces, NULL, false);
+
+			fits = FindWay(&cluster, GOAL_ANY) != NULL;
+		}
+		if (fits)
+			return;
+	}
+	decision->pins = choices && linitial(choices) ? ((Kept *) linitial(choices))->shares : NIL;
 }
 
 /* Takes the picks out of their stocks so many times, or puts them back for a negative number. */
@@ -280,7 +310,7 @@ ReachesPool(const Decision *decision, int slot, Pieces pieces)
 {
 	for (const Piece *piece = pieces.first; piece < pieces.end; piece++)
 		if (piece->need->pools && (piece == pieces.first || piece[-1].need != piece->need) &&
-		    PoolsInReach(decision->fleet, slot, piece->need->pools) != NIL)
+		    (decision->pins || PoolsInReach(decision->fleet, slot, piece->need->pools) != NIL))
 			return true;
 	return false;
 }
@@ -293,6 +323,7 @@ ClustersAdmit(Decision *decision, int slot, bool of_pools, Verdict *verdict)
 	MemoryContext caller = EnterScratch();
 	bool admits = true;
 
+	ChoosePins(decision, slot);
 	for (Pieces pieces = {0}; admits && NextCluster(demand, &pieces);)
 	{
 		if (ReachesPool(decision, slot, pieces) != of_pools)
@@ -303,10 +334,12 @@ ClustersAdmit(Decision *decision, int slot, bool of_pools, Verdict *verdict)
 
 		admits = most > 0 && ClusterSearch(&cluster, GOAL_ANY, 1);
 		most = Min(most, verdict->fits);
-		if (admits)
-			verdict->fits = verdict->wants_fits ? CountInstances(&cluster, most) : most;
-		else
+
+		/* Pins are those of one instance, and say nothing of how many others fit. */
+		if (!admits)
 			RejectCluster(&cluster, verdict);
+		else if (!RequestChoosesKept(decision->request))
+			verdict->fits = verdict->wants_fits ? CountInstances(&cluster, most) : most;
 		decision->fleet->usage->give_ups += !admits && cluster.gave_up;
 	}
 	MemoryContextSwitchTo(caller);
@@ -514,12 +547,13 @@ Choose(Decision *decision, int slot, Tally *peak)
 	const Demand *demand = DecisionDemand(decision, slot);
 	List *shares = NIL;
 
+	ChoosePins(decision, slot);
 	for (Pieces pieces = {0}; NextCluster(demand, &pieces);)
 	{
 		Cluster cluster = ClusterLoad(decision, slot, pieces, peak, false);
 		const Way *way = FindWay(&cluster, GOAL_BEST);
 
-		if (way && cluster.amounts == 1 && decision->choose_device)
+		if (way && cluster.amounts == 1 && decision->choose_device && !decision->pins)
 			AskDeviceChooser(decision, slot, way);
 		shares = way ? AddWay(shares, way) : ForceCluster(shares, decision, slot, pieces, &cluster);
 		shares = AddPlainShares(shares, pieces, &cluster);
@@ -568,6 +602,7 @@ AssignmentPreference(Decision *decision, int slot)
 	MemoryContext caller = EnterScratch();
 	int32 preference = 0;
 
+	ChoosePins(decision, slot);
 	for (Pieces pieces = {0}; NextCluster(demand, &pieces);)
 		if (HasPreferences(pieces))
 		{
@@ -611,6 +646,9 @@ AssignmentChoice(Decision *decision, int slot, int number, List **shares, bool *
 	Pieces all = {demand->pieces, demand->pieces + demand->piece_count};
 	Tally *peak = ReservedPeakBeside(decision, slot);
 	MemoryContext caller = EnterScratch();
+
+	ChoosePins(decision, slot);
+
 	Cluster cluster = ClusterLoad(decision, slot, all, peak, false);
 
 	TellSourcesApart(decision, &cluster);
@@ -636,8 +674,9 @@ AssignmentsAreEven(Decision *decision, int slot)
 		return true;
 
 	MemoryContext caller = EnterScratch();
-	bool are_even = true;
+	bool are_even = !decision->request->kept;
 
+	ChoosePins(decision, slot);
 	for (Pieces pieces = {0}; are_even && NextCluster(demand, &pieces);)
 	{
 		Cluster cluster = ClusterLoad(decision, slot, pieces, NULL, false);

@@ -39,6 +39,8 @@ typedef struct Walk
 	Way *found;
 } Walk;
 
+#define StepPins(step) ((step)->lot->pins ? (step)->lot->pins[(step)->copy] : NULL)
+
 static void TakeStep(Walk *walk, Step *step, int64 merit);
 
 /* Whether it is worth going on from a point at which no more than that merit can be had. */
@@ -226,7 +228,7 @@ NextSource(const Step *step)
 
 	for (int i = first; i < stock->count; i++)
 		if (!step->tried[i] && stock->sources[i].free >= lot->piece->amount && IsOpen(step, i) &&
-		    (best < 0 || GoesBefore(lot, i, best)))
+		    (!StepPins(step) || bms_is_member(i, StepPins(step))) && (best < 0 || GoesBefore(lot, i, best)))
 			best = i;
 	return best;
 }
@@ -259,12 +261,34 @@ TrySingleSources(Walk *walk, Step *step, int64 merit)
 			if (IsOpen(step, i) && AreAlike(&stock->sources[i], &stock->sources[index]))
 			{
 				step->tried[i] = true;
-				lot->options[i].closed_by = part->align ? 0 : mark;
+				lot->options[i].closed_by = part->align || lot->pins ? 0 : mark;
 			}
 	}
 	for (int i = 0; i < stock->count; i++)
 		if (lot->options[i].closed_by == mark)
 			lot->options[i].closed_by = 0;
+}
+
+/* A copy that has whole devices keeps as many of them as it needs, and adds others if it needs more. */
+static void
+KeepWhole(Walk *walk, Step *step, int64 merit, WholeSet set, int index)
+{
+	if (index < 0 || set.missing <= 0)
+	{
+		ExtendWhole(walk, step, merit, set);
+		return;
+	}
+
+	const Source *device = &step->lot->stock->sources[index];
+
+	if (device->pool || device->free < device->capacity)
+		return;
+
+	uint64 alignment = Take(walk, step, index, device->capacity);
+
+	set.missing -= device->capacity;
+	KeepWhole(walk, step, merit, set, bms_next_member(StepPins(step), index));
+	GiveBack(walk, step, alignment);
 }
 
 static void
@@ -289,7 +313,8 @@ TakeStep(Walk *walk, Step *step, int64 merit)
 		if (!stock->by_size)
 			SortBySize(stock);
 		stock->spare -= lot->piece->amount;
-		ExtendWhole(walk, step, merit, (WholeSet){.missing = lot->piece->amount, .merit = lot->best_merit});
+		KeepWhole(walk, step, merit, (WholeSet){.missing = lot->piece->amount, .merit = lot->best_merit},
+		          bms_next_member(StepPins(step), -1));
 		stock->spare += lot->piece->amount;
 	}
 	TrySingleSources(walk, step, merit);

@@ -132,6 +132,9 @@ PiecesPrepare(Decision *decision)
 		SumUpPieces(decision, demand);
 	}
 
+	/* Which of its waiting instances is next depends on those that have been placed. */
+	decision->parts_read_use |= RequestChoosesKept(decision->request);
+
 	/* What an instance takes from a pool can change the standing of every host in its reach. */
 	decision->pools_affect_rank =
 	    decision->uses_pools && (decision->parts_prefer || decision->parts_read_use ||
@@ -419,6 +422,10 @@ LotDescribeShortage(const Lot *lot)
 	char *amount = psprintf("%s=%s", resource, AmountToText(resource, piece->amount));
 	int64 room = LotRoom(lot, part->distinct ? 1 : UNBOUNDED);
 
+	if (lot->lost_pin)
+		return psprintf("keeps %s from %s \"%s\", which it cannot reach from here", amount,
+		                lot->lost_pin->pool ? "pool" : "device",
+		                lot->lost_pin->pool ? lot->lost_pin->pool : lot->lost_pin->device);
 	if (room > 0)
 		return psprintf("parts %d to %d need %s each%s, has room for %d of %d", part->number,
 		                part->number + part->count - 1, amount,

@@ -64,6 +64,8 @@ typedef struct Lot
 	SourceOption *options; /* by source */
 	bool takes_whole;      /* no allowed device can hold the amount, so it takes idle ones or a pool */
 	int32 best_merit;      /* of the sources with room */
+	Bitmapset **pins;      /* by copy, the sources that it has already; or NULL. See pins.h */
+	const Share *lost_pin; /* one whose source is not in the stock */
 } Lot;
 
 #define SourceIsIdle(source) ((source)->free == (source)->capacity)

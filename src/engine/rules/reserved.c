@@ -95,8 +95,10 @@ ReservedRoomsOf(const List *placements)
 		foreach_ptr (DeviceShare, share, placement->devices)
 			room->needed.devices = AddDeviceShare(room->needed.devices, share);
 		foreach_ptr (Share, share, placement->shares)
-			if (share->pool && !share->is_borrowed)
-				ReservedRoomAddPool(room, share);
+			if (share->pool && share->amount > share->credit)
+				ReservedRoomAddPool(room, &(Share){.resource = share->resource,
+				                                   .amount = share->amount - share->credit,
+				                                   .pool = share->pool});
 	}
 	list_sort(rooms, CompareRooms);
 	return rooms;

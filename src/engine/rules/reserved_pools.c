@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "engine/kept.h"
 #include "engine/rules/reserved.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
@@ -106,7 +107,8 @@ SumGivenBack(Fleet *fleet, Reservation *reservation, const Pool *pool, const Lis
 	{
 		CHECK_FOR_INTERRUPTS();
 		if (placement->shares && (placement->ends_at != NEVER) == with_ends)
-			sum += GivesBack(reservation, pool, placement, PlacementTally(fleet, placement));
+			sum += GivesBack(reservation, pool, placement,
+			                 PlacementTally(fleet, PlacementAtItsEnd(fleet, placement)));
 	}
 	return sum;
 }

@@ -48,7 +48,7 @@ static const char *const additions_query =
 	"  ('sched_hosts', 'nn--n--', '{}'),"
 	"  ('sched_job_rows', 'nn-----------nnnnn-n------nn-nn----nn--',"
 	"   '{sched_job_rows_waiting, sched_job_rows_queue, sched_job_rows_gang, confirmed, stopping, time_limit,"
-	"     gated, blocked_by, retired_numbers, returning_numbers, needed}'),"
+	"     gated, blocked_by, retired_numbers, returning_numbers, needed, kept_shares, former_options}'),"
 	"  ('sched_past_use_rows', 'nnnnn', '{}'),"
 	"  ('sched_placement_groups', 'nn-n--', '{}'),"
 	"  ('sched_placement_rows', 'nnnnnnnn-----n---',"

@@ -17,6 +17,7 @@ typedef enum ChangeKind
 	CHANGE_SECTION = 's',    /* read the named section again */
 	CHANGE_PENDING = 'w',    /* the named job waits, or did */
 	CHANGE_CHARGED = 'c',    /* what it holds, or on what terms, may have changed */
+	CHANGE_KEPT = 'k',       /* what its waiting instances keep of pools has changed */
 	CHANGE_PLACEMENTS = 'n', /* those of the named host have changed, and its totals have not */
 	CHANGE_ALL = 'a',
 	CHANGE_PRUNED = 'p' /* the log has lost the transactions below an xid; see Horizons in log.c */

@@ -12,6 +12,7 @@
 #include "store/copy/changes.h"
 #include "store/config.h"
 #include "store/copy/copy.h"
+#include "store/copy/kept.h"
 #include "store/hosts.h"
 #include "store/reservations.h"
 #include "store/access/statements.h"
@@ -192,7 +193,7 @@ TakeIn(Change *change, void *arg)
 
 	Fleet *fleet = catch_up->copy->fleet;
 
-	if (change->kind == CHANGE_PENDING || change->kind == CHANGE_CHARGED)
+	if (change->kind == CHANGE_PENDING || change->kind == CHANGE_CHARGED || change->kind == CHANGE_KEPT)
 	{
 		NoteInSections(catch_up->copy, change);
 		return;
@@ -334,6 +335,7 @@ AcquireAtActiveSnapshot(bool may_share)
 	FleetRank(copy->fleet);
 	DerivedTrim(copy->fleet);
 	copy->fleet->config = SectionGet(copy->fleet, &config_section);
+	KeptSync(copy->fleet);
 	copy->fleet->now = ClockNow();
 	copy->fleet->shapes = ShapesRead(copy->fleet);
 	copy->fleet->reservations = SectionGet(copy->fleet, &reservation_section);
@@ -361,6 +363,7 @@ CopyNoteSupposedJob(Fleet *fleet, const char *job)
 {
 	NoteInSections(fleet->store, &(Change){CHANGE_PENDING, job});
 	NoteInSections(fleet->store, &(Change){CHANGE_CHARGED, job});
+	NoteInSections(fleet->store, &(Change){CHANGE_KEPT, job});
 }
 
 void

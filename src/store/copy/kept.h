@@ -1,0 +1,13 @@
+/*
+ * kept.h
+ *	  What waiting instances keep of pools, which no host's totals have.
+ */
+#ifndef SCHEDPG_COPY_KEPT_H
+#define SCHEDPG_COPY_KEPT_H
+
+#include "store/copy/copy.h"
+
+/* Brings that part of each pool's use to the fleet's snapshot. */
+extern void KeptSync(Fleet *fleet);
+
+#endif
