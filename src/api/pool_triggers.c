@@ -90,9 +90,9 @@ sched_pools_trigger(PG_FUNCTION_ARGS)
 	List *after = PoolsIn(trigger, trigger->tg_newtable);
 
 	/* Hosts come before pools in the order of locks. */
-	if (is_checked)
-		ReachCheckPools(before, after);
-	PoolAccountsFollowPools(list_concat_copy(before, after), before == NIL);
+	bool may_be_in_use = !is_checked || ReachCheckPools(before, after);
+
+	PoolAccountsFollowPools(list_concat_copy(before, after), before == NIL && !may_be_in_use);
 	return PointerGetDatum(NULL);
 }
 

@@ -218,7 +218,8 @@ CheckKept(const PoolChange *change)
 		}
 }
 
-static void
+/* Returns whether some host has work that draws on a pool that has arrived. */
+static bool
 CheckChange(const PoolChange *change)
 {
 	Fleet *fleet = LatestFleet();
@@ -235,9 +236,13 @@ CheckChange(const PoolChange *change)
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 	CheckKept(change);
+	foreach_ptr (Pool, pool, change->arrived ? change->arrived->all : NIL)
+		if (FleetHolders(fleet, FleetKey(fleet, KEY_POOL, pool->key->name))->total != 0)
+			return true;
+	return false;
 }
 
-void
+bool
 ReachCheckPools(List *before, List *after)
 {
 	/* First, since indexing pools is slow if they have very many topologies. */
@@ -247,11 +252,11 @@ ReachCheckPools(List *before, List *after)
 	PoolChange change = {Difference(before, PoolsCreate(after)), Difference(after, PoolsCreate(before))};
 
 	if (!change.departed && !change.arrived)
-		return;
+		return false;
 	change.latest = PoolsRead(FleetCreate(CurrentMemoryContext), SnapshotSelf);
 	if (change.arrived)
 		PoolsCheckLimits(change.latest);
-	CheckChange(&change);
+	return CheckChange(&change);
 }
 
 void

@@ -9,8 +9,9 @@
 #include "store/findings.h"
 #include "store/pools.h"
 
-/* After a statement has replaced the first list of Pool by the second. */
-extern void ReachCheckPools(List *before, List *after);
+/* After a statement has replaced the first list of Pool by the second. Returns whether work already draws on
+ * one that it has added, as when a lost pool is put back. */
+extern bool ReachCheckPools(List *before, List *after);
 extern void ReachCheckTruncate(void);
 
 /* For an update of a host. Either of its attributes may be NULL. */
