@@ -37,6 +37,9 @@ sched_pool_check_trigger(PG_FUNCTION_ARGS)
 
 	const Pool *pool = PoolFromRow(FleetCreate(CurrentMemoryContext), &row);
 
+	/* A subscriber fires no statement triggers, which would keep the account. */
+	if (SessionIsReplica())
+		PoolAccountForget(pool->key->name);
 	TraitsWarn(&pool->traits, (Subject){"pool", pool->key->name});
 	RowSetText(&row, POOL_RESOURCE, pool->resource->name);
 	return PointerGetDatum(heap_form_tuple(RelationGetDescr(trigger->tg_relation), row.values, row.nulls));

@@ -332,7 +332,7 @@ Gather(const Lessons *lessons)
 	RowsGather(&pool_accounts_table, lessons->stripes, lessons->patience);
 }
 
-/* The pools that the plan's placements have a share of, some of them more than once. */
+/* The pools that the plan's placements and promises have a share of, some of them more than once. */
 static List *
 PoolsOfPlan(const SchedPlan *plan)
 {
@@ -344,6 +344,10 @@ PoolsOfPlan(const SchedPlan *plan)
 				foreach_ptr (Share, share, placement->shares)
 					if (share->pool)
 						pools = lappend(pools, unconstify(char *, share->pool));
+	foreach_ptr (StoredReservation, stored, plan->reservations)
+		foreach_ptr (ReservedRoom, room, stored->reservation.rooms)
+			foreach_ptr (Share, share, room->needed.shares)
+				pools = lappend(pools, unconstify(char *, share->pool));
 	return pools;
 }
 

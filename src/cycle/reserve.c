@@ -18,7 +18,7 @@
 /* An election ends when it has examined so many jobs in vain. */
 #define MOST_CANDIDATES 256
 
-/* After so many have been outvoted, each that is speaks for all its pool. */
+/* After so many have been outvoted, each that is speaks for all its cohort. */
 #define MOST_OUTVOTED 16
 
 int reservation_depth = 1;
@@ -488,7 +488,7 @@ Examine(Election *election, Waiting *candidate)
 			break;
 		case STANDING_OUTVOTED:
 			if (++election->outvoted > MOST_OUTVOTED)
-				SieveOutvote(&election->line->sieve, candidate->entry->pool);
+				SieveOutvote(&election->line->sieve, candidate->entry->cohort);
 			break;
 		case STANDING_OUTVOTED_FOR_QUOTA:
 			LineNoteQuotaReserved(candidate);

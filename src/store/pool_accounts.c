@@ -311,6 +311,16 @@ PoolAccountIsPromisedSince(const PoolAccount *account, Snapshot snapshot)
 	return seen != account->promises;
 }
 
+void
+PoolAccountForget(const char *pool)
+{
+	Row row;
+
+	foreach_ptr (char, key, PoolStripeKeys(pool))
+		if (RowLockByName(&pool_accounts_table, key, true, &row))
+			RowDelete(&pool_accounts_table, &row.tid);
+}
+
 static void
 FollowPool(const char *name, bool is_new)
 {
@@ -341,8 +351,7 @@ FollowPool(const char *name, bool is_new)
 		PoolAccountStore(&account);
 	}
 	else
-		for (int stripe = 0; stripe < POOL_STRIPES; stripe++)
-			RowDelete(&pool_accounts_table, &account.rows[stripe]);
+		PoolAccountForget(name);
 	CommandCounterIncrement();
 }
 

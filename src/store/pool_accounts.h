@@ -73,6 +73,7 @@ extern void PoolAccountsFollowPools(const List *pools, bool are_new);
 extern void PoolAccountsFollowTally(const Tally *change, int sign);
 
 /* The next to need an account adds it up again. */
+extern void PoolAccountForget(const char *pool);
 extern void PoolAccountsForget(void);
 
 extern void PoolAccountsAudit(const Fleet *fleet, Snapshot snapshot, FindingReporter report, void *arg);

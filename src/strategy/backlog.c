@@ -16,9 +16,9 @@
 
 #define CHUNK_JOBS 64
 
-/* In a chunk's mask, the later pools share the last bit. */
-#define MASKED_POOLS 63
-#define PoolBit(pool) BitOf(Min(pool, MASKED_POOLS))
+/* In a chunk's mask, the later cohorts share the last bit. */
+#define MASKED_COHORTS 63
+#define CohortBit(cohort) BitOf(Min(cohort, MASKED_COHORTS))
 
 typedef struct Chunk
 {
@@ -36,7 +36,7 @@ typedef struct Chunk
 	Footprint least_cost;
 	Footprint most_cost;
 	uint64 least_hopeless_in; /* of those that lack their minimum */
-	uint64 pools;             /* of those */
+	uint64 cohorts;           /* of those */
 
 	PendingJob *jobs[CHUNK_JOBS];
 } Chunk;
@@ -89,7 +89,7 @@ BacklogCreate(const Fleet *fleet)
 	backlog->context = CurrentMemoryContext;
 	backlog->by_name = ByteMapCreate(CurrentMemoryContext);
 	backlog->lanes_by_key = ByteMapCreate(CurrentMemoryContext);
-	backlog->pools = ByteMapCreate(CurrentMemoryContext);
+	backlog->cohorts = ByteMapCreate(CurrentMemoryContext);
 	backlog->joiners = ByteMapCreate(CurrentMemoryContext);
 	dlist_init(&backlog->rotation);
 	backlog->offered = palloc0(size);
@@ -272,7 +272,7 @@ Measure(Backlog *backlog, PendingJob *entry, const Job *job)
 }
 
 static int
-PoolOf(Backlog *backlog, const Job *job)
+CohortOf(Backlog *backlog, const Job *job)
 {
 	Request filters = job->request;
 	StringInfoData key;
@@ -287,13 +287,13 @@ PoolOf(Backlog *backlog, const Job *job)
 	KeyAddText(&key, job->gang ? "gang" : NULL);
 
 	uint64 hash = hash_bytes_extended((const unsigned char *) key.data, key.len, 0);
-	ByteMapEntry *entry = ByteMapEnter(backlog->pools, &hash, sizeof(hash));
+	ByteMapEntry *entry = ByteMapEnter(backlog->cohorts, &hash, sizeof(hash));
 
 	pfree(key.data);
 	if (!entry->value)
 	{
 		entry->value = MemoryContextAlloc(backlog->context, sizeof(int));
-		*(int *) entry->value = backlog->pool_count++;
+		*(int *) entry->value = backlog->cohort_count++;
 	}
 	return *(int *) entry->value;
 }
@@ -367,7 +367,7 @@ BacklogPut(Backlog *backlog, const Job *job, bool parks)
 	                      .duration = IntervalSeconds(JobDuration(job)),
 	                      .arrival = job->arrival,
 	                      .kind = job->kind,
-	                      .pool = PoolOf(backlog, job),
+	                      .cohort = CohortOf(backlog, job),
 	                      .instances = JobPending(job),
 	                      .is_held_back = JobIsHeldBack(job),
 	                      .has_started = job->placed > 0,
@@ -451,7 +451,7 @@ SumUp(Chunk *chunk)
 	chunk->least_need = chunk->least_cost = FootprintUnbounded();
 	chunk->most_cost = (Footprint){0};
 	chunk->least_hopeless_in = PG_UINT64_MAX;
-	chunk->pools = 0;
+	chunk->cohorts = 0;
 	for (int i = 0; i < chunk->count; i++)
 	{
 		const PendingJob *job = chunk->jobs[i];
@@ -465,7 +465,7 @@ SumUp(Chunk *chunk)
 		chunk->has_unparked |= !job->is_parked;
 		if (job->lacks_minimum)
 		{
-			chunk->pools |= PoolBit(job->pool);
+			chunk->cohorts |= CohortBit(job->cohort);
 			chunk->least_hopeless_in = Min(chunk->least_hopeless_in, job->hopeless_in);
 		}
 		for (int j = 0; j < (int) lengthof(job->need.amounts); j++)
@@ -486,10 +486,10 @@ Affords(const LaneCursor *cursor, const Footprint *cost, double seconds)
 }
 
 void
-SieveOutvote(Sieve *sieve, int pool)
+SieveOutvote(Sieve *sieve, int cohort)
 {
-	sieve->outvoted_pools = bms_add_member(sieve->outvoted_pools, pool);
-	sieve->outvoted_mask |= pool < MASKED_POOLS ? PoolBit(pool) : 0;
+	sieve->outvoted_cohorts = bms_add_member(sieve->outvoted_cohorts, cohort);
+	sieve->outvoted_mask |= cohort < MASKED_COHORTS ? CohortBit(cohort) : 0;
 }
 
 /* As a line goes on this takes ever fewer jobs, so that it does not matter how far ahead the line looks. */
@@ -502,7 +502,7 @@ IsElectable(const Sieve *sieve, const LaneCursor *cursor, const PendingJob *job)
 	if (cursor->is_outvoted && !Affords(cursor, &job->cost, job->need.amounts[FOOTPRINT_EXTRA]))
 		return false;
 	return !Fits(&job->cost, &cursor->headroom) ||
-	       (!sieve->all_are_outvoted && !bms_is_member(job->pool, sieve->outvoted_pools));
+	       (!sieve->all_are_outvoted && !bms_is_member(job->cohort, sieve->outvoted_cohorts));
 }
 
 static bool
@@ -514,7 +514,7 @@ MayHaveElectable(const Sieve *sieve, const LaneCursor *cursor, const Chunk *chun
 	    !Affords(cursor, &chunk->least_cost, chunk->least_need.amounts[FOOTPRINT_EXTRA]))
 		return false;
 	return (!cursor->is_outvoted && !Fits(&chunk->most_cost, &cursor->headroom)) ||
-	       (!sieve->all_are_outvoted && (chunk->pools & ~sieve->outvoted_mask) != 0);
+	       (!sieve->all_are_outvoted && (chunk->cohorts & ~sieve->outvoted_mask) != 0);
 }
 
 /* The one test of a job, or of the least that a chunk's jobs need. */

@@ -36,7 +36,7 @@ typedef struct PendingJob
 	double duration; /* in seconds; infinity for none */
 	int64 arrival;
 	uint64 kind;
-	int pool;          /* the same for jobs that have the same filters, and name the same resources */
+	int cohort;        /* the same for jobs that have the same filters, and name the same resources */
 	int32 instances;   /* that are pending */
 	Resources *each;   /* what each of those asks for; NULL if it is gated */
 	Footprint need;    /* of one instance on a host, with its duration */
@@ -78,8 +78,8 @@ typedef struct Backlog
 	MemoryContext context;
 	ByteMap *by_name;
 	ByteMap *lanes_by_key;
-	ByteMap *pools; /* the number of each, by a hash */
-	int pool_count;
+	ByteMap *cohorts; /* the number of each, by a hash */
+	int cohort_count;
 	ByteMap *joiners; /* by placement group: the jobs that name it */
 	List *lanes;
 	dlist_head rotation; /* in the order in which they are due for review */
@@ -114,7 +114,7 @@ typedef struct Sieve
 	bool takes_electable;     /* as well as those that the rest of the sieve takes */
 	TimestampTz submitted_by; /* no later job is */
 	uint64 least_epoch;       /* in which it was found hopeless, for that to count */
-	Bitmapset *outvoted_pools;
+	Bitmapset *outvoted_cohorts;
 	uint64 outvoted_mask; /* those of them that a chunk has bits of their own for */
 	bool all_are_outvoted;
 
@@ -161,7 +161,7 @@ extern void LaneSetOrder(Backlog *backlog, Lane *lane, bool by_age);
  */
 extern void LaneRank(LaneCursor *cursor, const Queue *queue, TimestampTz now);
 extern PendingJob *LaneNext(LaneCursor *cursor, const Sieve *sieve); /* NULL at its end */
-extern void SieveOutvote(Sieve *sieve, int pool);
+extern void SieveOutvote(Sieve *sieve, int cohort);
 extern bool SieveTakes(const Sieve *sieve, LaneCursor *cursor, const PendingJob *job);
 
 extern Footprint FootprintUnbounded(void);

@@ -54,6 +54,21 @@ SELECT is((SELECT problem || ' ' || object FROM sched_check()), 'total net', 'an
 SELECT sched_rebuild(), sched_release('c');
 SELECT pg_temp.clear();
 
+SELECT pg_temp.try('a', 'ipv4=9', 'h1');
+SELECT count(*) FROM sched_submit('forced', 'ipv4=5', hosts => '{h2}', force => true);
+SELECT is((SELECT string_agg(problem || ' ' || object, ', ') FROM sched_check()), 'overbooked net', 'force overdraws a pool');
+SELECT sched_release('a');
+SELECT is(pg_temp.try('c', 'ipv4=5', 'h3'), 'h3', 'which has all its room again after a release');
+SELECT pg_temp.clear();
+
+-- Lapsed holds
+
+SELECT count(*) FROM sched_submit('held', 'ipv4=9', hosts => '{h1}', hold => '1 minute');
+SET LOCAL schedpg.clock = '2030-01-01 00:02+00';
+SELECT is(pg_temp.try('a', 'ipv4=9', 'h2'), 'h2', 'a claim ends a lapsed hold on another host for its pool');
+SELECT pg_temp.clear();
+SET LOCAL schedpg.clock = '2030-01-01 00:00+00';
+
 -- Reservations
 
 SELECT pg_temp.try('a', 'ipv4=6', 'h1', '1 hour'), pg_temp.wait('big', 'ipv4=8', 'h2');

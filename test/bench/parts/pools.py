@@ -45,7 +45,8 @@ def claims_a_second(database: Database, kind: str) -> float:
     logs = database.transactions("pools/claim", f"--client={CLIENTS}",
                                  f"--transactions={fleet.scaled(CLAIMS_OF_A_CLIENT) + 1}", kind=kind)
     database.query("SELECT count(sched_release(name)) FROM sched_jobs", "VACUUM")
-    return sum(len(log) - 1 for log in logs) / (max(log[-1].ended for log in logs) - min(log[0].ended for log in logs))
+    seconds = max(log[-1].ended for log in logs) - min(log[0].ended for log in logs)
+    return sum(len(log) - 1 for log in logs) / seconds
 
 
 def contend(hosts: int) -> Result:
@@ -55,8 +56,8 @@ def contend(hosts: int) -> Result:
         database.run_script("pools/one-pool", hosts=hosts)
         rate = interleaved({kind: partial(claims_a_second, database, kind) for kind in KINDS})
         fleet.audit(database)
-    return Rate(f"{hosts:,} hosts, {CLIENTS} clients that draw on one pool, against plain claims", rate["pools"],
-                rate["plain"], LEAST_OF_PLAIN_RATE, "a second")
+    return Rate(f"{hosts:,} hosts, {CLIENTS} clients that draw on one pool, against plain claims",
+                rate["pools"], rate["plain"], LEAST_OF_PLAIN_RATE, "a second")
 
 
 def run() -> Iterator[Result]:

@@ -28,6 +28,9 @@ step a_shrink   { UPDATE sched_pools SET capacity = 40; }
 step a_disable  { UPDATE sched_pools SET enabled = false; }
 step a_retarget { UPDATE sched_pools SET domain = 'r2'; }
 step a_first    { INSERT INTO sched_pools (name, resource, capacity) VALUES ('feed', 'power', 500); }
+step a_promise  { SET schedpg.preemption = on; SET schedpg.preemption_delay = 0;
+                  SELECT count(*) FROM sched_submit('high', 'ipv4=70', hosts => ARRAY['h1'], priority => 1, mode => 'batch');
+                  SELECT action, job FROM sched_run() WHERE action = 'preempted'; }
 step a_commit   { COMMIT; }
 step a_rollback { ROLLBACK; }
 
@@ -82,3 +85,7 @@ permutation a_begin a_power b_first a_commit
 
 # A cycle passes over a busy pool, and comes back to it.
 permutation b_queue a_begin a_disable b_run a_rollback b_run
+
+# A claim that was planned before a promise does not take the promised room from another host.
+permutation a_most a_begin a_promise b_rest a_commit
+permutation a_most b_repeatable a_promise b_rest b_commit
