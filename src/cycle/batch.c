@@ -82,10 +82,7 @@ ReliesOnPromisedQuota(const Fleet *fleet, const SchedPlan *step)
 			return true;
 		places |= edit->job.queue && edit->job.placed > edit->placed_before;
 	}
-	foreach_ptr (Reservation, reservation, places ? fleet->reservations : NIL)
-		if (reservation->is_promise)
-			return true;
-	return false;
+	return places && FleetHasPromises(fleet);
 }
 
 static bool

@@ -29,7 +29,8 @@ typedef struct LaneState
 	LaneCursor cursor;
 	const Queue *queue;
 	List *budgets;
-	List *with_reserved; /* those, with what the reservations that have been passed will take */
+	List *with_reserved;       /* those, with what the reservations that have been passed will take */
+	const Bitmapset *precedes; /* as Line.precedes was when that was found */
 	int in_order;
 } LaneState;
 
@@ -52,6 +53,7 @@ LineCreate(View *view)
 	           .context = CurrentMemoryContext,
 	           .scratch = AllocSetContextCreate(CurrentMemoryContext, "schedpg step", ALLOCSET_DEFAULT_SIZES),
 	           .number = ++lines,
+	           .last_start = -get_float8_infinity(),
 	           .order = QueueOrderCreate(view->fleet),
 	           .classes = ByteMapCreate(CurrentMemoryContext),
 	           .gangs = ByteMapCreate(CurrentMemoryContext),
@@ -92,6 +94,13 @@ AddToOrder(Line *line, Waiting *waiting, const Queue *queue, const char *owner)
 	waiting->ordered = QueueOrderAdd(line->order, ordered, owner);
 }
 
+/* Rounded up, since the sieve must not pass over work that would end in time. */
+static double
+SecondsToStart(const Fleet *fleet, const Reservation *reservation)
+{
+	return ((double) reservation->starts_at - (double) fleet->now) / USECS_PER_SEC + 1;
+}
+
 List *
 LineHeldBy(const Line *line, double *seconds)
 {
@@ -99,13 +108,12 @@ LineHeldBy(const Line *line, double *seconds)
 	List *held_by = NIL;
 
 	*seconds = -get_float8_infinity();
-	foreach_ptr (Reservation, reservation, fleet->reservations)
+	foreach_ptr (Reservation, reservation, ReservationsOfHosts(fleet))
 		if (!bms_is_member(reservation->number, line->precedes))
 		{
 			held_by = lappend(held_by, reservation);
 			if (!reservation->is_promise)
-				*seconds = Max(*seconds,
-				               ((double) reservation->starts_at - (double) fleet->now) / USECS_PER_SEC + 1);
+				*seconds = Max(*seconds, SecondsToStart(fleet, reservation));
 		}
 	return held_by;
 }
@@ -133,10 +141,22 @@ MeasureHeadroom(const Line *line, LaneState *lane)
 static void
 NoteReservedQuota(const Line *line, LaneState *lane)
 {
-	if (lane->budgets)
-		lane->with_reserved =
-		    BudgetsWithReserved(line->view, lane->budgets, LineHeldBy(line, &lane->cursor.reserved_after));
+	lane->precedes = line->precedes;
+	if (lane->budgets == NIL)
+		return;
+	lane->with_reserved =
+	    BudgetsWithReserved(line->view, lane->budgets, &(Request){.precedes = line->precedes});
+	lane->cursor.reserved_after = line->last_start;
 	MeasureHeadroom(line, lane);
+}
+
+/* A lane learns of the reservations that the line has got past only when it is next looked at. */
+static LaneCursor *
+CursorOf(const Line *line, LaneState *lane)
+{
+	if (lane->precedes != line->precedes)
+		NoteReservedQuota(line, lane);
+	return &lane->cursor;
 }
 
 void
@@ -151,7 +171,7 @@ Refill(Line *line, LaneState *lane)
 {
 	PendingJob *entry;
 
-	while (lane->in_order < LOOKAHEAD && (entry = LaneNext(&lane->cursor, &line->sieve)))
+	while (lane->in_order < LOOKAHEAD && (entry = LaneNext(CursorOf(line, lane), &line->sieve)))
 	{
 		if (entry->visit == line->number)
 			continue;
@@ -240,6 +260,8 @@ LineStart(Line *line, const Job *newcomer)
 	{
 		const Queue *queue = AddReserved(line, reservation);
 
+		if (!reservation->is_promise && !bms_is_member(reservation->number, line->precedes))
+			line->last_start = Max(line->last_start, SecondsToStart(line->view->fleet, reservation));
 		first = first ? first : queue;
 		spans_queues |= queue && strcmp(queue->path, first->path) != 0;
 	}
@@ -342,7 +364,8 @@ IsStillWorthTrying(Line *line, Waiting *waiting)
 
 		return SieveTakes(&line->sieve, &cursor, waiting->entry);
 	}
-	return waiting->job || !waiting->lane || SieveTakes(&line->sieve, &waiting->lane->cursor, waiting->entry);
+	return waiting->job || !waiting->lane ||
+	       SieveTakes(&line->sieve, CursorOf(line, waiting->lane), waiting->entry);
 }
 
 Waiting *
@@ -372,10 +395,9 @@ GetPast(Line *line, const Reservation *reservation)
 	if (reservation->is_promise)
 		return;
 	line->precedes = bms_del_member(bms_copy(line->precedes), reservation->number);
-	if (line->sieve.offers)
+	line->last_start = Max(line->last_start, SecondsToStart(line->view->fleet, reservation));
+	if (reservation->rooms && line->sieve.offers)
 		LineMeasureOffers(line);
-	foreach_ptr (LaneState, lane, line->lanes)
-		NoteReservedQuota(line, lane);
 }
 
 void

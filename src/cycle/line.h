@@ -71,6 +71,7 @@ typedef struct Line
 	MemoryContext scratch; /* for one step */
 	uint64 number;
 	QueueOrder *order;
+	double last_start;         /* of the reservations that it has got past, in seconds from now */
 	const Bitmapset *precedes; /* the reservations that it has yet to get past; replaced, and never changed */
 	List *lanes;               /* LaneState */
 	List *read;                /* the Waiting whose rows have been read */

@@ -106,8 +106,8 @@ LineMeasureOffers(Line *line)
 		                 : ResourceColumnGet(fleet, line->backlog->resources[i]);
 
 	/* A job that a reservation held off may have come before it since. */
-	foreach_ptr (Reservation, reservation, fleet->reservations)
-		if (reservation->rooms && bms_is_member(reservation->number, line->precedes))
+	foreach_ptr (Reservation, reservation, ReservationsOfHosts(fleet))
+		if (bms_is_member(reservation->number, line->precedes))
 			AddOffer(sieve, LineRoomOn(line, HostsHeldBy(fleet, reservation)));
 	for (int block = 0; block < FleetBlocks(fleet) && !sieve->takes_parked; block++)
 		foreach_bit (bit, (line->backlog->offered[block] | fleet->freed[block]) & fleet->enabled[block])

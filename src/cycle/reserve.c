@@ -36,20 +36,27 @@ typedef enum Standing
 	STANDING_ELECTED
 } Standing;
 
+/* Stored reservations, by what they are for. Each value is a List. */
+typedef struct Roll
+{
+	ByteMap *by_arrival;
+	ByteMap *by_gang;
+} Roll;
+
 typedef struct Election
 {
 	Batch *batch;
 	Line *line;
-	List *stored;    /* StoredReservation: all of them */
-	List *confirmed; /* those of them that go on */
+	Roll stored;
+	Roll confirmed; /* those of them that go on, and the new ones */
 
 	/* Of the jobs that have been elected so far. */
-	int32 *rivals;    /* by slot: how many could use the host */
-	uint64 *covered;  /* the hosts that have all the rivals that they may */
-	List *allowances; /* the key of each quota, once for each of those jobs */
-	List *taken;      /* their rooms and the promised ones, for TargetPlanStart */
-	uint64 *reserved; /* their hosts */
-	int hosts_left;   /* that may still be reserved */
+	int32 *rivals;        /* by slot: how many could use the host */
+	uint64 *covered;      /* the hosts that have all the rivals that they may */
+	ByteMap *under_quota; /* by the key of a quota: a List with an item for each that is under it */
+	List *taken;          /* their rooms and the promised ones, for TargetPlanStart */
+	uint64 *reserved;     /* their hosts */
+	int hosts_left;       /* that may still be reserved */
 
 	int outvoted;
 
@@ -102,11 +109,36 @@ End(Batch *batch, StoredReservation *stored)
 	Remove(batch, stored);
 }
 
-static bool
-IsFor(const StoredReservation *stored, const Job *job)
+static void
+AppendTo(ByteMapEntry *entry, void *item)
 {
-	return stored->reservation.arrival == job->arrival ||
-	       (job->gang && NameEquals(stored->reservation.gang, job->gang));
+	entry->value = lappend(entry->value, item);
+}
+
+static void
+RollAdd(Roll *roll, StoredReservation *stored)
+{
+	AppendTo(ByteMapEnter(roll->by_arrival, &stored->reservation.arrival, sizeof(int64)), stored);
+	if (stored->reservation.gang)
+		AppendTo(NameMapEnter(roll->by_gang, stored->reservation.gang), stored);
+}
+
+static Roll
+RollOf(const List *reservations)
+{
+	Roll roll = {ByteMapCreate(CurrentMemoryContext), ByteMapCreate(CurrentMemoryContext)};
+
+	foreach_ptr (StoredReservation, stored, reservations)
+		RollAdd(&roll, stored);
+	return roll;
+}
+
+/* Those for the job, and then those for its gang. */
+static List *
+RollFind(const Roll *roll, const Job *job)
+{
+	return list_concat_copy(ByteMapGet(roll->by_arrival, &job->arrival, sizeof(int64)),
+	                        job->gang ? NameMapGet(roll->by_gang, job->gang) : NIL);
 }
 
 bool
@@ -229,14 +261,8 @@ static bool
 IsOutvotedForQuota(const Election *election, const List *short_ones)
 {
 	foreach_ptr (Budget, budget, short_ones)
-	{
-		int rivals = 0;
-
-		foreach_ptr (char, key, election->allowances)
-			rivals += strcmp(key, budget->allowance->key) == 0;
-		if (rivals >= reservation_depth)
+		if (list_length(NameMapGet(election->under_quota, budget->allowance->key)) >= reservation_depth)
 			return true;
-	}
 	return false;
 }
 
@@ -265,7 +291,8 @@ CountUnderQuotas(Election *election, const Problem *step)
 	for (const Ask *ask = step->asks; ask < step->asks + step->count; ask++)
 		foreach_ptr (Budget, budget, ask->budgets)
 			keys = lappend(keys, unconstify(char *, budget->allowance->key));
-	election->allowances = list_concat(election->allowances, NamesSort(keys));
+	foreach_ptr (char, key, NamesSort(keys))
+		AppendTo(NameMapEnter(election->under_quota, key), election);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -449,7 +476,7 @@ Grant(Election *election, const Job *job)
 		RecordChanges(batch, reservation, held);
 	else
 		Record(batch, ACTION_RESERVED, reservation);
-	election->confirmed = lappend(election->confirmed, stored);
+	RollAdd(&election->confirmed, stored);
 	NoteTaken(election, rooms,
 	          election->start.at == NEVER ? NEVER
 	                                      : TimeAfter(Max(election->start.at, now), JobDuration(job)));
@@ -461,16 +488,14 @@ static bool
 MayStand(Election *election, const Waiting *candidate)
 {
 	election->own = NULL;
-	foreach_ptr (StoredReservation, stored, election->confirmed)
-		if (IsFor(stored, candidate->job))
+	if (RollFind(&election->confirmed, candidate->job))
+		return false;
+	foreach_ptr (StoredReservation, stored, RollFind(&election->stored, candidate->job))
+	{
+		if (stored->timed_out_at != NEVER || stored->reservation.is_promise)
 			return false;
-	foreach_ptr (StoredReservation, stored, election->stored)
-		if (IsFor(stored, candidate->job))
-		{
-			if (stored->timed_out_at != NEVER || stored->reservation.is_promise)
-				return false;
-			election->own = stored;
-		}
+		election->own = stored;
+	}
 	return WaitingIsOpen(candidate) && WaitingShortfall(candidate) > 0 &&
 	       (election->own || !CycleSetsAside(election->batch->cycle, candidate->job->name));
 }
@@ -543,9 +568,12 @@ static void
 MakeReserveBatch(Batch *batch, void *only_revises)
 {
 	const Fleet *fleet = batch->view->fleet;
+	const List *all = ReadAll(batch);
 	Election election = {.batch = batch,
 	                     .line = LineCreate(batch->view),
-	                     .stored = ReadAll(batch),
+	                     .stored = RollOf(all),
+	                     .confirmed = RollOf(NIL),
+	                     .under_quota = ByteMapCreate(CurrentMemoryContext),
 	                     .rivals = palloc0(sizeof(int32) * fleet->capacity),
 	                     .covered = palloc0(sizeof(uint64) * FleetBlocks(fleet)),
 	                     .reserved = palloc0(sizeof(uint64) * FleetBlocks(fleet)),
@@ -565,9 +593,9 @@ MakeReserveBatch(Batch *batch, void *only_revises)
 	List *granted = batch->plan->events;
 
 	batch->plan->events = NIL;
-	foreach_ptr (StoredReservation, stored, election.stored)
+	foreach_ptr (StoredReservation, stored, all)
 		if (stored->timed_out_at == NEVER && !stored->reservation.is_promise &&
-		    !list_member_ptr(election.confirmed, stored))
+		    !ByteMapGet(election.confirmed.by_arrival, &stored->reservation.arrival, sizeof(int64)))
 		{
 			End(batch, stored);
 			batch->cycle->has_revised = true;

@@ -33,6 +33,13 @@ typedef struct Ending
 	int32 left;
 } Ending;
 
+/* What one job of a reservation will take of each quota that it is under. */
+typedef struct Lien
+{
+	const Reservation *reservation;
+	Charge charge;
+} Lien;
+
 static int
 CompareEnds(const ListCell *a, const ListCell *b)
 {
@@ -104,39 +111,60 @@ IsUnder(const List *allowances, const Budget *budget)
 	return false;
 }
 
-/* Charges the budget for the reservation's jobs that are under it, and returns whether any are. */
-static bool
-ChargeReservation(View *view, Budget *budget, const Reservation *reservation)
+/* The liens on a budget, in the order of their reservations. All are listed once for a view. */
+static const List *
+LiensOn(View *view, const Budget *budget)
 {
-	bool any = false;
+	if (view->liens)
+		return NameMapGet(view->liens, budget->allowance->key);
 
-	foreach_ptr (Job, job, reservation->jobs)
-		if (IsUnder(ViewAllowances(view, job->queue, job->owner, job->owner_groups), budget))
+	MemoryContext caller = MemoryContextSwitchTo(view->context);
+	ByteMap *liens = ByteMapCreate(view->context);
+
+	foreach_ptr (Reservation, reservation, view->fleet->reservations)
+		foreach_ptr (Job, job, reservation->jobs)
 		{
-			BudgetsCharge(
-			    list_make1(budget),
-			    (Charge){JobTotal(job), NULL, ReservedInstances(reservation, job), job->placed == 0});
-			any = true;
+			Lien *lien = palloc(sizeof(Lien));
+
+			*lien = (Lien){reservation,
+			               {JobTotal(job), NULL, ReservedInstances(reservation, job), job->placed == 0}};
+			foreach_ptr (Allowance, allowance,
+			             ViewAllowances(view, job->queue, job->owner, job->owner_groups))
+			{
+				ByteMapEntry *entry = NameMapEnter(liens, allowance->key);
+
+				entry->value = lappend(entry->value, lien);
+			}
 		}
-	return any;
+	view->liens = liens;
+	MemoryContextSwitchTo(caller);
+	return NameMapGet(liens, budget->allowance->key);
 }
 
-/* NULL if none of the reservations needs any of the budget. */
+/* NULL if none of the reservations that hold the request off needs any of the budget. */
 static Budget *
-BudgetAtStart(View *view, const Budget *budget, const List *reservations)
+BudgetAtStart(View *view, const Budget *budget, const Request *request)
 {
-	Budget *change = BudgetCreate(budget->allowance, QuotaUseNone());
+	Budget *change = NULL;
+	List *charged = NIL;
 	TimestampTz starts_at = NEVER;
 	bool is_promised = false;
 
-	foreach_ptr (Reservation, reservation, reservations)
-		if (ChargeReservation(view, change, reservation))
+	foreach_ptr (Lien, lien, LiensOn(view, budget))
+	{
+		if (!ReservationHoldsOff(view->fleet, lien->reservation, request))
+			continue;
+		if (!change)
 		{
-			change->reserved_for = change->reserved_for ? change->reserved_for : reservation->job;
-			starts_at = Min(starts_at, reservation->starts_at);
-			is_promised |= reservation->is_promise;
+			change = BudgetCreate(budget->allowance, QuotaUseNone());
+			change->reserved_for = lien->reservation->job;
+			charged = list_make1(change);
 		}
-	if (!change->reserved_for)
+		BudgetsCharge(charged, lien->charge);
+		starts_at = Min(starts_at, lien->reservation->starts_at);
+		is_promised |= lien->reservation->is_promise;
+	}
+	if (!change)
 		return NULL;
 	foreach_ptr (Refund, refund, Refunds(view))
 	{
@@ -147,20 +175,23 @@ BudgetAtStart(View *view, const Budget *budget, const List *reservations)
 			charge.jobs = 0;
 		if (refund->at <= starts_at && (refund->is_stopping || !is_promised) &&
 		    IsUnder(refund->allowances, budget))
-			BudgetsCharge(list_make1(change), charge);
+			BudgetsCharge(charged, charge);
 	}
 	change->present = budget;
 	return change;
 }
 
 List *
-BudgetsWithReserved(View *view, const List *budgets, const List *reservations)
+BudgetsWithReserved(View *view, List *budgets, const Request *request)
 {
+	if (view->fleet->reservations == NIL)
+		return budgets;
+
 	List *all = list_copy(budgets);
 
-	foreach_ptr (Budget, budget, reservations ? budgets : NIL)
+	foreach_ptr (Budget, budget, budgets)
 	{
-		Budget *at_start = BudgetAtStart(view, budget, reservations);
+		Budget *at_start = BudgetAtStart(view, budget, request);
 
 		if (at_start)
 			all = lappend(all, at_start);

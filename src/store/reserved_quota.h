@@ -7,8 +7,8 @@
 
 #include "store/view.h"
 
-/* Adds to some budgets what each will be like when the jobs of those reservations start. */
-extern List *BudgetsWithReserved(View *view, const List *budgets, const List *reservations);
+/* Adds to some budgets what each will be like when the reserved jobs that hold the request off start. */
+extern List *BudgetsWithReserved(View *view, List *budgets, const Request *request);
 
 /* The budgets that cannot pay for the least of every ask. With "when_idle", not even if nothing ran. */
 extern List *BudgetsShortOf(const Problem *step, bool when_idle);

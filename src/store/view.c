@@ -146,11 +146,7 @@ ViewBudgetsOfJob(View *view, Job *job)
 List *
 ViewBudgetsOfRequest(View *view, Job *job, const Request *request)
 {
-	List *budgets = ViewBudgetsOfJob(view, job);
-
-	if (budgets == NIL || view->fleet->reservations == NIL)
-		return budgets;
-	return BudgetsWithReserved(view, budgets, ReservationsAgainst(view->fleet, request));
+	return BudgetsWithReserved(view, ViewBudgetsOfJob(view, job), request);
 }
 
 Ask

@@ -30,6 +30,7 @@ typedef struct View
 	ByteMap *budgets; /* by key, with what is on trial */
 	bool knows_refunds;
 	List *refunds;    /* see reserved_quota.c */
+	ByteMap *liens;   /* likewise */
 	List *recomputed; /* the accounts, if they have had to be added up from the jobs */
 } View;
 

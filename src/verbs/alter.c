@@ -115,9 +115,7 @@ MakeTransferPlan(Claim *claim, View *view)
 
 	PlacementsAddUp(held, altering->before);
 	if (view->fleet->reservations)
-		budgets = BudgetsWithReserved(
-		    view, budgets,
-		    ReservationsAgainst(view->fleet, ViewResolve(view, JobRequest(altering->altered))));
+		budgets = BudgetsWithReserved(view, budgets, ViewResolve(view, JobRequest(altering->altered)));
 
 	Refusal refusal =
 	    QuotaRefusal(altering->altered->name, budgets,

@@ -35,6 +35,17 @@ typedef struct HeldOff
 	const Reservation *pool_taker;
 } HeldOff;
 
+typedef struct ReservationIndex
+{
+	ByteMap *rooms_by_host; /* a List of ReservedRoom */
+	ByteMap *by_job;
+	ByteMap *by_gang; /* the one that Prevailing picks */
+	List *of_hosts;
+	bool has_promises;
+} ReservationIndex;
+
+#define IndexOf(reservations) (((const Reservation *) linitial(reservations))->index)
+
 static List *
 AddDeviceShare(List *shares, const DeviceShare *added)
 {
@@ -104,19 +115,48 @@ ReservedRoomsOf(const List *placements)
 	return rooms;
 }
 
+/* Of two for one job or gang, either of which may be NULL: the first promise, or else the last reservation.
+ */
+static Reservation *
+Prevailing(Reservation *a, Reservation *b)
+{
+	if (!a || !b)
+		return a ? a : b;
+
+	Reservation *first = a->number < b->number ? a : b;
+
+	return first->is_promise ? first : first == a ? b : a;
+}
+
 void
 ReservationsIndex(const List *reservations)
 {
-	ByteMap *by_host = reservations ? ByteMapCreate(CurrentMemoryContext) : NULL;
+	if (reservations == NIL)
+		return;
+
+	ReservationIndex *index = palloc(sizeof(ReservationIndex));
 	int number = 0;
 
+	*index = (ReservationIndex){.rooms_by_host = ByteMapCreate(CurrentMemoryContext),
+	                            .by_job = ByteMapCreate(CurrentMemoryContext),
+	                            .by_gang = ByteMapCreate(CurrentMemoryContext)};
 	foreach_ptr (Reservation, reservation, reservations)
 	{
 		reservation->number = number++;
-		reservation->rooms_by_host = by_host;
+		reservation->index = index;
+		index->has_promises |= reservation->is_promise;
+		NameMapEnter(index->by_job, reservation->job)->value = reservation;
+		if (reservation->gang)
+		{
+			ByteMapEntry *entry = NameMapEnter(index->by_gang, reservation->gang);
+
+			entry->value = Prevailing(entry->value, reservation);
+		}
+		if (reservation->rooms)
+			index->of_hosts = lappend(index->of_hosts, reservation);
 		foreach_ptr (ReservedRoom, room, reservation->rooms)
 		{
-			ByteMapEntry *entry = NameMapEnter(by_host, room->needed.host);
+			ByteMapEntry *entry = NameMapEnter(index->rooms_by_host, room->needed.host);
 
 			room->reservation = reservation;
 			entry->value = lappend(entry->value, room);
@@ -133,40 +173,58 @@ IsFor(const Reservation *reservation, const char *job, const char *gang)
 Reservation *
 ReservationFind(const Fleet *fleet, const char *job, const char *gang)
 {
-	Reservation *found = NULL;
+	if (fleet->reservations == NIL)
+		return NULL;
 
-	foreach_ptr (Reservation, reservation, fleet->reservations)
-		if (IsFor(reservation, job, gang) && !(found && found->is_promise))
-			found = reservation;
-	return found;
+	const ReservationIndex *index = IndexOf(fleet->reservations);
+
+	return Prevailing(job ? NameMapGet(index->by_job, job) : NULL,
+	                  gang ? NameMapGet(index->by_gang, gang) : NULL);
+}
+
+bool
+FleetHasPromises(const Fleet *fleet)
+{
+	return fleet->reservations && IndexOf(fleet->reservations)->has_promises;
 }
 
 Reservation *
 PromiseFind(const Fleet *fleet, const char *job, const char *gang)
 {
-	Reservation *found = ReservationFind(fleet, job, gang);
+	Reservation *found = FleetHasPromises(fleet) ? ReservationFind(fleet, job, gang) : NULL;
 
 	return found && found->is_promise ? found : NULL;
+}
+
+const List *
+ReservationsOfHosts(const Fleet *fleet)
+{
+	return fleet->reservations ? IndexOf(fleet->reservations)->of_hosts : NIL;
+}
+
+bool
+ReservationHoldsOff(const Fleet *fleet, const Reservation *reservation, const Request *request)
+{
+	if (reservation->is_promise)
+		return !IsFor(reservation, request->job, request->gang);
+	if (bms_is_member(reservation->number, request->precedes) ||
+	    IsFor(reservation, request->job, request->gang))
+		return false;
+
+	TimestampTz ends_at = RequestEnd(request, fleet->now);
+
+	return (ends_at == NEVER || ends_at > reservation->starts_at) &&
+	       !PromiseFind(fleet, request->job, request->gang);
 }
 
 List *
 ReservationsAgainst(const Fleet *fleet, const Request *request)
 {
-	if (fleet->reservations == NIL)
-		return NIL;
-
-	const Reservation *own = ReservationFind(fleet, request->job, request->gang);
-	TimestampTz ends_at = RequestEnd(request, fleet->now);
 	List *against = NIL;
 
-	foreach_ptr (Reservation, reservation, fleet->reservations)
-	{
-		bool lets_in = (own && own->is_promise) || bms_is_member(reservation->number, request->precedes) ||
-		               (ends_at != NEVER && ends_at <= reservation->starts_at);
-
-		if (!IsFor(reservation, request->job, request->gang) && (reservation->is_promise || !lets_in))
+	foreach_ptr (Reservation, reservation, ReservationsOfHosts(fleet))
+		if (ReservationHoldsOff(fleet, reservation, request))
 			against = lappend(against, reservation);
-	}
 	return against;
 }
 
@@ -236,8 +294,7 @@ RoomsOn(const Fleet *fleet, const List *reservations, int slot)
 	if (reservations == NIL)
 		return NIL;
 
-	const List *all =
-	    NameMapGet(((Reservation *) linitial(reservations))->rooms_by_host, fleet->hosts[slot].name);
+	const List *all = NameMapGet(IndexOf(reservations)->rooms_by_host, fleet->hosts[slot].name);
 
 	foreach_ptr (ReservedRoom, room, all)
 		if (bsearch(room->reservation, reservations->elements, list_length(reservations), sizeof(ListCell),

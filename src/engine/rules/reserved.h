@@ -40,10 +40,9 @@ typedef struct Reservation
 	List *groups;        /* the names of their placement groups */
 	TimestampTz ends_at; /* when they will have ended, or NEVER */
 	List *(*placements_on)(const Fleet *fleet, const char *host); /* at least those that may leave in time */
-	ByteMap
-	    *rooms_by_host; /* the List of each host's ReservedRooms, shared by all the fleet's reservations */
 	List *(*ending_first)(const Fleet *fleet, int count);
-	ByteMap *of_pools; /* the int64 that it needs of each, or NULL for none */
+	ByteMap *of_pools;              /* the int64 that it needs of each, or NULL for none */
+	struct ReservationIndex *index; /* shared by all the fleet's reservations */
 
 	/* Looked up on demand, in the reservation's own memory context. */
 	uint64 *hosts;
@@ -60,21 +59,27 @@ extern void ReservedRoomAddPool(ReservedRoom *room, const Share *added);
 /* Whether the job of the first will be there when that of the second starts. */
 extern bool ReservationOverlaps(const Reservation *earlier, const Reservation *later);
 
-/* Numbers a fleet's reservations, and lists their rooms by host. Any list of some of them keeps this order.
- */
+/* Numbers a fleet's reservations, and indexes them. Any list of some of them keeps this order. */
 extern void ReservationsIndex(const List *reservations);
 
 /* The fleet's reservation or promise for the job or, if "gang" is not NULL, for that gang. NULL if none. */
 extern Reservation *ReservationFind(const Fleet *fleet, const char *job, const char *gang);
 #define ReservationOf(fleet, job) ReservationFind(fleet, (job)->name, (job)->gang)
 extern Reservation *PromiseFind(const Fleet *fleet, const char *job, const char *gang); /* only a promise */
+extern bool FleetHasPromises(const Fleet *fleet);
 
 /* Changes when what the reservation holds off does. */
 extern uint64 ReservationHash(const Reservation *reservation);
 
 extern const uint64 *ReservedHosts(const Fleet *fleet, Reservation *reservation);
 
-/* The reservations that the request comes after, and would still be running at the start of. */
+/* Those of the fleet's reservations that have hosts. The others, which may be many, hold only quota. */
+extern const List *ReservationsOfHosts(const Fleet *fleet);
+
+/* Whether the request comes after the reservation, and would still be running at its start. */
+extern bool ReservationHoldsOff(const Fleet *fleet, const Reservation *reservation, const Request *request);
+
+/* The reservations of hosts that hold the request off. */
 extern List *ReservationsAgainst(const Fleet *fleet, const Request *request);
 
 /* The most that is in use on the host, now or as one of those reservations starts. NULL if it is all taken.
