@@ -127,5 +127,51 @@ SELECT is((SELECT count(*) FROM sched_submit('wide', 'ipv4=2', count => 3, hosts
 SELECT is((SELECT used FROM sched_pool_usage), 10::numeric, 'no more than they need');
 SELECT pg_temp.clear();
 
+-- Against every subset of the running jobs: the lowest top priority, then the fewest, then the least sum of priorities.
+
+UPDATE sched_hosts SET attributes = jsonb_build_object('rack', name = 'h3');
+INSERT INTO sched_pools (name, resource, capacity, topology, domain)
+VALUES ('shared', 'power', 9, 'rack', 'false'), ('single', 'power', 6, 'rack', 'true');
+
+CREATE TEMP TABLE lodgers (bit integer, host text, priority integer, cpu integer, ipv4 integer, power integer);
+CREATE FUNCTION pg_temp.dice(most integer) RETURNS integer RETURN floor(random() * (most + 1));
+CREATE FUNCTION pg_temp.amounts(cpu integer, ipv4 integer, power integer) RETURNS sched_resources
+RETURN format('cpu=%s, ipv4=%s, power=%s', cpu, ipv4, power)::sched_resources;
+
+CREATE FUNCTION pg_temp.harms(OUT chosen bigint[], OUT least_harm bigint[]) LANGUAGE plpgsql AS $$
+DECLARE
+	asker lodgers := (0, NULL, 9, 1 + pg_temp.dice(5), pg_temp.dice(7), pg_temp.dice(6));
+	allowed text[] := ('{h1,h2,h3}'::text[])[1 + pg_temp.dice(2):];
+BEGIN
+	PERFORM sched_release(name) FROM sched_jobs;
+	DELETE FROM lodgers;
+	INSERT INTO lodgers
+	SELECT 1 << n, 'h' || 1 + pg_temp.dice(2), pg_temp.dice(3), 1 + pg_temp.dice(3), pg_temp.dice(3), pg_temp.dice(3)
+	FROM generate_series(0, 7) n;
+	DELETE FROM lodgers
+	WHERE pg_temp.try('l' || bit, pg_temp.amounts(cpu, ipv4, power), host, priority => priority) IS NULL;
+
+	SELECT min(ARRAY[coalesce(top, -1), victims, coalesce(priorities, 0)]) INTO least_harm
+	FROM (SELECT max(priority) FILTER (WHERE goes) AS top, count(*) FILTER (WHERE goes) AS victims,
+	             sum(priority) FILTER (WHERE goes) AS priorities
+	      FROM generate_series(0, 255) subset, unnest(allowed) site,
+	           LATERAL (SELECT *, bit & subset <> 0 AS goes FROM lodgers) l
+	      GROUP BY subset, site
+	      HAVING asker.cpu + sum(cpu * (NOT goes AND host = site)::integer) <= 8
+	         AND asker.ipv4 + sum(ipv4 * (NOT goes)::integer) <= 10
+	         AND asker.power + sum(power * (NOT goes AND (host = 'h3') = (site = 'h3'))::integer)
+	             <= CASE site WHEN 'h3' THEN 6 ELSE 9 END) ways;
+	PERFORM sched_submit('asker', pg_temp.amounts(asker.cpu, asker.ipv4, asker.power), hosts => allowed, priority => 9,
+	                     options => '{"evict_others": true}');
+	SELECT ARRAY[coalesce(max(priority), -1), count(*), coalesce(sum(priority), 0)] INTO chosen
+	FROM lodgers WHERE 'l' || bit NOT IN (SELECT job FROM sched_placements);
+END $$;
+
+SELECT setseed(0.16);
+CREATE TEMP TABLE rounds AS SELECT round, (harms).* FROM (SELECT round, pg_temp.harms() FROM generate_series(1, 150) round OFFSET 0) r;
+SELECT is_empty('SELECT * FROM rounds WHERE chosen IS DISTINCT FROM least_harm', 'the victims are the gentlest that will do');
+SELECT cmp_ok((SELECT count(*) FROM rounds WHERE chosen[2] > 1), '>', 30::bigint, 'and often several');
+SELECT pg_temp.clear();
+
 SELECT finish();
 ROLLBACK;

@@ -76,8 +76,9 @@ FleetKey(Fleet *fleet, KeyKind kind, const char *name)
 	char spelling[SHAPE_NAME_MAX_BYTES + 2];
 	Size length = strlen(name);
 
-	if (length >
-	    (kind == KEY_SHAPE || kind == KEY_MOVE || kind == KEY_TAKEN ? SHAPE_NAME_MAX_BYTES : NAME_MAX_BYTES))
+	if (length > (kind == KEY_SHAPE || kind == KEY_MOVE || kind == KEY_TAKEN || kind == KEY_LEAVING
+	                  ? SHAPE_NAME_MAX_BYTES
+	                  : NAME_MAX_BYTES))
 		NameCheck(name, "project, device or group");
 	spelling[0] = (char) kind;
 	memcpy(spelling + 1, name, length + 1);
