@@ -1,6 +1,7 @@
 """On a changing fleet, conditions, plugins and refusals give the same answers with shortcuts as without."""
 from random import Random
 
+from support.both_paths import ANSWER, compare, spelled
 from support.session import SEED, Session, Tally, fresh_database, literal
 
 ROUNDS = 30
@@ -20,25 +21,6 @@ TERMS = {
                 'host.tags.contains("red")', 'server.b', 'true', 'host.n < host.m', 'host.n + server.n > 2']}
 
 SETUP = '''
-CREATE FUNCTION answer(statement text, shortcuts text) RETURNS jsonb LANGUAGE plpgsql AS $$
-DECLARE
-    rows jsonb;
-    detail text;
-    hint text;
-    predicate text;
-    resource text;
-BEGIN
-    PERFORM set_config('schedpg.fleet_copy', shortcuts, true);
-    EXECUTE format('SELECT jsonb_agg(found) FROM (%s) found', statement) INTO rows;
-    RAISE 'undo';
-EXCEPTION
-    WHEN raise_exception THEN
-        RETURN jsonb_build_array(CASE WHEN rows IS NULL THEN 'none' ELSE 'some' END, rows);
-    WHEN OTHERS THEN
-        GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, hint = PG_EXCEPTION_HINT,
-            predicate = CONSTRAINT_NAME, resource = COLUMN_NAME;
-        RETURN jsonb_build_array(SQLSTATE, SQLERRM, detail, hint, predicate, resource);
-END $$;
 CREATE FUNCTION picky(host jsonb, server jsonb) RETURNS boolean LANGUAGE sql IMMUTABLE
 RETURN hashtext(host ->> 'name') % 3 = 0 AND (host ->> 'instances')::integer < 3;
 SELECT sched_register_predicate('picky', 'picky');
@@ -139,15 +121,11 @@ def question(dice: Random, conditions: list[str]) -> str:
     return f"SELECT host FROM sched_submit('job', '{resources}', count => {count}, {spelled(arguments)})"
 
 
-def spelled(arguments: dict[str, object]) -> str:
-    return ', '.join(f'{name} => {literal(argument)}' for name, argument in arguments.items())
-
-
 def main() -> None:
     tally = Tally()
     dice = Random(SEED)
     with fresh_database('shortcuts') as session:
-        session.run(';\n'.join([SETUP] + [add_host(dice, f'h{number}') for number in range(HOSTS)]))
+        session.run(';\n'.join([ANSWER, SETUP] + [add_host(dice, f'h{number}') for number in range(HOSTS)]))
         conditions = ['']
         for number in range(ROUNDS):
             change(session, dice, number)
@@ -155,13 +133,7 @@ def main() -> None:
             conditions = [''] + conditions[-6:] + [condition(dice, dice.randint(0, 2)) for _ in range(4)]
             statements = [question(dice, conditions if dice.random() < 0.5 else [condition(dice, 2)])
                           for _ in range(QUESTIONS)]
-            fast, plain = [[session.run(f"SELECT answer({literal(statement)}, '{shortcuts}')")[0]
-                            for statement in statements] for shortcuts in ('on', 'off')]
-            for statement, got, expected in zip(statements, fast, plain):
-                tally.seen[expected.split('"')[1]] += 1
-                if got != expected:
-                    tally.fail(f'round {number}: {got[:500]}, and without shortcuts {expected[:500]}',
-                               statement)
+            compare(session, tally, statements, number)
     tally.finish({'some': 200, 'none': 20, 'SP001': 10, 'SP002': 50})
 
 
