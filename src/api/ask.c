@@ -8,7 +8,6 @@
 #include "base/names.h"
 #include "engine/explain.h"
 #include "engine/own_groups.h"
-#include "engine/rules/assignment.h"
 #include "engine/rules/groups.h"
 #include "miscadmin.h"
 #include "store/copy/copy.h"
@@ -53,6 +52,9 @@ sched_place(PG_FUNCTION_ARGS)
 
 	Fleet *fleet = AcquireToRead();
 	Decision *decision = DecisionCreate(fleet, ViewResolve(ViewOpen(fleet), request));
+
+	decision->wants_fits = true;
+
 	Candidate *best = RankingTop(decision, top, &count);
 
 	RowClear(&row);
@@ -62,8 +64,6 @@ sched_place(PG_FUNCTION_ARGS)
 		RowSetText(&row, 1, fleet->hosts[best[i].slot].name);
 		RowSet(&row, 2, Int32GetDatum(best[i].preference));
 		RowSet(&row, 3, Float8GetDatum(best[i].score));
-		if (!DecisionIsSimple(decision))
-			best[i].fits = DecisionFits(decision, best[i].slot);
 		RowSet(&row, 4, Int64GetDatum(GroupsAllot(decision, best[i].slot, best[i].fits)));
 		row.nulls[4] = best[i].fits == UNBOUNDED;
 		RowSetVarlena(&row, 5, HostFreeResources(fleet, best[i].slot));

@@ -9,6 +9,7 @@
 #include "engine/rules/assignment.h"
 #include "engine/rules/groups.h"
 #include "engine/rules/registry.h"
+#include "engine/rules/supply.h"
 #include "miscadmin.h"
 #include "utils/fmgrprotos.h"
 
@@ -130,6 +131,7 @@ PrepareBuiltinPredicates(Fleet *fleet, const Request *request)
 	}
 	AddDemand(decision, NULL, request->resources);
 	PiecesPrepare(decision);
+	SuppliesPrepare(decision);
 
 	const List *names = decision->provider->plugins[PLUGIN_PREDICATE];
 

@@ -125,7 +125,14 @@ typedef struct Need
 	ResourceColumn *column;
 	int64 largest;                     /* of the pieces that it is served in */
 	const struct ResourcePools *pools; /* NULL if no pool has the resource */
+
+	/* For the shortcuts, if it has pools. */
+	List *reached;    /* Bitmap: the hosts that they reach */
+	Bitmap *plain;    /* the hosts that have plain capacity of it */
+	List *topologies; /* Topology, by tier */
 } Need;
+
+#define NeedPoolsInReach(fleet, slot, need) PoolsInReachBy(fleet, slot, (need)->pools, (need)->topologies)
 
 /* What an instance takes on the hosts that have a tag, or on all the rest. */
 typedef struct Demand
@@ -136,7 +143,7 @@ typedef struct Demand
 
 	/*
 	 * The first "count" needs are those that no pool supplies. Only for those does the host's column tell
-	 * what it has, so scores and shortcuts leave the others out.
+	 * what it has, so scores leave the others out.
 	 */
 	int count;
 	int pooled_count;
@@ -180,6 +187,7 @@ struct Decision
 	bool parts_read_use;        /* in their conditions */
 	bool pools_affect_rank;     /* what a pool has left counts for the preference or score of its hosts */
 	int32 most_part_preference; /* that they can add to a host's */
+	struct Supply *supplies;    /* by piece, or NULL if the shortcuts go without */
 
 	int predicate_count;
 	int builtin_count; /* users' predicates come after those */
@@ -187,6 +195,7 @@ struct Decision
 	int priority_count;
 	ActivePriority *priorities;
 
+	bool wants_fits;     /* of its candidates, as in a Verdict */
 	bool exclusive;      /* an instance takes its host for itself */
 	bool affects_others; /* placing on one host changes the verdict or score of others */
 	bool

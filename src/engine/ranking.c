@@ -387,7 +387,7 @@ SortAll(Decision *decision, const uint64 *allowed, int top, int *count)
 	*count = 0;
 	for (int i = 0; i < scored && (top == 0 || *count < top); i++)
 	{
-		Verdict verdict = {0};
+		Verdict verdict = {.wants_fits = decision->wants_fits};
 
 		CHECK_FOR_INTERRUPTS();
 		if (DecisionRefuser(decision, candidates[i].slot, &verdict))
@@ -503,7 +503,7 @@ RankingBest(Ranking *ranking, Candidate *best)
 			return false;
 
 		int slot = decision->fleet->by_name[winner.rank];
-		Verdict verdict = {0};
+		Verdict verdict = {.wants_fits = decision->wants_fits};
 
 		CHECK_FOR_INTERRUPTS();
 		if (!BitIsSet(ranking->scored, BlockOf(slot)))

@@ -43,10 +43,11 @@ def add_pools(dice: Random) -> str:
     reaches = {'power': (racks, 60), 'ip': (racks + racks[:4], 8), 'volume': (zones * 2 + racks[:3], 50),
                'licence': ([('NULL', 'NULL')] * 2, 12)}
     rows = [f"('{resource}{number}', '{resource}', {dice.randint(1, most)}, {topology}, {domain}, "
-            f"{literal(some_tags(dice))})"
+            f"{literal(some_tags(dice))}, {resource == 'volume'})"
             for resource, (domains, most) in reaches.items()
             for number, (topology, domain) in enumerate(domains)]
-    return f'INSERT INTO sched_pools (name, resource, capacity, topology, domain, tags) VALUES {", ".join(rows)}'
+    return ('INSERT INTO sched_pools (name, resource, capacity, topology, domain, tags, sticky) VALUES '
+            + ', '.join(rows))
 
 
 def part(dice: Random) -> dict[str, object]:
@@ -64,7 +65,8 @@ def part(dice: Random) -> dict[str, object]:
 
 def request(dice: Random) -> str:
     resources = f'cpu={dice.randint(1, 5)}'
-    resources += dice.choice(('', f', power={dice.randint(1, 8)}', f', power={dice.randint(1, 60)}', ', ip=1'))
+    resources += dice.choice(('', f', power={dice.randint(1, 8)}',
+                              f', power={dice.randint(1, 60)}', ', ip=1'))
     options: dict[str, object] = {'parts': [part(dice) for _ in range(dice.randint(0, 3))]}
     arguments: dict[str, object] = {'options': options}
     if dice.random() < 0.2:
@@ -73,18 +75,20 @@ def request(dice: Random) -> str:
 
 
 def change(session: Session, dice: Random, number: int) -> None:
-    """Every other round leaves the pools as they are, so that what is known of them has to follow the work."""
+    """Every other round leaves the pools alone, so that what is known of them has to follow the work."""
     session.run(add_host(dice, f'new{number}'))
     session.run(f"UPDATE sched_hosts SET attributes = {literal(place_of(dice))} "
                 f"WHERE name IN ('h{dice.randrange(HOSTS)}', 'h{dice.randrange(HOSTS)}') "
                 f"AND name NOT IN (SELECT host FROM sched_placements)")
     if number % 2 == 0:
         session.run(f"UPDATE sched_pools SET enabled = NOT enabled WHERE name = 'ip{dice.randrange(RACKS)}';"
-                    f"UPDATE sched_pools SET capacity = capacity + 9 WHERE name = 'power{dice.randrange(RACKS)}'")
+                    "UPDATE sched_pools SET capacity = capacity + 9 "
+                    f"WHERE name = 'power{dice.randrange(RACKS)}'")
     for job in range(6):
         session.run(f"SELECT sched_submit('work{number}/{job}', {request(dice)}, "
                     f"count => {dice.randint(1, 4)}, mode => 'try')")
-    session.run(f"SELECT sched_release(name) FROM sched_jobs WHERE name LIKE 'work{dice.randrange(ROUNDS)}/%'")
+    session.run("SELECT sched_release(name) FROM sched_jobs "
+                f"WHERE name LIKE 'work{dice.randrange(ROUNDS)}/%'")
 
 
 def question(dice: Random) -> str:

@@ -75,6 +75,9 @@ extern void DerivedForget(Fleet *fleet); /* all of them, whatever their size */
 /* Makes room in that allowance for a large column, so that requests which do not use it keep it too. */
 extern void DerivedAllow(Fleet *fleet, Size bytes_per_host);
 
+/* Up to this amount, comparing doubles gives the same answer as comparing the integers. */
+#define MOST_EXACT_AMOUNT (INT64CONST(1) << 53)
+
 /* Each is the extreme of its block, over the hosts that have the resource. */
 typedef struct ResourceColumn
 {
@@ -98,6 +101,17 @@ typedef struct Bitmap
 	Derived derived;
 	uint64 *words;
 } Bitmap;
+
+/* The hosts of a block that are in some Bitmap of the list. */
+static inline uint64
+HostsInAny(const List *bitmaps, int block)
+{
+	uint64 hosts = 0;
+
+	foreach_ptr (Bitmap, bitmap, bitmaps)
+		hosts |= bitmap->words[block];
+	return hosts;
+}
 
 /* columns.c */
 extern void BitmapInit(Bitmap *bitmap, const DerivedKind *kind, const Fleet *fleet);

@@ -117,6 +117,7 @@ typedef struct Usage
 	uint64 stored_changes; /* counts the changes to tallies that were not on trial */
 	bool has_freed_pools;  /* one has lost use since the backlog last took note */
 	Journal changes;       /* of tallies and of hosts */
+	Journal pool_changes;  /* has the ids of pools' keys in place of slots */
 	List *trials;          /* to undo */
 	ByteMap *derived;
 	MemoryContext derived_context;

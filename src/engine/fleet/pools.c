@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "engine/fleet/attributes.h"
 #include "engine/fleet/pools.h"
+#include "engine/fleet/topology.h"
 #include "miscadmin.h"
 
 static int
@@ -58,6 +59,9 @@ PoolsCreate(List *pools)
 	list_sort(pools, ComparePools);
 	*index = (Pools){pools, ByteMapCreate(CurrentMemoryContext), ByteMapCreate(CurrentMemoryContext)};
 	foreach_ptr (Pool, pool, pools)
+		index->key_count = Max(index->key_count, pool->key->id + 1);
+	index->by_key = palloc0(sizeof(Pool *) * index->key_count);
+	foreach_ptr (Pool, pool, pools)
 	{
 		ByteMapEntry *entry = NameMapEnter(index->by_resource, pool->resource->name);
 
@@ -66,6 +70,7 @@ PoolsCreate(List *pools)
 			index->resources = lappend(index->resources, entry->value = palloc0(sizeof(ResourcePools)));
 		AddToResource(entry->value, pool);
 		NameMapEnter(index->by_name, pool->key->name)->value = pool;
+		index->by_key[pool->key->id] = pool;
 	}
 	return index;
 }
@@ -74,6 +79,14 @@ const Pool *
 PoolFind(const Fleet *fleet, const char *name)
 {
 	return fleet->config && fleet->config->pools ? NameMapGet(fleet->config->pools->by_name, name) : NULL;
+}
+
+const Pool *
+PoolOfKey(const Fleet *fleet, int key_id)
+{
+	const Pools *pools = fleet->config->pools;
+
+	return pools && key_id < pools->key_count ? pools->by_key[key_id] : NULL;
 }
 
 const ResourcePools *
@@ -92,21 +105,41 @@ DomainOfHost(const Fleet *fleet, int slot, const char *topology)
 	return HostAttribute(fleet, slot, topology, &value) ? JsonToText(&value) : NULL;
 }
 
+static List *
+TierInReach(const Fleet *fleet, int slot, const PoolTier *tier, const Topology *topology)
+{
+	if (topology)
+		return DomainOf(topology, slot) == NO_DOMAIN
+		           ? NIL
+		           : NameMapGet(tier->by_domain, list_nth(topology->names, DomainOf(topology, slot)));
+
+	char *domain = DomainOfHost(fleet, slot, tier->topology);
+
+	if (!domain)
+		return NIL;
+
+	List *near = NameMapGet(tier->by_domain, domain);
+
+	pfree(domain);
+	return near;
+}
+
 const List *
 PoolsInReach(const Fleet *fleet, int slot, const ResourcePools *pools)
 {
+	return PoolsInReachBy(fleet, slot, pools, NIL);
+}
+
+const List *
+PoolsInReachBy(const Fleet *fleet, int slot, const ResourcePools *pools, const List *topologies)
+{
 	List *found = pools->everywhere;
+	int index = 0;
 
 	foreach_ptr (PoolTier, tier, pools->tiers)
 	{
-		char *domain = DomainOfHost(fleet, slot, tier->topology);
+		List *near = TierInReach(fleet, slot, tier, topologies ? list_nth(topologies, index++) : NULL);
 
-		if (!domain)
-			continue;
-
-		List *near = NameMapGet(tier->by_domain, domain);
-
-		pfree(domain);
 		if (found == NIL)
 			found = near;
 		else if (near != NIL)

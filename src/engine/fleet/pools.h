@@ -56,18 +56,26 @@ typedef struct Pools
 	List *all; /* in order of name */
 	ByteMap *by_name;
 	ByteMap *by_resource; /* ResourcePools */
-	List *resources;      /* the same */
+	const Pool **by_key;  /* by the id of its key */
+	int key_count;
+	List *resources; /* the same */
 } Pools;
 
 /* Indexes a list of Pool, which it sorts and keeps. Returns NULL for an empty one. */
 extern Pools *PoolsCreate(List *pools);
 
-/* Both return NULL if there is none. */
+/* These return NULL if there is none. */
 extern const Pool *PoolFind(const Fleet *fleet, const char *name);
+extern const Pool *PoolOfKey(const Fleet *fleet, int key_id);
 extern const ResourcePools *PoolsOfResource(const Fleet *fleet, const char *resource);
 
 /* The pools that reach the host, disabled ones included, in order of name. The caller must not change it. */
 extern const List *PoolsInReach(const Fleet *fleet, int slot, const ResourcePools *pools);
+
+/* The same, but far quicker with the current Topology of each tier. That list may be NIL. */
+extern const List *PoolsInReachBy(const Fleet *fleet, int slot, const ResourcePools *pools,
+                                  const List *topologies);
+
 extern bool PoolReachesHost(const Fleet *fleet, const Pool *pool, int slot);
 
 /* With what is on trial. */

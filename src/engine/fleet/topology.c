@@ -149,6 +149,14 @@ TopologyGet(Fleet *fleet, const char *attribute)
 	return topology;
 }
 
+int
+DomainFind(const Topology *topology, const char *name)
+{
+	const int32 *number = NameMapGet(topology->numbers, name);
+
+	return number ? *number : NO_DOMAIN;
+}
+
 char *
 DomainDescribe(const Topology *topology, const Fleet *fleet, int domain)
 {

@@ -43,6 +43,9 @@ extern const Topology *TopologyGet(Fleet *fleet, const char *attribute);
 /* Sets or clears the bits of the domain's hosts. */
 extern void DomainAssign(uint64 *hosts, const Topology *topology, int domain, bool value);
 
+/* Of a topology that has an attribute. NO_DOMAIN if no host has had that value. */
+extern int DomainFind(const Topology *topology, const char *name);
+
 /* Such as: rack "r1". */
 extern char *DomainDescribe(const Topology *topology, const Fleet *fleet, int domain);
 

@@ -24,6 +24,7 @@ UsageCreate(MemoryContext context, int capacity)
 	usage->context = context;
 	usage->tallies = MemoryContextAllocZero(context, sizeof(Tally *) * capacity);
 	JournalInit(&usage->changes, context, capacity);
+	JournalInit(&usage->pool_changes, context, capacity);
 	return usage;
 }
 
@@ -173,11 +174,17 @@ static void
 CountTotals(Usage *usage, const Tally *tally, int sign)
 {
 	for (int i = 0; tally && i < tally->count; i++)
-		if (tally->entries[i].key->kind == KEY_SHAPE || tally->entries[i].key->kind == KEY_POOL ||
-		    tally->entries[i].key->kind == KEY_LEAVING || tally->entries[i].key->kind == KEY_TAKEN)
-			HoldersEnter(usage, tally->entries[i].key)->total += sign * tally->entries[i].amount;
-		else if (tally->entries[i].key->kind == KEY_MOVE)
+	{
+		const Key *key = tally->entries[i].key;
+
+		if (key->kind == KEY_SHAPE || key->kind == KEY_POOL || key->kind == KEY_LEAVING ||
+		    key->kind == KEY_TAKEN)
+			HoldersEnter(usage, key)->total += sign * tally->entries[i].amount;
+		else if (key->kind == KEY_MOVE)
 			usage->moves += sign * tally->entries[i].amount;
+		if (key->kind == KEY_POOL)
+			JournalNote(&usage->pool_changes, key->id);
+	}
 }
 
 static Tally *
@@ -243,6 +250,8 @@ ChangeKept(Usage *usage, Holders *holders, int64 change)
 	usage->stored_changes += change != 0;
 	holders->kept += change;
 	holders->total += change;
+	if (change != 0)
+		JournalNote(&usage->pool_changes, (int) (holders - usage->holders));
 }
 
 void

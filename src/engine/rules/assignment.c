@@ -8,7 +8,7 @@
 #include "common/hashfn.h"
 #include "engine/kept.h"
 #include "engine/rules/assignment.h"
-#include "engine/rules/cluster.h"
+#include "engine/rules/bulk.h"
 #include "engine/rules/pins.h"
 #include "engine/rules/reserved.h"
 #include "miscadmin.h"
@@ -219,19 +219,28 @@ CountInTurn(Cluster *cluster, int64 most)
 	return fits;
 }
 
+/* It is for one lot that shares its sources. */
+static bool
+BoundIsCount(const Cluster *cluster)
+{
+	return cluster->count == 0 || (cluster->count == 1 && LotIsLoose(cluster->lots));
+}
+
 /* How many instances the cluster has room for, up to a bound that none can pass. */
 static int64
 CountInstances(Cluster *cluster, int64 most)
 {
-	/* For one lot that shares its sources, the bound is the count. */
-	if (cluster->count == 0 ||
-	    (cluster->count == 1 && !cluster->lots->takes_whole && !cluster->lots->piece->part->align))
+	bool is_bulk = ClusterIsBulk(cluster);
+	int64 searched = MOST_AMOUNTS_COUNTED / Max(cluster->amounts, 1);
+
+	if (BoundIsCount(cluster) || (is_bulk && most <= searched && BulkHolds(cluster, (int) most)))
 		return most;
 
 	int64 fits = CountInTurn(cluster, most);
 
-	while (fits < most && fits < MOST_AMOUNTS_COUNTED / cluster->amounts &&
-	       ClusterSearch(cluster, GOAL_ANY, (int) fits + 1))
+	while (fits < most && fits < searched &&
+	       (is_bulk ? BulkHolds(cluster, (int) fits + 1)
+	                : ClusterSearch(cluster, GOAL_ANY, (int) fits + 1) != NULL))
 		fits++;
 	return fits;
 }
@@ -310,7 +319,7 @@ ReachesPool(const Decision *decision, int slot, Pieces pieces)
 {
 	for (const Piece *piece = pieces.first; piece < pieces.end; piece++)
 		if (piece->need->pools && (piece == pieces.first || piece[-1].need != piece->need) &&
-		    (decision->pins || PoolsInReach(decision->fleet, slot, piece->need->pools) != NIL))
+		    (decision->pins || NeedPoolsInReach(decision->fleet, slot, piece->need) != NIL))
 			return true;
 	return false;
 }
@@ -332,7 +341,7 @@ ClustersAdmit(Decision *decision, int slot, bool of_pools, Verdict *verdict)
 		Cluster cluster = ClusterLoad(decision, slot, pieces, NULL, false);
 		int64 most = MostInstances(&cluster);
 
-		admits = most > 0 && ClusterSearch(&cluster, GOAL_ANY, 1);
+		admits = most > 0 && (BoundIsCount(&cluster) || ClusterSearch(&cluster, GOAL_ANY, 1));
 		most = Min(most, verdict->fits);
 
 		/* Pins are those of one instance, and say nothing of how many others fit. */

@@ -6,6 +6,8 @@
 
 #include "common/hashfn.h"
 #include "engine/rules/devices.h"
+#include "engine/rules/assignment.h"
+#include "engine/rules/supply.h"
 
 #define LONG_TALLY 32 /* entries */
 
@@ -541,9 +543,11 @@ DevicesNarrowBlock(Decision *decision, void *state, int block, uint64 hosts)
 {
 	const Demand *demand = decision->demands;
 
+	if (!DecisionIsSimple(decision))
+		return PartsNarrowBlock(decision, block, hosts);
 	for (int i = 0; decision->demand_count == 1 && i < demand->count; i++)
 		if (demand->needs[i].column->reach)
 			hosts &= HostsWithRoom(demand->needs[i].column->reach + (Size) block * BLOCK_HOSTS,
-			                       (double) demand->needs[i].largest);
+			                       (double) demand->needs[i].amount);
 	return hosts;
 }

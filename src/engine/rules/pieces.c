@@ -153,7 +153,7 @@ StockLoad(Decision *decision, int slot, const Need *need, bool with_disabled, bo
 {
 	const Fleet *fleet = decision->fleet;
 	const Devices *devices = fleet->hosts[slot].devices;
-	const List *pools = need->pools ? PoolsInReach(fleet, slot, need->pools) : NIL;
+	const List *pools = need->pools ? NeedPoolsInReach(fleet, slot, need) : NIL;
 	Stock *stock = palloc0(sizeof(Stock));
 	const Device *device = devices ? devices->items : NULL;
 	DeviceSet set;
@@ -261,12 +261,9 @@ AlignmentOf(const Source *source, const char *attribute)
 	return hash_bytes_extended((const unsigned char *) text, (int) strlen(text), 0) | 1;
 }
 
-/* Whether the part's filters let it use the source. */
-static bool
-PartAllows(const Lot *lot, const Source *source, Verdict *verdict)
+bool
+PartAllowsSource(const Part *part, const Source *source, Verdict *verdict)
 {
-	const Part *part = lot->piece->part;
-
 	if (part->names && !NamesContain(part->names, source->key->name))
 		return Reject(verdict, "is not among the names");
 	foreach_ptr (char, tag, part->tags[STRATEGY_EXCLUDE])
@@ -275,6 +272,17 @@ PartAllows(const Lot *lot, const Source *source, Verdict *verdict)
 	foreach_ptr (char, tag, part->tags[STRATEGY_REQUIRE])
 		if (!SourceHasTag(source, tag))
 			return Reject(verdict, "lacks the required tag \"%s\"", tag);
+	return true;
+}
+
+/* Whether the part's filters let it use the source. */
+static bool
+PartAllows(const Lot *lot, const Source *source, Verdict *verdict)
+{
+	const Part *part = lot->piece->part;
+
+	if (!PartAllowsSource(part, source, verdict))
+		return false;
 	if (part->align && !source->pool && !JsonGet(source->traits.attributes, part->align, &(JsonbValue){0}))
 		return Reject(verdict, "lacks the attribute \"%s\"", part->align);
 	return !lot->piece->rule || ConditionAllows(lot, source, verdict);

@@ -71,6 +71,14 @@ typedef struct Lot
 #define SourceIsIdle(source) ((source)->free == (source)->capacity)
 #define PieceResource(piece) ((piece)->need->column->key->name)
 
+/* Whether each copy takes just its amount from one source, and is not pinned or aligned. */
+static inline bool
+LotIsLoose(const Lot *lot)
+{
+	return (!lot->takes_whole || lot->stock->device_count == 0) && !lot->piece->part->align && !lot->pins &&
+	       !lot->lost_pin;
+}
+
 /* Gives each demand its pieces, cluster by cluster, and the decision what follows from them. */
 extern void PiecesPrepare(Decision *decision);
 
@@ -79,6 +87,9 @@ extern List *PiecesWarnings(Decision *decision, int slot);
 
 /* Whether only a device or a pool will do, and not the host's plain capacity. */
 extern bool PartNeedsSource(const Part *part);
+
+/* By its names and tags alone. */
+extern bool PartAllowsSource(const Part *part, const Source *source, Verdict *verdict);
 
 /* The one place that lists a host's devices and pools for a resource, with their room. */
 extern Stock *StockLoad(Decision *decision, int slot, const Need *need, bool with_disabled, bool at_peak);

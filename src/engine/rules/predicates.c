@@ -10,6 +10,7 @@
 #include "engine/rules/registry.h"
 #include "engine/rules/reserved.h"
 #include "engine/rules/room.h"
+#include "engine/rules/supply.h"
 #include "engine/rules/windows.h"
 
 const Predicate builtin_predicates[] = {
@@ -148,7 +149,9 @@ const Predicate builtin_predicates[] = {
         .depends = ON_ROOM | ON_POOL,
         .prepare = PoolsPrepare,
         .reads_use = PartsReadUse,
+        .narrow_block = PoolsNarrowBlock,
         .admits = PoolsAdmit,
+        .keep_admitted = PoolsKeepAdmitted,
     },
     {
         .name = "placement-groups",

@@ -4,10 +4,10 @@
  */
 #include "postgres.h"
 
+#include "engine/fleet/pools.h"
 #include "engine/rules/room.h"
-
-/* Up to this amount, comparing doubles gives the same answer as comparing the integers. */
-#define MOST_EXACT_AMOUNT (INT64CONST(1) << 53)
+#include "engine/rules/assignment.h"
+#include "engine/rules/supply.h"
 
 void *
 WholeHostPrepare(Decision *decision)
@@ -108,14 +108,20 @@ CapacityNarrowFleet(Decision *decision, void *state, uint64 *hosts)
 }
 
 bool
-HostLimitsResource(const Fleet *fleet, int slot, const ResourcePools *pools)
+HostHasPlainCapacity(const Host *host, const Key *resource)
 {
-	const Host *host = &fleet->hosts[slot];
-	bool is_plain = ResourcesFind(host->allocatable, pools->resource->name) >= 0;
+	bool is_plain = ResourcesFind(host->allocatable, resource->name) >= 0;
 
 	for (int i = 0; is_plain && host->devices && i < host->devices->count; i++)
-		is_plain = host->devices->items[i].resource != pools->resource;
-	return is_plain || PoolsInReach(fleet, slot, pools) == NIL;
+		is_plain = host->devices->items[i].resource != resource;
+	return is_plain;
+}
+
+bool
+HostLimitsResource(const Fleet *fleet, int slot, const Need *need)
+{
+	return HostHasPlainCapacity(&fleet->hosts[slot], need->column->key) ||
+	       NeedPoolsInReach(fleet, slot, need) == NIL;
 }
 
 /* Whether the host has enough of every resource free. It also lowers verdict->fits to what that covers. */
@@ -129,7 +135,7 @@ CapacityAdmits(Decision *decision, void *state, int slot, Verdict *verdict)
 		const Need *need = &demand->needs[i];
 		const char *name = need->column->key->name;
 
-		if (need->pools && !HostLimitsResource(decision->fleet, slot, need->pools))
+		if (need->pools && !HostLimitsResource(decision->fleet, slot, need))
 			continue;
 
 		int64 allocatable = (int64) ResourcesGet(decision->fleet->hosts[slot].allocatable, name);
@@ -144,6 +150,15 @@ CapacityAdmits(Decision *decision, void *state, int slot, Verdict *verdict)
 		verdict->fits = Min(verdict->fits, free / need->amount);
 	}
 	return true;
+}
+
+/* HostLimitsResource for a block. Without the bitmaps, as on the plain path, it leaves every host out. */
+static inline uint64
+HostsLimitingNeed(const Need *need, int block)
+{
+	if (!need->pools)
+		return PG_UINT64_MAX;
+	return need->plain ? need->plain->words[block] | ~HostsInAny(need->reached, block) : 0;
 }
 
 static inline uint64
@@ -162,14 +177,20 @@ CapacityNarrowBlock(Decision *decision, void *state, int block, uint64 hosts)
 	const Demand *demand = decision->demands;
 	int first = block * BLOCK_HOSTS;
 
-	if (decision->demand_count == 1)
-		for (int i = 0; i < demand->count; i++)
-			hosts =
-			    ThoseWithRoom(hosts, demand->needs[i].column->free + first, (double) demand->needs[i].amount);
-	else
+	if (decision->demand_count > 1)
+	{
 		foreach_bit (bit, hosts)
 			if (!CapacityAdmits(decision, state, first + bit, &(Verdict){0}))
 				hosts &= ~BitOf(bit);
+		return hosts;
+	}
+	for (const Need *need = demand->needs; need < demand->needs + demand->count + demand->pooled_count;
+	     need++)
+	{
+		uint64 asked = hosts & HostsLimitingNeed(need, block);
+
+		hosts &= ~asked | ThoseWithRoom(asked, need->column->free + first, (double) need->amount);
+	}
 	return hosts;
 }
 
@@ -203,13 +224,15 @@ CapacityKeepAdmitted(Decision *decision, void *state, uint64 *hosts, const char 
 	const Demand *end = decision->demands + decision->demand_count;
 
 	for (const Demand *demand = decision->demands; demand < end; demand++)
-		for (const Need *need = demand->needs; need < demand->needs + demand->count; need++)
+		for (const Need *need = demand->needs; need < demand->needs + demand->count + demand->pooled_count;
+		     need++)
 		{
 			bool is_short = false;
 
 			for (int block = 0; block < FleetBlocks(decision->fleet); block++)
 			{
-				uint64 asked = hosts[block] & HostsOfDemand(decision, demand, block);
+				uint64 asked =
+				    hosts[block] & HostsOfDemand(decision, demand, block) & HostsLimitingNeed(need, block);
 
 				hosts[block] &= ~asked | KeepWithEnough(need, need->column->free, need->column->most_free,
 				                                        block, asked, &is_short);
@@ -220,7 +243,7 @@ CapacityKeepAdmitted(Decision *decision, void *state, uint64 *hosts, const char 
 			if (need->amount > MOST_EXACT_AMOUNT)
 				return false;
 		}
-	return !decision->uses_pools;
+	return true;
 }
 
 /* Only the first resource on devices, since a host that its reach lets through may yet be short of it. */
@@ -229,8 +252,9 @@ DevicesKeepAdmitted(Decision *decision, void *state, uint64 *hosts, const char *
 {
 	const Demand *demand = decision->demands;
 
-	/* With parts, the predicate may blame another resource first. */
-	for (int i = 0; decision->demand_count == 1 && !decision->request->parts && i < demand->count; i++)
+	if (!DecisionIsSimple(decision))
+		return PartsKeepAdmitted(decision, hosts, resource);
+	for (int i = 0; decision->demand_count == 1 && i < demand->count; i++)
 	{
 		const Need *need = &demand->needs[i];
 		bool is_short = false;

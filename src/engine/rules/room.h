@@ -15,11 +15,14 @@ extern void *ExclusivePrepare(Decision *decision);
 extern void ExclusiveNarrowFleet(Decision *decision, void *state, uint64 *hosts);
 extern bool ExclusiveAdmits(Decision *decision, void *state, int slot, Verdict *verdict);
 
+/* Whether the host lists the resource, and has no device for it. */
+extern bool HostHasPlainCapacity(const Host *host, const Key *resource);
+
 /*
  * Whether all that an instance takes of a resource that has pools must fit in what the host itself has free.
  * That is so if it has plain capacity of it, or if no pool reaches it.
  */
-extern bool HostLimitsResource(const Fleet *fleet, int slot, const ResourcePools *pools);
+extern bool HostLimitsResource(const Fleet *fleet, int slot, const Need *need);
 
 extern void *CapacityPrepare(Decision *decision);
 extern bool CapacityReadsUse(Decision *decision, void *state);
