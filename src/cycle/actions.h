@@ -46,6 +46,8 @@ typedef struct Batch
 	uint64 *available; /* the hosts that have not been found locked or changed */
 	bool met_changes;  /* a newer snapshot could do more */
 
+	struct Roll *stored_reservations; /* read when the first target starts */
+
 	Commit *commit;
 	bool holds_queues;
 	TimestampTz began_at;  /* by the system's clock, in a background cycle */

@@ -146,9 +146,11 @@ NoteOvertaking(Pass *pass, const Ask *ask)
 	Fleet *fleet = pass->batch->view->fleet;
 	Cycle *cycle = pass->batch->cycle;
 
-	foreach_ptr (Reservation, reservation, ask->request->precedes ? fleet->reservations : NIL)
+	foreach_ptr (Reservation, reservation,
+	             ask->request->precedes && !cycle->has_overtaken ? fleet->reservations : NIL)
 	{
 		if (!bms_is_member(reservation->number, ask->request->precedes) ||
+		    bms_is_member(reservation->number, pass->spent) ||
 		    reservation == ReservationOf(fleet, ((Waiting *) ask->owner)->job))
 			continue;
 
@@ -159,6 +161,30 @@ NoteOvertaking(Pass *pass, const Ask *ask)
 			cycle->has_overtaken |= BitIsSet(hosts, placement->slot);
 	}
 	cycle->has_elected &= !cycle->has_overtaken;
+}
+
+/*
+ * Ends the job's reservation, if it has one. While jobs start in order, one of quota alone has held nobody
+ * off, and no election is due before a job is left waiting. So the pass goes on, and the line never gets past
+ * it.
+ */
+static void
+NoteStart(Pass *pass, Waiting *waiting)
+{
+	const Reservation *reservation = ReservationOf(pass->batch->view->fleet, waiting->job);
+
+	if (!reservation || bms_is_member(reservation->number, pass->spent) ||
+	    !ReservationNoteStart(pass->batch, waiting->job))
+		return;
+	pass->frees_turn |= !reservation->is_promise;
+	if (pass->allocation->is_in_order && waiting->reservation && !reservation->is_promise &&
+	    !reservation->rooms && !reservation->gang)
+	{
+		pass->spent = bms_add_member(pass->spent, reservation->number);
+		waiting->reservation = NULL;
+	}
+	else
+		pass->target_started = true;
 }
 
 /* Puts an accepted step on trial for good, in the line's memory. */
@@ -191,14 +217,7 @@ Keep(Pass *pass, Problem *step)
 		waiting->task.waiting = WaitingLeft(waiting);
 	}
 	for (Ask *ask = step->asks; ask < step->asks + step->count; ask++)
-	{
-		const Job *job = ((Waiting *) ask->owner)->job;
-
-		if (!ReservationNoteStart(batch, job))
-			continue;
-		pass->target_started = true;
-		pass->frees_turn |= !ReservationOf(batch->view->fleet, job)->is_promise;
-	}
+		NoteStart(pass, ask->owner);
 }
 
 Acceptance
@@ -400,7 +419,7 @@ MakePass(Batch *batch, void *arg)
 	(options->policy == POLICY_SCORE ? TakeTurns : OfferHosts)(pass);
 
 	allocation->begins_again =
-	    pass->target_started || pass->needs_election ||
+	    pass->target_started || pass->frees_turn || pass->needs_election ||
 	    (!pass->is_full && line->placed > 0 && (pass->left_what_fits || PlacingMayHaveHelped(line)));
 	StoreReasons(pass);
 	NoteFindings(allocation);

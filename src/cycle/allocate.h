@@ -19,11 +19,13 @@ typedef struct Pass
 
 	MemoryContext findings; /* outlasts the batch */
 
+	Bitmapset *spent; /* the reservations whose targets have started without ending the pass */
+
 	bool left_what_fits; /* a host that it had passed came to admit a job */
 	bool is_full;        /* it has taken all that one batch may */
 	bool is_cut_short;   /* by max_jobs */
 	bool target_started; /* so the reserved hosts are free for all, and the line must begin again */
-	bool frees_turn;     /* and it was no promise, so another job may be elected */
+	bool frees_turn;     /* a target with no promise has started, so another job may be elected */
 	bool needs_election; /* before any later job is placed; the line must begin again after it */
 } Pass;
 

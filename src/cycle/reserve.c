@@ -146,9 +146,17 @@ ReservationNoteStart(Batch *batch, const Job *job)
 {
 	if (!ReservationFind(batch->view->fleet, job->name, NULL))
 		return false;
-	foreach_ptr (StoredReservation, stored, ReadAll(batch))
-		if (stored->reservation.arrival == job->arrival)
-			End(batch, stored);
+	if (!batch->stored_reservations)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(batch->view->context);
+
+		batch->stored_reservations = palloc(sizeof(Roll));
+		*batch->stored_reservations = RollOf(ReadAll(batch));
+		MemoryContextSwitchTo(caller);
+	}
+	foreach_ptr (StoredReservation, stored,
+	             ByteMapGet(batch->stored_reservations->by_arrival, &job->arrival, sizeof(int64)))
+		End(batch, stored);
 	return true;
 }
 

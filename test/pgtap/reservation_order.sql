@@ -156,6 +156,24 @@ SELECT is(pg_temp.try('poorer', 'cpu=1', queue => 'root.other'), 'h1', 'one in a
 SELECT sched_submit('younger', 'cpu=4', queue => 'root.other', mode => 'batch');
 SELECT is(pg_temp.run(), 'unreserved:big@h1 reserved:younger@h1', 'and its job takes the reservation over');
 
+-- Many quotas, each with a reservation
+
+SELECT pg_temp.fleet('cpu=5000');
+INSERT INTO sched_queues (path, max, submit_acl) SELECT 'root.q' || n, 'cpu=6', '*' FROM generate_series(1, 100) n;
+CREATE FUNCTION pg_temp.each_submits(prefix text, resources sched_resources, mode text, duration interval DEFAULT NULL) RETURNS bigint
+RETURN (SELECT count(*) FROM generate_series(1, 100) n,
+        sched_submit(prefix || n, resources, queue => 'root.q' || n, mode => mode, duration => duration));
+CREATE FUNCTION pg_temp.tally() RETURNS text
+RETURN (SELECT string_agg(concat_ws(' ', jobs, kind, action), ', ' ORDER BY kind, action)
+        FROM (SELECT count(*) AS jobs, left(job, 1) AS kind, action FROM sched_run() GROUP BY 2, 3) events);
+SELECT pg_temp.each_submits('a', 'cpu=4', 'now', '1h'), pg_temp.each_submits('b', 'cpu=4', 'batch', '1h');
+SELECT pg_temp.each_submits('c', 'cpu=2', 'batch'), pg_temp.each_submits('d', 'cpu=3', 'batch');
+SELECT is(pg_temp.tally(), '100 b reserved, 100 c placed', 'each quota lets in what leaves its own target enough');
+SELECT count(sched_release('c' || n)) + count(sched_release('a' || n)) FROM generate_series(1, 100) n;
+SELECT pg_temp.each_submits('e', 'cpu=1', 'batch');
+SELECT is(pg_temp.tally(), '100 b placed, 100 b unreserved, 100 d reserved, 100 e placed',
+	'the targets start together, and their quota is not counted twice');
+
 SELECT is_empty('SELECT * FROM sched_check()');
 SELECT * FROM finish();
 ROLLBACK;
