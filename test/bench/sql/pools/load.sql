@@ -16,7 +16,7 @@ UNION ALL
 SELECT 'power-' || rack, 'power', CASE WHEN rack % 10 = 0 THEN 8000 ELSE 20000 END, 'rack', rack::text, false
 FROM generate_series(0, (:hosts - 1) / 40) rack
 UNION ALL
-SELECT 'storage-' || n, 'volume', :hosts * 1e12, 'zone', (n % 3)::text, true FROM generate_series(0, 5) n;
+SELECT 'storage-' || n, 'volume', :hosts * 8e10, 'zone', (n % 3)::text, true FROM generate_series(0, 5) n;
 
 -- The first request is plain. The second adds rack power, two disks, a volume and an address.
 CREATE TABLE requests (kind text, size integer, resources sched_resources, options jsonb, PRIMARY KEY (kind, size));
