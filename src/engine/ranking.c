@@ -11,7 +11,7 @@
  */
 #include "postgres.h"
 
-#include "engine/decision.h"
+#include "engine/rules/supply.h"
 #include "miscadmin.h"
 
 #define REGION_BLOCKS 64
@@ -272,7 +272,7 @@ PlayBlock(Ranking *ranking, int block)
 		memcpy(scores->preferences, decision->selection->preferences + (Size) block * BLOCK_HOSTS,
 		       sizeof(scores->preferences));
 	if (decision->parts_prefer)
-		foreach_bit (bit, hosts)
+		foreach_bit (bit, PartsAddPreferences(decision, block, hosts, scores->preferences))
 			scores->preferences[bit] = DecisionPreference(decision, block * BLOCK_HOSTS + bit);
 	MarkAbsentHosts(scores->preferences, hosts);
 	if (hosts)

@@ -10,6 +10,7 @@ HOSTS = 260
 RACKS = 16
 ZONES = 3
 TAGS = ('fast', 'cheap')
+CHANCES = {'prefer_tags': 0.4, 'avoid_tags': 0.05}
 
 
 def place_of(dice: Random) -> dict[str, object]:
@@ -54,10 +55,14 @@ def part(dice: Random) -> dict[str, object]:
     resource, most = dice.choice((('disk', 11), ('disk', 4), ('volume', 25), ('ip', 2), ('licence', 3)))
     extras: dict[str, object] = {
         dice.choice(('require_tags', 'exclude_tags')): [dice.choice(TAGS)],
-        dice.choice(('prefer_tags', 'avoid_tags')): [dice.choice(TAGS)],
+        'prefer_tags': dice.choice(([TAGS[0]], [TAGS[1]], list(TAGS))),
+        'avoid_tags': [dice.choice(TAGS)],
         'condition': dice.choice(('device.free > 5', 'device.numa == 1')),
         'count': 2}
-    found = {key: extra for key, extra in extras.items() if dice.random() < 0.15}
+    found = {key: extra for key, extra in extras.items()
+             if dice.random() < CHANCES.get(key, 0.15)}
+    if 'avoid_tags' in found:
+        found.pop('prefer_tags', None)
     if 'count' in found:
         found['distinct'] = dice.random() < 0.5
     return {'resources': f'{resource}={dice.randint(1, most)}', **found}

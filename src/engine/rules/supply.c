@@ -22,6 +22,10 @@ typedef struct Supply
 	const Piece *piece;
 	const DeviceColumn *devices; /* NULL if no host has devices for it */
 	List *pool_room;             /* Bitmap */
+
+	/* The same piece if it required its one preferred tag, with the pools that could hold its whole need. */
+	struct Supply *preferred;
+	List *preferred_ample;
 } Supply;
 
 static Supply
@@ -42,6 +46,24 @@ SupplyOf(Decision *decision, const Piece *piece)
 	foreach_ptr (Derived, bitmap, supply.pool_room)
 		DecisionFollow(decision, bitmap);
 	return supply;
+}
+
+static void
+AddPreferred(Decision *decision, Supply *supply)
+{
+	Piece *piece = memcpy(palloc(sizeof(Piece)), supply->piece, sizeof(Piece));
+	Part *part = memcpy(palloc(sizeof(Part)), piece->part, sizeof(Part));
+	const Need *need = piece->need;
+
+	part->tags[STRATEGY_REQUIRE] =
+	    list_concat_copy(part->tags[STRATEGY_REQUIRE], part->tags[STRATEGY_PREFER]);
+	piece->part = part;
+	supply->preferred = palloc(sizeof(Supply));
+	*supply->preferred = SupplyOf(decision, piece);
+	if (need->pools)
+		supply->preferred_ample = PoolRoomBitmaps(decision->fleet, need->pools, part, need->amount);
+	foreach_ptr (Derived, bitmap, supply->preferred_ample)
+		DecisionFollow(decision, bitmap);
 }
 
 void
@@ -68,7 +90,13 @@ SuppliesPrepare(Decision *decision)
 		return;
 	decision->supplies = palloc(sizeof(Supply) * decision->demands->piece_count);
 	for (int i = 0; i < decision->demands->piece_count; i++)
-		decision->supplies[i] = SupplyOf(decision, &decision->demands->pieces[i]);
+	{
+		const Piece *piece = &decision->demands->pieces[i];
+
+		decision->supplies[i] = SupplyOf(decision, piece);
+		if (list_length(piece->part->tags[STRATEGY_PREFER]) == 1)
+			AddPreferred(decision, &decision->supplies[i]);
+	}
 }
 
 /* The hosts that have no source for the piece, and need none. */
@@ -158,6 +186,33 @@ HostsThatSurelyServe(const Supply *supply, const List *ample, int block)
 	if (supply->devices && supply->piece->need->amount < MOST_EXACT_AMOUNT)
 		hosts |= HostsWithRoom(supply->devices->on_one + (Size) block * BLOCK_HOSTS, need);
 	return hosts;
+}
+
+uint64
+PartsAddPreferences(const Decision *decision, int block, uint64 hosts, int32 *preferences)
+{
+	uint64 doubtful = 0;
+
+	/* Beside a reservation, a host has less room than its columns say. */
+	if (!decision->supplies || decision->held_off)
+		return hosts;
+	for (int i = 0; i < decision->demands->piece_count; i++)
+	{
+		const Supply *supply = &decision->supplies[i];
+		const Part *part = supply->piece->part;
+
+		if (part->tags[STRATEGY_AVOID] || list_length(part->tags[STRATEGY_PREFER]) > 1)
+			return hosts;
+		if (!supply->preferred)
+			continue;
+
+		uint64 sure = HostsThatSurelyServe(supply->preferred, supply->preferred_ample, block);
+
+		doubtful |= HostsThatMayServe(supply->preferred, block) & ~sure;
+		foreach_bit (bit, hosts & sure)
+			preferences[bit] += part->count;
+	}
+	return hosts & doubtful;
 }
 
 /* Clears the hosts that the cluster rules out, and marks those about which its columns leave a doubt. */

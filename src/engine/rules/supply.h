@@ -10,6 +10,10 @@
 /* Gets the columns for the decision's needs and pieces. */
 extern void SuppliesPrepare(Decision *decision);
 
+/* Adds what the parts prefer to a block's preferences. Returns the hosts for which the columns cannot tell.
+ */
+extern uint64 PartsAddPreferences(const Decision *decision, int block, uint64 hosts, int32 *preferences);
+
 /* Steps of the predicates "devices" and "pools". The first two are for a decision that is not simple. */
 extern uint64 PartsNarrowBlock(Decision *decision, int block, uint64 hosts);
 extern bool PartsKeepAdmitted(Decision *decision, uint64 *hosts, const char **resource);
