@@ -15,27 +15,36 @@
 #include "store/placements.h"
 #include "store/rights.h"
 
+static void
+AddPlacement(const Placement *placement, void *fcinfo)
+{
+	Row row;
+
+	CHECK_FOR_INTERRUPTS();
+	RowClear(&row);
+	RowSetText(&row, 0, placement->job);
+	RowSet(&row, 1, Int32GetDatum(placement->instance));
+	RowSetText(&row, 2, placement->host);
+	RowSet(&row, 3, NamesToArray(PlacementDeviceNames(placement)));
+	RowSetVarlena(&row, 4, placement->resources);
+	RowSetText(&row, 5, placement_state_names[placement->state]);
+	ResultsAdd(fcinfo, &row);
+}
+
 static Datum
 ReturnPlacements(FunctionCallInfo fcinfo, const List *placements)
 {
-	ListCell *cell;
-	Row row;
-
 	ResultsBegin(fcinfo);
-	RowClear(&row);
-	foreach (cell, placements)
-	{
-		const Placement *placement = lfirst(cell);
+	foreach_ptr (Placement, placement, placements)
+		AddPlacement(placement, fcinfo);
+	return 0;
+}
 
-		CHECK_FOR_INTERRUPTS();
-		RowSetText(&row, 0, placement->job);
-		RowSet(&row, 1, Int32GetDatum(placement->instance));
-		RowSetText(&row, 2, placement->host);
-		RowSet(&row, 3, NamesToArray(PlacementDeviceNames(placement)));
-		RowSetVarlena(&row, 4, placement->resources);
-		RowSetText(&row, 5, placement_state_names[placement->state]);
-		ResultsAdd(fcinfo, &row);
-	}
+static Datum
+ReturnPlacementsOf(FunctionCallInfo fcinfo, const Job *job)
+{
+	ResultsBegin(fcinfo);
+	JobVisitPlacements(job, AddPlacement, fcinfo);
 	return 0;
 }
 
@@ -113,7 +122,7 @@ sched_resize(PG_FUNCTION_ARGS)
 
 	CheckNotAttached(job, "size");
 	Resize(job, PG_ARGISNULL(1) ? NULL : PG_GETARG_RESOURCES(1), OptionalInteger(fcinfo, 2, 0));
-	return ReturnPlacements(fcinfo, JobPlacements(job, 0));
+	return ReturnPlacementsOf(fcinfo, job);
 }
 
 PG_FUNCTION_INFO_V1(sched_move);
@@ -133,7 +142,7 @@ sched_move(PG_FUNCTION_ARGS)
 		WarnOfFewBytes(move.size.resources, FEW_BYTES_FOR_INSTANCE, (Subject){"job", job->name});
 	}
 	MoveStart(job, move);
-	return ReturnPlacements(fcinfo, JobPlacements(job, 0));
+	return ReturnPlacementsOf(fcinfo, job);
 }
 
 PG_FUNCTION_INFO_V1(sched_confirm);
@@ -143,7 +152,7 @@ sched_confirm(PG_FUNCTION_ARGS)
 	Job *job = RequireOwnJob(fcinfo, "sched_confirm()");
 
 	Confirm(job, InstanceArgument(fcinfo, 0));
-	return ReturnPlacements(fcinfo, JobPlacements(job, 0));
+	return ReturnPlacementsOf(fcinfo, job);
 }
 
 PG_FUNCTION_INFO_V1(sched_revert);
@@ -153,7 +162,7 @@ sched_revert(PG_FUNCTION_ARGS)
 	Job *job = RequireOwnJob(fcinfo, "sched_revert()");
 
 	Revert(job, InstanceArgument(fcinfo, 0));
-	return ReturnPlacements(fcinfo, JobPlacements(job, 0));
+	return ReturnPlacementsOf(fcinfo, job);
 }
 
 PG_FUNCTION_INFO_V1(sched_alter);

@@ -12,6 +12,7 @@
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/timestamp.h"
+#include "utils/memutils.h"
 
 enum
 {
@@ -180,15 +181,22 @@ ReadAll(RowScan *scan)
 	return placements;
 }
 
-List *
-PlacementsOfJob(const char *job, int32 instance, Snapshot snapshot)
+static void
+ScanJob(RowScan *scan, const char *job, int32 instance, Snapshot snapshot)
 {
 	ScanKeyData keys[2];
-	RowScan scan;
 
 	KeyText(&keys[0], PLACEMENT_JOB, job);
 	KeyInteger(&keys[1], PLACEMENT_INSTANCE, instance);
-	ScanIndex(&scan, &placements_table, BY_JOB, snapshot, instance == 0 ? 1 : 2, keys);
+	ScanIndex(scan, &placements_table, BY_JOB, snapshot, instance == 0 ? 1 : 2, keys);
+}
+
+List *
+PlacementsOfJob(const char *job, int32 instance, Snapshot snapshot)
+{
+	RowScan scan;
+
+	ScanJob(&scan, job, instance, snapshot);
 	return IsSupposing(snapshot) ? SupposedOfJob(ReadAll(&scan), job, instance) : ReadAll(&scan);
 }
 
@@ -234,6 +242,25 @@ JobPlacements(const Job *job, int32 instance)
 
 	PopActiveSnapshot();
 	return placements;
+}
+
+void
+JobVisitPlacements(const Job *job, void (*visit)(const Placement *placement, void *arg), void *arg)
+{
+	MemoryContext scratch =
+	    AllocSetContextCreate(CurrentMemoryContext, "schedpg placement", ALLOCSET_DEFAULT_SIZES);
+	RowScan scan;
+
+	for (ScanJob(&scan, job->name, 0, SnapshotPushFresh()); ScanNext(&scan);)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+		visit(PlacementFromRow(&scan.row), arg);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+	}
+	PopActiveSnapshot();
+	MemoryContextDelete(scratch);
 }
 
 List *

@@ -19,6 +19,11 @@ extern void RequireUpdatedDatabase(void);
 extern List *PlacementsOfJob(const char *job, int32 instance, Snapshot snapshot);
 extern List *PlacementsOnHost(const char *host, Snapshot snapshot);
 extern List *JobPlacements(const Job *job, int32 instance); /* under a fresh snapshot */
+
+/* All of those in turn, in constant memory. What the visitor allocates is freed with its placement. */
+extern void JobVisitPlacements(const Job *job, void (*visit)(const Placement *placement, void *arg),
+                               void *arg);
+
 extern List *PlacementsOfConvoy(int64 convoy, Snapshot snapshot);
 extern List *PlacementsOfConvoys(Snapshot snapshot);
 extern List *PlacementsLapsed(TimestampTz now, Snapshot snapshot);
