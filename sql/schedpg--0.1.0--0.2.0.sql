@@ -46,6 +46,7 @@ ALTER TABLE sched_placement_rows
 COMMENT ON VIEW sched_placements IS 'where each instance is: active, held, stopping, or leaving and arriving during a move';
 CREATE INDEX sched_placement_rows_id ON sched_placement_rows (id);
 CREATE INDEX sched_placement_rows_deadline ON sched_placement_rows (deadline) WHERE deadline IS NOT NULL;
+CREATE INDEX sched_placement_rows_from ON sched_placement_rows (from_host) WHERE from_host IS NOT NULL;
 CREATE INDEX sched_placement_rows_convoy ON sched_placement_rows (convoy) WHERE convoy IS NOT NULL;
 CREATE INDEX sched_placement_rows_ends ON sched_placement_rows (ends_at) WHERE ends_at IS NOT NULL;
 
@@ -138,7 +139,7 @@ BEGIN
 			          sched_alter, sched_requeue, sched_load_workload}'),
 			       ('operate', 'EXECUTE',
 			        '{sched_drain, sched_run, sched_start_worker, sched_stop_worker, sched_attach, sched_detach,
-			          sched_attached_trigger}'),
+			          sched_attached_trigger, sched_rebalance}'),
 			       ('admin', 'EXECUTE',
 			        '{sched_register_predicate, sched_register_priority, sched_register_provider, sched_unregister,
 			          sched_load_queues, sched_sweep_queues, sched_load_policies, sched_rebuild}')
@@ -502,6 +503,17 @@ COMMENT ON TYPE sched_prediction IS 'a row of sched_forecast';
 CREATE FUNCTION sched_forecast(job text DEFAULT NULL) RETURNS SETOF sched_prediction
 	AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL UNSAFE;
 COMMENT ON FUNCTION sched_forecast IS 'when one pending job, or each, is expected to start';
+
+-- Rebalancing
+
+CREATE TYPE sched_planned_move AS (
+	wave integer, job text COLLATE "C", instance integer, from_host text COLLATE "C", to_host text COLLATE "C", reason text);
+COMMENT ON TYPE sched_planned_move IS 'a row of sched_rebalance';
+
+CREATE FUNCTION sched_rebalance(goal text, max_moves integer DEFAULT 50, hosts text[] DEFAULT NULL, job text DEFAULT NULL,
+                                apply boolean DEFAULT false, options jsonb DEFAULT NULL) RETURNS SETOF sched_planned_move
+	AS 'MODULE_PATHNAME' LANGUAGE C ROWS 50;
+COMMENT ON FUNCTION sched_rebalance IS 'plans moves that pack, spread, fit a job or repair; with apply, starts the first wave';
 
 -- Rights
 

@@ -10,7 +10,7 @@ from collections import deque
 from pathlib import Path
 from typing import Callable, NamedTuple
 
-MAKERS = ("planner", "strategy", "lifecycle", "cycle", "verbs", "attach")
+MAKERS = ("planner", "strategy", "lifecycle", "cycle", "rebalance", "verbs", "attach")
 ENGINE = ("condition", "engine", "queue", "planner", "strategy")
 
 # Every lock on a row or a name, and every write, ends in one of these.

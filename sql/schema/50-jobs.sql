@@ -76,6 +76,7 @@ CREATE INDEX sched_placement_rows_convoy ON sched_placement_rows (convoy) WHERE 
 CREATE INDEX sched_placement_rows_ends ON sched_placement_rows (ends_at) WHERE ends_at IS NOT NULL;
 CREATE INDEX sched_placement_rows_id ON sched_placement_rows (id);
 CREATE INDEX sched_placement_rows_deadline ON sched_placement_rows (deadline) WHERE deadline IS NOT NULL;
+CREATE INDEX sched_placement_rows_from ON sched_placement_rows (from_host) WHERE from_host IS NOT NULL;
 COMMENT ON TABLE sched_placement_rows IS 'internal: placements; see sched_placements';
 SELECT pg_catalog.pg_extension_config_dump('sched_placement_rows', '');
 

@@ -66,7 +66,7 @@ BEGIN
 			          sched_alter, sched_requeue, sched_load_workload}'),
 			       ('operate', 'EXECUTE',
 			        '{sched_drain, sched_run, sched_start_worker, sched_stop_worker, sched_attach, sched_detach,
-			          sched_attached_trigger}'),
+			          sched_attached_trigger, sched_rebalance}'),
 			       ('admin', 'EXECUTE',
 			        '{sched_register_predicate, sched_register_priority, sched_register_provider, sched_unregister,
 			          sched_load_queues, sched_sweep_queues, sched_load_policies, sched_rebuild}')

@@ -5,6 +5,8 @@
 #include "postgres.h"
 
 #include "base/json.h"
+#include "base/names.h"
+#include "common/string.h"
 #include "utils/numeric.h"
 
 JsonbValue
@@ -108,6 +110,17 @@ JsonToText(const JsonbValue *value)
 	Jsonb *json = JsonbValueToJsonb(unconstify(JsonbValue *, value));
 
 	return JsonbToCString(NULL, &json->root, (int) VARSIZE(json));
+}
+
+bool
+JsonToInteger(const JsonbValue *value, int32 *result)
+{
+	const char *text = TrimBlanks(JsonToText(value));
+	char *end;
+
+	errno = 0;
+	*result = strtoint(text, &end, 10);
+	return errno == 0 && end != text && *end == '\0';
 }
 
 List *

@@ -33,6 +33,9 @@ extern List *JsonMembers(const JsonbValue *container);
 /* A string as it is, anything else as JSON text. */
 extern char *JsonToText(const JsonbValue *value);
 
+/* False unless the value is an integer, or a string that has one. */
+extern bool JsonToInteger(const JsonbValue *value, int32 *result);
+
 /* Builds from a list of JsonMember. Of two members with one key, the later wins. */
 extern List *JsonAppend(List *members, const char *key, JsonbValue value);
 extern Jsonb *JsonBuildObject(const List *members);

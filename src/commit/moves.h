@@ -10,6 +10,13 @@
 /* moves.c. The state of a placement that is not moving. */
 extern PlacementState StateAtRest(const Placement *placement);
 
+/* Whether an instance that has only this placement could be moved, and is not a hold. */
+#define PlacementIsAtRest(placement) ((placement)->state == PLACEMENT_ACTIVE && (placement)->convoy == 0)
+
+/* A move that takes no more has nothing to ask of its queue. Without a new size, only an override takes more.
+ */
+#define MoveIsCharged(job) ((job)->request.overrides != NIL)
+
 /* The request for another host for the instance. "resources" may be NULL, for those that it has. */
 extern Request *MoveRequest(const Job *job, const Placement *from, const Resources *resources);
 

@@ -30,7 +30,8 @@ typedef enum ConditionRoot
 {
 	CONDITION_HOST,
 	CONDITION_SERVER,
-	CONDITION_DEVICE /* only for the condition of a part */
+	CONDITION_DEVICE, /* only for the condition of a part */
+	CONDITION_SOURCE  /* only for the destination of a move: the host that it leaves */
 } ConditionRoot;
 
 /*
@@ -44,6 +45,7 @@ typedef struct ConditionInput
 	Jsonb *(*whole)(void *arg, ConditionRoot root);
 	void *arg;
 	bool has_device; /* otherwise "device" is an unknown name */
+	bool has_source; /* likewise */
 } ConditionInput;
 
 /* What a condition can read of one root, so that its outcome can be kept until that changes. */

@@ -9,8 +9,10 @@
 #include "condition/fields.h"
 #include "condition/methods.h"
 
-static const char *const root_names[] = {
-    [CONDITION_HOST] = "host", [CONDITION_SERVER] = "server", [CONDITION_DEVICE] = "device"};
+static const char *const root_names[] = {[CONDITION_HOST] = "host",
+                                         [CONDITION_SERVER] = "server",
+                                         [CONDITION_DEVICE] = "device",
+                                         [CONDITION_SOURCE] = "source"};
 
 /* Where keys are looked up: in an object, or if that is NULL, in a root that the caller supplies. */
 typedef struct KeySource
@@ -97,7 +99,8 @@ FieldRootNamed(Span name, ConditionRoot *root)
 	return false;
 }
 
-#define InputHasRoot(input, root) ((root) != CONDITION_DEVICE || (input)->has_device)
+#define InputHasRoot(input, root)                                                                            \
+	((root) == CONDITION_DEVICE ? (input)->has_device : (root) != CONDITION_SOURCE || (input)->has_source)
 
 /* A bare name. */
 bool

@@ -60,7 +60,7 @@ struct Condition
 {
 	Program program;
 	int stack_size;
-	ConditionReads reads[CONDITION_DEVICE + 1];
+	ConditionReads reads[CONDITION_SOURCE + 1];
 };
 
 extern Program ProgramParse(const char *source);

@@ -171,6 +171,7 @@ struct Decision
 	Demand *demands;
 	List *columns;            /* Derived, to sync after a change on trial */
 	List *strict_groups;      /* the Census of each */
+	List *soft_groups;        /* likewise, once they are asked about */
 	int depends;              /* all that its predicates depend on */
 	struct HeldOff *held_off; /* by reservations, or NULL */
 

@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "base/names.h"
-#include "common/string.h"
 #include "engine/own_groups.h"
 #include "engine/rules/groups.h"
 #include "mb/pg_wchar.h"
@@ -53,14 +52,9 @@ TextOf(const JsonMember *member)
 static int32
 LimitOf(const JsonMember *member)
 {
-	const char *text = TrimBlanks(TextOf(member));
-	char *end;
+	int32 limit;
 
-	errno = 0;
-
-	int limit = strtoint(text, &end, 10);
-
-	if (errno != 0 || end == text || *end != '\0')
+	if (!JsonToInteger(&member->value, &limit))
 		RefuseValue(member, "an integer");
 	return limit;
 }

@@ -109,6 +109,26 @@ PlacementShares(const Placement *placement, const Devices *devices)
 }
 
 int
+PlacementsCompare(const Placement *a, const Placement *b)
+{
+	int order = strcmp(a->job, b->job);
+
+	return order != 0 ? order : a->instance - b->instance;
+}
+
+static int
+CompareCells(const ListCell *a, const ListCell *b)
+{
+	return PlacementsCompare(lfirst(a), lfirst(b));
+}
+
+void
+PlacementsSort(List *placements)
+{
+	list_sort(placements, CompareCells);
+}
+
+int
 InstanceCount(const List *placements)
 {
 	int count = 0;

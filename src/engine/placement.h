@@ -108,6 +108,10 @@ extern void PlacementSetShares(Placement *placement, List *shares);
 /* That whole list again. "devices" are those of its host. */
 extern List *PlacementShares(const Placement *placement, const Devices *devices);
 
+/* By job, and then by instance. */
+extern int PlacementsCompare(const Placement *a, const Placement *b);
+extern void PlacementsSort(List *placements);
+
 /* Both ends of a move are one instance. */
 extern int InstanceCount(const List *placements);
 extern int StoppingAmong(const List *placements);

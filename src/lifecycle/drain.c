@@ -14,23 +14,13 @@
 /* Past these, the jobs that keep arriving are locked out of turn. */
 #define MOST_TRIES 3
 
-static int
-CompareInstances(const ListCell *left, const ListCell *right)
-{
-	const Placement *a = lfirst(left);
-	const Placement *b = lfirst(right);
-	int order = strcmp(a->job, b->job);
-
-	return order != 0 ? order : a->instance - b->instance;
-}
-
 static List *
 ReadResidents(const char *host)
 {
 	List *placements = PlacementsOnHost(host, SnapshotPushFresh());
 
 	PopActiveSnapshot();
-	list_sort(placements, CompareInstances);
+	PlacementsSort(placements);
 	return placements;
 }
 
@@ -97,9 +87,7 @@ LockJobsAndAccounts(Draining *draining, Commit *commit)
 		}
 		NameMapEnter(draining->jobs, name)->value = job;
 		claim->jobs = lappend(claim->jobs, job);
-
-		/* Any other move takes what it had, and has nothing to ask of its queue. */
-		if (draining->lost || job->request.overrides)
+		if (draining->lost || MoveIsCharged(job))
 			claim->charged = lappend(claim->charged, job);
 	}
 	CommitSecureAccounts(commit, claim->charged);

@@ -288,7 +288,7 @@ AskOf(Evacuation *evacuation, Evacuee *evacuee)
 	const Placement *last = llast(evacuee->ends);
 	Request *request = MoveRequest(evacuee->job, from,
 	                               from == last ? NULL : MoveRequest(evacuee->job, last, NULL)->resources);
-	bool is_charged = evacuation->draining->lost || request->overrides;
+	bool is_charged = evacuation->draining->lost || MoveIsCharged(evacuee->job);
 
 	if (evacuee->is_homeless)
 	{

@@ -43,7 +43,8 @@ enum
 	BY_CONVOY,
 	BY_ENDS_AT,
 	BY_ID,
-	BY_DEADLINE
+	BY_DEADLINE,
+	BY_FROM_HOST
 };
 
 Table placements_table = {"sched_placement_rows",
@@ -51,7 +52,7 @@ Table placements_table = {"sched_placement_rows",
                           {"sched_placement_rows_pkey", "sched_placement_rows_host",
                            "sched_placement_rows_held", "sched_placement_rows_convoy",
                            "sched_placement_rows_ends", "sched_placement_rows_id",
-                           "sched_placement_rows_deadline"},
+                           "sched_placement_rows_deadline", "sched_placement_rows_from"},
                           {{"convoy", 'l'},
                            {"has_arrived", 'b'},
                            {"since", 'z'},
@@ -218,6 +219,15 @@ PlacementsOfConvoy(int64 convoy, Snapshot snapshot)
 	TableOid(&placements_table);
 	KeyBigint(&key, PLACEMENT_CONVOY, BTEqualStrategyNumber, convoy);
 	ScanIndex(&scan, &placements_table, BY_CONVOY, snapshot, 1, &key);
+	return ReadAll(&scan);
+}
+
+List *
+PlacementsArriving(Snapshot snapshot)
+{
+	RowScan scan;
+
+	ScanIndex(&scan, &placements_table, BY_FROM_HOST, snapshot, 0, NULL);
 	return ReadAll(&scan);
 }
 

@@ -24,6 +24,7 @@ extern List *JobPlacements(const Job *job, int32 instance); /* under a fresh sna
 extern void JobVisitPlacements(const Job *job, void (*visit)(const Placement *placement, void *arg),
                                void *arg);
 
+extern List *PlacementsArriving(Snapshot snapshot); /* the new ends of all open moves */
 extern List *PlacementsOfConvoy(int64 convoy, Snapshot snapshot);
 extern List *PlacementsOfConvoys(Snapshot snapshot);
 extern List *PlacementsLapsed(TimestampTz now, Snapshot snapshot);

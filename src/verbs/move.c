@@ -92,7 +92,7 @@ MakeMovePlan(Claim *claim, View *view)
 static bool
 MayTakeMore(const Job *resized, const Move *move, const Placement *from)
 {
-	return resized->request.overrides ||
+	return MoveIsCharged(resized) ||
 	       (move->size.resources && !ResourcesFitIn(JobTotal(resized), from->resources));
 }
 

@@ -87,6 +87,8 @@ SubjectField(void *arg, ConditionRoot root, const char *key, int length, JsonbVa
 		return ServerField(subject->request, key, length, value);
 	if (root == CONDITION_DEVICE)
 		return DeviceField(subject->device, key, length, value);
+	if (root == CONDITION_SOURCE)
+		return HostField(subject->fleet, *subject->source, key, length, value);
 	return subject->slot != NO_SLOT && HostField(subject->fleet, subject->slot, key, length, value);
 }
 
@@ -99,13 +101,16 @@ SubjectWhole(void *arg, ConditionRoot root)
 		return ServerDocument(subject->request);
 	if (root == CONDITION_DEVICE)
 		return DeviceDocument(subject->device);
+	if (root == CONDITION_SOURCE)
+		return HostDocument(subject->fleet, *subject->source);
 	return subject->slot != NO_SLOT ? HostDocument(subject->fleet, subject->slot) : JsonBuildObject(NIL);
 }
 
 ConditionInput
 InputOf(RuleSubject *subject)
 {
-	return (ConditionInput){SubjectField, SubjectWhole, subject, subject->device != NULL};
+	return (ConditionInput){SubjectField, SubjectWhole, subject, subject->device != NULL,
+	                        subject->source != NULL};
 }
 
 MemoryContext

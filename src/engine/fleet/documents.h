@@ -41,6 +41,7 @@ typedef struct RuleSubject
 	int slot;
 	const Request *request;
 	const DeviceSubject *device; /* NULL except for a part */
+	const int *source;           /* the slot that a move leaves; NULL except for its destination */
 } RuleSubject;
 
 extern ConditionInput InputOf(RuleSubject *subject);

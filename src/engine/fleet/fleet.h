@@ -218,6 +218,18 @@ extern void FleetTry(Fleet *fleet, int slot, const Tally *change, int sign);
 extern void FleetUndo(Fleet *fleet, int mark);
 #define FleetMark(fleet) list_length((fleet)->usage->trials)
 
+/*
+ * Each trial keeps a copy of its host's tally, so whoever makes very many calls this after each. It merges
+ * those since the mark when enough have piled up. Any later mark is then void.
+ */
+typedef struct TrialCompaction
+{
+	int mark;
+	int merged; /* how many were left the last time */
+} TrialCompaction;
+
+extern void FleetCompactTrials(Fleet *fleet, TrialCompaction *compaction);
+
 /* The same hosts with nothing placed. The caller undoes what it puts on trial there, before the next call. */
 extern Fleet *FleetEmptied(Fleet *fleet, bool all_in_service);
 extern void FleetForgetIdle(Fleet *fleet, bool all_in_service);

@@ -10,6 +10,8 @@
 
 #define TallySize(room) (offsetof(Tally, entries) + sizeof(TallyEntry) * (room))
 
+#define LEAST_TRIALS_TO_COMPACT 256
+
 typedef struct Trial
 {
 	int slot;
@@ -170,6 +172,16 @@ IsListed(const Key *key)
 	       key->kind != KEY_LEAVING && key->kind != KEY_TAKEN;
 }
 
+/* A change leaves most entries in their places, which saves a host with many groups a search for each. */
+static inline bool
+IsListedOnlyIn(const Tally *tally, int i, const Tally *other)
+{
+	const Key *key = tally->entries[i].key;
+
+	return !(other && i < other->count && other->entries[i].key == key) && IsListed(key) &&
+	       TallyFind(other, key) < 0;
+}
+
 static void
 CountTotals(Usage *usage, const Tally *tally, int sign)
 {
@@ -193,10 +205,10 @@ Replace(Usage *usage, int slot, Tally *after)
 	Tally *before = usage->tallies[slot];
 
 	for (int i = 0; before && i < before->count; i++)
-		if (IsListed(before->entries[i].key) && TallyFind(after, before->entries[i].key) < 0)
+		if (IsListedOnlyIn(before, i, after))
 			RemoveHolder(usage, before->entries[i].key, slot);
 	for (int i = 0; after && i < after->count; i++)
-		if (IsListed(after->entries[i].key) && TallyFind(before, after->entries[i].key) < 0)
+		if (IsListedOnlyIn(after, i, before))
 			AddHolder(usage, after->entries[i].key, slot);
 	CountTotals(usage, before, -1);
 	CountTotals(usage, after, 1);
@@ -298,6 +310,36 @@ FleetUndo(Fleet *fleet, int mark)
 		usage->trials = list_delete_last(usage->trials);
 		pfree(trial);
 	}
+}
+
+void
+FleetCompactTrials(Fleet *fleet, TrialCompaction *compaction)
+{
+	List *trials = fleet->usage->trials;
+	int length = compaction->mark;
+
+	if (list_length(trials) - length < 2 * compaction->merged + LEAST_TRIALS_TO_COMPACT)
+		return;
+
+	uint64 *seen = palloc0(sizeof(uint64) * FleetBlocks(fleet));
+
+	/* A host's first trial has the tally that undoing them all puts back. */
+	for (int i = length; i < list_length(trials); i++)
+	{
+		Trial *trial = list_nth(trials, i);
+
+		if (BitIsSet(seen, trial->slot))
+		{
+			pfree(trial->before);
+			pfree(trial);
+			continue;
+		}
+		BitAssign(seen, trial->slot, true);
+		lfirst(list_nth_cell(trials, length++)) = trial;
+	}
+	fleet->usage->trials = list_truncate(trials, length);
+	compaction->merged = length - compaction->mark;
+	pfree(seen);
 }
 
 void

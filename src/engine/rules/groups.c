@@ -123,7 +123,9 @@ GroupsPrepareStrict(Decision *decision)
 void *
 GroupsPrepareSoft(Decision *decision)
 {
-	return PrepareCensuses(decision, false);
+	if (!decision->soft_groups)
+		decision->soft_groups = PrepareCensuses(decision, false);
+	return decision->soft_groups;
 }
 
 /* How many more a domain with that many members, of which "staying" are sure to stay, may take. */
@@ -489,19 +491,30 @@ ScoreBeside(const Census *census, int32 members)
 	return TOP_SCORE / (double) (1 + Max(members + 1 - limit, 0));
 }
 
+static double
+ScoreOn(const Census *census, int slot)
+{
+	int domain = DomainOf(census->topology, slot);
+
+	return domain == NO_DOMAIN ? 0 : ScoreBeside(census, census->members[domain]);
+}
+
+bool
+MoveWorsensSoftGroup(Decision *decision, int slot)
+{
+	foreach_ptr (Census, census, (List *) GroupsPrepareSoft(decision))
+		if (ScoreOn(Current(census, decision), slot) < ScoreOn(census, census->leaving))
+			return true;
+	return false;
+}
+
 double
 GroupsScore(Decision *decision, void *state, int slot)
 {
 	double sum = 0;
-	ListCell *cell;
 
-	foreach (cell, (List *) state)
-	{
-		const Census *census = Current(lfirst(cell), decision);
-		int domain = DomainOf(census->topology, slot);
-
-		sum += domain == NO_DOMAIN ? 0 : ScoreBeside(census, census->members[domain]);
-	}
+	foreach_ptr (Census, census, (List *) state)
+		sum += ScoreOn(Current(census, decision), slot);
 	return sum / list_length(state);
 }
 

@@ -75,6 +75,10 @@ extern List *GroupsBalancedIn(Decision *decision, int slot);
 /* The ways in which the members break the rule, in words. */
 extern List *GroupBreaches(Fleet *fleet, const PlacementGroup *group);
 
+/* For the request of a move: whether some soft group thinks less of that host than of the one that is left.
+ */
+extern bool MoveWorsensSoftGroup(Decision *decision, int slot);
+
 /* The steps of the predicate, for strict groups. */
 extern void *GroupsPrepareStrict(Decision *decision);
 extern void GroupsNarrowFleet(Decision *decision, void *state, uint64 *hosts);

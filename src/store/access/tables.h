@@ -15,7 +15,7 @@
 #include "utils/snapmgr.h"
 
 #define TABLE_MAX_COLUMNS 64
-#define TABLE_MAX_INDEXES 7
+#define TABLE_MAX_INDEXES 8
 #define TABLE_MAX_ADDED 12
 #define NO_COLUMN (-1)
 

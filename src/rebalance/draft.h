@@ -1,0 +1,176 @@
+/*
+ * draft.h
+ *	  The fleet as a plan of moves would leave it.
+ *
+ * A goal shifts instances about in a draft. Each shift is on trial in the fleet, and the claim's own
+ *predicates judge it. The draft's arrays only say where it is worth asking them. DraftSchedule then turns the
+ *draft into waves, and tests every move again as it will be made.
+ *
+ * Moves that are open count as done. Hosts are numbered in order of name, so no answer depends on their
+ *slots.
+ */
+#ifndef SCHEDPG_REBALANCE_DRAFT_H
+#define SCHEDPG_REBALANCE_DRAFT_H
+
+#include "commit/moves.h"
+#include "rebalance/rebalance.h"
+#include "store/view.h"
+
+#define NOWHERE (-1)
+
+/* The arrays have the resources that most hosts use. The predicates see to any others. */
+#define DRAFT_MAX_RESOURCES 32
+
+/* An instance that runs. */
+typedef struct Mover
+{
+	Placement *placement; /* as it is stored */
+	int home;
+	int at;             /* its host in the draft, or NOWHERE while it is lifted */
+	Placement *arrival; /* on that host, unless it is the home */
+	double *size;       /* by the draft's resources, at home */
+	int group_count;
+	const Key **groups;
+
+	/* A goal may set these. */
+	int64 turn;         /* moves are made in this order; each shift takes the next number */
+	const char *reason; /* without one, it moves to make room for others */
+	bool must_leave;    /* even if a soft group suffers */
+	void *note;
+
+	/* For movers.c. */
+	Flag may_move;
+	Job *job;
+	Request *request;
+	int place; /* among the draft's moved ones */
+} Mover;
+
+typedef struct DraftHost
+{
+	const char *name;
+	int slot;
+	bool is_listed;  /* the caller lets it be relieved */
+	bool is_closed;  /* the goal lets nothing come here */
+	int32 instances; /* in the draft */
+	double *capacity;
+	double *free; /* in the draft; below zero where it is overbooked */
+	bool knows_residents;
+	List *residents; /* see DraftResidents */
+	List *arrivals;  /* the Movers that the draft has brought here */
+} DraftHost;
+
+/* Both ends of a move that had been started before. */
+typedef struct OpenMove
+{
+	Placement *from;
+	Placement *to;
+} OpenMove;
+
+typedef struct Draft
+{
+	const Rebalancing *asked;
+	View *view;
+	MemoryContext context;
+
+	int resource_count;
+	const Key *resources[DRAFT_MAX_RESOURCES]; /* in order of name, and without those of pools */
+	int host_count;
+	DraftHost *hosts;
+	const int32 *by_slot;
+
+	List *open_moves;
+	List *moved; /* the Movers that are not at home, in no order */
+	int64 next_turn;
+
+	/* For draft.c and movers.c. */
+	ByteMap *jobs;
+	struct Shift *shifts;
+	int shift_count;
+	int shift_room;
+	TrialCompaction compaction;
+	Mover *judged;
+	int judged_mark;
+	Decision *decision;
+	MemoryContext decision_context;
+} Draft;
+
+/* draft.c */
+extern Draft *DraftCreate(View *view, const Rebalancing *asked);
+
+/* The fleet as the draft has it. Take back what you put on trial there, before you use the draft again. */
+extern Fleet *DraftFleet(Draft *draft);
+
+/* What the fleet has free on a host, by the draft's resources. */
+extern void DraftMeasureHost(const Draft *draft, const Fleet *fleet, int host, double *free);
+extern void DraftMeasure(const Draft *draft, const Resources *amounts, double *size);
+
+#define MoveBudgets(view, job) (MoveIsCharged(job) ? ViewBudgetsOfJob(view, job) : NIL)
+
+/* The instance may go to a host that admits it, or home, or NOWHERE. Nothing asks whether its home has room.
+ */
+extern void DraftShift(Draft *draft, Mover *mover, int host);
+
+/* Undoes the shifts since a mark, and restores their turns. */
+#define DraftMark(draft) ((draft)->shift_count)
+extern void DraftUndo(Draft *draft, int mark);
+
+#define DraftMovesLeft(draft) ((draft)->asked->max_moves - list_length((draft)->moved))
+
+/* Puts an open move on trial as done or, with a sign of -1, as open again. */
+extern void TryFinishMove(Fleet *fleet, const OpenMove *move, int sign);
+
+/* movers.c. The Movers whose home the host is, wherever they are now, by job and instance. Read on demand. */
+extern List *DraftResidents(Draft *draft, int host);
+
+/* Whether it is active and the option "movable" lets it go. What follows is only for such an instance. */
+extern bool MoverMayMove(Draft *draft, Mover *mover);
+
+/* Its job and its resolved MoveRequest, read on demand. These work for any instance. */
+extern Job *MoverJob(Draft *draft, Mover *mover);
+extern const Request *MoverRequest(Draft *draft, Mover *mover);
+
+/*
+ * The instance's request for another host, held against the draft with the instance back at home. It lasts
+ * until the draft changes, its fleet is asked for, or another instance is judged.
+ */
+extern Decision *MoverDecision(Draft *draft, Mover *mover);
+extern void DraftEndJudging(Draft *draft);
+
+/* Whether the instance may go there: by the claim's tests, the caller's options and its soft groups. */
+extern bool DraftAdmits(Draft *draft, Mover *mover, int host);
+
+/* The same, leaving aside all that moving other instances could change. */
+extern bool DraftAllows(Draft *draft, Mover *mover, int host);
+
+/* By the option "destination" alone. */
+extern bool DestinationAllows(Draft *draft, Mover *mover, int host);
+
+/* The cheapest host that admits the instance, or NOWHERE. An infinite cost rules a host out. */
+typedef double (*HostCost)(void *arg, const Mover *mover, int host);
+
+extern int DraftCheapestHost(Draft *draft, Mover *mover, HostCost cost, void *arg);
+
+static inline bool
+SizeFits(const Draft *draft, const double *size, const double *free)
+{
+	for (int i = 0; i < draft->resource_count; i++)
+		if (size[i] > free[i] && size[i] > 0)
+			return false;
+	return true;
+}
+
+/*
+ * waves.c. The draft's moves as a list of PlannedMove, or NIL if some of them can never be made. No instance
+ * may be lifted. Moves that could be made one by one in their turns always get a schedule. The draft stays as
+ * it is.
+ */
+extern List *DraftSchedule(Draft *draft);
+
+/*
+ * Plans one move as sched_move does, and leaves it on trial. The request is the MoveRequest, resolved.
+ * Returns the new end, or NULL if it is refused.
+ */
+extern Placement *TryMove(View *view, Job *job, const Request *request, const Placement *from,
+                          const char *host);
+
+#endif

@@ -1,0 +1,258 @@
+/*
+ * movers.c
+ *	  The instances of a draft: reading them, and judging where each may go.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "engine/fleet/documents.h"
+#include "lib/binaryheap.h"
+#include "miscadmin.h"
+#include "rebalance/draft.h"
+#include "store/groups.h"
+#include "store/jobs.h"
+#include "store/placements.h"
+#include "utils/memutils.h"
+
+/* What no move of another instance can change. */
+#define ON_FIXED (ON_HOST | ON_SERVICE | ON_TIME)
+
+static Mover *
+MoverCreate(Draft *draft, Placement *placement, int home)
+{
+	Mover *mover = palloc(sizeof(Mover));
+
+	*mover = (Mover){.placement = placement,
+	                 .home = home,
+	                 .at = home,
+	                 .size = palloc(sizeof(double) * draft->resource_count),
+	                 .groups = palloc(sizeof(Key *) * list_length(placement->groups))};
+	DraftMeasure(draft, placement->resources, mover->size);
+	foreach_ptr (char, group, placement->groups)
+		mover->groups[mover->group_count++] = FleetKey(draft->view->fleet, KEY_GROUP, group);
+	if (!PlacementIsAtRest(placement))
+		mover->may_move = FLAG_FALSE;
+	if (placement->state == PLACEMENT_ARRIVING)
+		mover->placement = PlacementInState(placement, StateAtRest(placement));
+	return mover;
+}
+
+List *
+DraftResidents(Draft *draft, int host)
+{
+	DraftHost *home = &draft->hosts[host];
+
+	if (home->knows_residents)
+		return home->residents;
+
+	MemoryContext caller = MemoryContextSwitchTo(draft->context);
+	List *placements = PlacementsOnHost(home->name, FleetSnapshot(draft->view->fleet));
+
+	PlacementsSort(placements);
+	foreach_ptr (Placement, placement, placements)
+		if (placement->state != PLACEMENT_LEAVING)
+			home->residents = lappend(home->residents, MoverCreate(draft, placement, host));
+	home->knows_residents = true;
+	MemoryContextSwitchTo(caller);
+	return home->residents;
+}
+
+Job *
+MoverJob(Draft *draft, Mover *mover)
+{
+	if (mover->job)
+		return mover->job;
+
+	MemoryContext caller = MemoryContextSwitchTo(draft->context);
+	const char *name = mover->placement->job;
+	ByteMapEntry *entry = NameMapEnter(draft->jobs, name);
+
+	if (!entry->value)
+		entry->value = JobRequire(JobRead(name, FleetSnapshot(draft->view->fleet)), name);
+	MemoryContextSwitchTo(caller);
+	return mover->job = entry->value;
+}
+
+const Request *
+MoverRequest(Draft *draft, Mover *mover)
+{
+	if (mover->request)
+		return mover->request;
+
+	MemoryContext caller = MemoryContextSwitchTo(draft->context);
+
+	mover->request = ViewResolve(draft->view, MoveRequest(MoverJob(draft, mover), mover->placement, NULL));
+	MemoryContextSwitchTo(caller);
+	return mover->request;
+}
+
+/* As everywhere, a condition that cannot be evaluated does not hold. */
+static bool
+OptionHolds(Draft *draft, const Rule *rule, Mover *mover, int slot)
+{
+	RuleSubject subject = {.fleet = draft->view->fleet,
+	                       .slot = slot,
+	                       .request = MoverRequest(draft, mover),
+	                       .source = slot == NO_SLOT ? NULL : &draft->hosts[mover->home].slot};
+
+	return RuleEvaluateOn(rule, &subject, NULL) == CONDITION_TRUE;
+}
+
+bool
+MoverMayMove(Draft *draft, Mover *mover)
+{
+	const Rule *movable = draft->asked->movable;
+
+	if (mover->may_move == FLAG_DEFAULT)
+		mover->may_move = !movable || OptionHolds(draft, movable, mover, NO_SLOT) ? FLAG_TRUE : FLAG_FALSE;
+	return mover->may_move == FLAG_TRUE;
+}
+
+bool
+DestinationAllows(Draft *draft, Mover *mover, int host)
+{
+	const Rule *destination = draft->asked->destination;
+
+	return !destination || OptionHolds(draft, destination, mover, draft->hosts[host].slot);
+}
+
+void
+DraftEndJudging(Draft *draft)
+{
+	if (!draft->judged)
+		return;
+	FleetUndo(draft->view->fleet, draft->judged_mark);
+	MemoryContextReset(draft->decision_context);
+	DerivedTrimBetweenSteps(draft->view->fleet);
+	draft->judged = NULL;
+}
+
+Decision *
+MoverDecision(Draft *draft, Mover *mover)
+{
+	if (draft->judged == mover)
+		return draft->decision;
+
+	Fleet *fleet = DraftFleet(draft);
+	const Request *request = MoverRequest(draft, mover);
+	MemoryContext caller = MemoryContextSwitchTo(draft->decision_context);
+
+	CHECK_FOR_INTERRUPTS();
+	draft->judged = mover;
+	draft->judged_mark = FleetMark(fleet);
+	if (mover->arrival)
+		PlacementTry(fleet, mover->arrival, -1);
+	if (mover->at != mover->home)
+		PlacementTry(fleet, mover->placement, 1);
+
+	/* A priority may choose among the devices. */
+	draft->decision = (mover->placement->devices ? DecisionCreate : DecisionCreateUnranked)(fleet, request);
+	MemoryContextSwitchTo(caller);
+	return draft->decision;
+}
+
+static bool
+IsOpenTo(const Draft *draft, const Mover *mover, int host)
+{
+	return host != mover->home && !draft->hosts[host].is_closed;
+}
+
+static bool
+QuotaAffords(Draft *draft, Mover *mover, int slot)
+{
+	return BudgetsAfford(MoveBudgets(draft->view, mover->job),
+	                     (Charge){.each = DecisionDemand(draft->decision, slot)->resources,
+	                              .credit = mover->placement->resources,
+	                              .instances = 1});
+}
+
+static bool
+Passes(Draft *draft, Mover *mover, int host, int depends)
+{
+	if (!IsOpenTo(draft, mover, host))
+		return false;
+
+	Decision *decision = MoverDecision(draft, mover);
+	const Rule *destination = draft->asked->destination;
+	int slot = draft->hosts[host].slot;
+	MemoryContext caller = MemoryContextSwitchTo(draft->decision_context);
+	bool passes = !DecisionRefuserWithin(decision, depends, slot, &(Verdict){0}) &&
+	              ((depends == ON_FIXED && destination && destination->reads_usage) ||
+	               DestinationAllows(draft, mover, host)) &&
+	              QuotaAffords(draft, mover, slot) &&
+	              (depends == ON_FIXED || mover->must_leave || !MoveWorsensSoftGroup(decision, slot));
+
+	MemoryContextSwitchTo(caller);
+	return passes;
+}
+
+bool
+DraftAdmits(Draft *draft, Mover *mover, int host)
+{
+	return Passes(draft, mover, host, ON_ANYTHING);
+}
+
+bool
+DraftAllows(Draft *draft, Mover *mover, int host)
+{
+	return Passes(draft, mover, host, ON_FIXED);
+}
+
+/* The top of the heap is the cheapest, and then the first by name. */
+static int
+CompareCosts(Datum left, Datum right, void *costs)
+{
+	int a = DatumGetInt32(left);
+	int b = DatumGetInt32(right);
+	double difference = ((double *) costs)[b] - ((double *) costs)[a];
+
+	return difference != 0 ? (difference > 0) - (difference < 0) : b - a;
+}
+
+int
+DraftCheapestHost(Draft *draft, Mover *mover, HostCost cost, void *arg)
+{
+	Decision *decision = MoverDecision(draft, mover);
+	const Fleet *fleet = decision->fleet;
+	MemoryContext caller = MemoryContextSwitchTo(draft->decision_context);
+	Size bytes = sizeof(uint64) * FleetBlocks(fleet);
+	uint64 *slots = memcpy(palloc(bytes), fleet->present, bytes);
+	double *costs = palloc(sizeof(double) * draft->host_count);
+	binaryheap *heap = binaryheap_allocate(draft->host_count, CompareCosts, costs);
+	int cheapest = NOWHERE;
+
+	DecisionNarrow(decision, ON_ANYTHING, slots);
+	for (int block = 0; block < FleetBlocks(fleet); block++)
+		foreach_bit (bit, slots[block])
+		{
+			int host = draft->by_slot[block * BLOCK_HOSTS + bit];
+
+			if (!IsOpenTo(draft, mover, host) ||
+			    (!mover->request->overrides && !SizeFits(draft, mover->size, draft->hosts[host].free)))
+				continue;
+			costs[host] = cost(arg, mover, host);
+			if (isinf(costs[host]))
+				continue;
+			binaryheap_add_unordered(heap, Int32GetDatum(host));
+			if (cheapest == NOWHERE || CompareCosts(Int32GetDatum(host), Int32GetDatum(cheapest), costs) > 0)
+				cheapest = host;
+		}
+
+	/* Mostly the cheapest will do, and the others need no order. */
+	if (cheapest != NOWHERE && !DraftAdmits(draft, mover, cheapest))
+	{
+		binaryheap_build(heap);
+		binaryheap_remove_first(heap);
+		do
+		{
+			CHECK_FOR_INTERRUPTS();
+			cheapest = binaryheap_empty(heap) ? NOWHERE : DatumGetInt32(binaryheap_remove_first(heap));
+		} while (cheapest != NOWHERE && !DraftAdmits(draft, mover, cheapest));
+	}
+	binaryheap_free(heap);
+	pfree(costs);
+	pfree(slots);
+	MemoryContextSwitchTo(caller);
+	return cheapest;
+}
