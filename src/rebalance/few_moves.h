@@ -1,0 +1,46 @@
+/*
+ * few_moves.h
+ *	  An exhaustive search for the fewest moves, up to three, that reach a goal.
+ */
+#ifndef SCHEDPG_REBALANCE_FEW_MOVES_H
+#define SCHEDPG_REBALANCE_FEW_MOVES_H
+
+#include "rebalance/draft.h"
+
+#define FEW_MOVES 3
+
+typedef struct FewMovesGoal
+{
+	/*
+	 * Whether the draft has reached the goal. It is also asked while some instances are lifted (NOWHERE), and
+	 * must then hold if it would with those on any hosts but their homes. It must leave the draft as it is.
+	 */
+	bool (*is_reached)(Draft *draft, void *arg);
+
+	/*
+	 * Whether the instance can help by arriving somewhere and not just by leaving, as a member of a balanced
+	 * group can. Such an instance is never lifted. NULL stands for never.
+	 */
+	bool (*gains_by_arrival)(Draft *draft, Mover *mover, void *arg);
+	void *arg;
+
+	/* The Movers that it may move, with the likeliest first. NIL stands for all, if the fleet is small. */
+	const List *movers;
+
+	int most_moves; /* FEW_MOVES and the draft's own limit apply too */
+
+	/* Shifts and tests that it may still make, of a few microseconds each. The search lowers it. */
+	int64 effort;
+} FewMovesGoal;
+
+/* Enough for every sequence of three moves on 8 hosts with 40 instances. */
+#define FEW_MOVES_EFFORT 400000
+
+/*
+ * Moves instances that are at home, one after another, each to a host that admits it at its turn. If that
+ * reaches the goal, it leaves the fewest such moves in the draft. Otherwise it leaves the draft as it was and
+ * returns false; if effort is left then, there is no way. The draft must not be at the goal already.
+ */
+extern bool SearchFewMoves(Draft *draft, FewMovesGoal *goal);
+
+#endif
