@@ -19,7 +19,7 @@ replay:
 	@PYTHONPATH=$(TOOLS) $(TOOLS)/cluster python3 -B -m replay
 
 bench:
-	@$(TOOLS)/install-packages test
+	@$(TOOLS)/install-packages bench
 	@SCHEDPG_SETTINGS="$$(cat $(ROOT)/test/bench/server.conf)" PYTHONPATH=$(ROOT)/test:$(TOOLS) \
 		$(TOOLS)/cluster python3 -m bench $(B)
 

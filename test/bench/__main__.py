@@ -17,7 +17,8 @@ from replay import ReplayError
 
 # The other parts run only when named, which keeps a run to about ten minutes.
 DEFAULT = ("place", "conditions", "claims", "gpu", "pools", "packing", "waits", "reclaim", "backlog",
-           "worker", "life", "preemption", "scaling")
+           "worker", "life", "preemption", "rebalancing", "scaling")
+WITH_ROWS = ("rebalancing:", "scaling:")
 
 
 def describe_machine() -> str:
@@ -45,7 +46,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="make bench", usage="%(prog)s [B=part]", description=__doc__)
     parser.add_argument("parts", nargs="*", default=DEFAULT)
     chosen = parser.parse_args().parts
-    if unknown := {choice for choice in chosen if not choice.startswith("scaling:")} - {*known, "all"}:
+    if unknown := {choice for choice in chosen if not choice.startswith(WITH_ROWS)} - {*known, "all"}:
         parser.error(f"no part is named {', '.join(sorted(unknown))}; there are: all, {', '.join(known)}")
     if "SCHEDPG_WORK" not in os.environ:
         parser.error("this creates and drops databases, so it runs only in a throwaway cluster")
