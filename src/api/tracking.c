@@ -21,6 +21,7 @@
 #include "store/copy/backlog.h"
 #include "store/leases.h"
 #include "store/reach.h"
+#include "store/reach_lock.h"
 #include "store/access/restore.h"
 #include "access/table.h"
 
@@ -126,8 +127,14 @@ sched_hosts_trigger(PG_FUNCTION_ARGS)
 		StatementPostpone((RowWork){GuardHost, old_name, new_name});
 	else if (update == UPDATE_OF_ATTRIBUTES)
 		ChangeNote(CHANGE_ATTRIBUTES, new_name, NULL);
-	if (old_name && new_name && update != UPDATE_OF_NOTHING && !SessionIsReplica() &&
-	    ReachDiffers(RowVarlena(&old_row, HOST_ATTRIBUTES), RowVarlena(&row, HOST_ATTRIBUTES)))
+	if (!new_name || update == UPDATE_OF_NOTHING || SessionIsReplica() ||
+	    !ReachDependsOn(&row, old_name ? &old_row : NULL))
+		return PointerGetDatum(NULL);
+
+	/* The statement has written all its rows by now. */
+	if (IsFirstInStatement(fcinfo, "", ""))
+		ReachAwaitPools();
+	if (old_name && ReachDiffers(RowVarlena(&old_row, HOST_ATTRIBUTES), RowVarlena(&row, HOST_ATTRIBUTES)))
 		StatementPostpone((RowWork){CheckReach, new_name, .tuple = TriggerOldRow(trigger)});
 	return PointerGetDatum(NULL);
 }

@@ -125,10 +125,16 @@ IsEnabled(const Row *row)
 	return !row->nulls[HOST_ENABLED] && DatumGetBool(row->values[HOST_ENABLED]);
 }
 
+bool
+HostSupplyDiffers(const Row *row, const Row *old)
+{
+	return !old || Differs(row, old, HOST_NAME) || Differs(row, old, HOST_CAPACITY) ||
+	       Differs(row, old, HOST_RESERVED) || Differs(row, old, HOST_OVERCOMMIT);
+}
+
 HostUpdate
 HostUpdateOf(Relation relation, HeapTuple before, HeapTuple after)
 {
-	static const int guarded[] = {HOST_NAME, HOST_CAPACITY, HOST_TAGS, HOST_RESERVED, HOST_OVERCOMMIT};
 	Row old;
 	Row row;
 
@@ -136,11 +142,8 @@ HostUpdateOf(Relation relation, HeapTuple before, HeapTuple after)
 		return UPDATE_OF_GUARDED;
 	RowFromTuple(&old, &hosts_table, relation, before);
 	RowFromTuple(&row, &hosts_table, relation, after);
-	if (IsEnabled(&row) != IsEnabled(&old))
+	if (IsEnabled(&row) != IsEnabled(&old) || Differs(&row, &old, HOST_TAGS) || HostSupplyDiffers(&row, &old))
 		return UPDATE_OF_GUARDED;
-	for (int i = 0; i < (int) lengthof(guarded); i++)
-		if (Differs(&row, &old, guarded[i]))
-			return UPDATE_OF_GUARDED;
 	return Differs(&row, &old, HOST_ATTRIBUTES) ? UPDATE_OF_ATTRIBUTES : UPDATE_OF_NOTHING;
 }
 

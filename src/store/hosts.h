@@ -53,6 +53,10 @@ extern bool HostRowIsOutdated(const char *name);
 /* An insert or a delete, for which one tuple is NULL, changes all. */
 extern HostUpdate HostUpdateOf(Relation relation, HeapTuple before, HeapTuple after);
 
+/* Whether the write adds or renames a host, or changes what it has of its own. "old" is NULL for an insert.
+ */
+extern bool HostSupplyDiffers(const Row *row, const Row *old);
+
 /* Raises unless the row is one that can be loaded. */
 extern void HostCheck(const Row *row);
 

@@ -85,7 +85,7 @@ PoolsRead(Fleet *keys, Snapshot snapshot)
 
 /* One step through the index for each, however many pools share it. */
 List *
-PoolTopologies(void)
+PoolTopologies(Snapshot snapshot)
 {
 	List *topologies = NIL;
 
@@ -98,7 +98,7 @@ PoolTopologies(void)
 
 		ScanKeyInit(&key, POOL_TOPOLOGY + 1, BTGreaterStrategyNumber, F_TEXT_GT,
 		            CStringGetTextDatum(topologies != NIL ? llast(topologies) : ""));
-		ScanIndex(&scan, &pools_table, BY_REACH, SnapshotSelf, 1, &key);
+		ScanIndex(&scan, &pools_table, BY_REACH, snapshot, 1, &key);
 		if (!ScanNext(&scan))
 			return topologies;
 		topologies = lappend(topologies, RowText(&scan.row, POOL_TOPOLOGY));
@@ -138,7 +138,8 @@ PoolsCheckCount(int count)
 void
 PoolsCheckTopologies(void)
 {
-	CheckLimit(list_length(PoolTopologies()), POOLS_MAX_TOPOLOGIES, "pools have too many topologies");
+	CheckLimit(list_length(PoolTopologies(SnapshotSelf)), POOLS_MAX_TOPOLOGIES,
+	           "pools have too many topologies");
 }
 
 /* A host may lie in the fullest domain of each topology. */

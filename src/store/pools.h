@@ -31,8 +31,10 @@ extern Pool *PoolFromRow(Fleet *keys, const Row *row);
 extern Pool *PoolRead(Fleet *keys, const char *name, Snapshot snapshot);
 extern Pools *PoolsRead(Fleet *keys, Snapshot snapshot);
 
-/* By the latest rows: the names of the topologies that pools have, and the pools of one domain. */
-extern List *PoolTopologies(void);
+/* The names of the topologies that pools have. */
+extern List *PoolTopologies(Snapshot snapshot);
+
+/* By the latest rows. */
 extern List *PoolsOfDomain(const char *topology, const char *domain);
 
 extern void PoolsCheckCount(int count);

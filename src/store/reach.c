@@ -2,8 +2,8 @@
  * reach.c
  *	  Keeping the work on each host in agreement with the pools that reach it.
  *
- * Two things must hold. Work draws only on pools that reach its host. And where a pool reaches, all use of
- *its resource comes from a pool or a device, since the pool would otherwise promise what is already taken.
+ * Two things must hold. Work draws only on pools that reach its host. And where a pool reaches, all use
+ * of its resource comes from a pool or a device, or the pool would promise what is already taken.
  *
  * A host's guard is replaced before its work is checked. So a claim that was planned on the old reach has
  * either committed, and is seen, or must plan again.
@@ -19,6 +19,7 @@
 #include "store/jobs.h"
 #include "store/placements.h"
 #include "store/reach.h"
+#include "store/reach_lock.h"
 #include "store/totals.h"
 #include "utils/memutils.h"
 
@@ -253,6 +254,8 @@ ReachCheckPools(List *before, List *after)
 
 	if (!change.departed && !change.arrived)
 		return false;
+	ReachLock(PoolsCreate(list_concat_copy(change.departed ? change.departed->all : NIL,
+	                                       change.arrived ? change.arrived->all : NIL)));
 	change.latest = PoolsRead(FleetCreate(CurrentMemoryContext), SnapshotSelf);
 	if (change.arrived)
 		PoolsCheckLimits(change.latest);
@@ -264,8 +267,10 @@ ReachCheckTruncate(void)
 {
 	PoolChange change = {PoolsRead(FleetCreate(CurrentMemoryContext), SnapshotSelf)};
 
-	if (change.departed)
-		CheckChange(&change);
+	if (!change.departed)
+		return;
+	ReachLock(change.departed);
+	CheckChange(&change);
 }
 
 /* The pools that reach a host with the first attributes, and not one with the second. */
@@ -288,7 +293,7 @@ ReachingOnly(const Jsonb *attributes, const Jsonb *others, const List *topologie
 bool
 ReachDiffers(const Jsonb *before, const Jsonb *after)
 {
-	List *topologies = PoolTopologies();
+	List *topologies = PoolTopologies(SnapshotSelf);
 
 	return ReachingOnly(before, after, topologies) != NIL || ReachingOnly(after, before, topologies) != NIL;
 }
@@ -297,7 +302,7 @@ void
 ReachCheckHost(const char *host, const Jsonb *before)
 {
 	const Jsonb *after = HostAttributesRead(host, SnapshotSelf);
-	List *topologies = PoolTopologies();
+	List *topologies = PoolTopologies(SnapshotSelf);
 
 	/* The same statement may have gone on to delete it. */
 	if (!after)
