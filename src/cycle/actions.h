@@ -93,6 +93,9 @@ extern void Explain(Cycle *cycle);
 /* reserve.c. Ends the reservation if it was for this job, which has started. Returns whether it was. */
 extern bool ReservationNoteStart(Batch *batch, const Job *job);
 
+/* reserve.c. Records the events of a promise, which takes the place of its job's reservation. */
+extern void ReservationNotePromise(Batch *batch, const Reservation *promise);
+
 /* A walk that has found so many jobs to be hopeless leaves the rest to the next, which passes over those. */
 #define MOST_HOPELESS 1024
 

@@ -271,10 +271,7 @@ Record(Round *round, Line *line, const Attempt *attempt)
 		MarkDone(round, victim->job);
 	}
 	foreach_ptr (StoredReservation, promise, batch->plan->reservations)
-		foreach_ptr (ReservedRoom, room, promise->reservation.rooms)
-			BatchRecord(batch, (Event){.action = ACTION_RESERVED,
-			                           .job = promise->reservation.job,
-			                           .host = room->needed.host});
+		ReservationNotePromise(batch, &promise->reservation);
 	foreach_ptr (Want, want, attempt->preemption.wants)
 	{
 		const List *placed = PlanFind(batch->plan, want->job->name)->after;

@@ -90,6 +90,29 @@ Record(Batch *batch, Action action, const Reservation *reservation)
 		BatchRecord(batch, (Event){.action = action, .job = reservation->job, .host = host});
 }
 
+/* Tells of the hosts that the reservation has, and the other lacks. */
+static void
+RecordDifference(Batch *batch, Action action, const Reservation *reservation, const Reservation *other)
+{
+	const List *others = HostsOf(other);
+
+	if (!reservation->rooms && other->rooms)
+		Record(batch, action, reservation);
+	foreach_ptr (char, host, HostsOf(reservation))
+		if (!NamesContain(others, host))
+			BatchRecord(batch, (Event){.action = action, .job = reservation->job, .host = host});
+}
+
+void
+ReservationNotePromise(Batch *batch, const Reservation *promise)
+{
+	const Reservation *replaced = ReservationFind(batch->view->fleet, promise->job, NULL);
+
+	if (replaced)
+		RecordDifference(batch, ACTION_UNRESERVED, replaced, promise);
+	Record(batch, ACTION_RESERVED, promise);
+}
+
 static void
 Remove(Batch *batch, StoredReservation *stored)
 {
@@ -419,19 +442,6 @@ NoteTaken(Election *election, const List *rooms, TimestampTz ends_at)
 		}
 }
 
-static void
-RecordChanges(Batch *batch, const Reservation *reservation, const List *before)
-{
-	const List *after = HostsOf(reservation);
-
-	foreach_ptr (char, host, before)
-		if (!NamesContain(after, host))
-			BatchRecord(batch, (Event){.action = ACTION_UNRESERVED, .job = reservation->job, .host = host});
-	foreach_ptr (char, host, after)
-		if (!NamesContain(before, host))
-			BatchRecord(batch, (Event){.action = ACTION_RESERVED, .job = reservation->job, .host = host});
-}
-
 /*
  * Work with no known end may still end at any moment. So where it is in the way, others are let in only for
  * as long as the reservation can last. A start that earlier work has put off is predicted afresh, as it would
@@ -481,7 +491,10 @@ Grant(Election *election, const Job *job)
 		batch->cycle->has_revised |= election->own != NULL;
 	}
 	if (election->own)
-		RecordChanges(batch, reservation, held);
+	{
+		RecordDifference(batch, ACTION_UNRESERVED, &before, reservation);
+		RecordDifference(batch, ACTION_RESERVED, reservation, &before);
+	}
 	else
 		Record(batch, ACTION_RESERVED, reservation);
 	RollAdd(&election->confirmed, stored);

@@ -121,6 +121,12 @@ SELECT pg_temp.run();
 SELECT ok(pg_temp.running() LIKE '%high@h2%', 'and the job starts');
 SELECT pg_temp.clear();
 
+SELECT pg_temp.try('brief', 'cpu=8', 'h1', '1 minute', 9), pg_temp.try('weak', 'cpu=8, ipv4=6', 'h2');
+SELECT count(*) FROM sched_submit('asker', 'cpu=8, ipv4=2', hosts => '{h1,h2}', priority => 5, mode => 'batch');
+SELECT is(pg_temp.run(), 'reserved:asker@h1 preempted:weak@h2 unreserved:asker@h1 reserved:asker@h2',
+          'a promise tells of the hosts that it takes out of a reservation');
+SELECT pg_temp.clear();
+
 SELECT pg_temp.try('low' || n, 'ipv4=1', 'h1') FROM generate_series(1, 10) n;
 SELECT is((SELECT count(*) FROM sched_submit('wide', 'ipv4=2', count => 3, hosts => '{h2,h3}', priority => 1,
                                              options => '{"evict_others": true}')), 3::bigint, 'several instances evict too');
