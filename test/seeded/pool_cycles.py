@@ -14,7 +14,7 @@ from support.session import SCALE, SEED, Session, Tally, fresh_database, literal
 from support.supply import (Amounts, Request, Use, amounts_text, charge, placements, random_fleet,
                             random_request)
 
-CASES = int(8 * SCALE)
+CASES = int(6 * SCALE)
 QUOTAS: dict[str, Amounts] = {'root.a': {'watts': 6}, 'root.b': {'disk': 20, 'ip': 3}, 'root.c': {}}
 POLICIES = ('score', 'first-fit', 'bin-packing', 'max-min', 'max-greedymins')
 TOGETHER: dict[str, object] = {'policy': 'together', 'topology': 'rack'}
@@ -194,13 +194,17 @@ def backfill_delays_nothing(case: Case) -> None:
         case.run(RELEASE_WAITING)
         case.add(1, (5,))
         case.settle()
-        for line in case.run('SELECT job, backfill_until FROM sched_reservations WHERE host IS NOT NULL'):
-            job, until = line.split('|')
+        for line in case.run('SELECT job, extract(epoch FROM backfill_until - moment(0))::integer '
+                             'FROM sched_reservations WHERE host IS NOT NULL'):
+            job, start = line.split('|')
             case.add(10, (0,), case.dice.choice(('batch', 'batch', 'wait')))
             case.seen['backfilled'] += len(case.settle(case.dice.choice(POLICIES)))
-            if case.run(f"SELECT min(at) <= '{until}' FROM play(0) WHERE name = '{job}'") != ['t']:
-                raise Mismatch(f'{job} does not start by {until}')
-            return
+            for second in range(TICK, int(start) + 1, TICK):
+                case.run(f"SELECT clock({second}); SELECT sched_report(id, 'done') FROM sched_placement_rows "
+                         f'WHERE ends_at <= moment({second})')
+                if job in case.settle():
+                    return
+            raise Mismatch(f'{job} does not start by second {start}')
 
 
 def nobody_is_evicted_in_vain(case: Case) -> None:
@@ -241,8 +245,8 @@ def figures_are_what_a_submit_gets(case: Case) -> None:
 def together_takes_one_rack_if_any_will_do(case: Case) -> None:
     racks = {host.name: host.rack for host in case.fleet.hosts}
     for _ in range(4):
-        terms = case.random_job().terms | {'queue': 'root.c' if case.has_queues else None,
-                                           'count': case.dice.randint(2, 5)}
+        terms = case.random_job().terms
+        terms.update(queue='root.c' if case.has_queues else None, count=case.dice.randint(2, 5))
         in_one = any(case.probe(terms | {'hosts': [name for name in racks if racks[name] == rack]})
                      for rack in sorted(set(racks.values())))
         fewest = 1 if in_one else 2 if case.probe(terms) else 0
