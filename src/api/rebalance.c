@@ -19,7 +19,7 @@ sched_rebalance(PG_FUNCTION_ARGS)
 	bool applies = OptionalFlag(fcinfo, 4);
 	Rebalancing asked = {.max_moves = OptionalInteger(fcinfo, 1, DEFAULT_MAX_MOVES),
 	                     .names_hosts = !PG_ARGISNULL(2),
-	                     .hosts = PG_ARGISNULL(2) ? NIL : NamesFromArray(PG_GETARG_DATUM(2), "hosts"),
+	                     .hosts = PG_ARGISNULL(2) ? NIL : NamesFromArray(PG_GETARG_DATUM(2), "host"),
 	                     .job = OptionalText(fcinfo, 3)};
 
 	if (applies)

@@ -124,6 +124,8 @@ extern void LockGroupNames(const Job *job);   /* of a new job, which keeps them 
 extern void UnlockGroupNames(const Job *job); /* if it was not */
 extern void LockConvoy(int64 convoy);
 extern void LockCycle(void);
+extern void LockRebalancing(void);
+extern void UnlockRebalancing(void); /* if it has started no move */
 extern void LockAndDisableHost(const char *host);
 extern void LockHost(const char *host); /* and makes claims that were planned before plan again */
 

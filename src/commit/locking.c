@@ -78,6 +78,18 @@ LockCycle(void)
 }
 
 void
+LockRebalancing(void)
+{
+	NameLock(&placements_table, "rebalancing", ExclusiveLock, true);
+}
+
+void
+UnlockRebalancing(void)
+{
+	NameUnlock(&placements_table, "rebalancing", ExclusiveLock);
+}
+
+void
 LockAndDisableHost(const char *host)
 {
 	HostDisable(host);

@@ -13,8 +13,7 @@ extern PlacementState StateAtRest(const Placement *placement);
 /* Whether an instance that has only this placement could be moved, and is not a hold. */
 #define PlacementIsAtRest(placement) ((placement)->state == PLACEMENT_ACTIVE && (placement)->convoy == 0)
 
-/* A move that takes no more has nothing to ask of its queue. Without a new size, only an override takes more.
- */
+/* Whether a move at the same size may take more of a quota. Only an override can make it do so. */
 #define MoveIsCharged(job) ((job)->request.overrides != NIL)
 
 /* The request for another host for the instance. "resources" may be NULL, for those that it has. */

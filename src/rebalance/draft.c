@@ -152,12 +152,13 @@ FinishOpenMoves(Draft *draft, Fleet *fleet)
 		CHECK_FOR_INTERRUPTS();
 		*move = (OpenMove){linitial(PlacementsOfJob(to->job, to->instance, FleetSnapshot(fleet))), to};
 		TryFinishMove(fleet, move, 1);
+		FleetCompactTrials(fleet, &draft->compaction);
 		draft->open_moves = lappend(draft->open_moves, move);
 	}
 }
 
 Draft *
-DraftCreate(View *view, const Rebalancing *asked)
+DraftCreate(View *view, const Rebalancing *asked, ByteMap *faulty_jobs)
 {
 	Draft *draft = palloc(sizeof(Draft));
 
@@ -165,6 +166,7 @@ DraftCreate(View *view, const Rebalancing *asked)
 	                 .view = view,
 	                 .context = CurrentMemoryContext,
 	                 .jobs = ByteMapCreate(CurrentMemoryContext),
+	                 .faulty_jobs = faulty_jobs,
 	                 .shift_room = 1,
 	                 .shifts = palloc(sizeof(Shift))};
 	draft->decision_context =
@@ -199,16 +201,30 @@ ListMoved(Draft *draft, Mover *mover, bool is_moved)
 	draft->moved = list_delete_last(draft->moved);
 }
 
-/* Puts the instance on trial where the draft has it or, with a sign of -1, takes it off. */
+void
+TryMover(Draft *draft, Mover *mover, int sign)
+{
+	Fleet *fleet = draft->view->fleet;
+
+	if (mover->at != NOWHERE)
+		PlacementTry(fleet, mover->arrival ? mover->arrival : mover->placement, sign);
+	else if (mover->lifted != mover->placement)
+	{
+		/* The difference between the two is what it keeps. */
+		PlacementTry(fleet, sign > 0 ? mover->placement : mover->lifted, 1);
+		PlacementTry(fleet, sign > 0 ? mover->lifted : mover->placement, -1);
+	}
+}
+
 static void
 Count(Draft *draft, Mover *mover, int sign)
 {
+	TryMover(draft, mover, sign);
 	if (mover->at == NOWHERE)
 		return;
 
 	List **arrivals = &draft->hosts[mover->at].arrivals;
 
-	PlacementTry(draft->view->fleet, mover->arrival ? mover->arrival : mover->placement, sign);
 	Refresh(draft, mover->at);
 	if (mover->arrival)
 		*arrivals = sign > 0 ? lappend(*arrivals, mover) : list_delete_ptr(*arrivals, mover);

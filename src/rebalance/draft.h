@@ -3,11 +3,11 @@
  *	  The fleet as a plan of moves would leave it.
  *
  * A goal shifts instances about in a draft. Each shift is on trial in the fleet, and the claim's own
- *predicates judge it. The draft's arrays only say where it is worth asking them. DraftSchedule then turns the
- *draft into waves, and tests every move again as it will be made.
+ * predicates judge it. The draft's arrays only say where it is worth asking them. DraftSchedule then turns
+ * the draft into waves, and tests every move again as it will be made.
  *
- * Moves that are open count as done. Hosts are numbered in order of name, so no answer depends on their
- *slots.
+ * Moves that are open count as done. Hosts are numbered in order of name, so that no answer depends on their
+ * slots. Any call may drop the fleet's columns, so keep no Topology or Census across one.
  */
 #ifndef SCHEDPG_REBALANCE_DRAFT_H
 #define SCHEDPG_REBALANCE_DRAFT_H
@@ -42,7 +42,8 @@ typedef struct Mover
 	Flag may_move;
 	Job *job;
 	Request *request;
-	int place; /* among the draft's moved ones */
+	int place;         /* among the draft's moved ones */
+	Placement *lifted; /* as much of it as lifting frees */
 } Mover;
 
 typedef struct DraftHost
@@ -65,6 +66,13 @@ typedef struct OpenMove
 	Placement *from;
 	Placement *to;
 } OpenMove;
+
+/* How the condition of an option has fared. */
+typedef struct OptionRecord
+{
+	bool has_held;
+	char *fault; /* the first */
+} OptionRecord;
 
 typedef struct Draft
 {
@@ -92,10 +100,13 @@ typedef struct Draft
 	int judged_mark;
 	Decision *decision;
 	MemoryContext decision_context;
+	ByteMap *faulty_jobs; /* by name; their instances stay */
+	OptionRecord movable;
+	OptionRecord destination;
 } Draft;
 
 /* draft.c */
-extern Draft *DraftCreate(View *view, const Rebalancing *asked);
+extern Draft *DraftCreate(View *view, const Rebalancing *asked, ByteMap *faulty_jobs);
 
 /* The fleet as the draft has it. Take back what you put on trial there, before you use the draft again. */
 extern Fleet *DraftFleet(Draft *draft);
@@ -106,7 +117,9 @@ extern void DraftMeasure(const Draft *draft, const Resources *amounts, double *s
 
 #define MoveBudgets(view, job) (MoveIsCharged(job) ? ViewBudgetsOfJob(view, job) : NIL)
 
-/* The instance may go to a host that admits it, or home, or NOWHERE. Nothing asks whether its home has room.
+/*
+ * The instance may go to a host that admits it, or home, or NOWHERE. Nothing asks whether its home has room.
+ * While it is lifted it keeps its shares of sticky pools, as it does wherever it goes.
  */
 extern void DraftShift(Draft *draft, Mover *mover, int host);
 
@@ -115,6 +128,9 @@ extern void DraftShift(Draft *draft, Mover *mover, int host);
 extern void DraftUndo(Draft *draft, int mark);
 
 #define DraftMovesLeft(draft) ((draft)->asked->max_moves - list_length((draft)->moved))
+
+/* Puts the instance on trial where the draft has it or, with a sign of -1, takes it off. */
+extern void TryMover(Draft *draft, Mover *mover, int sign);
 
 /* Puts an open move on trial as done or, with a sign of -1, as open again. */
 extern void TryFinishMove(Fleet *fleet, const OpenMove *move, int sign);

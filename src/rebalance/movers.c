@@ -7,6 +7,7 @@
 #include <math.h>
 
 #include "engine/fleet/documents.h"
+#include "engine/kept.h"
 #include "lib/binaryheap.h"
 #include "miscadmin.h"
 #include "rebalance/draft.h"
@@ -31,10 +32,11 @@ MoverCreate(Draft *draft, Placement *placement, int home)
 	DraftMeasure(draft, placement->resources, mover->size);
 	foreach_ptr (char, group, placement->groups)
 		mover->groups[mover->group_count++] = FleetKey(draft->view->fleet, KEY_GROUP, group);
-	if (!PlacementIsAtRest(placement))
+	if (!PlacementIsAtRest(placement) || NameMapGet(draft->faulty_jobs, placement->job))
 		mover->may_move = FLAG_FALSE;
 	if (placement->state == PLACEMENT_ARRIVING)
 		mover->placement = PlacementInState(placement, StateAtRest(placement));
+	mover->lifted = PlacementLessKept(draft->view->fleet, mover->placement);
 	return mover;
 }
 
@@ -89,14 +91,19 @@ MoverRequest(Draft *draft, Mover *mover)
 
 /* As everywhere, a condition that cannot be evaluated does not hold. */
 static bool
-OptionHolds(Draft *draft, const Rule *rule, Mover *mover, int slot)
+OptionHolds(Draft *draft, const Rule *rule, OptionRecord *record, Mover *mover, int slot)
 {
 	RuleSubject subject = {.fleet = draft->view->fleet,
 	                       .slot = slot,
 	                       .request = MoverRequest(draft, mover),
 	                       .source = slot == NO_SLOT ? NULL : &draft->hosts[mover->home].slot};
+	char *fault = NULL;
+	ConditionOutcome outcome = RuleEvaluateOn(rule, &subject, record->fault ? NULL : &fault);
 
-	return RuleEvaluateOn(rule, &subject, NULL) == CONDITION_TRUE;
+	if (outcome == CONDITION_ERROR && !record->fault)
+		record->fault = MemoryContextStrdup(draft->context, fault);
+	record->has_held |= outcome == CONDITION_TRUE;
+	return outcome == CONDITION_TRUE;
 }
 
 bool
@@ -105,7 +112,8 @@ MoverMayMove(Draft *draft, Mover *mover)
 	const Rule *movable = draft->asked->movable;
 
 	if (mover->may_move == FLAG_DEFAULT)
-		mover->may_move = !movable || OptionHolds(draft, movable, mover, NO_SLOT) ? FLAG_TRUE : FLAG_FALSE;
+		mover->may_move =
+		    !movable || OptionHolds(draft, movable, &draft->movable, mover, NO_SLOT) ? FLAG_TRUE : FLAG_FALSE;
 	return mover->may_move == FLAG_TRUE;
 }
 
@@ -114,7 +122,8 @@ DestinationAllows(Draft *draft, Mover *mover, int host)
 {
 	const Rule *destination = draft->asked->destination;
 
-	return !destination || OptionHolds(draft, destination, mover, draft->hosts[host].slot);
+	return !destination ||
+	       OptionHolds(draft, destination, &draft->destination, mover, draft->hosts[host].slot);
 }
 
 void
@@ -126,6 +135,7 @@ DraftEndJudging(Draft *draft)
 	MemoryContextReset(draft->decision_context);
 	DerivedTrimBetweenSteps(draft->view->fleet);
 	draft->judged = NULL;
+	*draft->view->in_hand = NULL;
 }
 
 Decision *
@@ -141,10 +151,12 @@ MoverDecision(Draft *draft, Mover *mover)
 	CHECK_FOR_INTERRUPTS();
 	draft->judged = mover;
 	draft->judged_mark = FleetMark(fleet);
-	if (mover->arrival)
-		PlacementTry(fleet, mover->arrival, -1);
+	*draft->view->in_hand = request->job;
 	if (mover->at != mover->home)
+	{
+		TryMover(draft, mover, -1);
 		PlacementTry(fleet, mover->placement, 1);
+	}
 
 	/* A priority may choose among the devices. */
 	draft->decision = (mover->placement->devices ? DecisionCreate : DecisionCreateUnranked)(fleet, request);

@@ -2,11 +2,12 @@
  * waves.c
  *	  Turning a draft into waves of moves, each of which fits while all its old ends are held.
  *
- * The draft is taken off the fleet, and its moves are made one by one as sched_move would make them. So
- *whatever a goal has supposed, a schedule has only moves that a claim accepts.
+ * The draft is taken off the fleet, and its moves are made one by one as sched_move would make them.
+ * So whatever a goal has supposed, a schedule has only moves that a claim accepts.
  */
 #include "postgres.h"
 
+#include "engine/rules/groups.h"
 #include "miscadmin.h"
 #include "rebalance/draft.h"
 #include "store/groups.h"
@@ -16,7 +17,7 @@
 /* What the wave in hand has seen of a host or a group. */
 typedef struct InWave
 {
-	int32 wave;
+	int32 pass;
 	int32 moves;
 	double *awaited; /* of a host: the room of the moves that wait to come to it */
 } InWave;
@@ -36,10 +37,12 @@ typedef struct Scheduling
 {
 	Draft *draft;
 	Fleet *fleet;
-	bool overtakes; /* a move may go ahead of one that has to wait */
-	ByteMap *hosts; /* InWave, by name */
+	bool overtakes;  /* a move may go ahead of one that has to wait */
+	bool is_stalled; /* nothing is open and all moves wait, so the next is made as well as it can be */
+	ByteMap *hosts;  /* InWave, by name */
 	ByteMap *groups;
 	int32 wave;
+	int32 pass; /* through the moves that wait; a wave that stalls takes two */
 	List *open; /* OpenMove */
 	List *made; /* Pending, in order of wave */
 	TrialCompaction compaction;
@@ -71,6 +74,7 @@ TryMove(View *view, Job *job, const Request *request, const Placement *from, con
 
 	bool fits = ProblemSolve(&problem);
 
+	*view->in_hand = NULL;
 	MemoryContextSwitchTo(caller);
 	if (fits)
 	{
@@ -110,11 +114,11 @@ PendingOf(Scheduling *scheduling, const char *from, const char *to, const List *
 static InWave *
 Current(const Scheduling *scheduling, InWave *seen)
 {
-	if (seen->wave != scheduling->wave)
+	if (seen->pass != scheduling->pass)
 	{
 		if (seen->awaited)
 			pfree(seen->awaited);
-		*seen = (InWave){.wave = scheduling->wave};
+		*seen = (InWave){.pass = scheduling->pass};
 	}
 	return seen;
 }
@@ -131,22 +135,22 @@ AllAreBelow(const Scheduling *scheduling, const List *all, int32 limit)
 static void
 CountInWave(const Scheduling *scheduling, const Pending *pending)
 {
-	foreach_ptr (InWave, seen, list_concat_copy(pending->hosts, pending->groups))
-		Current(scheduling, seen)->moves++;
+	foreach_ptr (InWave, host, pending->hosts)
+		Current(scheduling, host)->moves++;
+	foreach_ptr (InWave, group, pending->groups)
+		Current(scheduling, group)->moves++;
 }
 
-/* A move that took the room of an earlier one could leave the two waiting for each other. */
+/* It leaves the room of earlier moves, since taking that could make the two wait for each other. */
 static bool
-LeavesRoomForEarlier(const Scheduling *scheduling, const Pending *pending)
+HasRoom(const Scheduling *scheduling, const Pending *pending)
 {
 	const Draft *draft = scheduling->draft;
 	const double *awaited = Current(scheduling, lsecond(pending->hosts))->awaited;
 	double free[DRAFT_MAX_RESOURCES];
 
-	if (!awaited)
-		return true;
 	DraftMeasureHost(draft, scheduling->fleet, pending->mover->at, free);
-	for (int i = 0; i < draft->resource_count; i++)
+	for (int i = 0; awaited && i < draft->resource_count; i++)
 		free[i] -= awaited[i];
 	return SizeFits(draft, pending->size, free);
 }
@@ -163,23 +167,68 @@ Postpone(const Scheduling *scheduling, const Pending *pending)
 }
 
 static bool
+HasSoftGroup(const Request *request)
+{
+	foreach_ptr (PlacementGroup, group, request->groups)
+		if (!group->strict)
+			return true;
+	return false;
+}
+
+/* It did not in the draft, but may if it is made before a fellow member has left. */
+static bool
+WorsensSoftGroup(const Scheduling *scheduling, const Mover *mover)
+{
+	if (mover->must_leave || !HasSoftGroup(mover->request))
+		return false;
+
+	Draft *draft = scheduling->draft;
+	MemoryContext caller = MemoryContextSwitchTo(draft->decision_context);
+	bool worsens = MoveWorsensSoftGroup(DecisionCreateUnranked(scheduling->fleet, mover->request),
+	                                    draft->hosts[mover->at].slot);
+
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(draft->decision_context);
+	return worsens;
+}
+
+/* While old ends are held, a move may get other devices or pools, which a later move was to have. */
+static bool
+IsAsDrafted(const Scheduling *scheduling, const Pending *pending)
+{
+	const Devices *devices = scheduling->fleet->hosts[pending->to->slot].devices;
+
+	return SharesEqual(PlacementShares(PlacementInState(pending->to, PLACEMENT_ACTIVE), devices),
+	                   PlacementShares(pending->mover->arrival, devices));
+}
+
+static bool
 JoinWave(Scheduling *scheduling, Pending *pending)
 {
 	Draft *draft = scheduling->draft;
 	Mover *mover = pending->mover;
+	int mark = FleetMark(scheduling->fleet);
 
 	if (!AllAreBelow(scheduling, pending->groups, draft->asked->max_per_group) ||
 	    !AllAreBelow(scheduling, pending->hosts, draft->asked->max_per_host) ||
-	    !LeavesRoomForEarlier(scheduling, pending) || !DestinationAllows(draft, mover, mover->at))
+	    !HasRoom(scheduling, pending) || !DestinationAllows(draft, mover, mover->at) ||
+	    (!scheduling->is_stalled && WorsensSoftGroup(scheduling, mover)))
 		return false;
 	pending->to = TryMove(draft->view, mover->job, mover->request, mover->placement, mover->arrival->host);
 	if (!pending->to)
 		return false;
+	if (!scheduling->overtakes && scheduling->open && !IsAsDrafted(scheduling, pending))
+	{
+		FleetUndo(scheduling->fleet, mark);
+		ChargeMove(draft->view, mover->job, mover->placement, pending->to, -1);
+		return false;
+	}
 
 	OpenMove *move = palloc(sizeof(OpenMove));
 
 	*move = (OpenMove){mover->placement, pending->to};
 	pending->wave = scheduling->wave;
+	scheduling->is_stalled = false;
 	scheduling->open = lappend(scheduling->open, move);
 	scheduling->made = lappend(scheduling->made, pending);
 	CountInWave(scheduling, pending);
@@ -259,7 +308,7 @@ FillWaves(Scheduling *scheduling)
 {
 	List *waiting = TakeDraftBack(scheduling);
 
-	for (JoinOpenMoves(scheduling); waiting; scheduling->wave++)
+	for (JoinOpenMoves(scheduling); waiting; scheduling->pass++)
 	{
 		List *later = NIL;
 
@@ -271,8 +320,10 @@ FillWaves(Scheduling *scheduling)
 			later = lappend(later, pending);
 			Postpone(scheduling, pending);
 		}
-		if (!scheduling->open)
+		if (scheduling->is_stalled)
 			return false;
+		scheduling->is_stalled = !scheduling->open;
+		scheduling->wave += !scheduling->is_stalled;
 		FinishMoves(scheduling, scheduling->open, 1);
 		scheduling->open = NIL;
 		list_free(waiting);

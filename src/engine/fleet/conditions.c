@@ -8,15 +8,23 @@
 #include "engine/fleet/documents.h"
 #include "utils/memutils.h"
 
-bool
-ReadsUsage(const Condition *condition)
+static bool
+ReadsUsageOfHost(const ConditionReads *reads)
 {
-	const ConditionReads *reads = ConditionReadsOf(condition, CONDITION_HOST);
 	bool reads_usage = reads->whole;
 
 	foreach_ptr (char, key, reads->keys)
 		IsBuiltInHostField(key, &reads_usage);
-	reads = ConditionReadsOf(condition, CONDITION_DEVICE);
+	return reads_usage;
+}
+
+bool
+ReadsUsage(const Condition *condition)
+{
+	const ConditionReads *reads = ConditionReadsOf(condition, CONDITION_DEVICE);
+	bool reads_usage = ReadsUsageOfHost(ConditionReadsOf(condition, CONDITION_HOST)) ||
+	                   ReadsUsageOfHost(ConditionReadsOf(condition, CONDITION_SOURCE));
+
 	foreach_ptr (char, key, reads->keys)
 		reads_usage |= strcmp(key, "used") == 0 || strcmp(key, "free") == 0;
 	return reads_usage || reads->whole;
