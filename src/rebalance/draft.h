@@ -38,6 +38,8 @@ typedef struct Mover
 	bool must_leave;    /* even if a soft group suffers */
 	void *note;
 
+	struct Transit *transit; /* see relocation.h */
+
 	/* For movers.c. */
 	Flag may_move;
 	Job *job;
@@ -89,6 +91,7 @@ typedef struct Draft
 	List *open_moves;
 	List *moved; /* the Movers that are not at home, in no order */
 	int64 next_turn;
+	struct Relocation *relocation; /* made on demand */
 
 	/* For draft.c and movers.c. */
 	ByteMap *jobs;

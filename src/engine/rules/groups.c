@@ -65,13 +65,6 @@ Current(Census *census, const Decision *decision)
 	return census;
 }
 
-/* Such a group needs no census to judge a host, and placing on one host changes nothing for the others. */
-static bool
-LimitsEachHost(const PlacementGroup *group)
-{
-	return group->policy == GROUP_APART && group->strict && !group->topology;
-}
-
 /*
  * A domain that the request may never use must not hold the others back. But naming hosts of only one domain
  * would then be a way round the group, so such names are not taken as a filter.
@@ -105,10 +98,10 @@ PrepareCensuses(Decision *decision, bool strict)
 		census->follows_moves = true;
 		if (group->policy == GROUP_BALANCED)
 			CountEligibleDomains(census, decision);
-		if (!LimitsEachHost(group))
+		if (!GroupLimitsEachHost(group))
 			CensusCount(census, decision->fleet);
 		censuses = lappend(censuses, census);
-		decision->affects_others |= !LimitsEachHost(group);
+		decision->affects_others |= !GroupLimitsEachHost(group);
 	}
 	return censuses;
 }
@@ -222,7 +215,7 @@ AdmitsOne(Decision *decision, Census *census, int slot, Verdict *verdict)
 	if (NamesContain(decision->tied_groups, census->group->name))
 		return true;
 
-	bool alone = LimitsEachHost(census->group);
+	bool alone = GroupLimitsEachHost(census->group);
 	int32 members = alone ? (int32) HostUsed(decision->fleet, slot, census->key)
 	                      : Current(census, decision)->members[domain];
 	int64 room = alone ? RoomBeside(census, members, members) : RoomIn(census, domain);
@@ -253,7 +246,7 @@ GroupsOverDomains(const Decision *decision)
 	List *censuses = NIL;
 
 	foreach_ptr (Census, census, decision->strict_groups)
-		if (!LimitsEachHost(census->group))
+		if (!GroupLimitsEachHost(census->group))
 			censuses = lappend(censuses, census);
 	return censuses;
 }
@@ -262,7 +255,7 @@ bool
 GroupsAdmitDomains(Decision *decision, int slot)
 {
 	foreach_ptr (Census, census, decision->strict_groups)
-		if (!LimitsEachHost(census->group) && !AdmitsOne(decision, census, slot, &(Verdict){0}))
+		if (!GroupLimitsEachHost(census->group) && !AdmitsOne(decision, census, slot, &(Verdict){0}))
 			return false;
 	return true;
 }
@@ -288,7 +281,7 @@ GroupsRoomOnHost(const Decision *decision, int slot)
 	int64 room = UNBOUNDED;
 
 	foreach_ptr (Census, census, decision->strict_groups)
-		if (LimitsEachHost(census->group))
+		if (GroupLimitsEachHost(census->group))
 			room = Min(room, census->group->max_per_domain - HostUsed(decision->fleet, slot, census->key));
 	return Max(room, 0);
 }
@@ -322,7 +315,7 @@ GroupsNarrowFleet(Decision *decision, void *state, uint64 *hosts)
 		Census *census = lfirst(cell);
 		const Holders *holders = FleetHolders(decision->fleet, census->key);
 
-		if (LimitsEachHost(census->group))
+		if (GroupLimitsEachHost(census->group))
 		{
 			for (int i = 0; i < holders->count; i++)
 				if (census->group->max_per_domain == 1 ||

@@ -89,4 +89,11 @@ extern void *GroupsPrepareSoft(Decision *decision);
 extern double GroupsScore(Decision *decision, void *state, int slot);
 extern bool GroupsBoundBlocks(Decision *decision, void *state, int first, int count, double *bounds);
 
+/* Such a group needs no census to judge a host, and placing on one host changes nothing for the others. */
+static inline bool
+GroupLimitsEachHost(const PlacementGroup *group)
+{
+	return group->policy == GROUP_APART && group->strict && !group->topology;
+}
+
 #endif

@@ -1,0 +1,133 @@
+/*
+ * relocation.h
+ *	  The search behind Relocate, for the goal "pack" and for the files that make it up.
+ *
+ * An evacuee is an instance that has to leave its host. If no host has room for it, it ejects others, which
+ * then wait for a host in their turn. A resident that is ejected is said to be pushed.
+ *
+ * The pushes are made first and the evacuees move last. So until the moves are settled, an evacuee can be
+ * given another host at no cost, and a pushed instance needs room at a time when no evacuee has moved yet.
+ */
+#ifndef SCHEDPG_REBALANCE_RELOCATION_H
+#define SCHEDPG_REBALANCE_RELOCATION_H
+
+#include "common/pg_prng.h"
+#include "engine/rules/groups.h"
+#include "lib/pairingheap.h"
+#include "rebalance/draft.h"
+
+/* What is known of an instance whose move is not settled. */
+typedef struct Transit
+{
+	Mover *mover;
+	bool is_evacuee;
+	int failures;      /* how often it has found no room, in the search in hand */
+	int64 stays_until; /* the step before which it is not ejected again */
+	double urgency;    /* while it waits */
+	pairingheap_node node;
+} Transit;
+
+#define IsEvacuee(mover) ((mover)->transit && (mover)->transit->is_evacuee)
+
+typedef struct Relocation
+{
+	Draft *draft;
+	MemoryContext step_context;
+	int64 effort;      /* so far, in units of about a nanosecond */
+	int64 most_effort; /* for the whole plan */
+	int64 patience;    /* for one search */
+
+	/* The caller may set these. */
+	double push_cost;     /* of one more move, where ejecting an instance of average size costs 1 */
+	bool *is_last_resort; /* by host */
+	bool always_rehearses;
+	pg_prng_state noise;
+
+	/* Of the hosts that take work. */
+	double slack[DRAFT_MAX_RESOURCES];
+	double average[DRAFT_MAX_RESOURCES]; /* of an instance */
+	int searches_to_survey;
+
+	/* The search in hand. */
+	double weights[DRAFT_MAX_RESOURCES];
+	pairingheap *waiting;
+	int waiting_at_home; /* each of which will take a move */
+	int64 step;
+
+	/* The moves that are not settled. */
+	List *transits;
+	bool is_intricate;         /* the draft's arrays do not tell whether one of them can be made */
+	struct Prelude **preludes; /* by host */
+	int64 epoch;               /* a Prelude of an earlier one is stale */
+} Relocation;
+
+/* relocate.c */
+extern Relocation *RelocationOf(Draft *draft);
+extern void RelocationSurvey(Relocation *relocation);
+
+/* As Relocate, but leaves the moves unsettled. Only with "ejects" does it push others aside. */
+extern bool RelocationSearch(Relocation *relocation, const List *movers, bool ejects);
+
+/* Whether the host is one that instances can be brought to. */
+extern bool HostTakesWork(const Draft *draft, int host);
+
+/* transit.c. The first few are the draft's own operations, with their effort counted. */
+extern Transit *TransitOf(Relocation *relocation, Mover *mover);
+extern void TransitShift(Relocation *relocation, Mover *mover, int host);
+extern void TransitUndo(Relocation *relocation, int mark);
+extern Decision *TransitDecision(Relocation *relocation, Mover *mover);
+extern bool TransitAdmits(Relocation *relocation, Mover *mover, int host);
+
+/* Whether an instance that is on a host can be taken off it without upsetting the order of moves. */
+extern bool TransitMayLift(Relocation *relocation, Mover *mover);
+
+/* Whether the host has room for the instance at the time when it would move. */
+extern bool TransitHasRoom(Relocation *relocation, const Mover *mover, int host);
+
+/* Sends a pushed instance home, if it and all that has come there since still fit. */
+extern bool TransitReturn(Relocation *relocation, Mover *mover);
+extern void TransitsReturn(Relocation *relocation);
+extern void TransitsForgetFailures(Relocation *relocation);
+
+/* Makes the unsettled moves again, one by one in their order. If one fails, the caller must undo that. */
+extern bool TransitsRehearse(Relocation *relocation);
+
+/* Gives the moves their turns for good. No later search touches them. */
+extern void TransitsSettle(Relocation *relocation);
+
+/* landing.c. Both return whether they have given the instance a host. */
+extern bool LandInFreeRoom(Relocation *relocation, Mover *mover);
+extern bool LandByEjecting(Relocation *relocation, Mover *mover, List **ejected);
+
+/* Whether there is a host that it could go to if enough others made way. */
+extern bool HasSomewhereToLand(Relocation *relocation, Mover *mover);
+
+static inline bool
+MoverIsIn(const Mover *mover, const Key *group)
+{
+	for (int i = 0; i < mover->group_count; i++)
+		if (mover->groups[i] == group)
+			return true;
+	return false;
+}
+
+/* An instance's size as one number, which is 1 for an average one. */
+static inline double
+Bulk(const Relocation *relocation, const double *size)
+{
+	double bulk = 0;
+
+	for (int i = 0; i < relocation->draft->resource_count; i++)
+		bulk += relocation->weights[i] * size[i];
+	return bulk;
+}
+
+/* An instance that is hard to place goes first, and is the last to be ejected. */
+static inline double
+Difficulty(const Relocation *relocation, const Mover *mover)
+{
+	return (Bulk(relocation, mover->size) + 0.05) *
+	       (1 + 0.1 * (mover->transit ? mover->transit->failures : 0));
+}
+
+#endif
