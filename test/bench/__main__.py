@@ -15,9 +15,9 @@ from bench.database import BenchError, Database
 from bench.measure import progress
 from replay import ReplayError
 
-# The other parts run only when named, which keeps a run to about ten minutes.
+# The other parts run only when named, which keeps a run to about twelve minutes.
 DEFAULT = ("place", "conditions", "claims", "gpu", "pools", "packing", "waits", "reclaim", "backlog",
-           "worker", "life", "preemption", "rebalancing", "scaling")
+           "worker", "life", "preemption", "rebalancing", "moves", "scaling")
 WITH_ROWS = ("rebalancing:", "scaling:")
 
 

@@ -12,8 +12,8 @@ def verdict(met: bool) -> str:
 
 
 def number(value: float) -> str:
-    """Small figures keep enough digits for their ratio to be checked."""
-    return f"{value:,.{0 if value >= 20 else 1 if value >= 2 else 2}f}"
+    """Small figures, other than counts, keep enough digits for their ratio to be checked."""
+    return f"{value:,.{0 if isinstance(value, int) or value >= 20 else 1 if value >= 2 else 2}f}"
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Speedup:
     def cells(self) -> tuple[str, ...]:
         figures = (f"{number(figure)} {self.unit}" for figure in (self.ours, self.baseline))
         goal = ("", "") if self.target is None else self.goal(self.target)
-        return (self.case, *figures, f"{self.ratio():.2f}x", *goal)
+        return (self.case, *figures, f"{self.ratio():.2f}x" if self.baseline else "", *goal)
 
 
 class Rate(Speedup):
@@ -76,7 +76,7 @@ class Outcome(Budget):
         figures = (f"{figure:,.0f} {self.unit}" if self.unit else f"{figure:.2f}"
                    for figure in (self.value, self.baseline))
         return (self.case, *figures, f"{self.value / self.baseline:.2f}x",
-                f"at most {self.limit:,.0f} {self.unit}".strip(), verdict(self.value <= self.limit))
+                f"at most {self.limit:,g} {self.unit}".strip(), verdict(self.value <= self.limit))
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,20 @@
--- Reads hosts.csv and instances.csv. Each instance is a job of its own, since no two need ask for the same.
-SET synchronous_commit = off;
+-- Reads hosts.csv and jobs.csv. The jobs have the provider `pack`, which is the best one for a drain that is to free hosts.
 CREATE EXTENSION schedpg;
 \copy sched_hosts (name, capacity) FROM hosts.csv CSV
-CREATE TEMPORARY TABLE instances (job text, resources sched_resources, host text, service text);
-\copy instances FROM instances.csv CSV
+CREATE TEMPORARY TABLE jobs (name text, resources sched_resources, count integer, host text, service text);
+\copy jobs FROM jobs.csv CSV
 
 INSERT INTO sched_placement_groups (name, policy)
-SELECT DISTINCT service, 'apart' FROM instances WHERE service IS NOT NULL;
+SELECT DISTINCT service, 'apart' FROM jobs WHERE service IS NOT NULL;
 
--- In many transactions, since one that rewrites a host's totals again and again gets slower each time.
 DO $$
 DECLARE
-    each record;
+    job record;
 BEGIN
-    FOR each IN SELECT *, row_number() OVER () AS number FROM instances LOOP
-        PERFORM sched_submit(each.job, each.resources, hosts => ARRAY[each.host], force => true,
-                             placement_groups => string_to_array(each.service, ','));
-        IF each.number % 200 = 0 THEN
+    FOR job IN SELECT *, row_number() OVER () AS number FROM jobs LOOP
+        PERFORM sched_submit(job.name, job.resources, count => job.count, hosts => ARRAY[job.host], force => true,
+                             placement_groups => string_to_array(job.service, ','), provider => 'pack');
+        IF job.number % 2000 = 0 THEN
             COMMIT;
         END IF;
     END LOOP;

@@ -1,0 +1,1 @@
+SELECT * FROM sched_rebalance(:goal, :max_moves, job => CASE :goal WHEN 'fit' THEN 'pending' END);
