@@ -18,7 +18,7 @@ from replay import ReplayError
 # The other parts run only when named, which keeps a run to about twelve minutes.
 DEFAULT = ("place", "conditions", "claims", "gpu", "pools", "packing", "waits", "reclaim", "backlog",
            "worker", "life", "preemption", "rebalancing", "moves", "scaling")
-WITH_ROWS = ("rebalancing:", "scaling:")
+WITH_ROWS = ("moves:", "rebalancing:", "scaling:")
 
 
 def describe_machine() -> str:

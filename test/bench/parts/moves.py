@@ -11,6 +11,7 @@ from bench.measure import ROUNDS, progress
 from bench.replica import Plan, Replica
 from bench.report import Cost, Result
 
+GOALS = ("pack", "spread", "fit", "repair")
 HOSTS = 5_000
 MOVES = 100
 CLAIMS = 1_000
@@ -53,19 +54,25 @@ def measure(loaded: Replica, goal: str, serves_goal: Callable[[Plan], bool]) -> 
     yield Cost("the same as a backend's first call", median(firsts), median(claims), 1, "ms")
 
 
-def run() -> Iterator[Result]:
+def run(only: str = "") -> Iterator[Result]:
+    """`B=moves:fit,repair` times only those goals."""
+    goals = only.lower().replace(",", " ").split() or GOALS
+    if unknown := set(goals) - set(GOALS):
+        raise BenchError(f"no goal is named {', '.join(sorted(unknown))}; there are: {', '.join(GOALS)}")
     layout = generated.unlike(fleet.scaled(HOSTS))
     progress(f"loading {len(layout.capacities):,} hosts with {len(layout.instances):,} instances")
     with replica.load(layout) as loaded:
-        yield from measure(loaded, "pack", lambda plan: plan.emptied > 0)
-        yield from measure(loaded, "spread", lambda plan: plan.outcome.deviation() < layout.deviation())
-
-        count = fleet.scaled(MOVES)
-        loaded.database.query(f"SELECT sched_submit('pending', '{replica.as_resources(PENDING_DEMAND)}',"
-                              f" count => {count}, mode => 'batch')")
-        yield from measure(loaded, "fit", lambda plan: room_for_pending(plan.outcome) >= count)
-
-        disabled = ", ".join(f"'h{host}'" for host in DISABLED)
-        loaded.database.query("SELECT sched_release('pending')",
-                              f"UPDATE sched_hosts SET enabled = false WHERE name IN ({disabled})")
-        yield from measure(loaded, "repair", leaves_disabled)
+        if "pack" in goals:
+            yield from measure(loaded, "pack", lambda plan: plan.emptied > 0)
+        if "spread" in goals:
+            yield from measure(loaded, "spread", lambda plan: plan.outcome.deviation() < layout.deviation())
+        if "fit" in goals:
+            count = fleet.scaled(MOVES)
+            loaded.database.query(f"SELECT sched_submit('pending', '{replica.as_resources(PENDING_DEMAND)}',"
+                                  f" count => {count}, mode => 'batch')")
+            yield from measure(loaded, "fit", lambda plan: room_for_pending(plan.outcome) >= count)
+            loaded.database.query("SELECT sched_release('pending')")
+        if "repair" in goals:
+            disabled = ", ".join(f"'h{host}'" for host in DISABLED)
+            loaded.database.query(f"UPDATE sched_hosts SET enabled = false WHERE name IN ({disabled})")
+            yield from measure(loaded, "repair", leaves_disabled)

@@ -1,7 +1,7 @@
 """How good the plans of sched_rebalance are.
 
 `B=rebalancing:a1_2,b,lopsided` runs only the fleets whose names begin with one of those words.
-Plans are then not followed wave by wave, unless `follow` is among the words.
+It then makes only the first plans of `pack`, unless `follow` or `spread` is among the words.
 """
 
 import os
@@ -94,7 +94,7 @@ def following_totals(followings: list[Following]) -> Iterator[Result]:
         yield Cost("its moves, against the first plan's", moves, planned_moves, unit="moves")
 
 
-def on_roadef(names: list[str], follows: bool) -> Iterator[Result]:
+def on_roadef(names: list[str], extras: set[str]) -> Iterator[Result]:
     packings: dict[tuple[str, int], list[Packing]] = defaultdict(list)
     followings, spreads = [], []
     for name in names:
@@ -102,9 +102,9 @@ def on_roadef(names: list[str], follows: bool) -> Iterator[Result]:
         with replica.load(roadef.fleet(name)) as loaded:
             for percent in (ALL, FEW):
                 packings[letter, percent].append(pack(name, loaded, percent))
-            if name in MOST_DEVIATION:
+            if "spread" in extras and name in MOST_DEVIATION:
                 spreads.append(spread(name, loaded))
-            if follows and name in FOLLOWED:
+            if "follow" in extras and name in FOLLOWED:
                 followings.append(follow(name, loaded, packings[letter, ALL][-1]))
     yield from packing_totals(packings)
     yield from following_totals(followings)
@@ -128,6 +128,7 @@ def run(only: str = "") -> Iterator[Result]:
         progress("ROADEF's fleets are skipped, since SCHEDPG_DATA lacks them")
     if os.environ.get(fleet.SMOKE):
         names = [name for name in names if name.startswith("a")]
-    yield from on_roadef([name for name in names if name.startswith(words)], not only or "follow" in words)
+    yield from on_roadef([name for name in names if name.startswith(words)],
+                         set(words) if only else {"follow", "spread"})
     if "lopsided".startswith(words):
         yield from on_lopsided()
