@@ -149,6 +149,9 @@ extern void LineEndOffers(Line *line);
 /* step.c. A step is what a job needs next: its gang's minimums, its own, or one instance. */
 typedef bool (*StepPlanner)(Line *line, Waiting *waiting, Problem *step, void *arg);
 
+/* The owner of each ask is its Waiting. It raises if a job's request does. */
+extern void StepPose(Line *line, Waiting *waiting, Problem *step);
+
 /*
  * Calls the planner with the step, in the scratch context, which it first empties. Nothing is left on trial.
  * If it raises, the job is closed with the error as its reason, and the result is false.

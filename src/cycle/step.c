@@ -76,8 +76,8 @@ StepCount(const Waiting *waiting)
 	return Max(WaitingShortfall(waiting), 1);
 }
 
-static void
-PoseStep(Line *line, Waiting *waiting, Problem *step)
+void
+StepPose(Line *line, Waiting *waiting, Problem *step)
 {
 	const List *members = waiting->gang ? waiting->gang->members : list_make1(waiting);
 
@@ -101,7 +101,7 @@ CallPlanner(void *arg)
 {
 	StepCall *call = arg;
 
-	PoseStep(call->line, call->waiting, call->step);
+	StepPose(call->line, call->waiting, call->step);
 	call->result = call->planner(call->line, call->waiting, call->step, call->arg);
 	return true;
 }

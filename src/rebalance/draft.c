@@ -281,6 +281,19 @@ DraftShift(Draft *draft, Mover *mover, int host)
 }
 
 void
+DraftOccupy(Draft *draft, Placement *placement, int sign)
+{
+	Fleet *fleet = DraftFleet(draft);
+	MemoryContext caller = MemoryContextSwitchTo(draft->context);
+
+	CHECK_FOR_INTERRUPTS();
+	PlacementTry(fleet, placement, sign);
+	Refresh(draft, draft->by_slot[placement->slot]);
+	FleetCompactTrials(fleet, &draft->compaction);
+	MemoryContextSwitchTo(caller);
+}
+
+void
 DraftUndo(Draft *draft, int mark)
 {
 	while (draft->shift_count > mark)

@@ -48,6 +48,9 @@ typedef struct Mover
 	Placement *lifted; /* as much of it as lifting frees */
 } Mover;
 
+/* Where the draft has it, unless it is lifted. */
+#define MoverPlacement(mover) ((mover)->arrival ? (mover)->arrival : (mover)->placement)
+
 typedef struct DraftHost
 {
 	const char *name;
@@ -125,6 +128,9 @@ extern void DraftMeasure(const Draft *draft, const Resources *amounts, double *s
  * While it is lifted it keeps its shares of sticky pools, as it does wherever it goes.
  */
 extern void DraftShift(Draft *draft, Mover *mover, int host);
+
+/* Puts a placement on its host or, with a sign of -1, takes it off. It is no shift: the caller undoes it. */
+extern void DraftOccupy(Draft *draft, Placement *placement, int sign);
 
 /* Undoes the shifts since a mark, and restores their turns. */
 #define DraftMark(draft) ((draft)->shift_count)

@@ -12,15 +12,14 @@
 #include "miscadmin.h"
 #include "rebalance/few_moves.h"
 
-/* A larger fleet is not read whole. */
-#define MOST_INSTANCES 512
+/* Passing over so many hosts takes about as long as one shift. */
+#define HOSTS_PER_EFFORT 128
 
 /* An instance that has somewhere to go. */
 typedef struct Choice
 {
 	Mover *mover;
 	int number;
-	List *hosts;     /* that DraftAllows */
 	bool reads_use;  /* so that any arrival may open a host to it */
 	bool helps_goal; /* by arriving */
 	bool has_shares; /* which devices or pools it gets depends on all that went before */
@@ -61,7 +60,9 @@ Admits(FewMoves *search, const Choice *choice, int host)
 {
 	Draft *draft = search->draft;
 
-	if (!choice->mover->request->overrides && !SizeFits(draft, choice->mover->size, draft->hosts[host].free))
+	if (host == choice->mover->home || draft->hosts[host].is_closed ||
+	    (!choice->mover->request->overrides &&
+	     !SizeFits(draft, choice->mover->size, draft->hosts[host].free)))
 		return false;
 	search->goal->effort--;
 	return DraftAdmits(draft, choice->mover, host);
@@ -135,10 +136,9 @@ Finish(FewMoves *search, int turn, int lifts)
 			return false;
 		DraftUndo(search->draft, mark);
 	}
-	foreach_int (host, choice->hosts)
+	search->goal->effort -= search->draft->host_count / HOSTS_PER_EFFORT;
+	for (int host = 0; host < search->draft->host_count && HasEffortLeft(search); host++)
 	{
-		if (!HasEffortLeft(search))
-			break;
 		if (IsOtherOrderTried(search, turn, host) || !Admits(search, choice, host))
 			continue;
 		Shift(search, choice, is_lifted ? NOWHERE : host);
@@ -208,17 +208,26 @@ TrySets(FewMoves *search, int missing, int among)
 	return false;
 }
 
+int64
+DraftInstances(const Draft *draft)
+{
+	int64 instances = 0;
+
+	for (int host = 0; host < draft->host_count; host++)
+		instances += draft->hosts[host].instances;
+	return instances;
+}
+
 /* Those on the hosts that may be relieved come first. */
 static List *
 AllMovers(Draft *draft)
 {
 	List *listed = NIL;
 	List *others = NIL;
-	int64 instances = 0;
 
+	if (DraftInstances(draft) > FEW_MOVES_INSTANCES)
+		return NIL;
 	for (int host = 0; host < draft->host_count; host++)
-		instances += draft->hosts[host].instances;
-	for (int host = 0; instances <= MOST_INSTANCES && host < draft->host_count; host++)
 	{
 		List **movers = draft->hosts[host].is_listed ? &listed : &others;
 
@@ -237,12 +246,12 @@ AddChoice(FewMoves *search, Mover *mover)
 	Choice choice = {.mover = mover,
 	                 .number = list_length(search->choices),
 	                 .has_shares = mover->placement->devices || mover->placement->shares};
+	int host = 0;
 
-	for (int host = 0; host < draft->host_count; host++)
-		if (DraftAllows(draft, mover, host))
-			choice.hosts = lappend_int(choice.hosts, host);
-	goal->effort -= draft->host_count;
-	if (!choice.hosts)
+	while (host < draft->host_count && !DraftAllows(draft, mover, host))
+		host++;
+	goal->effort -= 1 + host / HOSTS_PER_EFFORT;
+	if (host == draft->host_count)
 		return;
 	choice.reads_use =
 	    (MoverDecision(draft, mover)->depends & ON_USE) || (destination && destination->reads_usage);

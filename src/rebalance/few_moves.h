@@ -9,6 +9,11 @@
 
 #define FEW_MOVES 3
 
+/* A fleet with more is not read whole. */
+#define FEW_MOVES_INSTANCES 512
+
+extern int64 DraftInstances(const Draft *draft);
+
 typedef struct FewMovesGoal
 {
 	/*

@@ -1,9 +1,305 @@
+/*
+ * fit.c
+ *	  The goal "fit": few moves after which a pending job can take its next step in the cycle.
+ *
+ * Clearing the cheapest hosts gives a plan on a fleet of any size. The exhaustive search then looks for a
+ * shorter one. The planner judges both, on the step as the cycle poses it.
+ */
 #include "postgres.h"
 
+#include "base/names.h"
+#include "cycle/line.h"
+#include "engine/rules/reserved.h"
+#include "miscadmin.h"
+#include "rebalance/clearing.h"
+#include "rebalance/few_moves.h"
 #include "rebalance/goals.h"
+#include "store/jobs.h"
+#include "store/precedence.h"
+#include "store/reserved_quota.h"
+#include "utils/memutils.h"
+
+/* The instances that clearing may look at: in any case, and for each move that is allowed. */
+#define BASE_EFFORT 20000
+#define EFFORT_PER_MOVE 500
+
+/* On a fleet of up to so many instances, a shorter plan is sought as hard as a first one. */
+#define SMALL_FLEET 64
+
+/* What the exhaustive search gets where it cannot hope to finish. */
+#define SHORTLIST 24
+#define SHORT_EFFORT (FEW_MOVES_EFFORT / 50)
+
+typedef struct Fitting
+{
+	Draft *draft;
+	Problem step;
+	int depends;    /* of all its requests */
+	double *need;   /* the least that an instance of its largest ask takes */
+	uint64 *spare;  /* the hosts that are not listed, and whose room it may use as it is */
+	uint64 *listed; /* those that are */
+	const char *reason;
+	MemoryContext scratch;
+	List *best; /* the shortest plan so far */
+} Fitting;
+
+/* NULL for a job that waits for something other than room: its gate, its gang, or instances that stop. */
+static Waiting *
+FindWaiting(Line *line, const char *name)
+{
+	Fleet *fleet = line->view->fleet;
+	const Job *job = JobRequire(JobRead(name, FleetSnapshot(fleet)), name);
+
+	if (JobPending(job) == 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		        errmsg("job \"%s\" has no pending instances", name),
+		        errhint("The goal \"fit\" makes room for a job that waits."));
+
+	Waiting *waiting = LineFind(line, name);
+
+	if (!waiting || !WaitingIsOpen(waiting) || PromiseFind(fleet, job->name, job->gang))
+		return NULL;
+
+	/* A gang's turn comes with that of its first job. */
+	foreach_ptr (Waiting, member, waiting->gang ? waiting->gang->members : list_make1(waiting))
+		if (fleet->reservations)
+			waiting->precedes =
+			    bms_union(waiting->precedes, ReservationsAfter(line->view, JobRequest(member->job)));
+	return waiting;
+}
+
+/* The hosts on which the step may start. Moving work off a host that is not listed must gain it nothing. */
+static uint64 *
+AllowedHosts(const Fitting *fitting)
+{
+	const Draft *draft = fitting->draft;
+	int blocks = FleetBlocks(draft->view->fleet);
+	uint64 *allowed = memcpy(palloc(sizeof(uint64) * blocks), fitting->spare, sizeof(uint64) * blocks);
+
+	foreach_ptr (Mover, mover, draft->moved)
+		BitAssign(allowed, draft->hosts[mover->home].slot, false);
+	for (int block = 0; block < blocks; block++)
+		allowed[block] |= fitting->listed[block];
+	return allowed;
+}
+
+/* Most drafts fail by their totals, which costs far less than asking the planner. */
+static bool
+TotalsSuffice(const Fitting *fitting)
+{
+	const Draft *draft = fitting->draft;
+	double missing = fitting->step.asks->least;
+
+	for (int host = 0; host < draft->host_count && missing > 0; host++)
+		if (SizeFits(draft, fitting->need, draft->hosts[host].free))
+			missing -= TimesThatFit(draft, fitting->need, draft->hosts[host].free);
+	return missing <= 0;
+}
+
+static bool
+Fits(Draft *draft, void *arg)
+{
+	Fitting *fitting = arg;
+
+	if (!TotalsSuffice(fitting))
+		return false;
+	DraftEndJudging(draft);
+
+	MemoryContext caller = MemoryContextSwitchTo(fitting->scratch);
+	Problem step = ProblemCopy(&fitting->step);
+
+	step.allowed = draft->asked->names_hosts ? AllowedHosts(fitting) : NULL;
+
+	bool fits = ProblemSolve(&step);
+
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(fitting->scratch);
+	return fits;
+}
+
+static bool
+IsBoundToPeer(const Fitting *fitting, const Mover *mover, GroupPolicy policy)
+{
+	for (int i = 0; mover->placement->groups && i < fitting->step.count; i++)
+		foreach_ptr (PlacementGroup, group, fitting->step.asks[i].request->groups)
+			if (group->strict && group->policy == policy &&
+			    NamesContain(mover->placement->groups, group->name))
+				return true;
+	return false;
+}
+
+/* Without a peer that must be with it, the step has only more choice. Only a balance can need the peer. */
+static bool
+GainsByArrival(Draft *draft, Mover *mover, void *arg)
+{
+	const Fitting *fitting = arg;
+
+	return (fitting->depends & ON_USE) || IsBoundToPeer(fitting, mover, GROUP_BALANCED);
+}
+
+static void
+SurveyHosts(Fitting *fitting)
+{
+	Draft *draft = fitting->draft;
+	Fleet *fleet = DraftFleet(draft);
+	const Problem *step = &fitting->step;
+	bool is_single = step->count == 1 && step->asks->least == 1;
+
+	fitting->listed = palloc0(sizeof(uint64) * FleetBlocks(fleet));
+	fitting->spare = palloc0(sizeof(uint64) * FleetBlocks(fleet));
+	for (int host = 0; host < draft->host_count; host++)
+		BitAssign(fitting->listed, draft->hosts[host].slot, draft->hosts[host].is_listed);
+	for (const Ask *ask = step->asks; ask < step->asks + step->count; ask++)
+	{
+		if (ask > step->asks && RequestsCompare(ask[-1].request, ask->request) == 0)
+			continue;
+
+		Decision *decision = DecisionCreateUnranked(fleet, ask->request);
+
+		CHECK_FOR_INTERRUPTS();
+		fitting->depends |= decision->depends;
+		for (int host = 0; !is_single && host < draft->host_count; host++)
+			if (!draft->hosts[host].is_listed &&
+			    !DecisionRefuserWithin(decision, ON_ANYTHING & ~ON_PEERS, draft->hosts[host].slot,
+			                           &(Verdict){0}))
+				BitAssign(fitting->spare, draft->hosts[host].slot, true);
+	}
+}
+
+/* Moves make no room in the fleet as a whole, unless an override gives some instance another size. */
+static bool
+FleetIsTooFull(const Fitting *fitting)
+{
+	const Draft *draft = fitting->draft;
+	double lack[DRAFT_MAX_RESOURCES] = {0};
+	double need[DRAFT_MAX_RESOURCES];
+	bool is_too_full = false;
+
+	for (const Ask *ask = fitting->step.asks; ask < fitting->step.asks + fitting->step.count; ask++)
+	{
+		DraftMeasure(draft, RequestLeastNeed(ask->request), need);
+		for (int i = 0; i < draft->resource_count; i++)
+			lack[i] += need[i] * ask->least;
+	}
+	for (int i = 0; i < draft->resource_count; i++)
+	{
+		for (int host = 0; host < draft->host_count && lack[i] > 0; host++)
+			lack[i] -= Max(draft->hosts[host].free[i], 0);
+		is_too_full |= lack[i] > 0;
+	}
+	return is_too_full;
+}
+
+/* A move off a host that the step does not use, and that a later move goes to, is for that move's sake. */
+static void
+GiveReasons(Fitting *fitting)
+{
+	Draft *draft = fitting->draft;
+	Problem step = ProblemCopy(&fitting->step);
+	uint64 *used = palloc0(sizeof(uint64) * FleetBlocks(DraftFleet(draft)));
+
+	step.allowed = AllowedHosts(fitting);
+	ProblemSolve(&step);
+	for (int i = 0; i < step.count; i++)
+		foreach_ptr (Placement, placement, step.asks[i].placements)
+			BitAssign(used, placement->slot, true);
+	foreach_ptr (Mover, mover, draft->moved)
+	{
+		const DraftHost *home = &draft->hosts[mover->home];
+
+		mover->reason = BitIsSet(used, home->slot) || !home->arrivals ? fitting->reason : NULL;
+	}
+}
+
+/* Takes the draft's moves as the plan if they are the fewest so far, and then undoes them. */
+static void
+Consider(Fitting *fitting)
+{
+	Draft *draft = fitting->draft;
+
+	if ((!fitting->best || list_length(draft->moved) < list_length(fitting->best)) && Fits(draft, fitting))
+	{
+		GiveReasons(fitting);
+
+		List *plan = DraftSchedule(draft);
+
+		fitting->best = plan ? plan : fitting->best;
+	}
+	DraftUndo(draft, 0);
+}
+
+/* The peers that decide which domains are open to the step, and then what clearing has found in the way. */
+static List *
+Shortlist(Fitting *fitting, const List *obstacles)
+{
+	Draft *draft = fitting->draft;
+	Fleet *fleet = DraftFleet(draft);
+	List *movers = NIL;
+
+	foreach_ptr (PlacementGroup, group, fitting->step.asks->request->groups)
+	{
+		const Key *key = FleetKey(fleet, KEY_GROUP, group->name);
+
+		if (!group->strict || group->policy == GROUP_APART)
+			continue;
+		for (int host = 0; host < draft->host_count && list_length(movers) < SHORTLIST; host++)
+			if (HostUsed(fleet, draft->hosts[host].slot, key) > 0)
+				foreach_ptr (Mover, mover, DraftResidents(draft, host))
+					if (list_length(movers) < SHORTLIST &&
+					    NamesContain(mover->placement->groups, group->name))
+						movers = list_append_unique_ptr(movers, mover);
+	}
+	foreach_ptr (Mover, mover, obstacles)
+		if (list_length(movers) < 2 * SHORTLIST)
+			movers = list_append_unique_ptr(movers, mover);
+	return movers;
+}
+
+static void
+SeekFewerMoves(Fitting *fitting, const List *obstacles)
+{
+	int64 instances = DraftInstances(fitting->draft);
+	bool tries_all = instances <= (fitting->best ? SMALL_FLEET : FEW_MOVES_INSTANCES);
+	FewMovesGoal goal = {.is_reached = Fits,
+	                     .gains_by_arrival = GainsByArrival,
+	                     .arg = fitting,
+	                     .most_moves = fitting->best ? list_length(fitting->best) - 1 : FEW_MOVES,
+	                     .effort = tries_all ? FEW_MOVES_EFFORT : SHORT_EFFORT};
+
+	if (instances > FEW_MOVES_INSTANCES && goal.most_moves > 0)
+		goal.movers = Shortlist(fitting, obstacles);
+	if (SearchFewMoves(fitting->draft, &goal))
+		Consider(fitting);
+}
 
 List *
 PlanFit(Draft *draft)
 {
-	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("goal \"fit\" is not supported"));
+	Line *line = LineCreate(draft->view);
+	Waiting *waiting = FindWaiting(line, draft->asked->job);
+	Fitting fitting = {.draft = draft, .need = palloc(sizeof(double) * DRAFT_MAX_RESOURCES)};
+
+	if (!waiting || (draft->asked->names_hosts && !draft->asked->hosts))
+		return NIL;
+	StepPose(line, waiting, &fitting.step);
+	if (BudgetsShortOf(&fitting.step, false) || ProblemHasSolution(&fitting.step))
+		return NIL;
+	fitting.reason = psprintf("makes room for job \"%s\"", waiting->job->name);
+	fitting.scratch = AllocSetContextCreate(CurrentMemoryContext, "schedpg fit", ALLOCSET_DEFAULT_SIZES);
+	DraftMeasure(draft, RequestLeastNeed(fitting.step.asks->request), fitting.need);
+	SurveyHosts(&fitting);
+
+	Reservation *reservation = ReservationOf(draft->view->fleet, waiting->job);
+	Clearing clearing = {.draft = draft,
+	                     .step = &fitting.step,
+	                     .reserved = reservation ? ReservedHosts(draft->view->fleet, reservation) : NULL,
+	                     .allowed = AllowedHosts(&fitting),
+	                     .effort = BASE_EFFORT +
+	                               EFFORT_PER_MOVE * Min(DraftMovesLeft(draft), DraftInstances(draft))};
+
+	foreach_ptr (uint64, site, FleetIsTooFull(&fitting) ? NIL : ClearingSites(&clearing))
+		if (list_length(fitting.best) != 1 && ClearSite(&clearing, site))
+			Consider(&fitting);
+	SeekFewerMoves(&fitting, clearing.obstacles);
+	return fitting.best;
 }
