@@ -567,6 +567,8 @@ BEGIN
 		             (pg_catalog.format('TABLE %s', 'sched_jobs'::regclass), 'SELECT',
 		              'SELECT ON sched_pools, sched_device_traits, sched_pool_usage, sched_parts'),
 		             (pg_catalog.format('TABLE %s', 'sched_jobs'::regclass), 'SELECT', 'EXECUTE ON FUNCTION sched_forecast(text)'),
+		             (pg_catalog.format('ROUTINE %s', 'sched_drain(text, boolean)'::regprocedure), 'EXECUTE',
+		              'EXECUTE ON FUNCTION sched_rebalance(text, integer, text[], text, boolean, jsonb)'),
 		             (pg_catalog.format('ROUTINE %s', 'sched_rebuild()'::regprocedure), 'EXECUTE',
 		              'INSERT, UPDATE, DELETE, TRUNCATE ON sched_windows, sched_pools, sched_device_traits'),
 		             (pg_catalog.format('ROUTINE %s', 'sched_release(text, integer)'::regprocedure), 'EXECUTE',
