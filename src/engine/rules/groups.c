@@ -9,6 +9,7 @@
 #include "engine/rules/groups.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
+#include "utils/memutils.h"
 
 const char *const group_policy_names[] = {"together", "apart", "balanced", NULL};
 
@@ -116,8 +117,14 @@ GroupsPrepareStrict(Decision *decision)
 void *
 GroupsPrepareSoft(Decision *decision)
 {
-	if (!decision->soft_groups)
-		decision->soft_groups = PrepareCensuses(decision, false);
+	if (decision->soft_groups || !decision->request->groups)
+		return decision->soft_groups;
+
+	/* The first to ask may be in a memory context that the decision outlasts. */
+	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(decision));
+
+	decision->soft_groups = PrepareCensuses(decision, false);
+	MemoryContextSwitchTo(caller);
 	return decision->soft_groups;
 }
 
