@@ -112,6 +112,16 @@ RoomsFromRow(const Row *row)
 	return rooms;
 }
 
+static int
+CompareArrivals(const ListCell *left, const ListCell *right)
+{
+	const Reservation *a = &((StoredReservation *) lfirst(left))->reservation;
+	const Reservation *b = &((StoredReservation *) lfirst(right))->reservation;
+	int order = (a->arrival > b->arrival) - (a->arrival < b->arrival);
+
+	return order != 0 ? order : (a->since > b->since) - (a->since < b->since);
+}
+
 List *
 ReservationsRead(Snapshot snapshot)
 {
@@ -142,6 +152,9 @@ ReservationsRead(Snapshot snapshot)
 		}
 		all = lappend(all, stored);
 	}
+
+	/* Events follow this order, and that of the rows depends on when they were vacuumed. */
+	list_sort(all, CompareArrivals);
 	return all;
 }
 
