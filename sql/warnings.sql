@@ -52,6 +52,13 @@ SELECT sched_load_queues('partitions: [{preemption: {enabled: false, quotapreemp
 RESET schedpg.preemption;
 SELECT sched_load_queues('partitions: []');
 
+-- A pool that just misses its hosts; the last is for a rack that is yet to come
+INSERT INTO sched_hosts (name, capacity, attributes) VALUES ('racked', 'cpu=1', '{"rack": "a"}');
+INSERT INTO sched_pools (name, resource, capacity, topology, domain) VALUES ('power', 'watts', 500, 'Rack', 'a');
+UPDATE sched_pools SET topology = 'rack', domain = 'A ';
+UPDATE sched_pools SET domain = 'a';
+UPDATE sched_pools SET domain = 'b';
+
 -- One warning of a kind for a statement
 INSERT INTO sched_hosts (name, capacity) SELECT 'n' || i, 'memory=512' FROM generate_series(1, 100) i;
 SELECT count(*) FROM generate_series(1, 100) i, sched_submit('j' || i, 'memory=1', mode => 'batch');

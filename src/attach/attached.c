@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "attach/attached.h"
 #include "commit/commit.h"
+#include "engine/parts.h"
 #include "store/jobs.h"
 #include "utils/fmgrprotos.h"
 #include "utils/memutils.h"
@@ -455,8 +456,7 @@ PhaseOf(AttachedTable *table, const char *key)
 
 	if (!job)
 		return request ? PHASE_CLAIM : PHASE_RELEASE;
-	return ResourcesFitIn(JobResources(RowJob(table, request, job)), JobResources(job)) ? PHASE_SHRINK
-	                                                                                    : PHASE_CHANGE;
+	return ResourcesFitIn(JobTotal(RowJob(table, request, job)), JobTotal(job)) ? PHASE_SHRINK : PHASE_CHANGE;
 }
 
 void
@@ -493,12 +493,38 @@ AttachedAfterStatement(AttachedTable *table)
 		SettleRows(table, phases[phase], false);
 }
 
-/* Rows that already run come first, so that the others are placed around them. */
+/* The same keys, with those of rows that name devices or pools at the front. */
+static List *
+NamingFirst(AttachedTable *table, const List *keys)
+{
+	MemoryContext scratch =
+	    AllocSetContextCreate(CurrentMemoryContext, "schedpg row", ALLOCSET_DEFAULT_SIZES);
+	List *naming = NIL;
+	List *others = NIL;
+
+	foreach_ptr (char, key, keys)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+		const NullableDatum *request = StoredRequest(table, AttachedFetch(table, key, SnapshotSelf));
+		bool names = request && !request[ARG_OPTIONS].isnull &&
+		             PartsHaveNames(RowJob(table, request, NULL)->request.parts);
+		List **list = names ? &naming : &others;
+
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+		*list = lappend(*list, key);
+		CHECK_FOR_INTERRUPTS();
+	}
+	MemoryContextDelete(scratch);
+	return list_concat(naming, others);
+}
+
+/* Rows that say most about where they run come first, so that the others are placed around them. */
 void
 AttachedAdoptRows(AttachedTable *table)
 {
 	List *homeless = AttachedKeys(table, false);
 
-	SettleRows(table, AttachedKeys(table, true), true);
+	SettleRows(table, NamingFirst(table, AttachedKeys(table, true)), true);
 	SettleRows(table, homeless, false);
 }

@@ -9,6 +9,7 @@
 #include "base/names.h"
 #include "miscadmin.h"
 #include "attach/attached.h"
+#include "engine/rules/pieces.h"
 #include "store/copy/copy.h"
 #include "store/ledger.h"
 #include "store/placements.h"
@@ -141,6 +142,63 @@ CheckNewFilters(const Job *before, const Job *after, const List *placements)
 	ViewClose(view);
 }
 
+static void
+CheckShareOfPart(Decision *decision, int slot, const Part *filters, const Share *share)
+{
+	const char *reason = PartObjection(decision, slot, filters, share);
+	const char *source = share->pool ? share->pool : share->device;
+
+	if (reason)
+		RefusalRaise(&(Refusal){
+		    .code = ERRCODE_SCHED_FITS_NOWHERE,
+		    .predicate = share->pool ? "pools" : "devices",
+		    .resource = share->resource,
+		    .message = psprintf("new part %d of job \"%s\" does not allow what serves it", share->part,
+		                        decision->request->job),
+		    .detail = psprintf("It lies on %s, which %s.",
+		                       source ? psprintf("\"%s\"", source) : "the host's plain capacity", reason),
+		    .hint = "Parts keep their devices and pools, by position. Remove the part, and add it again."});
+}
+
+/* The same for the filters of its parts. Of a row that changes its host, only the sticky pools remain. */
+static void
+CheckNewPartFilters(const Job *before, const Job *after, bool moves)
+{
+	if (before->placed == 0 || PartsEqual(before->request.parts, after->request.parts))
+		return;
+
+	Placement *placement = linitial(JobPlacements(before, 0));
+	View *view = ViewOpen(CopyAcquireFresh());
+	int slot = FleetRequire(view->fleet, placement->host);
+	int mark = FleetMark(view->fleet);
+	Request request = {.resources = ResourcesEmpty(),
+	                   .attributes = after->request.attributes,
+	                   .job = after->name,
+	                   .owner = after->owner,
+	                   .queue = before->queue,
+	                   .stored = true};
+
+	PlacementTry(view->fleet, placement, -1);
+
+	Decision *decision = DecisionCreateUnranked(view->fleet, &request);
+
+	foreach_ptr (Share, share, placement->shares)
+	{
+		const Part *was = PartOfNumber(before->request.parts, share->part);
+		const Part *part = PartOfNumber(after->request.parts, share->part);
+
+		if (!was || !part || ResourcesGet(part->resources, share->resource) == 0 ||
+		    (moves && !(share->pool && PoolIsSticky(share->pool))))
+			continue;
+
+		Part filters = PartNewFilters(was, part);
+
+		CheckShareOfPart(decision, slot, &filters, share);
+	}
+	FleetUndo(view->fleet, mark);
+	ViewClose(view);
+}
+
 /* Restates the placements under the job's new project, which they count toward on their hosts, and times. */
 static void
 PlanTerms(SchedPlan *plan, Job *job, const List *placements)
@@ -213,6 +271,7 @@ RowJobChange(const AttachedTable *table, Job *job, const NullableDatum *argument
 	bool moves = host && !NameEquals(host, current);
 
 	job->row_is_changing = true;
+	CheckNewPartFilters(job, wanted, moves);
 	if ((changes & ROLE_CLAIM) || (moves && !current))
 		return ClaimAnew(job, wanted, arguments, host ? host : current);
 	if (changes & ROLE_TERMS)

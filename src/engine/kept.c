@@ -137,11 +137,11 @@ KeptEqual(const List *a, const List *b)
 static int64
 MostNeeded(const Request *request, int32 part, const char *resource)
 {
+	const Part *entry = PartOfNumber(request->parts, part);
 	Amount most = part == 0 ? ResourcesGet(request->resources, resource) : 0;
 
-	foreach_ptr (Part, entry, request->parts)
-		if (part >= entry->number && part < entry->number + entry->count)
-			most = ResourcesGet(entry->resources, resource);
+	if (entry)
+		most = ResourcesGet(entry->resources, resource);
 	foreach_ptr (Override, override, part == 0 ? request->overrides : NIL)
 		most = Max(most, ResourcesGet(override->replacements, resource));
 	return (int64) most;

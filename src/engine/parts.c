@@ -87,11 +87,16 @@ ParseCount(const Part *part, const JsonMember *member)
 	return (int32) count;
 }
 
+/* "seen" has a bit for each key so far. JSON lets one come twice, in different letter case. */
 static void
-ParseMember(Part *part, JsonMember *member)
+ParseMember(Part *part, JsonMember *member, uint32 *seen)
 {
 	int key = KeywordParse(member->key, part_keys, "key of a part");
 
+	if (*seen & (1U << key))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("part %d has the key \"%s\" twice", part->number, part_keys[key]));
+	*seen |= 1U << key;
 	if (member->value.type == jbvNull)
 		return;
 	switch (key)
@@ -159,6 +164,7 @@ static Part *
 ParsePart(const JsonbValue *object, int32 number)
 {
 	Part *part = palloc(sizeof(Part));
+	uint32 seen = 0;
 
 	if (!JsonIsObject(object))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -166,7 +172,7 @@ ParsePart(const JsonbValue *object, int32 number)
 	CheckLimit(number, PARTS_MAX_COUNT, "parts");
 	*part = (Part){.number = number, .count = 1, .resources = ResourcesEmpty()};
 	foreach_ptr (JsonMember, member, JsonMembers(object))
-		ParseMember(part, member);
+		ParseMember(part, member, &seen);
 	part->distinct &= part->count > 1;
 	CheckPart(part);
 	return part;
@@ -241,14 +247,52 @@ PartsToAdopt(const List *parts)
 }
 
 List *
-PartsWithoutNames(const List *parts)
+PartsWithoutNames(const List *parts, const List *adopted)
 {
 	List *unbound = NIL;
 
 	foreach_ptr (Part, part, parts)
 	{
+		const Part *was = parts == adopted ? part : PartOfNumber(adopted, part->number);
+
 		unbound = lappend(unbound, memcpy(palloc(sizeof(Part)), part, sizeof(Part)));
-		((Part *) llast(unbound))->names = NIL;
+		if (was && NamesEqual(was->names, part->names))
+			((Part *) llast(unbound))->names = NIL;
 	}
 	return unbound;
+}
+
+bool
+PartsHaveNames(const List *parts)
+{
+	foreach_ptr (Part, part, parts)
+		if (part->names)
+			return true;
+	return false;
+}
+
+const Part *
+PartOfNumber(const List *parts, int32 number)
+{
+	foreach_ptr (Part, part, parts)
+		if (number >= part->number && number < part->number + part->count)
+			return part;
+	return NULL;
+}
+
+Part
+PartNewFilters(const Part *before, const Part *after)
+{
+	Part added = {.number = after->number,
+	              .count = after->count,
+	              .resources = after->resources,
+	              .condition = NameEquals(before->condition, after->condition) ? NULL : after->condition,
+	              .align = NameEquals(before->align, after->align) ? NULL : after->align,
+	              .names = NamesEqual(before->names, after->names) ? NIL : after->names};
+
+	for (int strategy = 0; strategy < STRATEGY_COUNT; strategy++)
+		foreach_ptr (char, tag, after->tags[strategy])
+			if (!NamesContain(before->tags[strategy], tag))
+				added.tags[strategy] = lappend(added.tags[strategy], tag);
+	return added;
 }

@@ -33,7 +33,15 @@ extern bool PartsEqual(const List *a, const List *b);
 /* The parts of work that is being adopted: those with names go by them alone. */
 extern List *PartsToAdopt(const List *parts);
 
-/* Its parts from then on. */
-extern List *PartsWithoutNames(const List *parts);
+/* Its parts from then on: without the names that they had when they were "adopted". */
+extern List *PartsWithoutNames(const List *parts, const List *adopted);
+
+extern bool PartsHaveNames(const List *parts);
+
+/* The entry that has the copy of that number, or NULL. */
+extern const Part *PartOfNumber(const List *parts, int32 number);
+
+/* A part with only those filters of "after" that "before" lacks. */
+extern Part PartNewFilters(const Part *before, const Part *after);
 
 #endif

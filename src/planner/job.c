@@ -55,6 +55,12 @@ JobKept(const Job *job)
 	return list_truncate(list_copy(job->kept), JobPending(job));
 }
 
+bool
+JobInheritsAdoption(const Job *job)
+{
+	return job->former_job && job->former_job->forced && PartsHaveNames(job->former_job->request.parts);
+}
+
 Request *
 JobRequest(const Job *job)
 {
@@ -85,8 +91,10 @@ JobRequest(const Job *job)
 	{
 		request->only_named_hosts = request->skips_default_tags = false;
 		request->hosts = NIL;
-		request->parts = PartsWithoutNames(request->parts);
+		request->parts = PartsWithoutNames(request->parts, request->parts);
 	}
+	else if (JobInheritsAdoption(job))
+		request->parts = PartsWithoutNames(request->parts, job->former_job->request.parts);
 
 	/* A row that claims anew on its host stays on its devices and pools. */
 	if (job->predecessor && job->predecessor->shares && NameEquals(job->predecessor->host, job->first_host))

@@ -124,6 +124,9 @@ extern void JobSetSize(Job *job, JobSizing size);
 /* What it keeps. That follows its count, and can be less than "kept" in a plan that has lowered it. */
 extern List *JobKept(const Job *job);
 
+/* Whether a row that was adopted by names claims anew. Its new job is not forced, but is as free of them. */
+extern bool JobInheritsAdoption(const Job *job);
+
 /* A new request for the job's next instance. */
 extern Request *JobRequest(const Job *job);
 

@@ -438,7 +438,7 @@ FillRow(Row *row, const Job *job)
 	RowSetText(row, JOB_REASON, job->reason);
 	RowSet(row, JOB_SUBMITTED_AT, TimestampTzGetDatum(job->submitted_at));
 	RowSet(row, JOB_ARRIVAL, Int64GetDatum(job->arrival));
-	RowSet(row, JOB_FORCED, BoolGetDatum(job->forced));
+	RowSet(row, JOB_FORCED, BoolGetDatum(job->forced || JobInheritsAdoption(job)));
 	RowSet(row, JOB_SKIPS_DEFAULT_TAGS, BoolGetDatum(job->skips_default_tags));
 	RowSetText(row, JOB_FIRST_HOST, job->first_host);
 	RowSetText(row, JOB_ATTACHMENT, job->attachment);

@@ -12,7 +12,9 @@
 
 #include "access/xact.h"
 #include "base/json.h"
+#include "base/mistakes.h"
 #include "base/names.h"
+#include "engine/fleet/attributes.h"
 #include "engine/kept.h"
 #include "miscadmin.h"
 #include "store/hosts.h"
@@ -219,6 +221,57 @@ CheckKept(const PoolChange *change)
 		}
 }
 
+static bool
+IsAlike(const char *one, const char *other)
+{
+	return pg_strcasecmp(TrimBlanks(one), TrimBlanks(other)) == 0;
+}
+
+/* The attribute by which the pool would reach the host, but for letter case and blanks; or NULL. */
+static const JsonMember *
+NearMiss(const Jsonb *attributes, const Pool *pool)
+{
+	JsonbValue object = JsonOf(attributes);
+
+	foreach_ptr (JsonMember, member, JsonMembers(&object))
+		if (IsAlike(member->key, pool->topology) && IsAlike(JsonToText(&member->value), pool->domain))
+			return member;
+	return NULL;
+}
+
+/* A pool that misses its hosts limits nothing, and nobody would notice. Each takes a pass over the hosts. */
+static void
+WarnOfNearMisses(const Fleet *fleet, const Pools *arrived, MemoryContext scratch)
+{
+	const int most_checked = 8;
+
+	for (int i = 0; arrived && i < Min(list_length(arrived->all), most_checked); i++)
+	{
+		const Pool *pool = list_nth(arrived->all, i);
+		bool is_settled = !pool->topology;
+
+		for (int rank = 0; !is_settled && rank < fleet->count; rank++)
+			is_settled = PoolReachesHost(fleet, pool, fleet->by_name[rank]);
+		for (int rank = 0; !is_settled && rank < fleet->count; rank++)
+		{
+			MemoryContext caller = MemoryContextSwitchTo(scratch);
+			const char *host = fleet->hosts[fleet->by_name[rank]].name;
+			const Jsonb *attributes = HostAttributes(fleet, fleet->by_name[rank]);
+			const JsonMember *miss = attributes ? NearMiss(attributes, pool) : NULL;
+
+			is_settled = miss != NULL;
+			if (miss && MistakeIsNew(MISTAKE_MISSPELT_REACH))
+				ereport(WARNING, errmsg("pool \"%s\" reaches no host", pool->key->name),
+				        errdetail("It needs \"%s\" to be \"%s\", and host \"%s\" has \"%s\" as \"%s\".",
+				                  pool->topology, pool->domain, host, miss->key, JsonToText(&miss->value)),
+				        errhint("Letter case and blanks count."));
+			MemoryContextSwitchTo(caller);
+			MemoryContextReset(scratch);
+			CHECK_FOR_INTERRUPTS();
+		}
+	}
+}
+
 /* Returns whether some host has work that draws on a pool that has arrived. */
 static bool
 CheckChange(const PoolChange *change)
@@ -235,6 +288,7 @@ CheckChange(const PoolChange *change)
 		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(caller);
+	WarnOfNearMisses(fleet, change->arrived, scratch);
 	MemoryContextDelete(scratch);
 	CheckKept(change);
 	foreach_ptr (Pool, pool, change->arrived ? change->arrived->all : NIL)

@@ -88,5 +88,66 @@ DELETE FROM vms;
 SELECT is(pools(), '', 'deleting the rows gives all back');
 SELECT books_balance();
 
+-- Adoption where room is short.
+CREATE PROCEDURE adopt(VARIADIC lists jsonb[]) LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM sched_detach('vms');
+    DELETE FROM vms;
+    CALL racks();
+    CALL disks();
+    INSERT INTO vms SELECT id, jsonb_build_object('parts', list), 'a' FROM unnest(lists) WITH ORDINALITY AS l (list, id);
+    PERFORM sched_attach('vms', request => 'request');
+END $$;
+CALL adopt('[{"resources": "ssd=9", "names": ["d1"]}]', '[{"resources": "ssd=4", "count": 2, "names": ["d1", "d2"]}]');
+SELECT is(parts('vms/2'), '1:d2=4 2:d1=4', 'a mirror is adopted on both of its disks, though one is full');
+CALL adopt('[{"resources": "ssd=9", "count": 2}]', '[{"resources": "ssd=4", "count": 3, "distinct": true}]');
+SELECT is(answer($$SELECT count(DISTINCT device) FROM sched_parts WHERE job = 'vms/2'$$), '2', 'distinct copies spread as far as they can');
+CALL adopt('[{"resources": "ssd=9"}, {"resources": "ssd=8", "names": ["d1"]}, {"resources": "ssd=3", "names": ["d1"]}]');
+SELECT is(parts('vms/1'), '1:d2=9 2:d1=8 3:d1=3', 'a part with no names keeps out of the way of those with');
+CALL adopt('[{"resources": "ssd=8"}]', '[{"resources": "ssd=8", "names": ["d1"]}]');
+SELECT is(parts('vms/1') || ' ' || parts('vms/2'), '1:d2=8 1:d1=8', 'and so does a row');
+CALL adopt('[{"resources": "ssd=12", "names": ["d1"]}]');
+SELECT is(parts('vms/1') || ' ' || answer('SELECT problem FROM sched_check()'), '1:d1=12 overbooked',
+          'a device that is too small is charged in full, and listed');
+CALL adopt('[{"resources": "ssd=2, cpu=1", "names": ["d2"]}]');
+SELECT is(change('{parts,0,resources}', '"ssd=3, cpu=2"') || ' ' || parts('vms/1'), 'ok 1:d2=3 1:=2',
+          'what was adopted on plain capacity is resized there');
+
+-- The names of an adopted row never bind it again.
+CALL adopt('[{"resources": "ssd=4", "names": ["d2"]}]');
+UPDATE vms SET owner = 'one';
+UPDATE vms SET owner = 'another';
+SELECT is(outcome($$SELECT sched_move('vms/1')$$), 'ok', 'an adopted row moves after it has claimed anew');
+CALL adopt('[{"resources": "ssd=4", "names": ["d2"]}]');
+CALL given($$report('vms/1', 'interrupted')$$);
+SELECT is(outcome($$UPDATE vms SET host = 'b'$$) || ' ' || parts('vms/1'), 'ok 1:e1=4', 'and starts on another host after a wait');
+UPDATE vms SET owner = 'one', options = jsonb_set(options, '{parts,1}', '{"resources": "ssd=1", "names": ["e2"]}');
+SELECT is(parts('vms/1'), '1:e1=4 2:e2=1', 'a new part goes by its names');
+
+-- One statement gives room back before it asks for any.
+CALL adopt('[{"resources": "vol=2"}]', '[{"resources": "vol=8"}]');
+UPDATE vms SET options = volume(CASE id WHEN 1 THEN 8 ELSE 2 END);
+SELECT is(parts('vms/1') || ' ' || parts('vms/2'), '1:s1=8 1:s1=2', 'two rows trade the sizes of their parts');
+
+-- New filters of a part must allow what serves it.
+CALL adopt('[{"resources": "ssd=2", "names": ["d1"], "require_tags": ["gone"]}, {"resources": "vol=2"}]');
+INSERT INTO sched_device_traits (host, device, tags) VALUES ('a', 'd1', '{slow}');
+SELECT is(change(path, value), code, format('%s as %s gives %s', path, value, code))
+FROM (VALUES ('{parts,0,names}'::text[], '["d2"]'::jsonb, 'SP002'),
+             ('{parts,0,require_tags}', '["gone", "nvme"]', 'SP002'),
+             ('{parts,0,exclude_tags}', '["slow"]', 'SP002'),
+             ('{parts,0,condition}', '"device.capacity > 10"', 'SP002'),
+             ('{parts,0,align}', '"numa"', 'SP002'),
+             ('{parts,1,names}', '["s2"]', 'SP002'),
+             ('{parts,0,names}', 'null', 'ok'),
+             ('{parts,0,require_tags}', '["gone", "slow"]', 'ok'),
+             ('{parts,0,condition}', '"device.used == 0"', 'ok')) AS c (path, value, code);
+SELECT is(outcome($$UPDATE vms SET host = 'b', options = '{"parts": [{"resources": "ssd=2"}, {"resources": "vol=2", "require_tags": ["x"]}]}'$$),
+          'SP002', 'a sticky pool must pass them on another host too');
+UPDATE vms SET host = 'b', options = '{"parts": [{"resources": "ssd=2", "exclude_tags": ["slow"]}, {"resources": "vol=2"}]}';
+SELECT is(parts('vms/1'), '1:e1=2 2:s1=2', 'a device that is left behind need not');
+SELECT is(change('{parts,0,Resources}', '"ssd=1"'), '22023', 'a key cannot be given twice');
+SELECT books_balance();
+
 SELECT * FROM finish();
 ROLLBACK;

@@ -82,7 +82,8 @@ ClusterLoad(Decision *decision, int slot, Pieces pieces, Tally *peak, bool with_
 
 		LotInit(lot, decision, slot, piece, *stock);
 		LotPin(lot, decision->pins);
-		if (IsPlain(*stock) && !PartNeedsSource(piece->part) && !lot->lost_pin)
+		if (IsPlain(*stock) && !lot->lost_pin &&
+		    (!PartNeedsSource(piece->part) || PinsLeavePlain(decision->pins, piece)))
 			continue;
 		cluster.count++;
 		cluster.amounts += piece->part->count;
@@ -458,7 +459,7 @@ Overbook(List *shares, const Lot *lot, int copy)
 	{
 		Source *source = &stock->sources[i];
 
-		if (!lot->options[i].is_allowed)
+		if (!lot->options[i].is_allowed || lot->options[i].closed_by)
 			continue;
 		if (source->pool)
 			pool = !pool || source->free > pool->free ? source : pool;
@@ -473,7 +474,16 @@ Overbook(List *shares, const Lot *lot, int copy)
 		pool->free = Max(pool->free - lot->piece->amount, 0);
 		return AddShare(shares, lot->piece, copy, pool, lot->piece->amount);
 	}
-	foreach_ptr (DeviceShare, taken, DeviceSetTake(&set, lot->piece->amount, NIL))
+
+	List *takings = DeviceSetTake(&set, lot->piece->amount, NIL);
+	int64 excess = lot->piece->amount;
+
+	/* All of the amount lies on the devices that are named, even if they are too small for it. */
+	foreach_ptr (DeviceShare, counted, takings)
+		excess -= counted->amount;
+	if (takings && excess > 0 && lot->piece->part->names)
+		((DeviceShare *) llast(takings))->amount += excess;
+	foreach_ptr (DeviceShare, taken, takings)
 		for (Source *device = stock->sources; device < stock->sources + stock->device_count; device++)
 			if (strcmp(device->key->name, taken->name) == 0)
 			{
@@ -494,6 +504,25 @@ AllowSomeSource(const Lot *lot)
 		lot->options[i].is_allowed = true;
 }
 
+/* Keeps later copies off the sources of the shares from "first" on, unless that leaves them none. */
+static void
+CloseSources(const Lot *lot, const List *shares, int first)
+{
+	bool has_open = false;
+
+	for (int i = 0; i < lot->stock->count; i++)
+	{
+		const Source *source = &lot->stock->sources[i];
+
+		for (int next = first; next < list_length(shares); next++)
+			if (SourceServes(source, (const Share *) list_nth(shares, next)))
+				lot->options[i].closed_by = PG_INT32_MAX;
+		has_open |= lot->options[i].is_allowed && !lot->options[i].closed_by;
+	}
+	for (int i = 0; !has_open && i < lot->stock->count; i++)
+		lot->options[i].closed_by = 0;
+}
+
 /* Serves the lot's copies one by one, each from a source with room if there is one. */
 static List *
 ForceLot(List *shares, const Lot *lot)
@@ -510,16 +539,13 @@ ForceLot(List *shares, const Lot *lot)
 	for (int i = 0; i < lot->piece->part->count; i++, single.number++)
 	{
 		const Way *way = FindWay(&alone, GOAL_BEST);
+		int first = list_length(shares);
 
-		if (!way)
-		{
-			shares = Overbook(shares, &copy, 0);
-			continue;
-		}
-		shares = AddWay(shares, way);
-		TakeWay(way, 1);
+		shares = way ? AddWay(shares, way) : Overbook(shares, &copy, 0);
+		if (way)
+			TakeWay(way, 1);
 		if (single.distinct)
-			lot->options[way->picks->source - lot->stock->sources].closed_by = PG_INT32_MAX;
+			CloseSources(lot, shares, first);
 	}
 	return shares;
 }
@@ -543,9 +569,12 @@ ForceCluster(List *shares, Decision *decision, int slot, Pieces pieces, Cluster 
 	}
 	if (with_disabled)
 		*cluster = ClusterLoad(decision, slot, pieces, NULL, true);
-	for (const Lot *lot = cluster->lots; lot < cluster->lots + cluster->count; lot++)
-		if (lot->stock->count > 0)
-			shares = ForceLot(shares, lot);
+
+	/* Parts with names have no choice, so the others are placed around them. */
+	for (int has_names = 1; has_names >= 0; has_names--)
+		for (const Lot *lot = cluster->lots; lot < cluster->lots + cluster->count; lot++)
+			if (lot->stock->count > 0 && (lot->piece->part->names != NIL) == has_names)
+				shares = ForceLot(shares, lot);
 	return shares;
 }
 

@@ -288,6 +288,27 @@ PartAllows(const Lot *lot, const Source *source, Verdict *verdict)
 	return !lot->piece->rule || ConditionAllows(lot, source, verdict);
 }
 
+const char *
+PartObjection(Decision *decision, int slot, const Part *part, const Share *share)
+{
+	Fleet *fleet = decision->fleet;
+	const Pool *pool = share->pool ? PoolFind(fleet, share->pool) : NULL;
+	const Device *device = share->device ? DeviceFind(fleet->hosts[slot].devices, share->device) : NULL;
+	Piece piece = {.part = ResolveTags(fleet->config, part),
+	               .rule = part->condition ? RuleOfPart(fleet, part->condition) : NULL};
+	Verdict verdict = {.wants_reason = true};
+	Source source;
+
+	if (pool)
+		source = (Source){.key = pool->key, .pool = pool, .traits = pool->traits, .capacity = pool->capacity};
+	else if (device)
+		source = (Source){.key = device->key, .traits = device->traits, .capacity = device->capacity};
+	else
+		return PartNeedsSource(part) ? "is no device or pool" : NULL;
+	PartAllows(&(Lot){.decision = decision, .slot = slot, .piece = &piece}, &source, &verdict);
+	return verdict.reason;
+}
+
 static SourceOption
 OptionOf(const Lot *lot, const Source *source)
 {

@@ -5,6 +5,7 @@
 #ifndef SCHEDPG_ENGINE_RULES_PIECES_H
 #define SCHEDPG_ENGINE_RULES_PIECES_H
 
+#include "base/names.h"
 #include "engine/parts.h"
 #include "engine/shares.h"
 
@@ -69,6 +70,8 @@ typedef struct Lot
 } Lot;
 
 #define SourceIsIdle(source) ((source)->free == (source)->capacity)
+#define SourceServes(source, share)                                                                          \
+	NameEquals((source)->pool ? (share)->pool : (share)->device, (source)->key->name)
 #define PieceResource(piece) ((piece)->need->column->key->name)
 
 /* Whether each copy takes just its amount from one source, and is not pinned or aligned. */
@@ -90,6 +93,9 @@ extern bool PartNeedsSource(const Part *part);
 
 /* By its names and tags alone. */
 extern bool PartAllowsSource(const Part *part, const Source *source, Verdict *verdict);
+
+/* Why the part's filters rule out the device or pool of a share on that host, or NULL if they do not. */
+extern const char *PartObjection(Decision *decision, int slot, const Part *part, const Share *share);
 
 /* The one place that lists a host's devices and pools for a resource, with their room. */
 extern Stock *StockLoad(Decision *decision, int slot, const Need *need, bool with_disabled, bool at_peak);

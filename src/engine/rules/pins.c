@@ -9,18 +9,27 @@
 #include "engine/rules/pins.h"
 
 static bool
-PinsPiece(const Share *pin, const Piece *piece)
+IsOfPiece(const Share *pin, const Piece *piece)
 {
 	const Part *part = piece->part;
 
-	return (pin->device || pin->pool) && pin->part >= part->number &&
-	       pin->part < part->number + part->count && strcmp(pin->resource, PieceResource(piece)) == 0;
+	return pin->part >= part->number && pin->part < part->number + part->count &&
+	       strcmp(pin->resource, PieceResource(piece)) == 0;
 }
 
 static bool
-PinsSource(const Share *pin, const Source *source)
+PinsPiece(const Share *pin, const Piece *piece)
 {
-	return NameEquals(source->pool ? pin->pool : pin->device, source->key->name);
+	return (pin->device || pin->pool) && IsOfPiece(pin, piece);
+}
+
+bool
+PinsLeavePlain(const List *pins, const Piece *piece)
+{
+	foreach_ptr (Share, pin, pins)
+		if (!pin->device && !pin->pool && IsOfPiece(pin, piece))
+			return true;
+	return false;
 }
 
 /* What the instance has of the source and goes on needing, and how much of that is charged already. */
@@ -32,7 +41,7 @@ SumPins(const Decision *decision, int slot, const Source *source, int64 *credit)
 
 	*credit = 0;
 	foreach_ptr (Share, pin, decision->pins)
-		for (int i = 0; i < demand->piece_count && PinsSource(pin, source); i++)
+		for (int i = 0; i < demand->piece_count && SourceServes(source, pin); i++)
 			if (PinsPiece(pin, &demand->pieces[i]))
 			{
 				had += Min(pin->amount, demand->pieces[i].amount);
@@ -103,7 +112,7 @@ LotPin(Lot *lot, const List *pins)
 
 		if (!PinsPiece(pin, piece))
 			continue;
-		while (index < stock->count && !PinsSource(pin, &stock->sources[index]))
+		while (index < stock->count && !SourceServes(&stock->sources[index], pin))
 			index++;
 		if (index == stock->count)
 		{

@@ -14,6 +14,9 @@
 extern Stock *StockLoadPinned(Decision *decision, int slot, const Need *need, bool with_disabled,
                               bool at_peak);
 
+/* Whether the piece lies on the host's plain capacity, where force can put it against its filters. */
+extern bool PinsLeavePlain(const List *pins, const Piece *piece);
+
 /* Sets the lot's "pins" and "lost_pin". */
 extern void LotPin(Lot *lot, const List *pins);
 
