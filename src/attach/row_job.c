@@ -248,17 +248,23 @@ ChangeTerms(Job *job, const Job *wanted, bool stays)
  * that move.
  */
 static void
-MoveRow(Job *job, const char *host, JobSizing size)
+MoveRow(Job *job, const Job *wanted, const char *host)
 {
 	List *placements = JobPlacements(job, 0);
+	const Placement *first = linitial(placements);
+	const Placement *last = llast(placements);
 
-	if (strcmp(((Placement *) llast(placements))->host, host) == 0 && !size.resources)
+	if (strcmp(last->host, host) == 0 && !(JobsCompare(job, wanted) & ROLE_SIZE))
 	{
 		MoveFinish(job, 1, PLACEMENT_ARRIVING);
 		return;
 	}
 	MoveFinish(job, 1, PLACEMENT_LEAVING);
-	if (strcmp(((Placement *) linitial(placements))->host, host) != 0 || size.resources)
+
+	/* Only now, since a migration that is reverted gives the job its old size. */
+	JobSizing size = JobsCompare(job, wanted) & ROLE_SIZE ? JobSize(wanted) : (JobSizing){0};
+
+	if (strcmp(first->host, host) != 0 || size.resources)
 		MoveStart(job, (Move){.instance = 1, .host = host, .size = size, .finishes = true});
 }
 
@@ -282,7 +288,7 @@ RowJobChange(const AttachedTable *table, Job *job, const NullableDatum *argument
 	if (moves || (changes & ROLE_SIZE))
 		CallerNeeds(LEVEL_SUBMIT, "change a job");
 	if (moves)
-		MoveRow(job, host, changes & ROLE_SIZE ? JobSize(wanted) : (JobSizing){0});
+		MoveRow(job, wanted, host);
 	else if (changes & ROLE_SIZE)
 		ResizeOrMigrate(job, JobSize(wanted));
 	return moves ? host : current;

@@ -148,6 +148,9 @@ PlanRelease(SchedPlan *plan, Job *job, const List *placements, Outcome outcome, 
 	JobEdit *edit = PlanChange(plan, job, ended, NIL);
 	Job *changed = &edit->job;
 
+	/* A migration that is cut short leaves no old size to go back to. */
+	if (changed->placed == 0)
+		changed->former_options = NULL;
 	if (WaitsAgain(job, outcome))
 	{
 		changed->confirmed += confirmed;

@@ -149,5 +149,24 @@ SELECT is(parts('vms/1'), '1:e1=2 2:s1=2', 'a device that is left behind need no
 SELECT is(change('{parts,0,Resources}', '"ssd=1"'), '22023', 'a key cannot be given twice');
 SELECT books_balance();
 
+-- A migration that does not end as it began.
+CREATE PROCEDURE migrating() LANGUAGE plpgsql AS $$
+BEGIN
+    CALL adopt('[{"resources": "ssd=4"}]');
+    INSERT INTO sched_devices (host, name, resource, capacity) VALUES ('c', 'f1', 'ssd', 15);
+    UPDATE sched_devices SET enabled = false WHERE name IN ('d2', 'f1');
+    UPDATE vms SET options = '{"migrate": true, "parts": [{"resources": "ssd=15"}]}';
+    UPDATE sched_devices SET enabled = true WHERE name = 'f1';
+END $$;
+CALL migrating();
+SELECT is(placements('vms/1'), '1:a/leaving 1:b/arriving', 'a row migrates');
+UPDATE vms SET host = 'c';
+SELECT is(placements('vms/1') || ' ' || parts('vms/1'), '1:c 1:f1=15', 'given a third host, it takes its new size there');
+CALL migrating();
+CALL given($$sched_requeue('vms/1')$$, 'cycle(100)', $$sched_move('vms/1')$$, $$sched_revert('vms/1')$$);
+SELECT is(answer($$SELECT concat(request->>'resources', ' ', request#>>'{options,parts,0,resources}') FROM sched_requests$$),
+          'cpu=1 ssd=15', 'once it has started anew, no reverted move brings its old parts back');
+SELECT books_balance();
+
 SELECT * FROM finish();
 ROLLBACK;
