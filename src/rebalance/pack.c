@@ -269,7 +269,7 @@ KeepIfBest(Packing *packing)
 static void
 PlayRound(Packing *packing, int round)
 {
-	static const double push_costs[] = {1, 50, 5};
+	static const double push_costs[] = {0.2, 1, 0.2, 5, 50};
 	static const double instance_weights[] = {0.2, 2};
 	Relocation *relocation = packing->relocation;
 

@@ -18,8 +18,8 @@
 #define MOST_EFFORT 600000000
 
 /* One search gets a part of that. A small fleet has few ways to try, and gets less. */
-#define SEARCHES_IN_EFFORT 12
-#define PATIENCE_PER_INSTANCE 10000
+#define SEARCHES_IN_EFFORT 20
+#define PATIENCE_PER_INSTANCE 15000
 
 /* An instance that has landed is not ejected for a number of steps in this range. */
 #define SHORTEST_STAY 2
@@ -155,7 +155,7 @@ PlaceNext(Relocation *relocation, bool ejects, bool *has_ejected)
 			return false;
 		*has_ejected = true;
 		transit->failures++;
-		if (!LandByEjecting(relocation, mover, &ejected))
+		if (!LandByExchange(relocation, mover) && !LandByEjecting(relocation, mover, &ejected))
 		{
 			relocation->waiting_at_home -= was_at_home;
 			Wait(relocation, mover);

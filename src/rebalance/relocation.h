@@ -53,6 +53,8 @@ typedef struct Relocation
 	pairingheap *waiting;
 	int waiting_at_home; /* each of which will take a move */
 	int64 step;
+	int64 next_exchange; /* the step at which one may be tried again */
+	int exchange_pause;
 
 	/* The moves that are not settled. */
 	List *transits;
@@ -95,12 +97,36 @@ extern bool TransitsRehearse(Relocation *relocation);
 /* Gives the moves their turns for good. No later search touches them. */
 extern void TransitsSettle(Relocation *relocation);
 
-/* landing.c. Both return whether they have given the instance a host. */
-extern bool LandInFreeRoom(Relocation *relocation, Mover *mover);
-extern bool LandByEjecting(Relocation *relocation, Mover *mover, List **ejected);
+/* shortlist.c. The open hosts that the predicates within "depends" do not plainly rule out. */
+typedef struct Shortlist Shortlist;
 
-/* Whether there is a host that it could go to if enough others made way. */
+extern Shortlist *ShortlistBegin(Relocation *relocation, Mover *mover, int depends, HostCost price,
+                                 void *arg);
+extern int ShortlistNext(Shortlist *list); /* NOWHERE at the end */
+
+/* landing.c. Each way to land returns whether it has given the instance a host. If not, nothing has changed.
+ */
+extern bool Land(Relocation *relocation, Mover *mover, int host);
+extern bool LandInFreeRoom(Relocation *relocation, Mover *mover);
+
+/* How much more the host's free resources differ once it gains that size or, with a sign of -1, loses it. */
+extern double SkewChange(const Relocation *relocation, int host, const double *size, int sign);
+
+/* The hosts that lack least for the instance. */
+extern Shortlist *ShortlistByShortage(Relocation *relocation, Mover *mover);
+
+/* Whether it could go to that host, or to any, if enough others there made way. */
+extern bool CouldMakeWay(Relocation *relocation, Mover *mover, int host);
 extern bool HasSomewhereToLand(Relocation *relocation, Mover *mover);
+
+/* ejection.c. The ejected instances are left lifted. */
+extern bool LandByEjecting(Relocation *relocation, Mover *mover, List **ejected);
+extern List *Ejectable(Relocation *relocation, int host); /* the instances that may be taken off it now */
+
+/* exchange.c */
+extern bool LandByExchange(Relocation *relocation, Mover *mover);
+
+#define MovesToSpare(relocation) (DraftMovesLeft((relocation)->draft) - (relocation)->waiting_at_home)
 
 static inline bool
 MoverIsIn(const Mover *mover, const Key *group)

@@ -1,0 +1,267 @@
+/*
+ * ejection.c
+ *	  Giving an instance the place of others, which then have to wait for a host.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "miscadmin.h"
+#include "rebalance/relocation.h"
+
+/* Ejections are worked out on so many of the hosts that lack least. */
+#define EJECTION_HOSTS 12
+
+/* Amounts do not show which devices are in the way, so up to so many more instances are ejected on trial. */
+#define MOST_DEVICE_EJECTIONS 8
+
+typedef struct Ejection
+{
+	int host;
+	double cost;
+	List *movers;
+} Ejection;
+
+static double
+EjectionCost(const Relocation *relocation, const Mover *mover)
+{
+	return Difficulty(relocation, mover) + (mover->at == mover->home ? relocation->push_cost : 0);
+}
+
+/* The instances on the host that may be ejected now. */
+List *
+Ejectable(Relocation *relocation, int host)
+{
+	Draft *draft = relocation->draft;
+	const DraftHost *target = &draft->hosts[host];
+	List *movers = NIL;
+
+	if (MovesToSpare(relocation) > 0)
+	{
+		relocation->effort += target->knows_residents ? 0 : 2000 * target->instances;
+		foreach_ptr (Mover, mover, DraftResidents(draft, host))
+			if (mover->at == host && !IsEvacuee(mover) && MoverMayMove(draft, mover) &&
+			    !(mover->transit && mover->transit->stays_until > relocation->step))
+				movers = lappend(movers, mover);
+	}
+	foreach_ptr (Mover, mover, target->arrivals)
+		if (TransitMayLift(relocation, mover) && mover->transit->stays_until <= relocation->step)
+			movers = lappend(movers, mover);
+	relocation->effort += 200 + 40 * list_length(movers);
+	return movers;
+}
+
+/* The state of working out one ejection. */
+typedef struct Clearing
+{
+	Relocation *relocation;
+	List *others;  /* that can still be ejected */
+	double *costs; /* of those */
+	int moves_left;
+	double free[DRAFT_MAX_RESOURCES];
+	Ejection *ejection;
+} Clearing;
+
+static void
+Count(Clearing *clearing, const Mover *mover, int sign)
+{
+	for (int i = 0; i < clearing->relocation->draft->resource_count; i++)
+		clearing->free[i] += sign * mover->size[i];
+	clearing->moves_left -= mover->at == mover->home ? sign : 0;
+	clearing->ejection->cost += sign * EjectionCost(clearing->relocation, mover);
+}
+
+/*
+ * Ejects the instance that does most for its cost: as a member of the group if there is one, and otherwise
+ * towards room of that size.
+ */
+static bool
+EjectOne(Clearing *clearing, const Key *group, const double *size)
+{
+	Relocation *relocation = clearing->relocation;
+	int short_of[DRAFT_MAX_RESOURCES];
+	int short_count = 0;
+	int best = -1;
+	double best_worth = 0;
+
+	for (int i = 0; !group && i < relocation->draft->resource_count; i++)
+		if (size[i] > clearing->free[i] && size[i] > 0)
+			short_of[short_count++] = i;
+	foreach_ptr (Mover, other, clearing->others)
+	{
+		int place = foreach_current_index(other);
+		double gain = group && MoverIsIn(other, group);
+
+		for (const int *i = short_of; i < short_of + short_count; i++)
+			gain += relocation->weights[*i] * Min(other->size[*i], size[*i] - clearing->free[*i]);
+		if (gain > best_worth * clearing->costs[place] && (clearing->moves_left > 0 || other->arrival))
+		{
+			best = place;
+			best_worth = gain / clearing->costs[place];
+		}
+	}
+	relocation->effort += 50 + (int64) (8 + 2 * short_count) * list_length(clearing->others);
+	if (best < 0)
+		return false;
+	clearing->ejection->movers = lappend(clearing->ejection->movers, list_nth(clearing->others, best));
+	Count(clearing, list_nth(clearing->others, best), 1);
+	clearing->costs[best] = clearing->costs[list_length(clearing->others) - 1];
+	lfirst(list_nth_cell(clearing->others, best)) = llast(clearing->others);
+	clearing->others = list_delete_last(clearing->others);
+	return true;
+}
+
+/* Ejects the members of the instance's groups that the host would have too many of. */
+static bool
+EjectPeers(Clearing *clearing, const Mover *mover)
+{
+	const Draft *draft = clearing->relocation->draft;
+	Fleet *fleet = draft->view->fleet;
+	int host = clearing->ejection->host;
+
+	foreach_ptr (PlacementGroup, group, mover->request->groups)
+	{
+		if (!GroupLimitsEachHost(group))
+			continue;
+
+		/* While it is judged, the fleet has the instance at its home. */
+		const Key *key = FleetKey(fleet, KEY_GROUP, group->name);
+		int64 members = HostUsed(fleet, draft->hosts[host].slot, key) + (host != mover->home);
+
+		foreach_ptr (Mover, ejected, clearing->ejection->movers)
+			members -= MoverIsIn(ejected, key);
+		for (; members > group->max_per_domain; members--)
+			if (!EjectOne(clearing, key, NULL))
+				return false;
+	}
+	return true;
+}
+
+/* A cheap set of instances whose going makes room. Returns NULL if there is none that costs less than
+ * "limit". */
+static Ejection *
+PlanEjection(Relocation *relocation, const Mover *mover, int host, double limit)
+{
+	const Draft *draft = relocation->draft;
+	Clearing clearing = {.relocation = relocation,
+	                     .others = Ejectable(relocation, host),
+	                     .moves_left = MovesToSpare(relocation),
+	                     .ejection = palloc0(sizeof(Ejection))};
+	Ejection *ejection = clearing.ejection;
+
+	ejection->host = host;
+	memcpy(clearing.free, draft->hosts[host].free, sizeof(double) * draft->resource_count);
+	clearing.costs = palloc(sizeof(double) * list_length(clearing.others));
+	foreach_ptr (Mover, other, clearing.others)
+		clearing.costs[foreach_current_index(other)] = EjectionCost(relocation, other);
+	relocation->effort += (int64) draft->resource_count * list_length(clearing.others);
+	if (!EjectPeers(&clearing, mover))
+		return NULL;
+
+	int peers = list_length(ejection->movers);
+
+	while (!SizeFits(draft, mover->size, clearing.free))
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (ejection->cost > limit || !EjectOne(&clearing, NULL, mover->size))
+			return NULL;
+	}
+
+	/* The later ones may have made an earlier one needless. */
+	for (int i = list_length(ejection->movers) - 2; i >= peers; i--)
+	{
+		Count(&clearing, list_nth(ejection->movers, i), -1);
+		if (SizeFits(draft, mover->size, clearing.free))
+			ejection->movers = list_delete_nth_cell(ejection->movers, i);
+		else
+			Count(&clearing, list_nth(ejection->movers, i), 1);
+	}
+	return ejection;
+}
+
+static Mover *
+CheapestOnDevices(Relocation *relocation, int host)
+{
+	Mover *cheapest = NULL;
+	double least = INFINITY;
+
+	foreach_ptr (Mover, other, Ejectable(relocation, host))
+	{
+		double cost = EjectionCost(relocation, other) * (1 + pg_prng_double(&relocation->noise));
+
+		if (MoverPlacement(other)->devices && cost < least)
+		{
+			cheapest = other;
+			least = cost;
+		}
+	}
+	return cheapest;
+}
+
+static bool
+TryEjection(Relocation *relocation, Mover *mover, Ejection *ejection)
+{
+	int mark = DraftMark(relocation->draft);
+
+	foreach_ptr (Mover, other, ejection->movers)
+		TransitShift(relocation, other, NOWHERE);
+	for (int more = 0; !Land(relocation, mover, ejection->host); more++)
+	{
+		Mover *other = mover->placement->devices && more < MOST_DEVICE_EJECTIONS
+		                   ? CheapestOnDevices(relocation, ejection->host)
+		                   : NULL;
+
+		if (!other)
+		{
+			TransitUndo(relocation, mark);
+			return false;
+		}
+		TransitShift(relocation, other, NOWHERE);
+		ejection->movers = lappend(ejection->movers, other);
+	}
+	return true;
+}
+
+static int
+CompareEjections(const ListCell *left, const ListCell *right)
+{
+	const Ejection *a = lfirst(left);
+	const Ejection *b = lfirst(right);
+
+	return a->cost != b->cost ? (a->cost > b->cost) - (a->cost < b->cost) : a->host - b->host;
+}
+
+bool
+LandByEjecting(Relocation *relocation, Mover *mover, List **ejected)
+{
+	Shortlist *list = ShortlistByShortage(relocation, mover);
+	List *ejections = NIL;
+	double least = INFINITY;
+
+	for (int host, tried = 0; tried < EJECTION_HOSTS && (host = ShortlistNext(list)) != NOWHERE;)
+	{
+		if (!TransitHasRoom(relocation, mover, host) || !CouldMakeWay(relocation, mover, host))
+			continue;
+
+		Ejection *ejection = PlanEjection(relocation, mover, host, 2 * least);
+
+		/* With no amount and no peer in the way, something else has refused the instance. */
+		if (ejection && !ejection->movers && !mover->placement->devices)
+			continue;
+		tried++;
+		if (!ejection)
+			continue;
+		if (!ejection->movers)
+			ejection->cost = Difficulty(relocation, mover) * (0.5 + pg_prng_double(&relocation->noise));
+		ejections = lappend(ejections, ejection);
+		least = Min(least, ejection->cost);
+	}
+	list_sort(ejections, CompareEjections);
+	foreach_ptr (Ejection, ejection, ejections)
+		if (TryEjection(relocation, mover, ejection))
+		{
+			*ejected = ejection->movers;
+			return true;
+		}
+	return false;
+}
