@@ -24,6 +24,9 @@
 /* Loads are quotients, so two that are equal can differ by a rounding error. */
 #define ROUNDING 1e-9
 
+/* How far another host's load may be below this one. A fleet that is little used can be uneven too. */
+#define ToleratedGap(load) Min(0.025, (load) / 20)
+
 /* One resource of a node. */
 typedef struct Cell
 {
@@ -243,12 +246,13 @@ LoadsExcess(const Loads *loads, int host)
 }
 
 bool
-LoadsHaveLighter(const Loads *loads, int host, double fraction)
+LoadsHaveLighter(const Loads *loads, int host, double gaps)
 {
 	const Cell *cells = CellsOf(loads, loads->leaves[host]);
 
 	for (int i = 0; i < loads->width; i++)
-		if (!isinf(cells[i].load) && CellsOf(loads, ROOT)[i].load < fraction * cells[i].load)
+		if (!isinf(cells[i].load) &&
+		    CellsOf(loads, ROOT)[i].load < cells[i].load - gaps * ToleratedGap(cells[i].load))
 			return true;
 	return false;
 }
@@ -263,6 +267,18 @@ LoadsRelief(const Loads *loads, int host, const double *size)
 		if (!isinf(cells[i].load))
 			relief -= loads->totals[i].weight * Rise(cells[i].load, cells[i].per_unit, -size[i]);
 	return relief;
+}
+
+double
+LoadsFloor(const Loads *loads, int host, const double *size)
+{
+	const Cell *cells = CellsOf(loads, loads->leaves[host]);
+	double least = 0;
+
+	for (int i = 0; i < loads->width; i++)
+		if (!isinf(cells[i].load))
+			least += loads->totals[i].weight * 2 * size[i] * ToleratedGap(cells[i].load);
+	return least;
 }
 
 static inline Branch

@@ -22,11 +22,17 @@ extern double LoadsChange(Loads *loads, int host, const double *size, int sign);
 /* How far the host is above the fleet's load, in the resource where that is most. */
 extern double LoadsExcess(const Loads *loads, int host);
 
-/* Whether some other host has less than that fraction of its load, in any resource. */
-extern bool LoadsHaveLighter(const Loads *loads, int host, double fraction);
-
 /* A move lowers the unevenness by the relief of its old host, less the burden on its new one. */
 extern double LoadsRelief(const Loads *loads, int host, const double *size);
+
+/*
+ * What the move would gain if it only closed a gap between two loads that is tolerated. That grows with the
+ * instance and not with the fleet, so it is a floor under the gain at any scale.
+ */
+extern double LoadsFloor(const Loads *loads, int host, const double *size);
+
+/* Whether another host is lighter, in any resource, by more than that many tolerated gaps. */
+extern bool LoadsHaveLighter(const Loads *loads, int host, double gaps);
 
 /*
  * The instance has "size" there, and had "before". The burden is infinite if the host lacks the room, or

@@ -16,22 +16,25 @@
 #include "miscadmin.h"
 #include "rebalance/goals.h"
 #include "rebalance/loads.h"
+#include "utils/memutils.h"
 
 /*
- * The floor under a move's gain: its burden must be below this fraction of its relief. Both grow with the
- * instance and neither with the fleet, so this is a tolerated gap between two loads, at any scale.
+ * A host that has begun to even out goes on down to this part of the floor. So it ends well within what is
+ * tolerated, and the next small change does not start it again.
  */
-#define MOST_BURDEN 0.95
+#define FINISHING_FLOOR 0.3
 
 /* A move this close to the best will do. Otherwise each move would send all its peers through the heap. */
-#define NEARLY_BEST 0.95
+#define NEARLY_BEST 0.98
 
 /* Reading instances is the main cost, so at first only the fullest hosts are read. */
 #define FIRST_HOSTS 32
 #define HOSTS_PER_MOVE 1.5
 
-/* A move can make another worth while that was not. So many passes look for those. */
-#define MOST_PASSES 8
+/* Some gains do grow, so the heap is filled afresh for each pass, which makes a part of the moves. */
+#define PASSES_PER_BUDGET 8
+#define LEAST_MOVES_PER_PASS 25
+#define MOST_PASSES 16
 
 /*
  * An instance that the lightest host refuses needs a scan of the fleet. These bound the scans, in hosts
@@ -41,20 +44,19 @@
 #define SCAN_ALLOWANCE 2e8
 #define SCANS_PER_MOVE 20
 
-/* A host that may be relieved. */
-typedef struct Source
+typedef struct SpreadHost
 {
 	int host;
-	double excess;
-	double trust; /* falls with each of its instances in a row that can go nowhere */
-} Source;
+	double excess; /* when the pass began */
+	double floor;  /* the part of the floor that moves from here must clear */
+	double trust;  /* falls with each of its instances in a row that can go nowhere */
+} SpreadHost;
 
 /* An instance that may be worth moving. */
 typedef struct Prospect
 {
 	pairingheap_node node;
 	Mover *mover;
-	Source *source;
 	double promise; /* its gain, times the trust in its host */
 	int64 number;   /* breaks ties */
 } Prospect;
@@ -63,10 +65,12 @@ typedef struct Spreading
 {
 	Draft *draft;
 	Loads *loads;
-	Source *sources; /* the fullest first */
-	int source_count;
+	SpreadHost *hosts;
+	List *sources;   /* the SpreadHosts that this pass has put off reading, the fullest first */
 	int next_source; /* to be read */
 	pairingheap *prospects;
+	MemoryContext prospect_context;
+	List *refused; /* the Movers that could go nowhere; their "note" is set */
 	int64 next_number;
 	double scans_left;
 	List *made; /* the Movers, in their turns */
@@ -92,10 +96,10 @@ CloseHostsOutOfService(Draft *draft)
 }
 
 static int
-CompareSources(const void *left, const void *right)
+CompareSources(const ListCell *left, const ListCell *right)
 {
-	const Source *a = left;
-	const Source *b = right;
+	const SpreadHost *a = lfirst(left);
+	const SpreadHost *b = lfirst(right);
 
 	return a->excess != b->excess ? (a->excess < b->excess) - (a->excess > b->excess) : a->host - b->host;
 }
@@ -112,44 +116,69 @@ CompareProspects(const pairingheap_node *left, const pairingheap_node *right, vo
 }
 
 static void
-ListSources(Spreading *spreading)
+AddProspects(Spreading *spreading, int host)
 {
-	const Draft *draft = spreading->draft;
+	foreach_ptr (Mover, mover, DraftResidents(spreading->draft, host))
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (mover->at != mover->home || mover->note)
+			continue;
 
-	spreading->source_count = spreading->next_source = 0;
-	for (int host = 0; host < draft->host_count; host++)
-		if (draft->hosts[host].is_listed && !draft->hosts[host].is_closed &&
-		    LoadsHaveLighter(spreading->loads, host, MOST_BURDEN))
-			spreading->sources[spreading->source_count++] =
-			    (Source){.host = host, .excess = LoadsExcess(spreading->loads, host), .trust = 1};
-	qsort(spreading->sources, spreading->source_count, sizeof(Source), CompareSources);
+		double most = LoadsRelief(spreading->loads, host, mover->size) -
+		              LoadsBoundBurden(spreading->loads, mover->size);
+
+		if (most <= FINISHING_FLOOR * LoadsFloor(spreading->loads, host, mover->size))
+			continue;
+
+		Prospect *prospect = MemoryContextAlloc(spreading->prospect_context, sizeof(Prospect));
+
+		*prospect = (Prospect){.mover = mover,
+		                       .promise = most * spreading->hosts[host].trust,
+		                       .number = spreading->next_number++};
+		pairingheap_add(spreading->prospects, &prospect->node);
+	}
 }
 
-/* Puts the instances of one more host into the heap. Returns false if no host is left. */
+/* Returns false if no host is left. */
 static bool
 ReadSource(Spreading *spreading)
 {
-	if (spreading->next_source == spreading->source_count)
+	if (spreading->next_source == list_length(spreading->sources))
 		return false;
-
-	Source *source = &spreading->sources[spreading->next_source++];
-
-	foreach_ptr (Mover, mover, DraftResidents(spreading->draft, source->host))
-	{
-		double relief = LoadsRelief(spreading->loads, source->host, mover->size);
-		double burden = LoadsBoundBurden(spreading->loads, mover->size);
-
-		CHECK_FOR_INTERRUPTS();
-		if (mover->at != mover->home || burden >= MOST_BURDEN * relief)
-			continue;
-
-		Prospect *prospect = palloc(sizeof(Prospect));
-
-		*prospect = (Prospect){
-		    .mover = mover, .source = source, .promise = relief - burden, .number = spreading->next_number++};
-		pairingheap_add(spreading->prospects, &prospect->node);
-	}
+	AddProspects(spreading, ((SpreadHost *) list_nth(spreading->sources, spreading->next_source++))->host);
 	return true;
+}
+
+/* Fills the heap from the fullest hosts, and from those whose instances have been read before. */
+static void
+BeginPass(Spreading *spreading)
+{
+	const Draft *draft = spreading->draft;
+	List *all = NIL;
+
+	for (int host = 0; host < draft->host_count; host++)
+	{
+		SpreadHost *source = &spreading->hosts[host];
+
+		if (!draft->hosts[host].is_listed || draft->hosts[host].is_closed ||
+		    !LoadsHaveLighter(spreading->loads, host, source->floor))
+			continue;
+		source->excess = LoadsExcess(spreading->loads, host);
+		all = lappend(all, source);
+	}
+	list_sort(all, CompareSources);
+	list_free(spreading->sources);
+	spreading->sources = NIL;
+	spreading->next_source = 0;
+	pairingheap_reset(spreading->prospects);
+	MemoryContextReset(spreading->prospect_context);
+	foreach_ptr (SpreadHost, source, all)
+		if (foreach_current_index(source) < FIRST_HOSTS + HOSTS_PER_MOVE * DraftMovesLeft(draft) ||
+		    draft->hosts[source->host].knows_residents)
+			AddProspects(spreading, source->host);
+		else
+			spreading->sources = lappend(spreading->sources, source);
+	list_free(all);
 }
 
 /* The draft leaves out a resource that nothing uses. The next plan would see it, and might move back. */
@@ -226,7 +255,7 @@ Defer(Spreading *spreading, Prospect *prospect, double gain)
 {
 	pairingheap *heap = spreading->prospects;
 
-	prospect->promise = gain * prospect->source->trust;
+	prospect->promise = gain * spreading->hosts[prospect->mover->home].trust;
 	if (pairingheap_is_empty(heap) ||
 	    prospect->promise >=
 	        NEARLY_BEST * pairingheap_container(Prospect, node, pairingheap_first(heap))->promise)
@@ -257,33 +286,40 @@ Move(Spreading *spreading, Mover *mover, int host)
 	spreading->scans_left += SCANS_PER_MOVE;
 }
 
-/* Moves the instance, gives it up, or defers it. Returns whether it is in the heap again. */
-static bool
+/* Moves the instance, gives it up, or defers it. */
+static void
 Consider(Spreading *spreading, Prospect *prospect)
 {
 	Mover *mover = prospect->mover;
+	SpreadHost *source = &spreading->hosts[mover->home];
 	double relief = LoadsRelief(spreading->loads, mover->home, mover->size);
-	double limit = MOST_BURDEN * relief;
+	double whole_floor = LoadsFloor(spreading->loads, mover->home, mover->size);
+	double limit = relief - source->floor * whole_floor;
 	int host = LoadsLightestHost(spreading->loads, mover->size, limit);
 
-	if (host == NOWHERE)
-		return false;
-	if (Defer(spreading, prospect, relief - LoadsBurden(spreading->loads, host, mover->size, mover->size)))
-		return true;
+	if (host == NOWHERE ||
+	    Defer(spreading, prospect, relief - LoadsBurden(spreading->loads, host, mover->size, mover->size)))
+		return;
 
 	host = AdmittingHost(spreading, mover, host, limit);
 	if (host == NOWHERE)
 	{
 		/* Hosts whose work is tied to them must not use up the scans before the others have had a turn. */
-		prospect->source->trust /= 2;
+		source->trust /= 2;
+		mover->note = source;
+		spreading->refused = lappend(spreading->refused, mover);
 		ReadSource(spreading);
-		return false;
+		return;
 	}
-	prospect->source->trust = 1;
-	if (Defer(spreading, prospect, relief - BurdenOn(spreading, mover, host)))
-		return true;
+
+	double gain = relief - BurdenOn(spreading, mover, host);
+
+	source->trust = 1;
+	if (Defer(spreading, prospect, gain))
+		return;
+	if (gain > whole_floor)
+		source->floor = spreading->hosts[host].floor = FINISHING_FLOOR;
 	Move(spreading, mover, host);
-	return false;
 }
 
 /* Returns whether another pass could add to the plan. */
@@ -292,24 +328,26 @@ MakePass(Spreading *spreading)
 {
 	Draft *draft = spreading->draft;
 	int before = list_length(spreading->made);
+	int most = Max(draft->asked->max_moves / PASSES_PER_BUDGET + 1, LEAST_MOVES_PER_PASS);
 
-	ListSources(spreading);
-	while (spreading->next_source < FIRST_HOSTS + HOSTS_PER_MOVE * DraftMovesLeft(draft))
-		if (!ReadSource(spreading))
-			break;
+	BeginPass(spreading);
 	while (DraftMovesLeft(draft) > 0 && spreading->scans_left > 0)
 	{
-		CHECK_FOR_INTERRUPTS();
-		if (!pairingheap_is_empty(spreading->prospects))
-		{
-			Prospect *top =
-			    pairingheap_container(Prospect, node, pairingheap_remove_first(spreading->prospects));
+		pairingheap *heap = spreading->prospects;
 
-			if (!Consider(spreading, top))
-				pfree(top);
-		}
+		CHECK_FOR_INTERRUPTS();
+		if (list_length(spreading->made) - before == most)
+			return true;
+		if (!pairingheap_is_empty(heap))
+			Consider(spreading, pairingheap_container(Prospect, node, pairingheap_remove_first(heap)));
 		else if (!ReadSource(spreading))
+		{
+			/* Nothing else is left to do, and the moves since may have opened a way for those. */
+			foreach_ptr (Mover, mover, spreading->refused)
+				mover->note = NULL;
+			spreading->refused = NIL;
 			return list_length(spreading->made) > before;
+		}
 	}
 	return false;
 }
@@ -344,7 +382,7 @@ ScheduleWithGainFirst(Spreading *spreading, int start)
 			continue;
 		if (next++ == foreach_current_index(mover))
 			in_turn = next;
-		least += (1 - MOST_BURDEN) * LoadsRelief(spreading->loads, mover->home, mover->size);
+		least += FINISHING_FLOOR * LoadsFloor(spreading->loads, mover->home, mover->size);
 		gain += CountMove(spreading, mover, 1);
 	}
 	if (gain > least || in_turn == next)
@@ -362,10 +400,14 @@ PlanSpread(Draft *draft)
 
 	Spreading spreading = {.draft = draft,
 	                       .loads = LoadsCreate(draft),
-	                       .sources = palloc(sizeof(Source) * draft->host_count),
+	                       .hosts = palloc(sizeof(SpreadHost) * draft->host_count),
 	                       .prospects = pairingheap_allocate(CompareProspects, NULL),
 	                       .scans_left = SCAN_ALLOWANCE / (draft->host_count + SCAN_OVERHEAD)};
 
+	spreading.prospect_context =
+	    AllocSetContextCreate(draft->context, "schedpg prospects", ALLOCSET_DEFAULT_SIZES);
+	for (int host = 0; host < draft->host_count; host++)
+		spreading.hosts[host] = (SpreadHost){.host = host, .floor = 1, .trust = 1};
 	for (int pass = 0; pass < MOST_PASSES; pass++)
 		if (!MakePass(&spreading))
 			break;

@@ -103,7 +103,7 @@ CALL fleet(100);
 INSERT INTO sched_hosts (name, capacity) SELECT 'n' || n, 'cpu=100' FROM generate_series(1, 2000) AS n;
 CALL given($$sched_submit('base', 'cpu=50', count => 2001)$$);
 CALL put('extra', 'n1500', 'cpu=1', 20);
-SELECT is(answer($$SELECT concat_ws(',', count(*), count(DISTINCT to_host)) FROM sched_rebalance('spread')$$), '17,17',
+SELECT is(answer($$SELECT concat_ws(',', count(*), count(DISTINCT to_host)) FROM sched_rebalance('spread')$$), '18,18',
           'one full host among very many is unloaded');
 
 -- Several resources
