@@ -1,16 +1,17 @@
--- Schedule on insert: a row of your own table gets a host.
-CREATE TABLE builds (id integer PRIMARY KEY, resources sched_resources, host text);
+-- 4. WAITING FOR ROOM
+--
+-- Builds need a signing key, and the fleet has only one.
+INSERT INTO sched_hosts (name, capacity) VALUES ('signer', 'cpu=4, key=1');
+CREATE TABLE builds (id int PRIMARY KEY, resources sched_resources, host text);
 SELECT sched_attach('builds', mode => 'wait');
-INSERT INTO sched_hosts (name, capacity) VALUES ('signer', 'cpu=4, hsm=1');
-INSERT INTO builds VALUES (1, 'cpu=2, hsm=1') RETURNING *;
+INSERT INTO builds VALUES (1, 'cpu=2, key=1'), (2, 'cpu=2, key=1') RETURNING *;
 
--- There is only one "hsm", so the next row waits, and says why.
-INSERT INTO builds VALUES (2, 'cpu=2, hsm=1') RETURNING *;
+-- The second waits, and says why.
 SELECT name, state, reason FROM sched_jobs WHERE name = 'builds/2';
 
--- The worker starts it when the first is done.
+-- A background worker runs the cycles. It starts the second build when the
+-- first is gone.
 SELECT sched_start_worker() > 0 AS started;
 DELETE FROM builds WHERE id = 1;
-SELECT pg_sleep(0.3);
+\! sleep 1
 SELECT * FROM builds;
-SELECT * FROM sched_overview;
