@@ -353,6 +353,23 @@ NarrowBy(Decision *decision, const Predicate *predicate, void *state, uint64 *ho
 	                  state, hosts);
 }
 
+void
+DecisionNarrowRepeatably(Decision *decision, int depends, uint64 *hosts)
+{
+	for (int i = 0; i < decision->predicate_count; i++)
+	{
+		const ActivePredicate *active = &decision->predicates[i];
+		const Predicate *predicate = active->predicate;
+
+		/* A condition on use would have to be evaluated anew on every host. */
+		bool is_costly = predicate->narrow_block && (active->depends & ON_USE);
+
+		if ((active->depends & ~depends) == 0 &&
+		    (predicate->narrows_exactly ? !is_costly : predicate->narrow_fleet == GroupsNarrowFleet))
+			NarrowBy(decision, predicate, active->state, hosts);
+	}
+}
+
 /* Returns whether the predicate's shortcuts have left only hosts that it admits. */
 static bool
 KeepByShortcuts(Decision *decision, const ActivePredicate *active, uint64 *hosts, const char **resource)

@@ -250,6 +250,12 @@ extern Cure DecisionCure(Decision *decision, int slot, const ActivePredicate *re
 extern void DecisionNarrow(Decision *decision, int depends, uint64 *hosts);
 extern uint64 DecisionNarrowBlock(Decision *decision, int depends, int block, uint64 hosts);
 
+/*
+ * What DecisionNarrow leaves depends on the hosts' slots and on what is known of them already. This does not,
+ * so a search may count its effort by it. It does not look at room.
+ */
+extern void DecisionNarrowRepeatably(Decision *decision, int depends, uint64 *hosts);
+
 /* For ranking: by the cheap steps over blocks, of every predicate. */
 extern void DecisionSift(Decision *decision, uint64 *hosts);
 extern uint64 DecisionSiftBlock(Decision *decision, int block, uint64 hosts);
