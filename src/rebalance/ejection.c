@@ -15,6 +15,8 @@
 /* Amounts do not show which devices are in the way, so up to so many more instances are ejected on trial. */
 #define MOST_DEVICE_EJECTIONS 8
 
+#define DEEPER_EVERY 3
+
 typedef struct Ejection
 {
 	int host;
@@ -203,8 +205,11 @@ TryEjection(Relocation *relocation, Mover *mover, Ejection *ejection)
 {
 	int mark = DraftMark(relocation->draft);
 
+	/* Where a pushed instance needs the room of residents, they have to move before it does. */
 	foreach_ptr (Mover, other, ejection->movers)
-		TransitShift(relocation, other, NOWHERE);
+		if (other->arrival || TransitHasRoom(relocation, mover, ejection->host) ||
+		    !LandInFreeRoom(relocation, other))
+			TransitShift(relocation, other, NOWHERE);
 	for (int more = 0; !Land(relocation, mover, ejection->host); more++)
 	{
 		Mover *other = mover->placement->devices && more < MOST_DEVICE_EJECTIONS
@@ -238,12 +243,16 @@ LandByEjecting(Relocation *relocation, Mover *mover, List **ejected)
 	List *ejections = NIL;
 	double least = INFINITY;
 
+	/* A push for the sake of a push seldom works, so that is tried only now and then. */
+	bool goes_deeper = mover->transit->failures % DEEPER_EVERY == 0;
+
 	for (int host, tried = 0; tried < EJECTION_HOSTS && (host = ShortlistNext(list)) != NOWHERE;)
 	{
-		if (!TransitHasRoom(relocation, mover, host) || !CouldMakeWay(relocation, mover, host))
+		if (!(goes_deeper || TransitHasRoom(relocation, mover, host)) ||
+		    !CouldMakeWay(relocation, mover, host))
 			continue;
 
-		Ejection *ejection = PlanEjection(relocation, mover, host, 2 * least);
+		Ejection *ejection = PlanEjection(relocation, mover, host, goes_deeper ? INFINITY : 2 * least);
 
 		/* With no amount and no peer in the way, something else has refused the instance. */
 		if (ejection && !ejection->movers && !mover->placement->devices)
@@ -260,7 +269,9 @@ LandByEjecting(Relocation *relocation, Mover *mover, List **ejected)
 	foreach_ptr (Ejection, ejection, ejections)
 		if (TryEjection(relocation, mover, ejection))
 		{
-			*ejected = ejection->movers;
+			foreach_ptr (Mover, other, ejection->movers)
+				if (other->at == NOWHERE)
+					*ejected = lappend(*ejected, other);
 			return true;
 		}
 	return false;

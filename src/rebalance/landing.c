@@ -118,6 +118,6 @@ HasSomewhereToLand(Relocation *relocation, Mover *mover)
 
 	do
 		host = ShortlistNext(list);
-	while (host != NOWHERE && !CouldMakeWay(relocation, mover, host));
+	while (host != NOWHERE && (host == mover->home || !CouldMakeWay(relocation, mover, host)));
 	return host != NOWHERE;
 }

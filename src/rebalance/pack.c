@@ -19,10 +19,22 @@
 #define MOST_ROUNDS 100
 
 /* An empty plan says that nothing can be done, so it is worth this much effort to avoid one. */
-#define EFFORT_FOR_FIRST_HOST 1000000000
+#define EFFORT_FOR_FIRST_HOST 300000000
 
-/* The hosts are ranked again after so small a part of them has been tried. */
-#define RANKINGS_PER_FLEET 200
+/* A plan that has many moves may take longer, by so much for each. */
+#define EFFORT_PER_MOVE_FOUND 15000
+#define EFFORT_TO_SCHEDULE 10000 /* one move */
+
+/* Up to the root of this many hosts, they are ranked again whenever one has been emptied. */
+#define RANKING_AREA 200000
+
+/* No plan empties more hosts, or as many in fewer moves. */
+typedef struct Bound
+{
+	int hosts;
+	int moves;
+	bool is_short_of_moves; /* they run out before the spare capacity does */
+} Bound;
 
 typedef struct Prospect
 {
@@ -41,8 +53,9 @@ typedef struct Packing
 
 	/* The round in hand. */
 	double instance_weight;
-	List *untried; /* Prospect, the cheapest last */
-	List *emptied; /* their hosts */
+	List *untried;  /* Prospect, the cheapest last */
+	List *emptied;  /* their hosts */
+	int long_shots; /* how many were tried that are too large */
 
 	/* The best so far. */
 	List *plan;
@@ -158,49 +171,56 @@ RankUntried(Packing *packing)
 	packing->relocation->effort += (int64) list_length(packing->untried) * (100 + 5 * draft->resource_count);
 }
 
-/* All that has to leave the host, or NIL if some of it cannot. */
+/* All that is on the host or has left it, or NIL if some of that cannot go. */
 static List *
 Evacuees(Packing *packing, const Prospect *prospect)
 {
 	Draft *draft = packing->draft;
 	const DraftHost *host = &draft->hosts[prospect->host];
-	bool may_shrink = false;
 
-	if (MovesToEmpty(draft, prospect->host) > DraftMovesLeft(draft))
+	/* Only an override could make an instance smaller on another host. */
+	bool may_fit = !prospect->is_too_large;
+
+	if (MovesToEmpty(draft, prospect->host) > DraftMovesLeft(draft) ||
+	    (prospect->is_too_large && packing->long_shots++ >= MOST_FAILURES))
 		return NIL;
-	packing->relocation->effort += host->knows_residents ? 0 : 2000 * host->instances;
-
-	List *movers = list_copy(host->arrivals);
-
+	foreach_ptr (Mover, mover, host->arrivals)
+		if (!TransitMayLift(packing->relocation, mover))
+			return NIL;
 	foreach_ptr (Mover, mover, DraftResidents(draft, prospect->host))
+	{
+		if (!MoverMayMove(draft, mover))
+			return NIL;
+		may_fit = may_fit || MoverJob(draft, mover)->request.overrides;
+	}
+
+	List *movers = may_fit ? list_copy(host->arrivals) : NIL;
+
+	foreach_ptr (Mover, mover, may_fit ? host->residents : NIL)
 		if (mover->at == mover->home || mover->transit)
 			movers = lappend(movers, mover);
-	foreach_ptr (Mover, mover, movers)
-	{
-		if (mover->at == prospect->host && !TransitMayLift(packing->relocation, mover))
-			return NIL;
-		may_shrink |= prospect->is_too_large && MoverJob(draft, mover)->request.overrides;
-	}
-	return !prospect->is_too_large || may_shrink ? movers : NIL;
+	return movers;
 }
 
 static bool
-Empty(Packing *packing, const Prospect *prospect, bool ejects)
+Empty(Packing *packing, const Prospect *prospect, bool pushes)
 {
 	DraftHost *host = &packing->draft->hosts[prospect->host];
-
-	/* All that was on it has been pushed away. */
-	if (host->instances == 0)
-		return host->is_closed = true;
-
 	List *movers = Evacuees(packing, prospect);
 
-	if (!movers)
-		return false;
+	/* All that was on it may have been pushed away. */
 	host->is_closed = true;
-	host->is_closed = RelocationSearch(packing->relocation, movers, ejects);
+	if (host->instances > 0)
+		host->is_closed = movers && RelocationSearch(packing->relocation, movers, pushes);
 	list_free(movers);
 	return host->is_closed;
+}
+
+/* A large fleet is ranked again only after many hosts have been emptied, since each changes little. */
+static int
+HostsPerRanking(int untried)
+{
+	return 1 + (int) Min(untried / 8, (int64) untried * untried / RANKING_AREA);
 }
 
 static void
@@ -212,25 +232,26 @@ EmptyHosts(Packing *packing)
 
 	while (packing->untried)
 	{
-		bool has_effort =
-		    wasted < MOST_FAILURES * relocation->patience &&
-		    relocation->effort < relocation->most_effort + 20000 * list_length(packing->draft->moved);
-		int64 before = relocation->effort;
+		int64 earned = EFFORT_PER_MOVE_FOUND * (int64) list_length(packing->draft->moved);
+		bool pushes = wasted < MOST_FAILURES * relocation->patience &&
+		              relocation->effort < relocation->most_effort + earned;
 
+		/* With the effort spent, it goes on while hosts can be emptied into free room. */
 		CHECK_FOR_INTERRUPTS();
-		if (!has_effort && (packing->emptied || packing->plan ? wasted > relocation->patience
-		                                                      : wasted > EFFORT_FOR_FIRST_HOST))
+		if (!pushes &&
+		    wasted > (packing->emptied || packing->plan ? relocation->patience : EFFORT_FOR_FIRST_HOST))
 			break;
-		if (until_ranking <= 0)
+		if (until_ranking == 0)
 		{
 			RankUntried(packing);
-			until_ranking = 1 + list_length(packing->untried) / RANKINGS_PER_FLEET;
+			until_ranking = HostsPerRanking(list_length(packing->untried));
 		}
 
 		const Prospect *prospect = llast(packing->untried);
+		int64 before = relocation->effort;
 
 		packing->untried = list_delete_last(packing->untried);
-		if (Empty(packing, prospect, has_effort))
+		if (Empty(packing, prospect, pushes))
 		{
 			packing->emptied = lappend_int(packing->emptied, prospect->host);
 			until_ranking--;
@@ -250,35 +271,41 @@ KeepIfBest(Packing *packing)
 	    (hosts == packing->hosts && list_length(draft->moved) >= list_length(packing->plan)))
 		return;
 	foreach_ptr (Mover, mover, draft->moved)
-		mover->reason = draft->hosts[mover->home].is_closed
-		                    ? psprintf("empties host \"%s\"", mover->placement->host)
-		                    : NULL;
+		mover->reason = psprintf(draft->hosts[mover->home].is_closed ? "empties host \"%s\""
+		                                                             : "makes room on host \"%s\"",
+		                         mover->placement->host);
 
 	List *plan = DraftSchedule(draft);
 
-	packing->relocation->effort += 10000 * (int64) list_length(draft->moved);
-	if (!plan)
+	packing->relocation->effort += EFFORT_TO_SCHEDULE * (int64) list_length(draft->moved);
+	if (plan)
+	{
+		packing->plan = plan;
+		packing->hosts = hosts;
+	}
+	else
 	{
 		packing->relocation->always_rehearses = true;
-		return;
 	}
-	packing->plan = plan;
-	packing->hosts = hosts;
 }
 
+/* Cheap pushes empty most hosts, unless it is the moves that run out. The first rounds have no noise. */
 static void
-PlayRound(Packing *packing, int round)
+PlayRound(Packing *packing, int round, bool is_short_of_moves)
 {
-	static const double push_costs[] = {0.2, 1, 0.2, 5, 50};
+	static const double push_costs[2][3] = {{0.2, 1, 5}, {5, 1, 50}};
 	static const double instance_weights[] = {0.2, 2};
 	Relocation *relocation = packing->relocation;
 
-	relocation->push_cost = push_costs[round % lengthof(push_costs)];
+	relocation->push_cost = push_costs[is_short_of_moves][round % lengthof(push_costs[0])];
 	packing->instance_weight = instance_weights[round % lengthof(instance_weights)];
 	packing->untried = list_copy(packing->prospects);
 	packing->emptied = NIL;
+	packing->long_shots = 0;
 	foreach_ptr (Prospect, prospect, packing->untried)
-		prospect->noise = 1 + (round < 2 ? 0 : 0.3 * pg_prng_double(&relocation->noise));
+		prospect->noise = round < lengthof(instance_weights)
+		                      ? 1
+		                      : 1 + 0.3 * pg_prng_double(&relocation->noise) * (1 + round / 10.0);
 	EmptyHosts(packing);
 	TransitsSettle(relocation);
 	KeepIfBest(packing);
@@ -315,14 +342,13 @@ CountWithin(double *amounts, int count, double limit)
 	return within;
 }
 
-/* No plan empties more hosts than this returns, or as many in fewer moves than it sets. */
-static int
-MostHosts(const Packing *packing, int *least_moves)
+static Bound
+BoundOf(const Packing *packing)
 {
 	const Draft *draft = packing->draft;
 	int count = list_length(packing->prospects);
 	double *amounts = palloc(sizeof(double) * count);
-	int most = count;
+	Bound bound = {.hosts = count};
 
 	RelocationSurvey(packing->relocation);
 	for (int i = 0; i < draft->resource_count; i++)
@@ -332,46 +358,61 @@ MostHosts(const Packing *packing, int *least_moves)
 
 		int within = CountWithin(amounts, count, packing->relocation->slack[i]);
 
-		most = Min(most, within);
+		bound.hosts = Min(bound.hosts, within);
 	}
 	foreach_ptr (Prospect, prospect, packing->prospects)
 		amounts[foreach_current_index(prospect)] = MovesToEmpty(draft, prospect->host);
-	count = CountWithin(amounts, count, draft->asked->max_moves);
-	most = Min(most, count);
-	*least_moves = 0;
-	for (int i = 0; i < most; i++)
-		*least_moves += (int) amounts[i];
-	return most;
+
+	int affordable = CountWithin(amounts, count, draft->asked->max_moves);
+
+	bound.is_short_of_moves = affordable < bound.hosts;
+	bound.hosts = Min(bound.hosts, affordable);
+	for (int i = 0; i < bound.hosts; i++)
+		bound.moves += (int) amounts[i];
+	return bound;
 }
 
-List *
-PlanPack(Draft *draft)
+/* Closes the idle hosts, and returns the others that are listed. */
+static List *
+FindProspects(Draft *draft)
 {
-	Relocation *relocation = RelocationOf(draft);
-	Packing packing = {.draft = draft, .relocation = relocation};
+	List *prospects = NIL;
 
 	for (int host = 0; host < draft->host_count; host++)
 	{
 		draft->hosts[host].is_closed = draft->hosts[host].instances == 0;
 		if (draft->hosts[host].is_closed || !draft->hosts[host].is_listed)
 			continue;
-		packing.prospects = lappend(packing.prospects, palloc0(sizeof(Prospect)));
-		((Prospect *) llast(packing.prospects))->host = host;
-	}
 
-	int least_moves;
-	int most_hosts = MostHosts(&packing, &least_moves);
+		Prospect *prospect = palloc0(sizeof(Prospect));
+
+		prospect->host = host;
+		prospects = lappend(prospects, prospect);
+	}
+	return prospects;
+}
+
+List *
+PlanPack(Draft *draft)
+{
+	Relocation *relocation = RelocationOf(draft);
+	Packing packing = {.draft = draft, .relocation = relocation, .prospects = FindProspects(draft)};
+	Bound bound = BoundOf(&packing);
 
 	for (int round = 0; round < MOST_ROUNDS; round++)
 	{
 		int64 before = relocation->effort;
-		bool was_trusting = !relocation->always_rehearses;
+		bool had_rehearsed = relocation->always_rehearses;
 
-		PlayRound(&packing, round);
-		if (packing.hosts >= most_hosts && list_length(packing.plan) <= least_moves)
-			break;
-		if (2 * relocation->effort - before > relocation->most_effort &&
-		    !(was_trusting && relocation->always_rehearses && !packing.plan))
+		PlayRound(&packing, round, bound.is_short_of_moves);
+
+		bool is_optimal = packing.hosts >= bound.hosts && list_length(packing.plan) <= bound.moves;
+		bool affords_another = relocation->effort + (relocation->effort - before) <= relocation->most_effort;
+		bool has_lost_all = !packing.plan && relocation->always_rehearses != had_rehearsed;
+
+		if (has_lost_all)
+			relocation->effort = before;
+		else if (is_optimal || !affords_another)
 			break;
 		TakeRoundBack(&packing);
 	}

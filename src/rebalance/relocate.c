@@ -15,7 +15,7 @@
 /* The effort of a plan grows with the moves that it may have, between these limits. */
 #define EFFORT_PER_MOVE 600000
 #define LEAST_EFFORT (50 * EFFORT_PER_MOVE)
-#define MOST_EFFORT 600000000
+#define MOST_EFFORT 400000000
 
 /* One search gets a part of that. A small fleet has few ways to try, and gets less. */
 #define SEARCHES_IN_EFFORT 20
@@ -30,6 +30,20 @@
 
 /* A larger fleet is surveyed less often than for each search. */
 #define HOSTS_SURVEYED_PER_SEARCH 1024
+
+/* A search gives up after so many steps in a row that change nothing. By then every stay has ended. */
+#define MOST_STALLS (2 * LONGEST_STAY)
+
+/* What a step usually needs. It is kept from one to the next. */
+#define STEP_BYTES ((Size) 256 * 1024)
+
+typedef enum Step
+{
+	STEP_LANDED, /* in free room */
+	STEP_PUSHED,
+	STEP_STALLED,
+	STEP_HOPELESS
+} Step;
 
 static int
 CompareUrgency(const pairingheap_node *left, const pairingheap_node *right, void *arg)
@@ -55,11 +69,12 @@ RelocationOf(Draft *draft)
 	for (int host = 0; host < draft->host_count; host++)
 		instances += draft->hosts[host].instances;
 	relocation->draft = draft;
-	relocation->step_context = AllocSetContextCreate(draft->context, "schedpg step", 0, 65536, 1048576);
+	relocation->step_context = AllocSetContextCreate(draft->context, "schedpg step", STEP_BYTES, STEP_BYTES,
+	                                                 ALLOCSET_DEFAULT_MAXSIZE);
 	relocation->most_effort =
 	    Min(MOST_EFFORT, Max(LEAST_EFFORT, EFFORT_PER_MOVE * Min(draft->asked->max_moves, instances)));
 	relocation->patience =
-	    Min(relocation->most_effort / SEARCHES_IN_EFFORT, PATIENCE_PER_INSTANCE * Max(instances, 100));
+	    Min(relocation->most_effort / SEARCHES_IN_EFFORT, PATIENCE_PER_INSTANCE * Max(instances, 30));
 	relocation->push_cost = 1;
 	relocation->is_last_resort = palloc0(sizeof(bool) * draft->host_count);
 	relocation->preludes = palloc0(sizeof(struct Prelude *) * draft->host_count);
@@ -139,33 +154,13 @@ Wait(Relocation *relocation, Mover *mover)
 	pairingheap_add(relocation->waiting, &transit->node);
 }
 
-/* Returns false if the search is hopeless. */
 static bool
-PlaceNext(Relocation *relocation, bool ejects, bool *has_ejected)
+LandByPushing(Relocation *relocation, Mover *mover)
 {
-	Transit *transit = pairingheap_container(Transit, node, pairingheap_remove_first(relocation->waiting));
-	Mover *mover = transit->mover;
-	bool was_at_home = mover->at == mover->home;
 	List *ejected = NIL;
 
-	relocation->step++;
-	if (!(!transit->is_evacuee && TransitReturn(relocation, mover)) && !LandInFreeRoom(relocation, mover))
-	{
-		if (!ejects)
-			return false;
-		*has_ejected = true;
-		transit->failures++;
-		if (!LandByExchange(relocation, mover) && !LandByEjecting(relocation, mover, &ejected))
-		{
-			relocation->waiting_at_home -= was_at_home;
-			Wait(relocation, mover);
-			return transit->failures < 1000 &&
-			       (transit->failures > 1 || !transit->is_evacuee || HasSomewhereToLand(relocation, mover));
-		}
-		transit->stays_until =
-		    relocation->step + (int64) pg_prng_uint64_range(&relocation->noise, SHORTEST_STAY, LONGEST_STAY);
-	}
-	relocation->waiting_at_home -= was_at_home;
+	if (!LandByExchange(relocation, mover) && !LandByEjecting(relocation, mover, &ejected))
+		return false;
 	foreach_ptr (Mover, other, ejected)
 	{
 		Wait(relocation, other);
@@ -173,78 +168,136 @@ PlaceNext(Relocation *relocation, bool ejects, bool *has_ejected)
 		/* Each move begins a period, so planning again does not lead back to where it has been before. */
 		pg_prng_seed(&relocation->noise, pg_prng_uint64(&relocation->noise) + other->placement->period);
 	}
+
+	int64 stay = (int64) pg_prng_uint64_range(&relocation->noise, SHORTEST_STAY, LONGEST_STAY);
+
+	mover->transit->stays_until = mover->transit->is_tied ? PG_INT64_MAX : relocation->step + stay;
 	return true;
 }
 
-/* Only steps that find no free room count against the search's patience. */
-static bool
-PlaceAll(Relocation *relocation, bool ejects, bool *has_ejected)
+/* Gives the most urgent instance a host, or lets it wait again. */
+static Step
+TakeStep(Relocation *relocation, bool pushes)
 {
-	MemoryContext caller = MemoryContextSwitchTo(relocation->step_context);
-	int64 patience = relocation->patience;
-	bool has_hope = true;
+	Transit *transit = pairingheap_container(Transit, node, pairingheap_remove_first(relocation->waiting));
+	Mover *mover = transit->mover;
+	bool was_at_home = mover->at == mover->home;
+	Step step = STEP_LANDED;
 
-	while (has_hope && patience > 0 && !pairingheap_is_empty(relocation->waiting))
+	relocation->step++;
+	if ((transit->is_evacuee || !TransitReturn(relocation, mover)) && !LandInFreeRoom(relocation, mover))
 	{
-		int64 before = relocation->effort;
-		bool was_stuck = false;
-
-		has_hope = PlaceNext(relocation, ejects, &was_stuck);
-		patience -= was_stuck ? relocation->effort - before : 0;
-		*has_ejected |= was_stuck;
-		MemoryContextReset(relocation->step_context);
+		if (!pushes)
+			return STEP_HOPELESS;
+		if (transit->failures++ == 0)
+		{
+			transit->failed_before = relocation->last_failed;
+			relocation->last_failed = transit;
+			transit->is_tied = !HasSomewhereToLand(relocation, mover);
+		}
+		if (transit->is_tied && transit->is_evacuee)
+			return STEP_HOPELESS;
+		step = LandByPushing(relocation, mover) ? STEP_PUSHED : STEP_STALLED;
 	}
-	MemoryContextSwitchTo(caller);
-	return has_hope && pairingheap_is_empty(relocation->waiting);
+	relocation->waiting_at_home -= was_at_home;
+	if (step == STEP_STALLED)
+		Wait(relocation, mover);
+	return step;
 }
 
-bool
-RelocationSearch(Relocation *relocation, const List *movers, bool ejects)
+/* Only the steps that find no free room try the search's patience. */
+static bool
+PlaceAll(Relocation *relocation, bool pushes, bool *has_pushed)
 {
-	Draft *draft = relocation->draft;
-	int mark = DraftMark(draft);
-	List *enlisted = NIL;
-	bool is_reordered = false;
-	bool has_ejected = false;
+	int64 patience = relocation->patience;
+	int stalls = 0;
+	Step step = MovesToSpare(relocation) < 0 ? STEP_HOPELESS : STEP_LANDED;
 
-	foreach_ptr (Mover, mover, movers)
-		if (!MoverMayMove(draft, mover))
-			return false;
-	Weigh(relocation, movers);
+	while (step != STEP_HOPELESS && !pairingheap_is_empty(relocation->waiting))
+	{
+		int64 before = relocation->effort;
+		MemoryContext caller = MemoryContextSwitchTo(relocation->step_context);
+
+		step = TakeStep(relocation, pushes && patience > 0 && stalls < MOST_STALLS);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(relocation->step_context);
+		stalls = step == STEP_STALLED ? stalls + 1 : 0;
+		patience -= step == STEP_LANDED ? 0 : relocation->effort - before;
+		*has_pushed |= step == STEP_PUSHED;
+	}
+
+	/* The next search starts without prejudice. */
+	for (; relocation->last_failed; relocation->last_failed = relocation->last_failed->failed_before)
+	{
+		relocation->last_failed->failures = 0;
+		relocation->last_failed->stays_until = 0;
+		relocation->last_failed->is_tied = false;
+	}
+	return step != STEP_HOPELESS;
+}
+
+/* Returns the movers that have become evacuees. */
+static List *
+Enlist(Relocation *relocation, const List *movers, bool *is_reordered)
+{
+	const DraftHost *hosts = relocation->draft->hosts;
+	List *enlisted = NIL;
+
 	pairingheap_reset(relocation->waiting);
 	relocation->waiting_at_home = 0;
 	relocation->epoch++;
 	foreach_ptr (Mover, mover, movers)
 	{
-		/* One that was only pushed here stays free to go home. */
-		if (!IsEvacuee(mover) && (!mover->transit || draft->hosts[mover->home].is_closed))
+		/* One that was only pushed to where it is stays free to go home. */
+		if (!IsEvacuee(mover) && (!mover->transit || hosts[mover->home].is_closed))
 		{
 			TransitOf(relocation, mover)->is_evacuee = true;
 			enlisted = lappend(enlisted, mover);
 		}
-		if (mover->arrival)
-		{
-			is_reordered = true;
-			if (!draft->hosts[mover->at].is_closed && mover->transit->is_evacuee &&
-			    draft->hosts[mover->home].is_closed)
-				continue;
+		*is_reordered |= mover->arrival != NULL;
+		if (mover->arrival && hosts[mover->at].is_closed)
 			TransitShift(relocation, mover, NOWHERE);
-		}
-		Wait(relocation, mover);
+		if (!mover->arrival)
+			Wait(relocation, mover);
 	}
+	return enlisted;
+}
 
-	bool succeeds =
-	    relocation->waiting_at_home <= DraftMovesLeft(draft) && PlaceAll(relocation, ejects, &has_ejected);
+/* Takes back the pushes that have become needless. Returns whether the other moves can be made in order. */
+static bool
+Review(Relocation *relocation, bool has_pushed)
+{
+	MemoryContext caller = MemoryContextSwitchTo(relocation->step_context);
+	bool rehearses = relocation->is_intricate || relocation->always_rehearses;
 
-	if (succeeds && (has_ejected || is_reordered))
-	{
-		MemoryContext caller = MemoryContextSwitchTo(relocation->step_context);
-
+	if (has_pushed)
 		TransitsReturn(relocation);
-		if (relocation->is_intricate || relocation->always_rehearses)
-			succeeds = TransitsRehearse(relocation);
-		MemoryContextSwitchTo(caller);
-	}
+
+	bool is_sound = !rehearses || TransitsRehearse(relocation);
+
+	if (is_sound && rehearses && list_length(relocation->transits) > MOST_REHEARSED)
+		TransitsSettle(relocation);
+	MemoryContextSwitchTo(caller);
+	return is_sound;
+}
+
+bool
+RelocationSearch(Relocation *relocation, const List *movers, bool pushes)
+{
+	int mark = DraftMark(relocation->draft);
+	bool is_reordered = false;
+	bool has_pushed = false;
+
+	foreach_ptr (Mover, mover, movers)
+		if (!MoverMayMove(relocation->draft, mover))
+			return false;
+	Weigh(relocation, movers);
+
+	/* Moves into free room are sound as they are, in the order in which they were found. */
+	List *enlisted = Enlist(relocation, movers, &is_reordered);
+	bool succeeds = PlaceAll(relocation, pushes, &has_pushed) &&
+	                (!(has_pushed || is_reordered) || Review(relocation, has_pushed));
+
 	if (!succeeds)
 	{
 		TransitUndo(relocation, mark);
@@ -252,12 +305,6 @@ RelocationSearch(Relocation *relocation, const List *movers, bool ejects)
 			mover->transit->is_evacuee = false;
 	}
 	list_free(enlisted);
-	if (has_ejected)
-		TransitsForgetFailures(relocation);
-	if (succeeds && (has_ejected || is_reordered) &&
-	    (relocation->is_intricate || relocation->always_rehearses) &&
-	    list_length(relocation->transits) > MOST_REHEARSED)
-		TransitsSettle(relocation);
 	return succeeds;
 }
 
@@ -266,14 +313,14 @@ Relocate(Draft *draft, const List *movers)
 {
 	Relocation *relocation = RelocationOf(draft);
 
-	/* The caller may have shifted and closed anything, and the homes of these evacuees may take others. */
+	/* The homes of these evacuees may be open, so one may rely on another's going. */
 	relocation->always_rehearses = true;
 
 	bool succeeds = RelocationSearch(relocation, movers, true);
 
 	TransitsSettle(relocation);
 
-	/* Once the plan's effort is spent, each further search gets only a few steps. */
+	/* Once the plan's effort is spent, further searches soon get only one step that pushes. */
 	if (relocation->effort > relocation->most_effort)
 		relocation->patience = Max(relocation->patience / 2, 1);
 	return succeeds;

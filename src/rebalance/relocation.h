@@ -21,9 +21,13 @@ typedef struct Transit
 {
 	Mover *mover;
 	bool is_evacuee;
-	int failures;      /* how often it has found no room, in the search in hand */
+
+	/* For the search in hand. */
+	int failures;      /* how often it has found no free room */
+	bool is_tied;      /* no other host could take it, whatever made way */
 	int64 stays_until; /* the step before which it is not ejected again */
-	double urgency;    /* while it waits */
+	struct Transit *failed_before;
+	double urgency; /* while it waits */
 	pairingheap_node node;
 } Transit;
 
@@ -51,7 +55,8 @@ typedef struct Relocation
 	/* The search in hand. */
 	double weights[DRAFT_MAX_RESOURCES];
 	pairingheap *waiting;
-	int waiting_at_home; /* each of which will take a move */
+	int waiting_at_home;  /* each of which will take a move */
+	Transit *last_failed; /* heads a list of those that have failures */
 	int64 step;
 	int64 next_exchange; /* the step at which one may be tried again */
 	int exchange_pause;
@@ -67,8 +72,8 @@ typedef struct Relocation
 extern Relocation *RelocationOf(Draft *draft);
 extern void RelocationSurvey(Relocation *relocation);
 
-/* As Relocate, but leaves the moves unsettled. Only with "ejects" does it push others aside. */
-extern bool RelocationSearch(Relocation *relocation, const List *movers, bool ejects);
+/* As Relocate, but leaves the moves unsettled. Only with "pushes" does it push others aside. */
+extern bool RelocationSearch(Relocation *relocation, const List *movers, bool pushes);
 
 /* Whether the host is one that instances can be brought to. */
 extern bool HostTakesWork(const Draft *draft, int host);
@@ -89,7 +94,6 @@ extern bool TransitHasRoom(Relocation *relocation, const Mover *mover, int host)
 /* Sends a pushed instance home, if it and all that has come there since still fit. */
 extern bool TransitReturn(Relocation *relocation, Mover *mover);
 extern void TransitsReturn(Relocation *relocation);
-extern void TransitsForgetFailures(Relocation *relocation);
 
 /* Makes the unsettled moves again, one by one in their order. If one fails, the caller must undo that. */
 extern bool TransitsRehearse(Relocation *relocation);
@@ -115,7 +119,7 @@ extern double SkewChange(const Relocation *relocation, int host, const double *s
 /* The hosts that lack least for the instance. */
 extern Shortlist *ShortlistByShortage(Relocation *relocation, Mover *mover);
 
-/* Whether it could go to that host, or to any, if enough others there made way. */
+/* Whether it could go to that host, or to any but its home, if enough others there made way. */
 extern bool CouldMakeWay(Relocation *relocation, Mover *mover, int host);
 extern bool HasSomewhereToLand(Relocation *relocation, Mover *mover);
 

@@ -311,14 +311,3 @@ TransitsSettle(Relocation *relocation)
 	relocation->is_intricate = false;
 	relocation->epoch++;
 }
-
-void
-TransitsForgetFailures(Relocation *relocation)
-{
-	foreach_ptr (Transit, transit, relocation->transits)
-	{
-		transit->failures = 0;
-		transit->stays_until = 0;
-	}
-	relocation->effort += 3 * list_length(relocation->transits);
-}
