@@ -19,6 +19,7 @@
 #include "rebalance/clearing.h"
 #include "rebalance/obstacles.h"
 #include "rebalance/relocate.h"
+#include "rebalance/relocation.h"
 #include "utils/memutils.h"
 
 /* Unless one move will do, so many hosts are compared for the first instance, and so many more for each next.
@@ -32,8 +33,8 @@
 /* How often a gang is tried again, with the job that found no room put first. */
 #define MOST_REORDERINGS 3
 
-/* What an attempt to relocate counts for, against the effort. */
-#define RELOCATION_EFFORT 100
+/* Relocation counts its effort in finer units. */
+#define RELOCATION_EFFORT_PER_INSTANCE 2000
 
 /* A host or a domain that might be cleared. */
 typedef struct Offer
@@ -157,11 +158,35 @@ CheapestOpen(const Attempt *attempt)
 	return cheapest;
 }
 
+/* Whether the step's own instances have filled the host's domain, which no move changes. */
+static bool
+DomainIsTaken(const Attempt *attempt, int host)
+{
+	foreach_ptr (PlacementGroup, group, attempt->request->groups)
+	{
+		if (!group->strict || group->policy != GROUP_APART)
+			continue;
+
+		const Topology *topology = TopologyGet(DraftFleet(attempt->draft), group->topology);
+		int domain = DomainOf(topology, attempt->draft->hosts[host].slot);
+		int members = 0;
+
+		foreach_ptr (Placement, occupant, attempt->occupants)
+			members +=
+			    DomainOf(topology, occupant->slot) == domain && NamesContain(occupant->groups, group->name);
+		if (members >= group->max_per_domain)
+			return true;
+	}
+	return false;
+}
+
 static bool
 Examine(Attempt *attempt, Offer *offer)
 {
 	list_free(offer->obstacles.movers);
-	return ObstaclesFind(attempt->draft, attempt->request, offer->host, &offer->obstacles,
+	offer->obstacles.movers = NIL;
+	return !DomainIsTaken(attempt, offer->host) &&
+	       ObstaclesFind(attempt->draft, attempt->request, offer->host, &offer->obstacles,
 	                     &attempt->clearing->effort) &&
 	       offer->obstacles.least_moves <= DraftMovesLeft(attempt->draft);
 }
@@ -301,7 +326,6 @@ RelocateObstacles(Attempt *attempt, const Offer *offer)
 		attempt->clearing->obstacles = lappend(attempt->clearing->obstacles, mover);
 		if (was_pushed_aside || RelocateObstacle(attempt, mover))
 			continue;
-		attempt->clearing->effort -= RELOCATION_EFFORT;
 		mover->note = attempt;
 		attempt->stuck = lappend(attempt->stuck, mover);
 		return false;
@@ -318,6 +342,7 @@ Take(Attempt *attempt, Offer *offer)
 	List *occupant = Examine(attempt, offer) ? PlanInPlaceOf(attempt, offer) : NIL;
 	int mark = DraftMark(draft);
 	int moved = list_length(draft->moved);
+	int64 spent = RelocationOf(draft)->effort;
 
 	if (!occupant)
 		attempt->open = list_delete_ptr(attempt->open, offer);
@@ -332,8 +357,8 @@ Take(Attempt *attempt, Offer *offer)
 			offer->tried_moves = 0;
 			return true;
 		}
-		attempt->clearing->effort -= RELOCATION_EFFORT;
 	}
+	attempt->clearing->effort -= (RelocationOf(draft)->effort - spent) / RELOCATION_EFFORT_PER_INSTANCE;
 	DraftUndo(draft, mark);
 	Vacate(attempt, 1);
 	return false;

@@ -23,6 +23,9 @@
 #define BASE_EFFORT 20000
 #define EFFORT_PER_MOVE 500
 
+/* Of the domains in which a step that stays together could start, so many are compared. */
+#define MOST_PLANS 5
+
 /* On a fleet of up to so many instances, a shorter plan is sought as hard as a first one. */
 #define SMALL_FLEET 64
 
@@ -40,6 +43,7 @@ typedef struct Fitting
 	uint64 *listed; /* those that are */
 	const char *reason;
 	MemoryContext scratch;
+	int plans;  /* that have been considered */
 	List *best; /* the shortest plan so far */
 } Fitting;
 
@@ -225,6 +229,7 @@ Consider(Fitting *fitting)
 
 		fitting->best = plan ? plan : fitting->best;
 	}
+	fitting->plans += fitting->best != NIL;
 	DraftUndo(draft, 0);
 }
 
@@ -298,7 +303,7 @@ PlanFit(Draft *draft)
 	                               EFFORT_PER_MOVE * Min(DraftMovesLeft(draft), DraftInstances(draft))};
 
 	foreach_ptr (uint64, site, FleetIsTooFull(&fitting) ? NIL : ClearingSites(&clearing))
-		if (list_length(fitting.best) != 1 && ClearSite(&clearing, site))
+		if (list_length(fitting.best) != 1 && fitting.plans < MOST_PLANS && ClearSite(&clearing, site))
 			Consider(&fitting);
 	SeekFewerMoves(&fitting, clearing.obstacles);
 	return fitting.best;
