@@ -179,18 +179,23 @@ TryOrders(FewMoves *search, int turn)
 static bool
 CouldSuffice(FewMoves *search)
 {
+	FewMovesGoal *goal = search->goal;
 	int mark = DraftMark(search->draft);
+	bool (*test)(Draft * draft, void *arg) = goal->is_reached;
 
 	for (int i = 0; i < search->length; i++)
 		if (search->sequence[i]->helps_goal)
-			return true;
+			test = goal->is_within_reach;
+	if (!test)
+		return true;
 	for (int i = 0; i < search->length; i++)
 		Shift(search, search->sequence[i], NOWHERE);
 
-	bool is_reached = IsReached(search);
+	bool could_suffice = test(search->draft, goal->arg);
 
+	goal->effort--;
 	DraftUndo(search->draft, mark);
-	return is_reached;
+	return could_suffice;
 }
 
 /* Chooses so many more among the first choices. All sets of the likelier ones come before any other. */

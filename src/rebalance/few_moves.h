@@ -24,9 +24,12 @@ typedef struct FewMovesGoal
 
 	/*
 	 * Whether the instance can help by arriving somewhere and not just by leaving, as a member of a balanced
-	 * group can. Such an instance is never lifted. NULL stands for never.
+	 * group can. is_reached never sees it lifted. NULL stands for never.
 	 */
 	bool (*gains_by_arrival)(Draft *draft, Mover *mover, void *arg);
+
+	/* Optional: as is_reached, but it may be asked while even such instances are lifted. */
+	bool (*is_within_reach)(Draft *draft, void *arg);
 	void *arg;
 
 	/* The Movers that it may move, with the likeliest first. NIL stands for all, if the fleet is small. */

@@ -14,6 +14,7 @@
 #include "rebalance/clearing.h"
 #include "rebalance/few_moves.h"
 #include "rebalance/goals.h"
+#include "rebalance/obstacles.h"
 #include "store/jobs.h"
 #include "store/precedence.h"
 #include "store/reserved_quota.h"
@@ -37,10 +38,11 @@ typedef struct Fitting
 {
 	Draft *draft;
 	Problem step;
-	int depends;    /* of all its requests */
-	double *need;   /* the least that an instance of its largest ask takes */
-	uint64 *spare;  /* the hosts that are not listed, and whose room it may use as it is */
-	uint64 *listed; /* those that are */
+	int depends;      /* of all its requests */
+	double *need;     /* the least that an instance of its largest ask takes */
+	uint64 *spare;    /* the hosts that are not listed, and whose room it may use as it is */
+	uint64 *listed;   /* those that are */
+	bool is_too_full; /* see FleetIsTooFull */
 	const char *reason;
 	MemoryContext scratch;
 	int plans;  /* that have been considered */
@@ -93,6 +95,12 @@ TotalsSuffice(const Fitting *fitting)
 {
 	const Draft *draft = fitting->draft;
 	double missing = fitting->step.asks->least;
+	bool may_have_room = !fitting->is_too_full;
+
+	foreach_ptr (Mover, mover, draft->moved)
+		may_have_room |= mover->request->overrides != NIL;
+	if (!may_have_room)
+		return false;
 
 	for (int host = 0; host < draft->host_count && missing > 0; host++)
 		if (SizeFits(draft, fitting->need, draft->hosts[host].free))
@@ -100,10 +108,25 @@ TotalsSuffice(const Fitting *fitting)
 	return missing <= 0;
 }
 
-static bool
-Fits(Draft *draft, void *arg)
+static Request *
+WithoutBalance(const Request *request)
 {
-	Fitting *fitting = arg;
+	Request *loose = memcpy(palloc(sizeof(Request)), request, sizeof(Request));
+
+	loose->groups = loose->group_names = NIL;
+	foreach_ptr (PlacementGroup, group, request->groups)
+		if (group->policy != GROUP_BALANCED)
+		{
+			loose->groups = lappend(loose->groups, group);
+			loose->group_names = lappend(loose->group_names, unconstify(char *, group->name));
+		}
+	return loose;
+}
+
+static bool
+Solves(Fitting *fitting, bool heeds_balance)
+{
+	Draft *draft = fitting->draft;
 
 	if (!TotalsSuffice(fitting))
 		return false;
@@ -113,6 +136,8 @@ Fits(Draft *draft, void *arg)
 	Problem step = ProblemCopy(&fitting->step);
 
 	step.allowed = draft->asked->names_hosts ? AllowedHosts(fitting) : NULL;
+	for (int i = 0; !heeds_balance && i < step.count; i++)
+		step.asks[i].request = WithoutBalance(step.asks[i].request);
 
 	bool fits = ProblemSolve(&step);
 
@@ -122,14 +147,17 @@ Fits(Draft *draft, void *arg)
 }
 
 static bool
-IsBoundToPeer(const Fitting *fitting, const Mover *mover, GroupPolicy policy)
+Fits(Draft *draft, void *fitting)
 {
-	for (int i = 0; mover->placement->groups && i < fitting->step.count; i++)
-		foreach_ptr (PlacementGroup, group, fitting->step.asks[i].request->groups)
-			if (group->strict && group->policy == policy &&
-			    NamesContain(mover->placement->groups, group->name))
-				return true;
-	return false;
+	return Solves(fitting, true);
+}
+
+static bool
+CouldFit(Draft *draft, void *arg)
+{
+	Fitting *fitting = arg;
+
+	return fitting->depends & ON_USE ? TotalsSuffice(fitting) : Solves(fitting, false);
 }
 
 /* Without a peer that must be with it, the step has only more choice. Only a balance can need the peer. */
@@ -138,7 +166,10 @@ GainsByArrival(Draft *draft, Mover *mover, void *arg)
 {
 	const Fitting *fitting = arg;
 
-	return (fitting->depends & ON_USE) || IsBoundToPeer(fitting, mover, GROUP_BALANCED);
+	for (int i = 0; i < fitting->step.count; i++)
+		if (SharesBalance(fitting->step.asks[i].request, mover))
+			return true;
+	return (fitting->depends & ON_USE) != 0;
 }
 
 static void
@@ -267,6 +298,7 @@ SeekFewerMoves(Fitting *fitting, const List *obstacles)
 	bool tries_all = instances <= (fitting->best ? SMALL_FLEET : FEW_MOVES_INSTANCES);
 	FewMovesGoal goal = {.is_reached = Fits,
 	                     .gains_by_arrival = GainsByArrival,
+	                     .is_within_reach = CouldFit,
 	                     .arg = fitting,
 	                     .most_moves = fitting->best ? list_length(fitting->best) - 1 : FEW_MOVES,
 	                     .effort = tries_all ? FEW_MOVES_EFFORT : SHORT_EFFORT};
@@ -293,6 +325,7 @@ PlanFit(Draft *draft)
 	fitting.scratch = AllocSetContextCreate(CurrentMemoryContext, "schedpg fit", ALLOCSET_DEFAULT_SIZES);
 	DraftMeasure(draft, RequestLeastNeed(fitting.step.asks->request), fitting.need);
 	SurveyHosts(&fitting);
+	fitting.is_too_full = FleetIsTooFull(&fitting);
 
 	Reservation *reservation = ReservationOf(draft->view->fleet, waiting->job);
 	Clearing clearing = {.draft = draft,
@@ -302,7 +335,7 @@ PlanFit(Draft *draft)
 	                     .effort = BASE_EFFORT +
 	                               EFFORT_PER_MOVE * Min(DraftMovesLeft(draft), DraftInstances(draft))};
 
-	foreach_ptr (uint64, site, FleetIsTooFull(&fitting) ? NIL : ClearingSites(&clearing))
+	foreach_ptr (uint64, site, fitting.is_too_full ? NIL : ClearingSites(&clearing))
 		if (list_length(fitting.best) != 1 && fitting.plans < MOST_PLANS && ClearSite(&clearing, site))
 			Consider(&fitting);
 	SeekFewerMoves(&fitting, clearing.obstacles);

@@ -58,8 +58,7 @@ IsAdmitted(const Inquiry *inquiry)
 	return is_admitted;
 }
 
-/* Its move would be judged beside members that are not there yet, and could upset their balance. */
-static bool
+bool
 SharesBalance(const Request *request, const Mover *mover)
 {
 	foreach_ptr (PlacementGroup, group, request->groups)
@@ -97,6 +96,8 @@ AddSuspect(Inquiry *inquiry, Mover *mover)
 
 	CHECK_FOR_INTERRUPTS();
 	inquiry->looked_at++;
+
+	/* A move within a balance would be judged beside members that are not there yet. */
 	if (mover->note || SharesBalance(inquiry->request, mover) || IsSuspected(inquiry, mover) ||
 	    !MoverMayMove(draft, mover))
 		return;

@@ -22,4 +22,7 @@ typedef struct Obstacles
  */
 extern bool ObstaclesFind(Draft *draft, const Request *request, int host, Obstacles *found, int64 *effort);
 
+/* Whether the instance is in one of the request's strict "balanced" groups. */
+extern bool SharesBalance(const Request *request, const Mover *mover);
+
 #endif
