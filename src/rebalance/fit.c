@@ -34,10 +34,14 @@
 #define SHORTLIST 24
 #define SHORT_EFFORT (FEW_MOVES_EFFORT / 50)
 
+/* What it counts for if the planner searches until it gives up. */
+#define GIVING_UP_EFFORT 5000
+
 typedef struct Fitting
 {
 	Draft *draft;
 	Problem step;
+	int64 instances;  /* of the step */
 	int depends;      /* of all its requests */
 	double *need;     /* the least that an instance of its largest ask takes */
 	uint64 *spare;    /* the hosts that are not listed, and whose room it may use as it is */
@@ -45,6 +49,7 @@ typedef struct Fitting
 	bool is_too_full; /* see FleetIsTooFull */
 	const char *reason;
 	MemoryContext scratch;
+	FewMovesGoal search;
 	int plans;  /* that have been considered */
 	List *best; /* the shortest plan so far */
 } Fitting;
@@ -141,6 +146,9 @@ Solves(Fitting *fitting, bool heeds_balance)
 
 	bool fits = ProblemSolve(&step);
 
+	fitting->search.effort -=
+	    step.gave_up ? GIVING_UP_EFFORT : fitting->instances * (1 + draft->host_count / BLOCK_HOSTS);
+
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(fitting->scratch);
 	return fits;
@@ -178,10 +186,11 @@ SurveyHosts(Fitting *fitting)
 	Draft *draft = fitting->draft;
 	Fleet *fleet = DraftFleet(draft);
 	const Problem *step = &fitting->step;
-	bool is_single = step->count == 1 && step->asks->least == 1;
 
 	fitting->listed = palloc0(sizeof(uint64) * FleetBlocks(fleet));
 	fitting->spare = palloc0(sizeof(uint64) * FleetBlocks(fleet));
+	for (int i = 0; i < step->count; i++)
+		fitting->instances += step->asks[i].least;
 	for (int host = 0; host < draft->host_count; host++)
 		BitAssign(fitting->listed, draft->hosts[host].slot, draft->hosts[host].is_listed);
 	for (const Ask *ask = step->asks; ask < step->asks + step->count; ask++)
@@ -193,12 +202,23 @@ SurveyHosts(Fitting *fitting)
 
 		CHECK_FOR_INTERRUPTS();
 		fitting->depends |= decision->depends;
-		for (int host = 0; !is_single && host < draft->host_count; host++)
+		for (int host = 0; fitting->instances > 1 && host < draft->host_count; host++)
 			if (!draft->hosts[host].is_listed &&
 			    !DecisionRefuserWithin(decision, ON_ANYTHING & ~ON_PEERS, draft->hosts[host].slot,
 			                           &(Verdict){0}))
 				BitAssign(fitting->spare, draft->hosts[host].slot, true);
 	}
+}
+
+/* On the emptied fleet. A balance, or a rule that reads what is in use, may need others to be there. */
+static bool
+FitsNowhere(const Fitting *fitting)
+{
+	Problem relaxed = ProblemRelaxed(&fitting->step, FleetEmptied(fitting->step.fleet, false));
+
+	for (int i = 0; i < relaxed.count; i++)
+		relaxed.asks[i].request = WithoutBalance(relaxed.asks[i].request);
+	return !(fitting->depends & ON_USE) && !ProblemHasSolution(&relaxed) && !relaxed.gave_up;
 }
 
 /* Moves make no room in the fleet as a whole, unless an override gives some instance another size. */
@@ -296,16 +316,17 @@ SeekFewerMoves(Fitting *fitting, const List *obstacles)
 {
 	int64 instances = DraftInstances(fitting->draft);
 	bool tries_all = instances <= (fitting->best ? SMALL_FLEET : FEW_MOVES_INSTANCES);
-	FewMovesGoal goal = {.is_reached = Fits,
-	                     .gains_by_arrival = GainsByArrival,
-	                     .is_within_reach = CouldFit,
-	                     .arg = fitting,
-	                     .most_moves = fitting->best ? list_length(fitting->best) - 1 : FEW_MOVES,
-	                     .effort = tries_all ? FEW_MOVES_EFFORT : SHORT_EFFORT};
+	FewMovesGoal *goal = &fitting->search;
 
-	if (instances > FEW_MOVES_INSTANCES && goal.most_moves > 0)
-		goal.movers = Shortlist(fitting, obstacles);
-	if (SearchFewMoves(fitting->draft, &goal))
+	*goal = (FewMovesGoal){.is_reached = Fits,
+	                       .gains_by_arrival = GainsByArrival,
+	                       .is_within_reach = CouldFit,
+	                       .arg = fitting,
+	                       .most_moves = fitting->best ? list_length(fitting->best) - 1 : FEW_MOVES,
+	                       .effort = tries_all ? FEW_MOVES_EFFORT : SHORT_EFFORT};
+	if (instances > FEW_MOVES_INSTANCES && goal->most_moves > 0)
+		goal->movers = Shortlist(fitting, obstacles);
+	if (SearchFewMoves(fitting->draft, goal))
 		Consider(fitting);
 }
 
@@ -325,6 +346,8 @@ PlanFit(Draft *draft)
 	fitting.scratch = AllocSetContextCreate(CurrentMemoryContext, "schedpg fit", ALLOCSET_DEFAULT_SIZES);
 	DraftMeasure(draft, RequestLeastNeed(fitting.step.asks->request), fitting.need);
 	SurveyHosts(&fitting);
+	if (FitsNowhere(&fitting))
+		return NIL;
 	fitting.is_too_full = FleetIsTooFull(&fitting);
 
 	Reservation *reservation = ReservationOf(draft->view->fleet, waiting->job);
