@@ -125,7 +125,7 @@ CheckNewFilters(const Job *before, const Job *after, const List *placements)
 
 	unstored->stored = NamesEqual(unstored->hosts, JobRequest(before)->hosts) &&
 	                   NamesEqual(unstored->exclude_hosts, before->request.exclude_hosts);
-	DecisionCheck(view->fleet, unstored);
+	DecisionCreateBuiltin(view->fleet, unstored);
 	foreach_ptr (Placement, placement, placements)
 	{
 		Objection objection = FilterAgainst(view->fleet, after, placement);

@@ -106,8 +106,8 @@ IsInForce(const Decision *decision, const Predicate *predicate)
 }
 
 /* Begins a decision: its provider, tags and demands, and the built-in predicates that are in force. */
-static Decision *
-PrepareBuiltinPredicates(Fleet *fleet, const Request *request)
+Decision *
+DecisionCreateBuiltin(Fleet *fleet, const Request *request)
 {
 	Decision *decision = palloc0(sizeof(Decision));
 	ListCell *cell;
@@ -197,7 +197,7 @@ PreparePriorities(Decision *decision)
 Decision *
 DecisionCreateUnranked(Fleet *fleet, const Request *request)
 {
-	Decision *decision = PrepareBuiltinPredicates(fleet, request);
+	Decision *decision = DecisionCreateBuiltin(fleet, request);
 
 	PrepareUserPredicates(decision);
 	return decision;
@@ -212,16 +212,10 @@ DecisionCreate(Fleet *fleet, const Request *request)
 	return decision;
 }
 
-void
-DecisionCheck(Fleet *fleet, const Request *request)
-{
-	PrepareBuiltinPredicates(fleet, request);
-}
-
 bool
 RequestFitsNoHost(Fleet *fleet, const Request *request)
 {
-	Decision *decision = PrepareBuiltinPredicates(fleet, request);
+	Decision *decision = DecisionCreateBuiltin(fleet, request);
 	Size size = sizeof(uint64) * FleetBlocks(fleet);
 	uint64 *hosts = memcpy(palloc(size), fleet->present, size);
 
@@ -237,7 +231,7 @@ DecisionWhenEmpty(Decision *decision)
 {
 	if (!decision->when_empty)
 		decision->when_empty =
-		    PrepareBuiltinPredicates(FleetEmptied(decision->fleet, false), decision->request);
+		    DecisionCreateBuiltin(FleetEmptied(decision->fleet, false), decision->request);
 	return decision->when_empty;
 }
 

@@ -223,12 +223,11 @@ typedef struct Candidate
 /* decision.c */
 extern Decision *DecisionCreate(Fleet *fleet, const Request *request);
 extern Decision *DecisionCreateUnranked(Fleet *fleet, const Request *request); /* predicates only */
+extern Decision *DecisionCreateBuiltin(Fleet *fleet, const Request *request); /* and it runs no plugin */
 
 /* Whether every host refuses it for a reason that placing more could not change. It runs no plugin. */
 extern bool RequestFitsNoHost(Fleet *fleet, const Request *request);
 
-/* Raises as those would, but runs no plugin. */
-extern void DecisionCheck(Fleet *fleet, const Request *request);
 extern Decision *DecisionWhenEmpty(Decision *decision); /* built-in predicates only */
 extern void DecisionFollow(Decision *decision, Derived *column);
 extern void DecisionSync(Decision *decision);

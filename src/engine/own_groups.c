@@ -206,7 +206,7 @@ BoundName(const PlacementGroup *group, const char *holder)
 	        ? group->label
 	        : psprintf("%s %d %d %d %s", group_policy_names[group->policy], group->strict,
 	                   group->max_per_domain, group->max_skew, group->topology ? group->topology : "");
-	const char *scope = group->scope == SCOPE_OWNER ? "owner" : group->scope == SCOPE_GANG ? "gang" : "job";
+	const char *scope = GroupScopeName(group);
 	char *whole = psprintf("%s %zu %s %s", scope, strlen(InUtf8(holder)), InUtf8(holder), InUtf8(identity));
 	bytea *digest = DatumGetByteaPP(DirectFunctionCall1(sha256_bytea, CStringGetTextDatum(whole)));
 	char digits[2 * DIGEST_BYTES + 1] = {0};

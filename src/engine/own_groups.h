@@ -18,6 +18,9 @@ extern bool OwnGroupsEqual(const List *a, const List *b);
 /* Names the request's own groups by its job, its gang and that owner, and adds them to group_names. */
 extern void OwnGroupsBind(Request *request, const char *owner);
 
+/* What its holder is. These words go into the bound name, and so must never change. */
+#define GroupScopeName(group) ((group)->scope == SCOPE_OWNER ? "owner" : (group)->scope == SCOPE_GANG ? "gang" : "job")
+
 /* Whether the name is one that binding makes. */
 extern bool IsOwnGroupName(const char *name);
 

@@ -9,6 +9,7 @@
 
 #include "access/xact.h"
 #include "base/names.h"
+#include "engine/breaches.h"
 #include "miscadmin.h"
 #include "store/devices.h"
 #include "store/hosts.h"
@@ -347,17 +348,13 @@ AuditHost(const Fleet *fleet, int slot, FindingReporter report, void *arg)
 	foreach (cell, NamesSort(used))
 	{
 		const Device *device = DeviceFind(host->devices, lfirst(cell));
-		int64 amount = device ? HostUsed(fleet, slot, device->key) : 0;
+		const char *overbooking = device ? OverbookingDescribe(fleet, slot, device->key) : NULL;
 
 		if (!device)
 			report("device", host->name,
 			       psprintf("device \"%s\" is in use and does not exist", (char *) lfirst(cell)), arg);
-		else if (amount > device->capacity)
-			report("overbooked", host->name,
-			       psprintf("device \"%s\" has %s=%s in use, and a capacity of %s", device->key->name,
-			                device->resource->name, AmountToText(device->resource->name, amount),
-			                AmountToText(device->resource->name, device->capacity)),
-			       arg);
+		else if (overbooking)
+			report("overbooked", host->name, overbooking, arg);
 	}
 }
 

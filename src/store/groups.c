@@ -6,6 +6,7 @@
 
 #include "access/xact.h"
 #include "base/names.h"
+#include "engine/breaches.h"
 #include "engine/own_groups.h"
 #include "store/copy/copy.h"
 #include "store/groups.h"
@@ -284,15 +285,14 @@ GroupCheckChange(const PlacementGroup *before, const PlacementGroup *after)
 	ReleaseLatest(fleet);
 }
 
-/* Calls back for each group in name order, in a context that is then reset. */
-static void
-VisitGroups(Fleet *fleet, void (*visit)(Fleet *fleet, const PlacementGroup *group, void *arg), void *arg)
+void
+VisitGroups(Fleet *fleet, GroupVisitor visit, void *arg)
 {
 	MemoryContext scratch =
 	    AllocSetContextCreate(CurrentMemoryContext, "schedpg row", ALLOCSET_DEFAULT_SIZES);
 	RowScan scan;
 
-	for (ScanIndex(&scan, &groups_table, 0, GetActiveSnapshot(), 0, NULL); ScanNext(&scan);)
+	for (ScanIndex(&scan, &groups_table, 0, FleetSnapshot(fleet), 0, NULL); ScanNext(&scan);)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 
@@ -331,26 +331,24 @@ static void
 VisitToAudit(Fleet *fleet, const PlacementGroup *group, void *arg)
 {
 	const Reporter *reporter = arg;
-	const char *scope = group->scope == SCOPE_OWNER ? "owner" : group->scope == SCOPE_GANG ? "gang" : "job";
 
 	foreach_ptr (char, fault, Faults(fleet, group))
 		reporter->report("group",
 		                 group->scope == SCOPE_ALL
 		                     ? group->name
-		                     : psprintf("%s of %s %s", group->label, scope, group->holder),
+		                     : psprintf("%s of %s %s", group->label, GroupScopeName(group), group->holder),
 		                 fault, reporter->arg);
 }
 
-/* Calls back once for each group that jobs have by their options. */
-static void
-VisitOwnGroups(Fleet *fleet, void (*visit)(Fleet *fleet, const PlacementGroup *group, void *arg), void *arg)
+void
+VisitOwnGroups(Fleet *fleet, GroupVisitor visit, void *arg)
 {
 	ByteMap *seen = ByteMapCreate(CurrentMemoryContext);
 	MemoryContext scratch =
 	    AllocSetContextCreate(CurrentMemoryContext, "schedpg row", ALLOCSET_DEFAULT_SIZES);
 	RowScan scan;
 
-	for (ScanAll(&scan, &jobs_table, GetActiveSnapshot()); ScanNext(&scan);)
+	for (ScanAll(&scan, &jobs_table, FleetSnapshot(fleet)); ScanNext(&scan);)
 	{
 		if (!JobRowHasOptions(&scan.row))
 			continue;

@@ -37,6 +37,15 @@ extern RowState GroupTryGuard(const PlacementGroup *group);
 extern void GroupCheckChange(const PlacementGroup *before, const PlacementGroup *after);
 extern void GroupsCheckTruncate(void);
 
+/*
+ * Both call back once for each group, in a context that is then reset. The first has the table's in order of
+ * name, and the second those that jobs have by their options, in no order.
+ */
+typedef void (*GroupVisitor)(Fleet *fleet, const PlacementGroup *group, void *arg);
+
+extern void VisitGroups(Fleet *fleet, GroupVisitor visit, void *arg);
+extern void VisitOwnGroups(Fleet *fleet, GroupVisitor visit, void *arg);
+
 extern void GroupsAudit(Fleet *fleet, FindingReporter report, void *arg);
 
 #endif

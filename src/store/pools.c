@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "base/names.h"
+#include "engine/breaches.h"
 #include "store/pools.h"
 #include "store/traits.h"
 #include "utils/builtins.h"
@@ -169,14 +170,10 @@ PoolsAudit(const Fleet *fleet, FindingReporter report, void *arg)
 {
 	foreach_ptr (Pool, pool, fleet->config->pools ? fleet->config->pools->all : NIL)
 	{
-		const char *resource = pool->resource->name;
+		const char *overbooking = OverbookingDescribe(fleet, NO_SLOT, pool->key);
 
-		if (PoolUsed(fleet, pool) > pool->capacity)
-			report("overbooked", pool->key->name,
-			       psprintf("pool has %s=%s in use, and a capacity of %s", resource,
-			                AmountToText(resource, PoolUsed(fleet, pool)),
-			                AmountToText(resource, pool->capacity)),
-			       arg);
+		if (overbooking)
+			report("overbooked", pool->key->name, overbooking, arg);
 	}
 }
 

@@ -7,6 +7,7 @@
 #include "base/names.h"
 #include "commands/dbcommands.h"
 #include "utils/lsyscache.h"
+#include "engine/breaches.h"
 #include "engine/rules/registry.h"
 #include "miscadmin.h"
 #include "verbs/audit.h"
@@ -60,18 +61,13 @@ CheckTotals(Audit *audit, const Row *row)
 	CompareTotals(audit, &stored);
 }
 
-/* What the host's work has of a resource from pools, unless the host's plain capacity is charged for it too.
- */
-static Amount
-ChargedToPoolsAlone(const Host *host, const char *resource)
+static void
+CheckOverbooking(Audit *audit, int slot, KeyKind kind, const char *name)
 {
-	bool has_devices = false;
+	const char *detail = OverbookingDescribe(audit->fleet, slot, FleetKey(audit->fleet, kind, name));
 
-	for (int i = 0; host->devices && i < host->devices->count; i++)
-		has_devices |= strcmp(host->devices->items[i].resource->name, resource) == 0;
-	if (!has_devices && ResourcesGet(host->allocatable, resource) > 0)
-		return 0;
-	return DrawnFromPools(PlacementsOnHost(host->name, GetActiveSnapshot()), resource);
+	if (detail)
+		audit->report("overbooked", audit->fleet->hosts[slot].name, detail, audit->arg);
 }
 
 static void
@@ -83,21 +79,8 @@ CheckHost(Audit *audit, int slot)
 	if (!ItemPointerIsValid(&host->row))
 		AuditReport(audit, "total", host->name, "has no totals; sched_rebuild makes them");
 	for (int i = 0; i < used->count; i++)
-	{
-		const char *name = ResourceName(used, i);
-		Amount has = ResourcesGet(host->allocatable, name) + DevicesDisabledCapacity(host->devices, name);
-		Amount uses = ResourceAmount(used, i);
-
-		if (uses > has)
-			uses -= ChargedToPoolsAlone(host, name);
-		if (uses > has)
-			AuditReport(audit, "overbooked", host->name, "uses %s=%s of %s", name, AmountToText(name, uses),
-			            AmountToText(name, has));
-	}
-	if (HostUsed(audit->fleet, slot, FleetKey(audit->fleet, KEY_STATE, STATE_EXCLUSIVE)) > 0 &&
-	    HostInstances(audit->fleet, slot) > 1)
-		AuditReport(audit, "overbooked", host->name, "is taken whole, yet has %d instances",
-		            HostInstances(audit->fleet, slot));
+		CheckOverbooking(audit, slot, KEY_RESOURCE, ResourceName(used, i));
+	CheckOverbooking(audit, slot, KEY_STATE, STATE_EXCLUSIVE);
 }
 
 static void

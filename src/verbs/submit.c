@@ -114,7 +114,7 @@ StorePending(Job *job)
 	View *view = ViewOpen(CopyAcquireFresh());
 	SchedPlan *plan = PlanCreate();
 
-	DecisionCheck(view->fleet, ViewResolve(view, JobRequest(job)));
+	DecisionCreateBuiltin(view->fleet, ViewResolve(view, JobRequest(job)));
 	ViewClose(view);
 	PlanJob(plan, job);
 	PlanCommit(plan);

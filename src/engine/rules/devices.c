@@ -123,9 +123,8 @@ ReadLongTally(const Tally *tally, const Devices *devices, int64 *used)
 	}
 }
 
-/* How much of what the host's instances have of the resource comes from pools. */
-static int64
-DrawnFromPools(const Tally *tally, const Key *resource)
+int64
+TallyDrawn(const Tally *tally, const Key *resource)
 {
 	for (int i = 0; tally && i < tally->count; i++)
 		if (tally->entries[i].key->kind == KEY_DRAWN &&
@@ -177,7 +176,7 @@ DeviceSetLoadSome(DeviceSet *set, const Fleet *fleet, int slot, const Key *resou
 	Amount unassigned = HostUsed(fleet, slot, resource) - assigned;
 
 	if (unassigned > 0)
-		unassigned -= DrawnFromPools(tally, resource);
+		unassigned -= TallyDrawn(tally, resource);
 	if (unassigned > 0)
 		set->free = (int64) Max(set->free - unassigned, 0);
 	return true;

@@ -63,6 +63,9 @@ extern const Device *DeviceFind(const Devices *devices, const char *name); /* NU
 
 extern Amount DevicesDisabledCapacity(const Devices *devices, const char *resource);
 
+/* How much of what a host's instances have of the resource comes from pools. */
+extern int64 TallyDrawn(const Tally *tally, const Key *resource);
+
 /* False if the host has no device for the resource, not even a disabled one. */
 extern bool DeviceSetLoad(DeviceSet *set, const Fleet *fleet, int slot, const Key *resource);
 extern bool DeviceSetLoadSome(DeviceSet *set, const Fleet *fleet, int slot, const Key *resource,

@@ -587,32 +587,3 @@ GroupsBalancedIn(Decision *decision, int slot)
 	}
 	return standings;
 }
-
-List *
-GroupBreaches(Fleet *fleet, const PlacementGroup *group)
-{
-	Census *census = CensusCreate(fleet, group);
-	const Holders *holders = FleetHolders(fleet, census->key);
-	List *breaches = NIL;
-
-	CensusCount(census, fleet);
-	for (int i = 0; i < holders->count; i++)
-		if (DomainOf(census->topology, holders->slots[i]) == NO_DOMAIN)
-			breaches = lappend(breaches, psprintf("host \"%s\" has members and lacks the attribute \"%s\"",
-			                                      fleet->hosts[holders->slots[i]].name, group->topology));
-	for (int i = 0; group->policy == GROUP_APART && i < census->occupied_count; i++)
-	{
-		int domain = census->occupied[i];
-
-		if (census->members[domain] > group->max_per_domain)
-			breaches = lappend(breaches, psprintf("%s has %d members, and at most %d may be there",
-			                                      DomainDescribe(census->topology, fleet, domain),
-			                                      census->members[domain], group->max_per_domain));
-	}
-	if (group->policy == GROUP_TOGETHER && census->occupied_count > 1)
-		breaches = lappend(breaches, psprintf("its members are in %d domains", census->occupied_count));
-	if (group->policy == GROUP_BALANCED && census->most_live - census->fewest > group->max_skew)
-		breaches = lappend(breaches, psprintf("its domains have from %d to %d members, and may differ by %d",
-		                                      census->fewest, census->most_live, group->max_skew));
-	return NamesSort(breaches);
-}

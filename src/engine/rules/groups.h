@@ -72,9 +72,6 @@ extern char *GroupStanding(Fleet *fleet, const PlacementGroup *group, int slot);
 /* The host's standing in each strict balanced group whose rule one more instance there would keep. */
 extern List *GroupsBalancedIn(Decision *decision, int slot);
 
-/* The ways in which the members break the rule, in words. */
-extern List *GroupBreaches(Fleet *fleet, const PlacementGroup *group);
-
 /* For the request of a move: whether some soft group thinks less of that host than of the one that is left.
  */
 extern bool MoveWorsensSoftGroup(Decision *decision, int slot);
