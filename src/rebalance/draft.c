@@ -299,3 +299,13 @@ DraftUndo(Draft *draft, int mark)
 	while (draft->shift_count > mark)
 		Put(draft, &draft->shifts[--draft->shift_count]);
 }
+
+List *
+DraftShiftedSince(const Draft *draft, int mark)
+{
+	List *movers = NIL;
+
+	for (int i = mark; i < draft->shift_count; i++)
+		movers = lappend(movers, draft->shifts[i].mover);
+	return movers;
+}

@@ -36,6 +36,7 @@ typedef struct Mover
 	int64 turn;         /* moves are made in this order; each shift takes the next number */
 	const char *reason; /* without one, it moves to make room for others */
 	bool must_leave;    /* even if a soft group suffers */
+	const uint64 *within; /* the only slots that it may go to, or NULL */
 	void *note;
 
 	struct Transit *transit; /* see relocation.h */
@@ -135,6 +136,9 @@ extern void DraftOccupy(Draft *draft, Placement *placement, int sign);
 /* Undoes the shifts since a mark, and restores their turns. */
 #define DraftMark(draft) ((draft)->shift_count)
 extern void DraftUndo(Draft *draft, int mark);
+
+/* The Movers that have been shifted since the mark, in turn and with repeats. */
+extern List *DraftShiftedSince(const Draft *draft, int mark);
 
 #define DraftMovesLeft(draft) ((draft)->asked->max_moves - list_length((draft)->moved))
 

@@ -32,7 +32,9 @@ MoverCreate(Draft *draft, Placement *placement, int home)
 	DraftMeasure(draft, placement->resources, mover->size);
 	foreach_ptr (char, group, placement->groups)
 		mover->groups[mover->group_count++] = FleetKey(draft->view->fleet, KEY_GROUP, group);
-	if (!PlacementIsAtRest(placement) || NameMapGet(draft->faulty_jobs, placement->job))
+
+	/* Nothing can be copied off a host that is down. Its work is for evacuation to place anew. */
+	if (!PlacementIsAtRest(placement) || !HostIsAlive(draft->view->fleet, draft->hosts[home].slot) || NameMapGet(draft->faulty_jobs, placement->job))
 		mover->may_move = FLAG_FALSE;
 	if (placement->state == PLACEMENT_ARRIVING)
 		mover->placement = PlacementInState(placement, StateAtRest(placement));
@@ -167,7 +169,7 @@ MoverDecision(Draft *draft, Mover *mover)
 static bool
 IsOpenTo(const Draft *draft, const Mover *mover, int host)
 {
-	return host != mover->home && !draft->hosts[host].is_closed;
+	return host != mover->home && !draft->hosts[host].is_closed && (!mover->within || BitIsSet(mover->within, draft->hosts[host].slot));
 }
 
 static bool

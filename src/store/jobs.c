@@ -371,9 +371,55 @@ JobRowHasOptions(const Row *row)
 }
 
 bool
-JobRowIsPlaced(const Row *row)
+JobRowHasAttributes(const Row *row)
 {
-	return DatumGetInt32(row->values[JOB_PLACED]) > 0;
+	return !row->nulls[JOB_REQUEST + ARG_ATTRIBUTES];
+}
+
+int32
+JobRowPlaced(const Row *row)
+{
+	return DatumGetInt32(row->values[JOB_PLACED]);
+}
+
+const text *
+JobRowName(const Row *row)
+{
+	return DatumGetTextPP(row->values[JOB_NAME]);
+}
+
+void
+JobRowAddFilters(StringInfo key, const Row *row)
+{
+	static const char columns[] = {JOB_REQUEST + ARG_REQUIRE_TAGS, JOB_REQUEST + ARG_EXCLUDE_TAGS,
+	                               JOB_REQUEST + ARG_PREFER_TAGS,  JOB_REQUEST + ARG_AVOID_TAGS,
+	                               JOB_REQUEST + ARG_CONDITION,    JOB_REQUEST + ARG_HOSTS,
+	                               JOB_REQUEST + ARG_EXCLUDE_HOSTS, JOB_REQUEST + ARG_PROVIDER,
+	                               JOB_REQUEST + ARG_OPTIONS,      JOB_DEFAULT_PROVIDER};
+	bool forced = DatumGetBool(row->values[JOB_FORCED]);
+
+	appendStringInfoCharMacro(key, (char) (2 * forced + DatumGetBool(row->values[JOB_SKIPS_DEFAULT_TAGS])));
+	for (const char *column = columns; column < columns + lengthof(columns); column++)
+	{
+		/* The host that a job was adopted on does not bind it. */
+		if (row->nulls[(int) *column] || (forced && *column == JOB_REQUEST + ARG_HOSTS))
+			continue;
+
+		const struct varlena *value = PG_DETOAST_DATUM_PACKED(row->values[(int) *column]);
+
+		appendStringInfoCharMacro(key, *column);
+		KeyAddBytes(key, VARDATA_ANY(value), (int) VARSIZE_ANY_EXHDR(value));
+	}
+}
+
+Request
+JobRowServer(const Row *row)
+{
+	return (Request){.job = RowText(row, JOB_NAME),
+	                 .owner = RowText(row, JOB_OWNER),
+	                 .queue = RowText(row, JOB_QUEUE),
+	                 .resources = RowVarlena(row, JOB_REQUEST + ARG_RESOURCES),
+	                 .attributes = RowVarlena(row, JOB_REQUEST + ARG_ATTRIBUTES)};
 }
 
 /*

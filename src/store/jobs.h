@@ -44,8 +44,17 @@ extern List *JobsThatKeep(Snapshot snapshot);                 /* shares of pools
 extern List *JobsOfGang(const char *gang, Snapshot snapshot); /* in order of arrival */
 extern GangCensus GangCensusTake(const char *gang, int most, Snapshot snapshot); /* stops at "most" jobs */
 extern bool GangHasJobs(const char *gang);                                       /* by the latest rows */
-extern bool JobRowIsPlaced(const Row *row);
+extern int32 JobRowPlaced(const Row *row);
 extern bool JobRowHasOptions(const Row *row);
+
+/* Spells out the stored bytes that say which hosts and devices the job may use, all but its attributes. */
+extern void JobRowAddFilters(StringInfo key, const Row *row);
+
+/* A request with only what conditions see as "server". It is far cheaper than the job. */
+extern Request JobRowServer(const Row *row);
+extern const text *JobRowName(const Row *row);
+extern bool JobRowHasAttributes(const Row *row);
+
 extern void JobsScanQueue(RowScan *scan, const char *queue, Snapshot snapshot); /* NULL for every queue */
 extern List *JobNamesOfAttachment(const char *prefix);
 extern char *JobThatUsesProvider(const char *provider);

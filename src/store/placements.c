@@ -172,6 +172,18 @@ PlacementFromRow(const Row *row)
 	return placement;
 }
 
+PlacementGlance
+PlacementRowGlance(const Row *row)
+{
+	bool has_shares = PLACEMENT_SHARES != NO_COLUMN && !row->nulls[PLACEMENT_SHARES];
+
+	return (PlacementGlance){.id = DatumGetInt64(row->values[PLACEMENT_ID]),
+	                         .job = DatumGetTextPP(row->values[PLACEMENT_JOB]),
+	                         .host = DatumGetTextPP(row->values[PLACEMENT_HOST]),
+	                         .ends_at = RowTime(row, PLACEMENT_ENDS_AT, NEVER),
+	                         .shares = has_shares ? PG_DETOAST_DATUM_PACKED(row->values[PLACEMENT_SHARES]) : NULL};
+}
+
 static List *
 ReadAll(RowScan *scan)
 {

@@ -39,6 +39,18 @@ extern TimestampTz NextDeadline(TimestampTz now, Snapshot snapshot);
 extern Placement *PlacementRead(int64 id, Snapshot snapshot); /* NULL if it has gone */
 extern Placement *PlacementFromRow(const Row *row);
 
+/* What a pass over all placements needs of each. It points into the row, and is far cheaper to make. */
+typedef struct PlacementGlance
+{
+	int64 id;
+	const text *job;
+	const text *host;
+	TimestampTz ends_at;
+	const struct varlena *shares; /* as they are stored, or NULL */
+} PlacementGlance;
+
+extern PlacementGlance PlacementRowGlance(const Row *row);
+
 /* Inserts the placement and gives it its id, or replaces it if it has one. */
 extern void PlacementStore(Placement *placement);
 extern void PlacementRemove(Placement *placement);

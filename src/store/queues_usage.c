@@ -34,7 +34,7 @@ VisitJobs(const char *path, bool only_placed, Snapshot snapshot, QueuedJobVisito
 
 	for (JobsScanQueue(&scan, path, snapshot); ScanNext(&scan);)
 	{
-		if (only_placed && !JobRowIsPlaced(&scan.row))
+		if (only_placed && JobRowPlaced(&scan.row) == 0)
 			continue;
 
 		MemoryContext caller = MemoryContextSwitchTo(scratch);

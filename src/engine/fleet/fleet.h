@@ -174,6 +174,7 @@ typedef struct Fleet
 } Fleet;
 
 #define FleetBlocks(fleet) (((fleet)->slots + BLOCK_HOSTS - 1) / BLOCK_HOSTS)
+#define HostIsAlive(fleet, slot) (!(fleet)->alive || BitIsSet((fleet)->alive, slot))
 
 /* fleet.c. To load: create, append every host, lay out. */
 extern Fleet *FleetCreate(MemoryContext context);

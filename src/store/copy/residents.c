@@ -26,7 +26,7 @@ LoadResidents(Fleet *fleet, Snapshot snapshot)
 
 	for (ScanAll(&scan, &jobs_table, snapshot); ScanNext(&scan);)
 	{
-		if (!JobRowIsPlaced(&scan.row))
+		if (JobRowPlaced(&scan.row) == 0)
 			continue;
 
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
