@@ -75,8 +75,8 @@ OverbookingDescribe(const Fleet *fleet, int slot, const Key *key)
 	if (key->kind == KEY_RESOURCE)
 		return psprintf("uses %s=%s of %s", load.resource, used, capacity);
 	return psprintf("%s has %s=%s in use, and a capacity of %s",
-	                key->kind == KEY_POOL ? "pool" : psprintf("device \"%s\"", key->name), load.resource, used,
-	                capacity);
+	                key->kind == KEY_POOL ? "pool" : psprintf("device \"%s\"", key->name), load.resource,
+	                used, capacity);
 }
 
 /* Each further member weighs more, so that it pays to even out domains that all have too many. */

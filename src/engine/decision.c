@@ -230,8 +230,7 @@ Decision *
 DecisionWhenEmpty(Decision *decision)
 {
 	if (!decision->when_empty)
-		decision->when_empty =
-		    DecisionCreateBuiltin(FleetEmptied(decision->fleet, false), decision->request);
+		decision->when_empty = DecisionCreateBuiltin(FleetEmptied(decision->fleet, false), decision->request);
 	return decision->when_empty;
 }
 

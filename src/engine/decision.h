@@ -223,7 +223,7 @@ typedef struct Candidate
 /* decision.c */
 extern Decision *DecisionCreate(Fleet *fleet, const Request *request);
 extern Decision *DecisionCreateUnranked(Fleet *fleet, const Request *request); /* predicates only */
-extern Decision *DecisionCreateBuiltin(Fleet *fleet, const Request *request); /* and it runs no plugin */
+extern Decision *DecisionCreateBuiltin(Fleet *fleet, const Request *request);  /* and it runs no plugin */
 
 /* Whether every host refuses it for a reason that placing more could not change. It runs no plugin. */
 extern bool RequestFitsNoHost(Fleet *fleet, const Request *request);

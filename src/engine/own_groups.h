@@ -19,7 +19,8 @@ extern bool OwnGroupsEqual(const List *a, const List *b);
 extern void OwnGroupsBind(Request *request, const char *owner);
 
 /* What its holder is. These words go into the bound name, and so must never change. */
-#define GroupScopeName(group) ((group)->scope == SCOPE_OWNER ? "owner" : (group)->scope == SCOPE_GANG ? "gang" : "job")
+#define GroupScopeName(group)                                                                                \
+	((group)->scope == SCOPE_OWNER ? "owner" : (group)->scope == SCOPE_GANG ? "gang" : "job")
 
 /* Whether the name is one that binding makes. */
 extern bool IsOwnGroupName(const char *name);

@@ -33,9 +33,9 @@ typedef struct Mover
 	const Key **groups;
 
 	/* A goal may set these. */
-	int64 turn;         /* moves are made in this order; each shift takes the next number */
-	const char *reason; /* without one, it moves to make room for others */
-	bool must_leave;    /* even if a soft group suffers */
+	int64 turn;           /* moves are made in this order; each shift takes the next number */
+	const char *reason;   /* without one, it moves to make room for others */
+	bool must_leave;      /* even if a soft group suffers */
 	const uint64 *within; /* the only slots that it may go to, or NULL */
 	void *note;
 

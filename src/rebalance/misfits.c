@@ -4,7 +4,10 @@
  */
 #include "postgres.h"
 
-#include "engine/rules/pins.h"
+#include "base/json.h"
+#include "base/names.h"
+#include "engine/fleet/documents.h"
+#include "engine/rules/pieces.h"
 #include "engine/rules/registry.h"
 #include "rebalance/misfits.h"
 
@@ -76,74 +79,58 @@ FaultOfHost(Decision *decision, int slot)
 static const char *
 ShareTitle(const Share *share, const char *host)
 {
-	return share->pool ? psprintf("pool \"%s\"", share->pool)
-	                   : psprintf("device \"%s\" of host \"%s\"", share->device, host);
+	if (share->pool)
+		return psprintf("pool \"%s\"", share->pool);
+	return share->device ? psprintf("device \"%s\" of host \"%s\"", share->device, host)
+	                     : psprintf("the plain capacity of host \"%s\"", host);
 }
 
-/* A share of a sticky pool follows its instance, so no move can mend it. */
-static bool
-StaysBehind(const Fleet *fleet, const Share *share)
+/* The part that the share serves, without a condition that reads what is in use. It is empty for part 0. */
+static Part
+PartOfShare(const Decision *decision, const Share *share)
 {
-	const Pool *pool = share->pool ? PoolFind(fleet, share->pool) : NULL;
+	Part found = {0};
 
-	return share->device || (pool && !pool->sticky);
-}
-
-static bool
-IsEnabled(const Fleet *fleet, int slot, const Share *share)
-{
-	const Device *device = share->device ? DeviceFind(fleet->hosts[slot].devices, share->device) : NULL;
-
-	return share->pool ? PoolFind(fleet, share->pool)->enabled : device && device->enabled;
-}
-
-/* What the share's device or pool is to its part today. */
-static SourceOption
-OptionOfShare(Decision *decision, int slot, const Share *share)
-{
-	const Demand *demand = DecisionDemand(decision, slot);
-
-	for (int i = 0; i < demand->piece_count; i++)
-	{
-		Piece piece = demand->pieces[i];
-		Lot lot;
-
-		if (!PinsPiece(share, &piece))
-			continue;
-		if (piece.rule && piece.rule->reads_usage)
-			piece.rule = NULL;
-		LotInit(&lot, decision, slot, &piece, StockLoad(decision, slot, piece.need, true, false));
-		for (int source = 0; source < lot.stock->count; source++)
-			if (PinsSource(share, &lot.stock->sources[source]))
-				return lot.options[source];
-	}
-	return (SourceOption){.is_allowed = true};
+	foreach_ptr (Part, part, decision->request->parts)
+		if (part->number <= share->part)
+			found = *part;
+	if (found.condition && RuleOfPart(decision->fleet, found.condition)->reads_usage)
+		found.condition = NULL;
+	return found;
 }
 
 static const char *
 FaultOfShares(Decision *decision, int slot, const Placement *placement)
 {
 	const Fleet *fleet = decision->fleet;
-	int32 part = 0;
-	uint64 alignment = 0;
+	const char *alignment = NULL;
+	int32 aligned_part = 0; /* shares are in order of part */
 
 	foreach_ptr (Share, share, PlacementShares(placement, fleet->hosts[slot].devices))
 	{
-		if (!StaysBehind(fleet, share))
+		const Pool *pool = share->pool ? PoolFind(fleet, share->pool) : NULL;
+		const Device *device = share->device ? DeviceFind(fleet->hosts[slot].devices, share->device) : NULL;
+
+		/* A share of a sticky pool follows its instance, so no move can mend it. */
+		if (pool && pool->sticky)
 			continue;
-		if (!IsEnabled(fleet, slot, share))
+		if ((pool && !pool->enabled) || (device && !device->enabled))
 			return psprintf("%s is disabled", ShareTitle(share, placement->host));
-		if (share->part == 0)
-			continue;
 
-		SourceOption option = OptionOfShare(decision, slot, share);
+		Part part = PartOfShare(decision, share);
+		const char *fault = PartObjection(decision, slot, &part, share);
+		const Jsonb *attributes = pool ? pool->traits.attributes : device ? device->traits.attributes : NULL;
+		JsonbValue value;
 
-		/* Shares are in order of part. */
-		if (share->part != part || alignment == 0)
-			alignment = option.alignment;
-		part = share->part;
-		if (!option.is_allowed || (option.alignment != 0 && option.alignment != alignment))
-			return psprintf("%s no longer suits part %d", ShareTitle(share, placement->host), part);
+		if (!fault && part.align && JsonGet(attributes, part.align, &value))
+		{
+			if (aligned_part == share->part && !NameEquals(alignment, JsonToText(&value)))
+				fault = psprintf("is not aligned by \"%s\"", part.align);
+			alignment = JsonToText(&value);
+			aligned_part = share->part;
+		}
+		if (fault)
+			return psprintf("%s %s, for part %d", ShareTitle(share, placement->host), fault, share->part);
 	}
 	return NULL;
 }
@@ -159,5 +146,6 @@ MisfitReason(Fleet *fleet, const Job *job, const Placement *placement)
 
 	const char *fault = FaultOfHost(decision, slot);
 
-	return fault ? psprintf("host \"%s\" %s", placement->host, fault) : FaultOfShares(decision, slot, placement);
+	return fault ? psprintf("host \"%s\" %s", placement->host, fault)
+	             : FaultOfShares(decision, slot, placement);
 }

@@ -14,7 +14,8 @@
 /* misfits.c. Why the job's instance is a misfit, or NULL. It leaves garbage. */
 extern const char *MisfitReason(Fleet *fleet, const Job *job, const Placement *placement);
 
-/* The job's request, with the built-in predicates only, and without its groups. NULL if it has no provider. */
+/* The job's request, with the built-in predicates only, and without its groups. NULL if it has no provider.
+ */
 extern Decision *MisfitDecision(Fleet *fleet, const Job *job, const TimestampTz *ends_at);
 
 /* Clears the hosts that the request rules out for what they are. */

@@ -34,7 +34,8 @@ MoverCreate(Draft *draft, Placement *placement, int home)
 		mover->groups[mover->group_count++] = FleetKey(draft->view->fleet, KEY_GROUP, group);
 
 	/* Nothing can be copied off a host that is down. Its work is for evacuation to place anew. */
-	if (!PlacementIsAtRest(placement) || !HostIsAlive(draft->view->fleet, draft->hosts[home].slot) || NameMapGet(draft->faulty_jobs, placement->job))
+	if (!PlacementIsAtRest(placement) || !HostIsAlive(draft->view->fleet, draft->hosts[home].slot) ||
+	    NameMapGet(draft->faulty_jobs, placement->job))
 		mover->may_move = FLAG_FALSE;
 	if (placement->state == PLACEMENT_ARRIVING)
 		mover->placement = PlacementInState(placement, StateAtRest(placement));
@@ -169,7 +170,8 @@ MoverDecision(Draft *draft, Mover *mover)
 static bool
 IsOpenTo(const Draft *draft, const Mover *mover, int host)
 {
-	return host != mover->home && !draft->hosts[host].is_closed && (!mover->within || BitIsSet(mover->within, draft->hosts[host].slot));
+	return host != mover->home && !draft->hosts[host].is_closed &&
+	       (!mover->within || BitIsSet(mover->within, draft->hosts[host].slot));
 }
 
 static bool

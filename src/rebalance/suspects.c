@@ -2,9 +2,9 @@
  * suspects.c
  *	  Finding the hosts that have misfits, without judging every instance.
  *
- * What is disabled shows in the tallies. A job's rules do not, so the jobs are scanned and put into classes by
- * their stored bytes. A class is held against all hosts at once, and the placements are scanned only if some
- * class rules out a host that has work.
+ * What is disabled shows in the tallies. A job's rules do not, so the jobs are scanned and put into classes
+ *by their stored bytes. A class is held against all hosts at once, and the placements are scanned only if
+ *some class rules out a host that has work.
  */
 #include "postgres.h"
 
@@ -376,7 +376,8 @@ List *
 HostsWithBrokenRules(Draft *draft, ByteMap **ids)
 {
 	Fleet *fleet = DraftFleet(draft);
-	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "schedpg rules", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context =
+	    AllocSetContextCreate(CurrentMemoryContext, "schedpg rules", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	RuleScan scan = {.draft = draft,
 	                 .fleet = fleet,
@@ -392,7 +393,8 @@ HostsWithBrokenRules(Draft *draft, ByteMap **ids)
 	initStringInfo(&scan.key);
 	for (int host = 0; host < draft->host_count; host++)
 		BitAssign(scan.in_use, draft->hosts[host].slot,
-		          MayRelieve(draft, host) && (draft->hosts[host].instances > 0 || draft->hosts[host].residents));
+		          MayRelieve(draft, host) &&
+		              (draft->hosts[host].instances > 0 || draft->hosts[host].residents));
 	foreach_ptr (DynamicTag, tag, fleet->config->dynamic_tags)
 		NoteRule(&scan, &scan.everyone, tag->rule);
 	foreach_ptr (TagPolicy, policy, fleet->config->policies)

@@ -391,11 +391,11 @@ JobRowName(const Row *row)
 void
 JobRowAddFilters(StringInfo key, const Row *row)
 {
-	static const char columns[] = {JOB_REQUEST + ARG_REQUIRE_TAGS, JOB_REQUEST + ARG_EXCLUDE_TAGS,
-	                               JOB_REQUEST + ARG_PREFER_TAGS,  JOB_REQUEST + ARG_AVOID_TAGS,
-	                               JOB_REQUEST + ARG_CONDITION,    JOB_REQUEST + ARG_HOSTS,
+	static const char columns[] = {JOB_REQUEST + ARG_REQUIRE_TAGS,  JOB_REQUEST + ARG_EXCLUDE_TAGS,
+	                               JOB_REQUEST + ARG_PREFER_TAGS,   JOB_REQUEST + ARG_AVOID_TAGS,
+	                               JOB_REQUEST + ARG_CONDITION,     JOB_REQUEST + ARG_HOSTS,
 	                               JOB_REQUEST + ARG_EXCLUDE_HOSTS, JOB_REQUEST + ARG_PROVIDER,
-	                               JOB_REQUEST + ARG_OPTIONS,      JOB_DEFAULT_PROVIDER};
+	                               JOB_REQUEST + ARG_OPTIONS,       JOB_DEFAULT_PROVIDER};
 	bool forced = DatumGetBool(row->values[JOB_FORCED]);
 
 	appendStringInfoCharMacro(key, (char) (2 * forced + DatumGetBool(row->values[JOB_SKIPS_DEFAULT_TAGS])));

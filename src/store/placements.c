@@ -181,7 +181,8 @@ PlacementRowGlance(const Row *row)
 	                         .job = DatumGetTextPP(row->values[PLACEMENT_JOB]),
 	                         .host = DatumGetTextPP(row->values[PLACEMENT_HOST]),
 	                         .ends_at = RowTime(row, PLACEMENT_ENDS_AT, NEVER),
-	                         .shares = has_shares ? PG_DETOAST_DATUM_PACKED(row->values[PLACEMENT_SHARES]) : NULL};
+	                         .shares =
+	                             has_shares ? PG_DETOAST_DATUM_PACKED(row->values[PLACEMENT_SHARES]) : NULL};
 }
 
 static List *
