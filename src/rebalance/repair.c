@@ -260,7 +260,12 @@ TryFewMoves(Repair *repair, Damage aim, Severity end, int most_moves, int64 effo
 	if (before.sums[MISFIT] - aim.sums[MISFIT] > most_moves || DamageCompare(&before, &aim, end) <= 0)
 		return false;
 
-	FewMovesGoal goal = {IsAtAim, IsBalancing, repair, SearchedMovers(repair), most_moves, effort};
+	FewMovesGoal goal = {.is_reached = IsAtAim,
+	                     .gains_by_arrival = IsBalancing,
+	                     .arg = repair,
+	                     .movers = SearchedMovers(repair),
+	                     .most_moves = most_moves,
+	                     .effort = effort};
 
 	repair->aim = aim;
 	repair->end = end;
