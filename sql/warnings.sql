@@ -70,6 +70,13 @@ SELECT count(*) FROM sched_submit('db', 'cpu=1, memory=1181116006400m');
 UPDATE sched_hosts SET attributes = '{"load": 1}';
 SELECT count(*) > 0 FROM sched_run();
 
+-- A job that is left to wait, though no host could ever take it. None for one that only lacks room, or under "try".
+SELECT count(*) FROM generate_series(1, 2) i, sched_submit('slip' || i, 'mem=1Gi', hosts => '{rack 1}', mode => 'wait');
+SELECT count(*) FROM generate_series(1, 2) i,
+    sched_submit('member' || i, 'cpu=9', hosts => '{rack 1}', gang => 'wide', gang_size => 2, mode => 'wait');
+SELECT count(*) FROM generate_series(1, 2) i, sched_submit('whole' || i, 'cpu=16', hosts => '{rack 1}', mode => 'wait');
+SELECT count(*) FROM sched_submit('tried', 'mem=1Gi', mode => 'try');
+
 -- None for rows that a dump or a publisher sends
 SET session_replication_role = replica;
 INSERT INTO sched_hosts (name, capacity, reserved) VALUES ('old ', 'memory=512', 'mem=1');

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "base/errors.h"
+#include "base/mistakes.h"
 #include "base/names.h"
 #include "engine/rules/assignment.h"
 #include "engine/parts.h"
@@ -234,6 +236,17 @@ MakeForcedPlan(Claim *claim, View *view)
 	return plan;
 }
 
+/* Hosts may yet be added, so the job is kept. More often its request has a slip, and it would wait for ever.
+ */
+static void
+WarnOfEndlessWait(const Job *job, const Refusal *refusal)
+{
+	if (refusal->code == ERRCODE_SCHED_FITS_NOWHERE && MistakeIsNew(MISTAKE_FITS_NOWHERE))
+		ereport(WARNING, errmsg("job \"%s\" will wait until the fleet changes", job->name),
+		        errdetail("Its reason is: %s", RefusalToReason(refusal)),
+		        refusal->hint ? errhint("%s", refusal->hint) : 0);
+}
+
 List *
 Start(List *jobs)
 {
@@ -254,6 +267,8 @@ Start(List *jobs)
 
 	if (plan->is_refused && job->mode == MODE_NOW)
 		RefusalRaise(&plan->refusal);
+	if (plan->is_refused && job->mode == MODE_WAIT)
+		WarnOfEndlessWait(job, &plan->refusal);
 	return plan->is_refused ? NIL : PlanJob(plan, job)->after;
 }
 

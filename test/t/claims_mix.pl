@@ -112,7 +112,7 @@ for my $round (1 .. 4)
 
 like($errors, qr/canceling statement due to user request/, 'statements were cancelled');
 like($errors, qr/terminating connection due to administrator command/, 'backends were killed');
-is(join("\n", grep { /ERROR|WARNING/ && !/due to user request/ } split /\n/, $errors), '', 'nothing else failed');
+is(join("\n", grep { /ERROR|WARNING/ && !/due to user request|will wait until/ } split /\n/, $errors), '', 'nothing else failed');
 is($node->safe_psql('postgres', 'SELECT count(DISTINCT kind) FROM committed'), 17, 'every kind of action committed');
 cmp_ok($node->safe_psql('postgres', 'SELECT count(*) FROM sched_placements'), '>', 0, 'work is left to audit');
 books_balance($node, 'postgres', 'after the mix');
