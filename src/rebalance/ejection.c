@@ -15,6 +15,7 @@
 /* Amounts do not show which devices are in the way, so up to so many more instances are ejected on trial. */
 #define MOST_DEVICE_EJECTIONS 8
 
+/* A push for the sake of a push seldom works, so an instance tries it only once in so many failures. */
 #define DEEPER_EVERY 3
 
 typedef struct Ejection
@@ -242,8 +243,6 @@ LandByEjecting(Relocation *relocation, Mover *mover, List **ejected)
 	Shortlist *list = ShortlistByShortage(relocation, mover);
 	List *ejections = NIL;
 	double least = INFINITY;
-
-	/* A push for the sake of a push seldom works, so that is tried only now and then. */
 	bool goes_deeper = mover->transit->failures % DEEPER_EVERY == 0;
 
 	for (int host, tried = 0; tried < EJECTION_HOSTS && (host = ShortlistNext(list)) != NOWHERE;)

@@ -3,8 +3,7 @@
  *	  Making room by an exchange of instances between two hosts that are short of different resources.
  *
  * Where each host is full of one resource, hardly anything fits anywhere, and an ejected instance is no
- *better off than the one that ejected it. But a small move makes room for a larger one in the other
- *direction.
+ * better off than the one that ejected it. But a small move makes room for a larger one the other way.
  */
 #include "postgres.h"
 
@@ -12,9 +11,11 @@
 
 #include "rebalance/relocation.h"
 
+/* The limits on the pairs of hosts for one instance, and on the moves between a pair. */
 #define MOST_PAIRS 4
-#define LONGEST_PAUSE 16
 #define MOST_EXCHANGED 8
+
+#define LONGEST_PAUSE 16 /* in steps */
 
 typedef struct Pair
 {

@@ -22,11 +22,11 @@
 #define EFFORT_FOR_FIRST_HOST 300000000
 
 /* A plan that has many moves may take longer, by so much for each. */
-#define EFFORT_PER_MOVE_FOUND 15000
+#define EFFORT_PER_MOVE_FOUND 10000
 #define EFFORT_TO_SCHEDULE 10000 /* one move */
 
-/* Up to the root of this many hosts, they are ranked again whenever one has been emptied. */
-#define RANKING_AREA 200000
+/* Up to so many hosts are ranked again whenever one has been emptied. */
+#define HOSTS_ALWAYS_RANKED 450.0
 
 /* No plan empties more hosts, or as many in fewer moves. */
 typedef struct Bound
@@ -159,6 +159,7 @@ RankUntried(Packing *packing)
 	}
 	foreach_ptr (Prospect, prospect, packing->untried)
 	{
+		/* The load only breaks ties. */
 		double moves = MovesToEmpty(draft, prospect->host) + 0.01 * Load(draft, prospect->host);
 		double budget = moves / Max(DraftMovesLeft(draft), 1);
 
@@ -220,7 +221,7 @@ Empty(Packing *packing, const Prospect *prospect, bool pushes)
 static int
 HostsPerRanking(int untried)
 {
-	return 1 + (int) Min(untried / 8, (int64) untried * untried / RANKING_AREA);
+	return 1 + (int) Min(untried / 8.0, pow(untried / HOSTS_ALWAYS_RANKED, 2));
 }
 
 static void
@@ -278,24 +279,23 @@ KeepIfBest(Packing *packing)
 	List *plan = DraftSchedule(draft);
 
 	packing->relocation->effort += EFFORT_TO_SCHEDULE * (int64) list_length(draft->moved);
-	if (plan)
-	{
-		packing->plan = plan;
-		packing->hosts = hosts;
-	}
-	else
-	{
-		packing->relocation->always_rehearses = true;
-	}
+
+	/* If the arrays have misjudged the order of moves, further rounds do not trust them. */
+	packing->relocation->always_rehearses |= !plan;
+	if (!plan)
+		return;
+	packing->plan = plan;
+	packing->hosts = hosts;
 }
 
-/* Cheap pushes empty most hosts, unless it is the moves that run out. The first rounds have no noise. */
+/* Cheap pushes empty most hosts, unless it is the moves that run out. The later the round, the more noise. */
 static void
 PlayRound(Packing *packing, int round, bool is_short_of_moves)
 {
 	static const double push_costs[2][3] = {{0.2, 1, 5}, {5, 1, 50}};
 	static const double instance_weights[] = {0.2, 2};
 	Relocation *relocation = packing->relocation;
+	double noise = round < lengthof(instance_weights) ? 0 : 0.3 + 0.03 * round;
 
 	relocation->push_cost = push_costs[is_short_of_moves][round % lengthof(push_costs[0])];
 	packing->instance_weight = instance_weights[round % lengthof(instance_weights)];
@@ -303,9 +303,7 @@ PlayRound(Packing *packing, int round, bool is_short_of_moves)
 	packing->emptied = NIL;
 	packing->long_shots = 0;
 	foreach_ptr (Prospect, prospect, packing->untried)
-		prospect->noise = round < lengthof(instance_weights)
-		                      ? 1
-		                      : 1 + 0.3 * pg_prng_double(&relocation->noise) * (1 + round / 10.0);
+		prospect->noise = 1 + noise * pg_prng_double(&relocation->noise);
 	EmptyHosts(packing);
 	TransitsSettle(relocation);
 	KeepIfBest(packing);
@@ -410,6 +408,7 @@ PlanPack(Draft *draft)
 		bool affords_another = relocation->effort + (relocation->effort - before) <= relocation->most_effort;
 		bool has_lost_all = !packing.plan && relocation->always_rehearses != had_rehearsed;
 
+		/* A round whose moves found no order is played again, whatever it has cost. */
 		if (has_lost_all)
 			relocation->effort = before;
 		else if (is_optimal || !affords_another)

@@ -2,9 +2,8 @@
  * relocate.c
  *	  Finding other hosts for instances that must go, and pushing others aside for them.
  *
- * This is a search by ejection chains. The instances without a host wait in a pool, and the most difficult
- *one goes next. One that finds no room grows more difficult, so in the end it is the easy ones that are left
- *over.
+ * This is a search by ejection chains. The instances without a host wait, and the most difficult one goes
+ * next. One that finds no room grows more difficult, so in the end it is the easy ones that are left over.
  */
 #include "postgres.h"
 
@@ -12,7 +11,7 @@
 #include "rebalance/relocation.h"
 #include "utils/memutils.h"
 
-/* The effort of a plan grows with the moves that it may have, between these limits. */
+/* The effort of a plan grows with the moves that it may have, between these limits. See Relocation. */
 #define EFFORT_PER_MOVE 600000
 #define LEAST_EFFORT (50 * EFFORT_PER_MOVE)
 #define MOST_EFFORT 400000000
@@ -69,8 +68,8 @@ RelocationOf(Draft *draft)
 	for (int host = 0; host < draft->host_count; host++)
 		instances += draft->hosts[host].instances;
 	relocation->draft = draft;
-	relocation->step_context = AllocSetContextCreate(draft->context, "schedpg step", STEP_BYTES, STEP_BYTES,
-	                                                 ALLOCSET_DEFAULT_MAXSIZE);
+	relocation->step_context = AllocSetContextCreate(draft->context, "schedpg relocation", STEP_BYTES,
+	                                                 STEP_BYTES, ALLOCSET_DEFAULT_MAXSIZE);
 	relocation->most_effort =
 	    Min(MOST_EFFORT, Max(LEAST_EFFORT, EFFORT_PER_MOVE * Min(draft->asked->max_moves, instances)));
 	relocation->patience =

@@ -47,9 +47,9 @@ typedef struct Relocation
 	bool always_rehearses;
 	pg_prng_state noise;
 
-	/* Of the hosts that take work. */
-	double slack[DRAFT_MAX_RESOURCES];
-	double average[DRAFT_MAX_RESOURCES]; /* of an instance */
+	/* From RelocationSurvey. */
+	double slack[DRAFT_MAX_RESOURCES];   /* what is free on the hosts that take work */
+	double average[DRAFT_MAX_RESOURCES]; /* the size of an instance */
 	int searches_to_survey;
 
 	/* The search in hand. */
@@ -108,8 +108,7 @@ extern Shortlist *ShortlistBegin(Relocation *relocation, Mover *mover, int depen
                                  void *arg);
 extern int ShortlistNext(Shortlist *list); /* NOWHERE at the end */
 
-/* landing.c. Each way to land returns whether it has given the instance a host. If not, nothing has changed.
- */
+/* landing.c. Each way to land returns whether it has found a host. If not, nothing has changed. */
 extern bool Land(Relocation *relocation, Mover *mover, int host);
 extern bool LandInFreeRoom(Relocation *relocation, Mover *mover);
 
