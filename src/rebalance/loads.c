@@ -311,6 +311,27 @@ LoadsBurden(const Loads *loads, int host, const double *size, const double *befo
 }
 
 double
+LoadsGainOfSwap(const Loads *loads, const Mover *a, const Mover *b)
+{
+	const Cell *from = CellsOf(loads, loads->leaves[a->home]);
+	const Cell *to = CellsOf(loads, loads->leaves[b->home]);
+	double gain = 0;
+
+	for (int i = 0; i < loads->width; i++)
+	{
+		double net = a->size[i] - b->size[i];
+
+		if (net == 0)
+			continue;
+		if (isinf(from[i].load) || isinf(to[i].load) || fabs(net) > (net > 0 ? to : from)[i].room)
+			return 0;
+		gain -= loads->totals[i].weight *
+		        (Rise(from[i].load, from[i].per_unit, -net) + Rise(to[i].load, to[i].per_unit, net));
+	}
+	return gain;
+}
+
+double
 LoadsBoundBurden(const Loads *loads, const double *size)
 {
 	return BranchOf(loads, ROOT, size).burden;

@@ -40,6 +40,9 @@ extern bool LoadsHaveLighter(const Loads *loads, int host, double gaps);
  */
 extern double LoadsBurden(const Loads *loads, int host, const double *size, const double *before);
 
+/* What two instances at home gain by trading hosts; nothing if a host would pass that highest load. */
+extern double LoadsGainOfSwap(const Loads *loads, const Mover *a, const Mover *b);
+
 /* No host has a lower burden than this. */
 extern double LoadsBoundBurden(const Loads *loads, const double *size);
 

@@ -4,7 +4,7 @@
  *
  * It makes the move that lowers the unevenness (loads.h) most, again and again. Instances wait in a heap, by
  * what each would have gained when it was last looked at. Gains mostly shrink as the fleet gets even, so only
- * the top of the heap needs a fresh look.
+ * the top of the heap needs a fresh look. When no single move is left, it tries swaps.
  */
 #include "postgres.h"
 
@@ -15,7 +15,7 @@
 #include "lib/pairingheap.h"
 #include "miscadmin.h"
 #include "rebalance/goals.h"
-#include "rebalance/loads.h"
+#include "rebalance/swaps.h"
 #include "utils/memutils.h"
 
 /*
@@ -26,23 +26,32 @@
 
 /* A move this close to the best will do. Otherwise each move would send all its peers through the heap. */
 #define NEARLY_BEST 0.98
+#define FAR_BELOW_BEST 0.5
 
 /* Reading instances is the main cost, so at first only the fullest hosts are read. */
 #define FIRST_HOSTS 32
 #define HOSTS_PER_MOVE 1.5
 
 /* Some gains do grow, so the heap is filled afresh for each pass, which makes a part of the moves. */
-#define PASSES_PER_BUDGET 8
+#define PASSES_PER_BUDGET 4
 #define LEAST_MOVES_PER_PASS 25
 #define MOST_PASSES 16
 
 /*
- * An instance that the lightest host refuses needs a scan of the fleet. These bound the scans, in hosts
- * looked at: what a scan costs beside its hosts, what a plan may spend, and the scans that each move adds.
+ * An instance that the lightest host refuses needs a scan of the fleet. A plan may spend so much on scans,
+ * and each move adds to that. The unit is a host whose amounts are looked at; the predicates cost more.
  */
-#define SCAN_OVERHEAD 2000
-#define SCAN_ALLOWANCE 2e8
+#define SCAN_ALLOWANCE 1e8
 #define SCANS_PER_MOVE 20
+#define COST_OF_SCAN 1000
+#define COST_OF_REFUSAL 20
+
+#define LEAST_TRUST 1e-9
+
+/* Each host tries swaps with so many of the lightest. The effort is FindSwap's, and each swap adds to it. */
+#define SWAP_PARTNERS 8
+#define SWAP_EFFORT 500000
+#define EFFORT_PER_SWAP 20000
 
 typedef struct SpreadHost
 {
@@ -57,6 +66,7 @@ typedef struct Prospect
 {
 	pairingheap_node node;
 	Mover *mover;
+	double *burden; /* the least that is known for its size, which it shares with all of that size */
 	double promise; /* its gain, times the trust in its host */
 	int64 number;   /* breaks ties */
 } Prospect;
@@ -69,11 +79,14 @@ typedef struct Spreading
 	List *sources;   /* the SpreadHosts that this pass has put off reading, the fullest first */
 	int next_source; /* to be read */
 	pairingheap *prospects;
+	ByteMap *burdens; /* by size */
 	MemoryContext prospect_context;
 	List *refused; /* the Movers that could go nowhere; their "note" is set */
 	int64 next_number;
-	double scans_left;
-	List *made; /* the Movers, in their turns */
+	double allowance; /* what is left for scans */
+	int64 swap_effort;
+	List *made;         /* the Movers, in their turns */
+	Bitmapset *halfway; /* the numbers of moves after which a swap is half made */
 } Spreading;
 
 /* An idle host that takes no work is no sign of unevenness, and work on such a host is for "repair". */
@@ -115,25 +128,40 @@ CompareProspects(const pairingheap_node *left, const pairingheap_node *right, vo
 	return (a->number < b->number) - (a->number > b->number);
 }
 
+static double *
+KnownBurden(Spreading *spreading, const double *size)
+{
+	ByteMapEntry *entry =
+	    ByteMapEnter(spreading->burdens, size, sizeof(double) * spreading->draft->resource_count);
+
+	if (!entry->value)
+	{
+		entry->value = MemoryContextAlloc(spreading->prospect_context, sizeof(double));
+		*(double *) entry->value = LoadsBoundBurden(spreading->loads, size);
+	}
+	return entry->value;
+}
+
 static void
 AddProspects(Spreading *spreading, int host)
 {
 	foreach_ptr (Mover, mover, DraftResidents(spreading->draft, host))
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (mover->at != mover->home || mover->note)
+		if (mover->at != mover->home || mover->note || mover->may_move == FLAG_FALSE)
 			continue;
 
-		double most = LoadsRelief(spreading->loads, host, mover->size) -
-		              LoadsBoundBurden(spreading->loads, mover->size);
+		double *burden = KnownBurden(spreading, mover->size);
+		double gain = LoadsRelief(spreading->loads, host, mover->size) - *burden;
 
-		if (most <= FINISHING_FLOOR * LoadsFloor(spreading->loads, host, mover->size))
+		if (gain <= FINISHING_FLOOR * LoadsFloor(spreading->loads, host, mover->size))
 			continue;
 
 		Prospect *prospect = MemoryContextAlloc(spreading->prospect_context, sizeof(Prospect));
 
 		*prospect = (Prospect){.mover = mover,
-		                       .promise = most * spreading->hosts[host].trust,
+		                       .burden = burden,
+		                       .promise = gain * spreading->hosts[host].trust,
 		                       .number = spreading->next_number++};
 		pairingheap_add(spreading->prospects, &prospect->node);
 	}
@@ -149,29 +177,40 @@ ReadSource(Spreading *spreading)
 	return true;
 }
 
-/* Fills the heap from the fullest hosts, and from those whose instances have been read before. */
-static void
-BeginPass(Spreading *spreading)
+/* The SpreadHosts that may give work away, the fullest first: all, or those that have a lighter host. */
+static List *
+HostsByExcess(Spreading *spreading, bool needs_lighter)
 {
 	const Draft *draft = spreading->draft;
-	List *all = NIL;
+	List *hosts = NIL;
 
 	for (int host = 0; host < draft->host_count; host++)
 	{
 		SpreadHost *source = &spreading->hosts[host];
 
 		if (!draft->hosts[host].is_listed || draft->hosts[host].is_closed ||
-		    !LoadsHaveLighter(spreading->loads, host, source->floor))
+		    (needs_lighter && !LoadsHaveLighter(spreading->loads, host, source->floor)))
 			continue;
 		source->excess = LoadsExcess(spreading->loads, host);
-		all = lappend(all, source);
+		hosts = lappend(hosts, source);
 	}
-	list_sort(all, CompareSources);
+	list_sort(hosts, CompareSources);
+	return hosts;
+}
+
+/* Fills the heap from the fullest hosts, and from those whose instances have been read before. */
+static void
+BeginPass(Spreading *spreading)
+{
+	const Draft *draft = spreading->draft;
+	List *all = HostsByExcess(spreading, true);
+
 	list_free(spreading->sources);
 	spreading->sources = NIL;
 	spreading->next_source = 0;
 	pairingheap_reset(spreading->prospects);
 	MemoryContextReset(spreading->prospect_context);
+	spreading->burdens = ByteMapCreate(spreading->prospect_context);
 	foreach_ptr (SpreadHost, source, all)
 		if (foreach_current_index(source) < FIRST_HOSTS + HOSTS_PER_MOVE * DraftMovesLeft(draft) ||
 		    draft->hosts[source->host].knows_residents)
@@ -224,15 +263,19 @@ typedef struct Scan
 {
 	const Spreading *spreading;
 	double limit;
+	int offered; /* hosts within the limit */
 } Scan;
 
 static double
 BurdenWithinLimit(void *arg, const Mover *mover, int host)
 {
-	const Scan *scan = arg;
+	Scan *scan = arg;
 	double burden = BurdenOn(scan->spreading, mover, host);
 
-	return burden < scan->limit ? burden : INFINITY;
+	if (burden >= scan->limit)
+		return INFINITY;
+	scan->offered++;
+	return burden;
 }
 
 /* The best host that admits the instance, given the best by amounts alone. */
@@ -241,27 +284,56 @@ AdmittingHost(Spreading *spreading, Mover *mover, int lightest, double limit)
 {
 	Draft *draft = spreading->draft;
 
-	if (!MoverMayMove(draft, mover))
-		return NOWHERE;
 	if (!MoverRequest(draft, mover)->overrides && DraftAdmits(draft, mover, lightest))
 		return lightest;
-	spreading->scans_left--;
-	return DraftCheapestHost(draft, mover, BurdenWithinLimit, &(Scan){spreading, limit});
+
+	Scan scan = {.spreading = spreading, .limit = limit};
+	int host = DraftCheapestHost(draft, mover, BurdenWithinLimit, &scan);
+
+	spreading->allowance -=
+	    COST_OF_SCAN + draft->host_count + (host == NOWHERE ? (double) COST_OF_REFUSAL * scan.offered : 0);
+	return host;
+}
+
+/* What the instance must gain to be level with the top of the heap. */
+static double
+GainToBeat(const Spreading *spreading, const Prospect *prospect)
+{
+	pairingheap *heap = spreading->prospects;
+
+	if (pairingheap_is_empty(heap))
+		return 0;
+	return pairingheap_container(Prospect, node, pairingheap_first(heap))->promise /
+	       spreading->hosts[prospect->mover->home].trust;
 }
 
 /* Puts the instance back into the heap if another promises clearly more. */
 static bool
 Defer(Spreading *spreading, Prospect *prospect, double gain)
 {
-	pairingheap *heap = spreading->prospects;
-
-	prospect->promise = gain * spreading->hosts[prospect->mover->home].trust;
-	if (pairingheap_is_empty(heap) ||
-	    prospect->promise >=
-	        NEARLY_BEST * pairingheap_container(Prospect, node, pairingheap_first(heap))->promise)
+	if (gain >= NEARLY_BEST * GainToBeat(spreading, prospect))
 		return false;
-	pairingheap_add(heap, &prospect->node);
+	prospect->promise = gain * spreading->hosts[prospect->mover->home].trust;
+	pairingheap_add(spreading->prospects, &prospect->node);
 	return true;
+}
+
+/* The best host by amounts alone, or NOWHERE if the instance has been given up or deferred. */
+static int
+LightestHost(Spreading *spreading, Prospect *prospect, double relief, double limit)
+{
+	const double *size = prospect->mover->size;
+
+	if (*prospect->burden >= limit || Defer(spreading, prospect, relief - *prospect->burden))
+		return NOWHERE;
+
+	/* The search is quicker for a lower limit, and a move far below the best is not wanted yet. */
+	double wanted = Min(limit, relief - FAR_BELOW_BEST * GainToBeat(spreading, prospect));
+	int host = LoadsLightestHost(spreading->loads, size, wanted);
+
+	*prospect->burden = host == NOWHERE ? wanted : LoadsBurden(spreading->loads, host, size, size);
+	return *prospect->burden >= limit || Defer(spreading, prospect, relief - *prospect->burden) ? NOWHERE
+	                                                                                            : host;
 }
 
 /* Counts a move of the draft in the loads or, with a sign of -1, takes it back. Returns its gain. */
@@ -283,7 +355,7 @@ Move(Spreading *spreading, Mover *mover, int host)
 	CountMove(spreading, mover, 1);
 	mover->reason = psprintf("unloads host \"%s\"", mover->placement->host);
 	spreading->made = lappend(spreading->made, mover);
-	spreading->scans_left += SCANS_PER_MOVE;
+	spreading->allowance += (double) SCANS_PER_MOVE * (COST_OF_SCAN + spreading->draft->host_count);
 }
 
 /* Moves the instance, gives it up, or defers it. */
@@ -295,17 +367,15 @@ Consider(Spreading *spreading, Prospect *prospect)
 	double relief = LoadsRelief(spreading->loads, mover->home, mover->size);
 	double whole_floor = LoadsFloor(spreading->loads, mover->home, mover->size);
 	double limit = relief - source->floor * whole_floor;
-	int host = LoadsLightestHost(spreading->loads, mover->size, limit);
+	int host = LightestHost(spreading, prospect, relief, limit);
 
-	if (host == NOWHERE ||
-	    Defer(spreading, prospect, relief - LoadsBurden(spreading->loads, host, mover->size, mover->size)))
+	if (host == NOWHERE || !MoverMayMove(spreading->draft, mover))
 		return;
-
 	host = AdmittingHost(spreading, mover, host, limit);
 	if (host == NOWHERE)
 	{
 		/* Hosts whose work is tied to them must not use up the scans before the others have had a turn. */
-		source->trust /= 2;
+		source->trust = Max(source->trust / 2, LEAST_TRUST);
 		mover->note = source;
 		spreading->refused = lappend(spreading->refused, mover);
 		ReadSource(spreading);
@@ -331,7 +401,7 @@ MakePass(Spreading *spreading)
 	int most = Max(draft->asked->max_moves / PASSES_PER_BUDGET + 1, LEAST_MOVES_PER_PASS);
 
 	BeginPass(spreading);
-	while (DraftMovesLeft(draft) > 0 && spreading->scans_left > 0)
+	while (DraftMovesLeft(draft) > 0 && spreading->allowance > 0)
 	{
 		pairingheap *heap = spreading->prospects;
 
@@ -352,10 +422,43 @@ MakePass(Spreading *spreading)
 	return false;
 }
 
+/* Returns whether it has made any. */
+static bool
+MakeSwaps(Spreading *spreading)
+{
+	Draft *draft = spreading->draft;
+	int before = list_length(spreading->made);
+	List *hosts =
+	    DraftMovesLeft(draft) >= 2 && draft->asked->max_per_host >= 2 ? HostsByExcess(spreading, false) : NIL;
+
+	foreach_ptr (SpreadHost, source, hosts)
+	{
+		while (DraftMovesLeft(draft) >= 2 && spreading->swap_effort > 0 &&
+		       LoadsHaveLighter(spreading->loads, source->host, 1))
+		{
+			Swap swap = {0};
+
+			for (int i = Max(list_length(hosts) - SWAP_PARTNERS, 0); i < list_length(hosts); i++)
+				if (i != foreach_current_index(source))
+					FindSwap(draft, spreading->loads, source->host, ((SpreadHost *) list_nth(hosts, i))->host,
+					         &swap, &spreading->swap_effort);
+			if (!swap.given)
+				break;
+			Move(spreading, swap.given, swap.taken->home);
+			spreading->halfway = bms_add_member(spreading->halfway, list_length(spreading->made));
+			Move(spreading, swap.taken, swap.given->home);
+			swap.taken->reason = psprintf("trades places with job \"%s\"", swap.given->placement->job);
+			spreading->swap_effort += EFFORT_PER_SWAP;
+		}
+	}
+	list_free(hosts);
+	return list_length(spreading->made) > before;
+}
+
 /*
- * Each move gains in its turn. But wave 1 may have a move without an earlier one that it counts on, and the
- * caller may start only that wave. If it gains too little by itself, the plan is cut before the first move
- * that has to wait. So every wave that is started lowers the unevenness, and planning again comes to an end.
+ * Each move or swap gains in its turn. But wave 1 may have a move without another that it counts on, and the
+ * caller may start only that wave. If it gains too little by itself, the plan is cut before the first move or
+ * swap that has to wait. So every wave that is started lowers the unevenness, and planning again ends.
  */
 static List *
 ScheduleWithGainFirst(Spreading *spreading, int start)
@@ -365,7 +468,7 @@ ScheduleWithGainFirst(Spreading *spreading, int start)
 	if (!plan || ((PlannedMove *) linitial(plan))->wave > 1 || ((PlannedMove *) llast(plan))->wave == 1)
 		return plan;
 
-	int in_turn = 0;
+	int in_turn = 0; /* wave 1 begins with so many of the first moves, and ends no swap halfway there */
 	int next = 0;
 	double gain = 0;
 	double least = 0;
@@ -380,14 +483,17 @@ ScheduleWithGainFirst(Spreading *spreading, int start)
 
 		if (row->wave > 1 || row->placement != mover->placement->id)
 			continue;
-		if (next++ == foreach_current_index(mover))
+		if (next++ == foreach_current_index(mover) && !bms_is_member(next, spreading->halfway))
 			in_turn = next;
 		least += FINISHING_FLOOR * LoadsFloor(spreading->loads, mover->home, mover->size);
 		gain += CountMove(spreading, mover, 1);
 	}
 	if (gain > least || in_turn == next)
 		return plan;
-	DraftUndo(spreading->draft, start + Max(in_turn, 1));
+
+	/* A first move that waits for open ones is still worth showing. */
+	DraftUndo(spreading->draft,
+	          start + (in_turn == 0 && !bms_is_member(1, spreading->halfway) ? 1 : in_turn));
 	return DraftSchedule(spreading->draft);
 }
 
@@ -402,14 +508,15 @@ PlanSpread(Draft *draft)
 	                       .loads = LoadsCreate(draft),
 	                       .hosts = palloc(sizeof(SpreadHost) * draft->host_count),
 	                       .prospects = pairingheap_allocate(CompareProspects, NULL),
-	                       .scans_left = SCAN_ALLOWANCE / (draft->host_count + SCAN_OVERHEAD)};
+	                       .allowance = SCAN_ALLOWANCE,
+	                       .swap_effort = SWAP_EFFORT};
 
 	spreading.prospect_context =
 	    AllocSetContextCreate(draft->context, "schedpg prospects", ALLOCSET_DEFAULT_SIZES);
 	for (int host = 0; host < draft->host_count; host++)
 		spreading.hosts[host] = (SpreadHost){.host = host, .floor = 1, .trust = 1};
 	for (int pass = 0; pass < MOST_PASSES; pass++)
-		if (!MakePass(&spreading))
+		if (!MakePass(&spreading) && !MakeSwaps(&spreading))
 			break;
 	return ScheduleWithGainFirst(&spreading, start);
 }

@@ -103,7 +103,7 @@ CALL fleet(100);
 INSERT INTO sched_hosts (name, capacity) SELECT 'n' || n, 'cpu=100' FROM generate_series(1, 2000) AS n;
 CALL given($$sched_submit('base', 'cpu=50', count => 2001)$$);
 CALL put('extra', 'n1500', 'cpu=1', 20);
-SELECT is(answer($$SELECT concat_ws(',', count(*), count(DISTINCT to_host)) FROM sched_rebalance('spread')$$), '18,18',
+SELECT is(answer($$SELECT concat_ws(',', count(*), count(DISTINCT to_host)) FROM sched_rebalance('spread')$$), '19,19',
           'one full host among very many is unloaded');
 
 -- Several resources
@@ -113,6 +113,16 @@ UPDATE sched_hosts SET capacity = 'cpu=16, memory=16Gi';
 CALL put('sums', 'a', 'cpu=4, memory=512Mi', 2);
 CALL put('cache', 'b', 'cpu=0.5, memory=4Gi', 2);
 SELECT is(moves(), 'cache>a sums>b', 'hosts that are each full of another resource are mixed');
+
+CALL fleet(8, 8);
+UPDATE sched_hosts SET capacity = 'cpu=16, memory=16Gi';
+CALL put('sums', 'a', 'cpu=4, memory=2Gi', 2);
+CALL put('cache', 'b', 'cpu=2, memory=4Gi', 2);
+SELECT is(moves(), 'cache>a sums>b', 'by a swap, where neither move gains alone');
+SELECT is(moves(', 1'), '', 'which is not half made for lack of moves');
+SELECT is(moves($$, options => '{"max_per_host": 1}'$$), '', 'or of room in the wave');
+SELECT is(moves($$, options => '{"movable": "server.name == \"sums\""}'$$), '', 'or of leave to move');
+SELECT is(settle(), 1, 'and is not undone');
 
 CALL fleet(16, 16, 16);
 INSERT INTO sched_devices (host, name, resource, capacity)
