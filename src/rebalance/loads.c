@@ -13,6 +13,7 @@
 
 #include <math.h>
 
+#include "engine/fleet/pools.h"
 #include "miscadmin.h"
 #include "rebalance/loads.h"
 
@@ -299,14 +300,52 @@ BranchOf(const Loads *loads, int node, const double *size)
 }
 
 double
-LoadsBurden(const Loads *loads, int host, const double *size, const double *before)
+LoadsBurdenOfSize(const Loads *loads, int host, const double *size)
 {
-	double burden = BranchOf(loads, loads->leaves[host], size).burden;
+	return BranchOf(loads, loads->leaves[host], size).burden;
+}
+
+/* The draft leaves out a resource that nothing uses. The next plan would see it, and might move back. */
+static bool
+TakesUnusedResource(const Draft *draft, const Mover *mover, const Resources *amounts)
+{
+	Fleet *fleet = draft->view->fleet;
+
+	for (int i = 0; i < amounts->count; i++)
+	{
+		const char *name = ResourceName(amounts, i);
+		bool is_known = ResourceAmount(amounts, i) == 0 || PoolsOfResource(fleet, name) ||
+		                ResourcesGet(mover->placement->resources, name) > 0;
+
+		for (int known = 0; known < draft->resource_count && !is_known; known++)
+			is_known = strcmp(draft->resources[known]->name, name) == 0;
+		if (!is_known)
+			return true;
+	}
+	return false;
+}
+
+double
+LoadsBurden(const Loads *loads, const Mover *mover, int host)
+{
+	if (!mover->request->overrides)
+		return LoadsBurdenOfSize(loads, host, mover->size);
+
+	const Draft *draft = loads->draft;
+	const Resources *amounts = DecisionDemand(draft->decision, draft->hosts[host].slot)->resources;
+	double size[DRAFT_MAX_RESOURCES];
+
+	Assert(draft->judged == mover);
+	if (TakesUnusedResource(draft, mover, amounts))
+		return INFINITY;
+	DraftMeasure(draft, amounts, size);
+
+	double burden = LoadsBurdenOfSize(loads, host, size);
 
 	/* An instance that changes its size shifts the fleet's load, from which the distances are taken. */
 	for (int i = 0; i < loads->width; i++)
-		if (size[i] != before[i] && loads->totals[i].capacity > 0)
-			burden -= loads->totals[i].weight * RiseOfFleet(&loads->totals[i], size[i] - before[i]);
+		if (loads->totals[i].capacity > 0)
+			burden -= loads->totals[i].weight * RiseOfFleet(&loads->totals[i], size[i] - mover->size[i]);
 	return burden;
 }
 

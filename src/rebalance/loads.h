@@ -34,11 +34,11 @@ extern double LoadsFloor(const Loads *loads, int host, const double *size);
 /* Whether another host is lighter, in any resource, by more than that many tolerated gaps. */
 extern bool LoadsHaveLighter(const Loads *loads, int host, double gaps);
 
-/*
- * The instance has "size" there, and had "before". The burden is infinite if the host lacks the room, or
- * would pass the highest load that any host had at the start.
- */
-extern double LoadsBurden(const Loads *loads, int host, const double *size, const double *before);
+/* Infinite if the host lacks the room, or would pass the highest load that any host had at the start. */
+extern double LoadsBurdenOfSize(const Loads *loads, int host, const double *size);
+
+/* The same for the instance that is being judged, whose size may depend on the host. */
+extern double LoadsBurden(const Loads *loads, const Mover *mover, int host);
 
 /* What two instances at home gain by trading hosts; nothing if a host would pass that highest load. */
 extern double LoadsGainOfSwap(const Loads *loads, const Mover *a, const Mover *b);

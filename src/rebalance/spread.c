@@ -10,7 +10,6 @@
 
 #include <math.h>
 
-#include "engine/fleet/pools.h"
 #include "engine/rules/windows.h"
 #include "lib/pairingheap.h"
 #include "miscadmin.h"
@@ -220,48 +219,10 @@ BeginPass(Spreading *spreading)
 	list_free(all);
 }
 
-/* The draft leaves out a resource that nothing uses. The next plan would see it, and might move back. */
-static bool
-TakesUnusedResource(const Draft *draft, const Mover *mover, const Resources *amounts)
-{
-	Fleet *fleet = draft->view->fleet;
-
-	for (int i = 0; i < amounts->count; i++)
-	{
-		const char *name = ResourceName(amounts, i);
-		bool is_known = ResourceAmount(amounts, i) == 0 || PoolsOfResource(fleet, name) ||
-		                ResourcesGet(mover->placement->resources, name) > 0;
-
-		for (int known = 0; known < draft->resource_count && !is_known; known++)
-			is_known = strcmp(draft->resources[known]->name, name) == 0;
-		if (!is_known)
-			return true;
-	}
-	return false;
-}
-
-static double
-BurdenOn(const Spreading *spreading, const Mover *mover, int host)
-{
-	const Draft *draft = spreading->draft;
-	double size[DRAFT_MAX_RESOURCES];
-
-	if (!mover->request || !mover->request->overrides)
-		return LoadsBurden(spreading->loads, host, mover->size, mover->size);
-
-	const Resources *amounts = DecisionDemand(draft->decision, draft->hosts[host].slot)->resources;
-
-	Assert(draft->judged == mover);
-	if (TakesUnusedResource(draft, mover, amounts))
-		return INFINITY;
-	DraftMeasure(draft, amounts, size);
-	return LoadsBurden(spreading->loads, host, size, mover->size);
-}
-
 /* What a scan for one instance goes by. */
 typedef struct Scan
 {
-	const Spreading *spreading;
+	const Loads *loads;
 	double limit;
 	int offered; /* hosts within the limit */
 } Scan;
@@ -270,7 +231,7 @@ static double
 BurdenWithinLimit(void *arg, const Mover *mover, int host)
 {
 	Scan *scan = arg;
-	double burden = BurdenOn(scan->spreading, mover, host);
+	double burden = LoadsBurden(scan->loads, mover, host);
 
 	if (burden >= scan->limit)
 		return INFINITY;
@@ -287,7 +248,7 @@ AdmittingHost(Spreading *spreading, Mover *mover, int lightest, double limit)
 	if (!MoverRequest(draft, mover)->overrides && DraftAdmits(draft, mover, lightest))
 		return lightest;
 
-	Scan scan = {.spreading = spreading, .limit = limit};
+	Scan scan = {.loads = spreading->loads, .limit = limit};
 	int host = DraftCheapestHost(draft, mover, BurdenWithinLimit, &scan);
 
 	spreading->allowance -=
@@ -331,7 +292,7 @@ LightestHost(Spreading *spreading, Prospect *prospect, double relief, double lim
 	double wanted = Min(limit, relief - FAR_BELOW_BEST * GainToBeat(spreading, prospect));
 	int host = LoadsLightestHost(spreading->loads, size, wanted);
 
-	*prospect->burden = host == NOWHERE ? wanted : LoadsBurden(spreading->loads, host, size, size);
+	*prospect->burden = host == NOWHERE ? wanted : LoadsBurdenOfSize(spreading->loads, host, size);
 	return *prospect->burden >= limit || Defer(spreading, prospect, relief - *prospect->burden) ? NOWHERE
 	                                                                                            : host;
 }
@@ -382,7 +343,7 @@ Consider(Spreading *spreading, Prospect *prospect)
 		return;
 	}
 
-	double gain = relief - BurdenOn(spreading, mover, host);
+	double gain = relief - LoadsBurden(spreading->loads, mover, host);
 
 	source->trust = 1;
 	if (Defer(spreading, prospect, gain))

@@ -122,7 +122,11 @@ SELECT is(moves(), 'cache>a sums>b', 'by a swap, where neither move gains alone'
 SELECT is(moves(', 1'), '', 'which is not half made for lack of moves');
 SELECT is(moves($$, options => '{"max_per_host": 1}'$$), '', 'or of room in the wave');
 SELECT is(moves($$, options => '{"movable": "server.name == \"sums\""}'$$), '', 'or of leave to move');
-SELECT is(settle(), 1, 'and is not undone');
+INSERT INTO sched_hosts (name, capacity) VALUES ('c', 'cpu=1');
+CALL put('nothing', 'a', '');
+CALL given($$sched_move('nothing', host => 'c')$$);
+SELECT is(moves($$, options => '{"max_per_host": 2}'$$), '', 'nor where an open move leaves room for only half');
+SELECT is(settle(), 1, 'and it is not undone');
 
 CALL fleet(16, 16, 16);
 INSERT INTO sched_devices (host, name, resource, capacity)
