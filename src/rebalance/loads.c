@@ -115,13 +115,21 @@ OrderOf(const Loads *loads, int host)
 	return order;
 }
 
+/* Among hosts with equal loads, such as all the idle ones, the capacity decides the burden. */
 static int
-CompareLeaves(const void *left, const void *right)
+CompareLeaves(const void *left, const void *right, void *arg)
 {
+	const Loads *loads = arg;
 	const Leaf *a = left;
 	const Leaf *b = right;
+	const DraftHost *hosts = loads->draft->hosts;
 
-	return a->order != b->order ? (a->order > b->order) - (a->order < b->order) : a->host - b->host;
+	if (a->order != b->order)
+		return a->order > b->order ? 1 : -1;
+	for (int i = 0; i < loads->width; i++)
+		if (hosts[a->host].capacity[i] != hosts[b->host].capacity[i])
+			return hosts[a->host].capacity[i] > hosts[b->host].capacity[i] ? 1 : -1;
+	return a->host - b->host;
 }
 
 static void
@@ -162,7 +170,7 @@ BuildTree(Loads *loads, Leaf *leaves)
 
 	loads->first = palloc(sizeof(int) * nodes);
 	loads->cells = palloc_extended(sizeof(Cell) * nodes * loads->width, MCXT_ALLOC_HUGE);
-	qsort(leaves, loads->leaf_count, sizeof(Leaf), CompareLeaves);
+	qsort_arg(leaves, loads->leaf_count, sizeof(Leaf), CompareLeaves, loads);
 	for (int i = 0; i < loads->leaf_count; i++)
 	{
 		loads->leaves[leaves[i].host] = loads->leaf_count + i;
