@@ -31,7 +31,8 @@ extern void NarrowToSuitable(Decision *decision, uint64 *hosts);
  */
 extern List *HostsLeavingService(Draft *draft);
 
-/* The hosts of instances whose own rules no longer hold, in order. *ids gets those of their placements. */
+/* The hosts of instances whose own rules may no longer hold, in order. *ids gets those of their placements.
+ */
 extern List *HostsWithBrokenRules(Draft *draft, ByteMap **ids);
 
 #endif

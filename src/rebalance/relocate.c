@@ -89,8 +89,7 @@ HostTakesWork(const Draft *draft, int host)
 	const Fleet *fleet = draft->view->fleet;
 	int slot = draft->hosts[host].slot;
 
-	return !draft->hosts[host].is_closed && BitIsSet(fleet->enabled, slot) &&
-	       (!fleet->alive || BitIsSet(fleet->alive, slot));
+	return !draft->hosts[host].is_closed && BitIsSet(fleet->enabled, slot) && HostIsAlive(fleet, slot);
 }
 
 void

@@ -202,6 +202,16 @@ IsAtAim(Draft *draft, void *arg)
 	       MovesOnlyWhatItMay(draft);
 }
 
+/* Lifting a member may upset its group, but never adds a misfit or an overbooking. */
+static bool
+IsNearAim(Draft *draft, void *arg)
+{
+	Repair *repair = arg;
+
+	FollowSearch(repair);
+	return DamageCompare(&repair->survey->damage, &repair->aim, STRICT_GROUP) <= 0;
+}
+
 static bool
 IsBalancing(Draft *draft, Mover *mover, void *arg)
 {
@@ -262,6 +272,7 @@ TryFewMoves(Repair *repair, Damage aim, Severity end, int most_moves, int64 effo
 
 	FewMovesGoal goal = {.is_reached = IsAtAim,
 	                     .gains_by_arrival = IsBalancing,
+	                     .is_within_reach = IsNearAim,
 	                     .arg = repair,
 	                     .movers = SearchedMovers(repair),
 	                     .most_moves = most_moves,

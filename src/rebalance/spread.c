@@ -102,8 +102,8 @@ CloseHostsOutOfService(Draft *draft)
 	{
 		int slot = draft->hosts[host].slot;
 
-		draft->hosts[host].is_closed = BitIsSet(closed, slot) || !BitIsSet(fleet->enabled, slot) ||
-		                               (fleet->alive && !BitIsSet(fleet->alive, slot));
+		draft->hosts[host].is_closed =
+		    BitIsSet(closed, slot) || !BitIsSet(fleet->enabled, slot) || !HostIsAlive(fleet, slot);
 	}
 }
 

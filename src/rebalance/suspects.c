@@ -4,7 +4,7 @@
  *
  * What is disabled shows in the tallies. A job's rules do not, so the jobs are scanned and put into classes
  *by their stored bytes. A class is held against all hosts at once, and the placements are scanned only if
- *some class rules out a host that has work.
+ *some class rules out many hosts that have work.
  */
 #include "postgres.h"
 
@@ -13,6 +13,7 @@
 #include "engine/rules/pieces.h"
 #include "engine/rules/windows.h"
 #include "miscadmin.h"
+#include "rebalance/few_moves.h"
 #include "rebalance/misfits.h"
 #include "store/jobs.h"
 #include "store/placements.h"
@@ -21,6 +22,9 @@
 
 /* Judging one instance costs about as much as holding its class against so many blocks of hosts. */
 #define BLOCKS_PER_JUDGEMENT 32
+
+/* And as much as scanning so many placements. */
+#define PLACEMENTS_PER_JUDGEMENT 20
 
 typedef struct Closing
 {
@@ -38,7 +42,7 @@ typedef struct JobClass
 
 	int64 instances; /* seen so far */
 	bool is_judged_whole;
-	uint64 *unsuitable; /* the hosts with work that it rules out, or NULL for none */
+	uint64 *unsuitable; /* the hosts with work that it rules out, or NULL if they need no scan */
 	bool has_parts;
 	bool parts_read_host;
 } JobClass;
@@ -50,13 +54,15 @@ typedef struct RuleScan
 	MemoryContext context;
 	MemoryContext scratch;
 	StringInfoData key;
-	uint64 *in_use;    /* the hosts with work that may be relieved */
-	JobClass everyone; /* for the rules of the configuration */
-	ByteMap *classes;  /* JobClass */
-	ByteMap *doubted;  /* the same by the name of a job, where the placements have to be seen; or NULL */
-	ByteMap *suitable; /* the shares of parts that have been found to suit */
+	uint64 *in_use;         /* the hosts with work that may be relieved */
+	JobClass everyone;      /* for the rules of the configuration */
+	ByteMap *classes;       /* JobClass */
+	ByteMap *doubted;       /* the same by the name of a job, where the placements have to be seen; or NULL */
+	ByteMap *suitable;      /* the shares of parts that have been found to suit */
+	uint64 *judged_by_host; /* the hosts on which all instances are suspects */
+	int64 judgements_left;  /* until scanning the placements is cheaper */
 	ByteMap *ids;
-	bool *has_misfits; /* by host */
+	bool *has_suspects; /* by host */
 } RuleScan;
 
 static int
@@ -191,10 +197,10 @@ HostsLeavingService(Draft *draft)
 }
 
 static void
-NoteMisfit(RuleScan *scan, int64 id, int slot)
+NoteSuspect(RuleScan *scan, int64 id, int slot)
 {
 	ByteMapEnter(scan->ids, &id, sizeof(id))->value = scan;
-	scan->has_misfits[scan->draft->by_slot[slot]] = true;
+	scan->has_suspects[scan->draft->by_slot[slot]] = true;
 }
 
 /* The class under the key in hand. */
@@ -260,21 +266,39 @@ ClassOfRow(RuleScan *scan, const Row *row)
 	return ClassOfKey(scan);
 }
 
+/* Mostly a few hosts have changed. Returns false if they have too much work to suspect all of it. */
+static bool
+SuspectWholeHosts(RuleScan *scan, const uint64 *hosts)
+{
+	int64 left = scan->judgements_left;
+
+	for (int block = 0; block < FleetBlocks(scan->fleet) && left >= 0; block++)
+		foreach_bit (bit, hosts[block] & ~scan->judged_by_host[block])
+			left -= HostInstances(scan->fleet, block * BLOCK_HOSTS + bit);
+	if (left < 0)
+		return false;
+	for (int block = 0; block < FleetBlocks(scan->fleet); block++)
+		scan->judged_by_host[block] |= hosts[block];
+	scan->judgements_left = left;
+	return true;
+}
+
 static void
 JudgeClass(RuleScan *scan, JobClass *class, const Job *job)
 {
 	int blocks = FleetBlocks(scan->fleet);
 	Decision *decision = MisfitDecision(scan->fleet, job, NULL);
-	uint64 *hosts = memcpy(palloc(sizeof(uint64) * blocks), scan->in_use, sizeof(uint64) * blocks);
+	Size size = sizeof(uint64) * blocks;
+	uint64 *hosts = memcpy(palloc(size), scan->in_use, size);
 
 	class->is_judged_whole = true;
 	if (!decision)
 		return;
 	NarrowToSuitable(decision, hosts);
-	if (memcmp(hosts, scan->in_use, sizeof(uint64) * blocks) != 0)
-		class->unsuitable = MemoryContextAlloc(scan->context, sizeof(uint64) * blocks);
-	for (int block = 0; class->unsuitable && block < blocks; block++)
-		class->unsuitable[block] = scan->in_use[block] & ~hosts[block];
+	for (int block = 0; block < blocks; block++)
+		hosts[block] = scan->in_use[block] & ~hosts[block];
+	if (!SuspectWholeHosts(scan, hosts))
+		class->unsuitable = memcpy(MemoryContextAlloc(scan->context, size), hosts, size);
 	foreach_ptr (Part, part, decision->request->parts)
 	{
 		class->has_parts |= PartNeedsSource(part) || part->tags[STRATEGY_EXCLUDE] || part->align;
@@ -290,7 +314,7 @@ JudgeInstances(RuleScan *scan, const Job *job)
 		int slot = FleetFind(scan->fleet, placement->host);
 
 		if (slot != NO_SLOT && BitIsSet(scan->in_use, slot) && MisfitReason(scan->fleet, job, placement))
-			NoteMisfit(scan, placement->id, slot);
+			NoteSuspect(scan, placement->id, slot);
 	}
 }
 
@@ -355,7 +379,7 @@ VisitPlacement(RuleScan *scan, const Row *row)
 		return;
 	if ((class->unsuitable && BitIsSet(class->unsuitable, slot)) ||
 	    (class->has_parts && glance.shares && !PartsSuit(scan, class, row, &glance, slot)))
-		NoteMisfit(scan, glance.id, slot);
+		NoteSuspect(scan, glance.id, slot);
 }
 
 static void
@@ -383,10 +407,12 @@ HostsWithBrokenRules(Draft *draft, ByteMap **ids)
 	                 .fleet = fleet,
 	                 .context = context,
 	                 .in_use = palloc0(sizeof(uint64) * FleetBlocks(fleet)),
+	                 .judged_by_host = palloc0(sizeof(uint64) * FleetBlocks(fleet)),
+	                 .judgements_left = DraftInstances(draft) / PLACEMENTS_PER_JUDGEMENT,
 	                 .classes = ByteMapCreate(context),
 	                 .suitable = ByteMapCreate(context),
 	                 .ids = *ids = ByteMapCreate(caller),
-	                 .has_misfits = palloc0(sizeof(bool) * draft->host_count)};
+	                 .has_suspects = palloc0(sizeof(bool) * draft->host_count)};
 	List *hosts = NIL;
 
 	scan.scratch = AllocSetContextCreate(context, "schedpg row", ALLOCSET_DEFAULT_SIZES);
@@ -404,8 +430,14 @@ HostsWithBrokenRules(Draft *draft, ByteMap **ids)
 		VisitRows(&scan, &placements_table, VisitPlacement);
 	MemoryContextSwitchTo(caller);
 	for (int host = 0; host < draft->host_count; host++)
-		if (scan.has_misfits[host])
+	{
+		int slot = draft->hosts[host].slot;
+
+		foreach_ptr (Mover, mover, BitIsSet(scan.judged_by_host, slot) ? DraftResidents(draft, host) : NIL)
+			NoteSuspect(&scan, mover->placement->id, slot);
+		if (scan.has_suspects[host])
 			hosts = lappend_int(hosts, host);
+	}
 	MemoryContextDelete(context);
 	return hosts;
 }
