@@ -41,7 +41,7 @@ typedef struct FewMovesGoal
 	int64 effort;
 } FewMovesGoal;
 
-/* Enough for every sequence of three moves on 8 hosts with 40 instances. */
+/* Enough for every sequence of three moves on 8 hosts with 40 instances, if few of them gain by arrival. */
 #define FEW_MOVES_EFFORT 400000
 
 /*

@@ -47,6 +47,10 @@ def power_of(job: Job) -> int:
     return job.power if isinstance(job, PoweredJob) else 0
 
 
+def is_misfit(placement: Placement) -> bool:
+    return not (placement.host.enabled and placement.job.allows(placement.host))
+
+
 class Books(Ledger):
     """With the pools, and the rules for a move."""
 
@@ -71,7 +75,8 @@ class Books(Ledger):
     def fullest_devices(self, job: Job, host: Host) -> tuple[int, ...] | None:
         """Those that a claim takes."""
         choices = self.device_choices(job, host)
-        return max(choices, key=lambda devices: [self.device_use[host][d] for d in devices], default=None)
+        use = self.device_use[host]
+        return max(choices, key=lambda devices: [use[device] for device in devices]) if choices else None
 
     def group_allows(self, group: Group, mover: Placement, host: Host) -> bool:
         origin, target = group.domain(mover.host), group.domain(host)
@@ -115,7 +120,7 @@ class Books(Ledger):
 
     def is_sound(self) -> bool:
         return (min(*self.cpu.values(), *self.memory.values(), *self.power.values()) >= 0
-                and all(each.host.enabled and each.job.allows(each.host) for each in self.residents)
+                and not any(map(is_misfit, self.residents))
                 and all(map(self.group_holds, self.scene.groups)))
 
 
@@ -184,7 +189,8 @@ def draw_pending(dice: Random, fleet: Fleet) -> list[Job]:
     """One job, or a gang of two."""
     if dice.random() < 0.5:
         return [draw_job(dice, fleet, 'big', (5, 6, 7, 8))]
-    jobs: list[Job] = [draw_job(dice, fleet, name, (3, 4, 5)) for name in ('big', 'mate')[:dice.randint(1, 2)]]
+    names = ('big', 'mate')[:dice.randint(1, 2)]
+    jobs: list[Job] = [draw_job(dice, fleet, name, (3, 4, 5)) for name in names]
     jobs[0].count = jobs[0].min_count = dice.randint(1, 3)
     return jobs
 
@@ -209,8 +215,7 @@ class Case:
         hosts = [host for host in self.fleet.hosts if host.enabled]
         if not self.pending:
             roomy = {host for host in hosts if min(books.cpu[host], books.memory[host]) >= 0}
-            misfits = [each for each in self.residents if not (each.host.enabled and each.job.allows(each.host))]
-            return len(misfits) + len(hosts) - len(roomy) <= MOST_MOVES
+            return sum(map(is_misfit, self.residents)) + len(hosts) - len(roomy) <= MOST_MOVES
         need = sum(job.amounts.cpu * job.count for job in self.pending)
         return (need < sum(books.cpu[host] for host in hosts)
                 and Books(self.fleet, ()).can_start(self.pending))
@@ -243,8 +248,7 @@ def carry_out(session: Session, plan: list[dict[str, Any]]) -> str | None:
 
 
 def breaches(session: Session, fleet: Fleet) -> list[str]:
-    misfits = [f'misfit {each.job.name}' for each in fleet.placements(session)
-               if not (each.host.enabled and each.job.allows(each.host))]
+    misfits = [f'misfit {each.job.name}' for each in fleet.placements(session) if is_misfit(each)]
     return misfits + session.run("SELECT problem || ' ' || object FROM sched_check()")
 
 
@@ -291,9 +295,9 @@ def play(session: Session, dice: Random, case: Case, fewest: int | None, tally: 
 
 def main() -> None:
     tally = Tally()
-    kinds = {goal: {fewest: f'{goal} in {fewest}' for fewest in (1, 2, 3, None)} for goal in ('fit', 'repair')}
     with fresh_database('few_moves') as session:
-        for goal, kind in kinds.items():
+        for goal in 'fit', 'repair':
+            kind = {fewest: f"{goal} in {fewest or 'more'}" for fewest in (1, 2, 3, None)}
             dice = Random(f'{SEED} {goal}')
             while any(tally.seen[name] < CASES for name in kind.values()):
                 case = draw_case(dice, goal)
