@@ -162,6 +162,10 @@ my @loops = (
 	[ 'a drain', "SELECT sched_submit(name, 'memory=1', hosts => '{h1}', force => true) FROM unnest(names($tenth)) name; SELECT sched_drain('h1')" ],
 	[ 'an attached table', "INSERT INTO vms SELECT generate_series(1, $tenth); SELECT sched_attach('vms');
 		INSERT INTO vms SELECT -generate_series(1, $tenth); TRUNCATE vms" ],
+	[ 'rebalancing', "SELECT sched_submit('j', 'cpu=1', count => $SIZE); SELECT sched_submit('k', 'cpu=4', count => $tenth);
+		SELECT sched_submit('large', 'cpu=8', count => $tenth / 10, mode => 'batch'); SELECT sched_rebalance('fit', 1000000, job => 'large');
+		UPDATE sched_hosts SET enabled = false WHERE name LIKE '%0'; SELECT sched_rebalance('pack', 1000000);
+		SELECT sched_rebalance('spread', 1000000); SELECT sched_rebalance('repair', 1000000, apply => true)" ],
 	map { [ "a cycle of $_", "$waiting; SELECT sched_run('$_')" ] } qw(score first-fit bin-packing max-min max-greedymins));
 gives($_->[1], 'ok', $_->[0]) for @loops;
 
