@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import groupby
+from itertools import groupby, product
 from random import Random
 from typing import Any, NamedTuple
 
@@ -34,6 +34,14 @@ class Move(NamedTuple):
     instance: Instance
     source: str
     target: str
+
+
+def open_moves(state: State) -> list[Move]:
+    return [Move(1, instance, source, state.ends[instance].host) for instance, source in state.open.items()]
+
+
+def first_wave(plan: list[Move]) -> set[Move]:
+    return {move for move in plan if move.wave == 1}
 
 
 class Mismatch(Exception):
@@ -86,13 +94,15 @@ class Rebalancing:
                       f"placement_groups => '{{{group.name}}}', force => true)")
 
     def add_large_job(self) -> None:
+        fleet, dice = self.fleet, self.fleet.dice
         used = State(self.session).used()
-        hosts = self.fleet.fleet.hosts
-        cpu = max(host.capacity['cpu'] - used[host.name, 'cpu'] for host in hosts) + self.fleet.dice.randint(-2, 3)
+        sizes = {name: host.capacity['cpu'] for name, host in fleet.hosts.items()}
+        most_free = max(size - used[name, 'cpu'] for name, size in sizes.items())
+        cpu = min(max(most_free + dice.randint(-2, 3), 1), max(sizes.values()))
         self.arguments['job'] = 'large'
-        self.fleet.work['large'] = Work([], is_precious=False)
-        self.fleet.run(f"SELECT FROM sched_submit('large', 'cpu={min(max(cpu, 1), max(h.capacity['cpu'] for h in hosts))}, "
-                       f"ram=7', count => {self.fleet.dice.randint(1, 3)}, mode => 'batch')")
+        fleet.work['large'] = Work([], is_precious=False)
+        fleet.run(f"SELECT FROM sched_submit('large', 'cpu={cpu}, ram=7', count => {dice.randint(1, 3)}, "
+                  "mode => 'batch')")
 
     @contextmanager
     def undone(self) -> Iterator[None]:
@@ -109,7 +119,8 @@ class Rebalancing:
         return outcome.rows if outcome.state == 'ok' else None
 
     def plan(self, apply: bool = False, tolerated: tuple[str, ...] = ()) -> list[Move]:
-        rows = self.call(f'SELECT * FROM sched_rebalance({spelled(self.arguments)}, apply => {apply})', tolerated)
+        arguments = spelled(self.arguments | {'apply': apply})
+        rows = self.call(f'SELECT * FROM sched_rebalance({arguments})', tolerated)
         expect(all(row['reason'] for row in rows or ()), 'a move has no reason')
         return [Move(row['wave'], Instance(row['job'], row['instance']), row['from_host'], row['to_host'])
                 for row in rows or ()]
@@ -122,34 +133,41 @@ class Rebalancing:
 
     def check_rules(self, plan: list[Move], state: State) -> None:
         """Holds a plan against its arguments, and against the placements that it was made on."""
-        fleet = self.fleet
+        hosts = self.fleet.hosts
         expect(len(plan) <= self.arguments['max_moves'], 'the plan is too long')
         expect(len({move.instance for move in plan}) == len(plan), 'an instance moves twice')
+        for move in plan:
+            expect(state.ends[move.instance][:2] == (move.source, 'active'), f'{move} was not at rest there')
+            expect('movable' not in self.options or not self.fleet.work[move.instance.job].is_precious,
+                   f'{move} is not movable')
+            expect('destination' not in self.options or hosts[move.source].rack == hosts[move.target].rack,
+                   f'{move} leaves its rack')
+            expect(self.goal != 'pack' or move.target in state.hosts(), f'{move} goes to an idle host')
+        self.check_waves(plan, state)
+
+    def check_waves(self, plan: list[Move], state: State) -> None:
         waves = [wave for wave, _ in groupby(move.wave for move in plan)]
         first = 2 if state.open and waves[:1] == [2] else 1
         expect(waves == list(range(first, first + len(waves))), f'the waves are {waves}')
-        for move in plan:
-            expect(state.ends[move.instance][:2] == (move.source, 'active'), f'{move} was not at rest there')
-            expect('movable' not in self.options or not fleet.work[move.instance.job].is_precious,
-                   f'{move} is not movable')
-            expect('destination' not in self.options or fleet.hosts[move.source].rack == fleet.hosts[move.target].rack,
-                   f'{move} leaves its rack')
-            expect(self.goal != 'pack' or move.target in state.hosts(), f'{move} goes to an idle host')
         loads: Counter[tuple[int, object]] = Counter()
-        for number, move in enumerate([Move(1, instance, source, state.ends[instance].host)
-                                       for instance, source in state.open.items()] + plan):
+        for move in open_moves(state) + plan:
             limits: dict[object, int] = dict.fromkeys((move.source, move.target),
                                                       self.options.get('max_per_host', len(state.ends)))
             limits |= {group: self.options.get('max_per_group', 1)
-                       for group in fleet.work[move.instance.job].groups if group.policy != 'together'}
+                       for group in self.fleet.work[move.instance.job].groups if group.policy != 'together'}
             for what, limit in limits.items():
                 loads[move.wave, what] += 1
-                expect(number < len(state.open) or loads[move.wave, what] <= limit, f'{move} is too much for {what}')
+                expect(move not in plan or loads[move.wave, what] <= limit, f'{move} is too much for {what}')
 
     def large_job_starts(self) -> bool:
         with self.undone():
             rows = self.call("SELECT FROM sched_run() WHERE action = 'placed'")
         return bool(rows)
+
+    def breaches(self, state: State) -> list[int]:
+        """The work on closed hosts, the overbooking, and then each group."""
+        return ([sum(end.host in self.closed for end in state.ends.values()), self.fleet.overbooking(state)]
+                + [self.fleet.disorder(state, group) for group in self.fleet.groups])
 
     def expect_improvement(self) -> None:
         fleet, before, after = self.fleet, self.start, State(self.session)
@@ -160,19 +178,18 @@ class Rebalancing:
         elif self.goal == 'fit':
             expect(self.large_job_starts(), 'the job does not start')
         else:
-            was, now = ([sum(end.host in self.closed for end in state.ends.values()), fleet.overbooking(state)]
-                        + [fleet.disorder(state, group) for group in fleet.groups] for state in (before, after))
+            was, now = self.breaches(before), self.breaches(after)
             expect(now[0] <= was[0] and now[1] <= was[1] and any(new < old for new, old in zip(now, was)),
                    f'the breaches went from {was} to {now}')
         for group in fleet.groups if self.goal != 'repair' else ():
-            expect(group.strict or fleet.disorder(after, group) <= fleet.disorder(before, group), f'{group} is worse')
+            expect(group.strict or fleet.disorder(after, group) <= fleet.disorder(before, group),
+                   f'{group} is worse')
 
     def follow_whole(self, plan: list[Move]) -> int:
         """Returns how many hosts were emptied."""
         for wave in range(1, plan[-1].wave + 1):
-            for move in plan:
-                if move.wave == wave:
-                    self.call(f"SELECT FROM sched_move('{move.instance.job}', {move.instance.number}, '{move.target}')")
+            for _, (job, number), _, target in (move for move in plan if move.wave == wave):
+                self.call(f"SELECT FROM sched_move('{job}', {number}, '{target}')")
             self.expect_no_new_problem()
             self.call(CONFIRM_ALL)
         self.expect_no_new_problem()
@@ -185,8 +202,7 @@ class Rebalancing:
             plan = self.plan(apply=True)
             after = State(self.session)
             self.check_rules(plan, before)
-            expect({Move(1, instance, source, after.ends[instance].host) for instance, source in after.open.items()
-                    if instance not in before.open} == {move for move in plan if move.wave == 1},
+            expect(set(open_moves(after)) - set(open_moves(before)) == first_wave(plan),
                    'what has started is not the first wave')
             self.call(CONFIRM_ALL)
             self.expect_no_new_problem()
@@ -204,7 +220,8 @@ class Rebalancing:
         self.check_rules(plan, self.start)
         if not plan:
             return
-        self.seen.update({self.goal: 1, 'several waves': int(plan[-1].wave > 1), 'open moves': int(bool(self.start.open))})
+        self.seen.update({self.goal: 1, 'several waves': int(plan[-1].wave > 1),
+                          'open moves': int(bool(self.start.open))})
         for move in plan:
             self.seen.update(f'moves of {resource}' for resource in self.start.ends[move.instance].amounts)
             self.seen['moves in groups'] += bool(self.fleet.work[move.instance.job].groups)
@@ -218,22 +235,26 @@ class Rebalancing:
 
     def try_in_race(self) -> None:
         """Rivals keep each transaction open for a moment, so that waves wait for them and go stale."""
+        if not self.plan():
+            return
+        self.seen[f'races of {self.goal}'] += 1
         fleet, dice = self.fleet, self.fleet.dice
+        jobs = [job for job in fleet.work if job != 'large']
         scripts = [[fleet.submit(f'rival{rival}-{step}') if dice.random() < 0.5
-                    else f"SELECT sched_release('{dice.choice([job for job in fleet.work if job != 'large'])}')"
+                    else f"SELECT sched_release('{dice.choice(jobs)}')"
                     for step in range(RIVAL_STEPS)] for rival in range(2)]
         with ThreadPoolExecutor() as pool:
             rivals = [pool.submit(compete, script) for script in scripts]
             while not all(rival.done() for rival in rivals):
                 self.call(CONFIRM_ALL, RETRIES + ('42704',))
                 self.session.run('BEGIN')
-                before = State(self.session).open
-                first = {move.instance for move in self.plan(True, RETRIES) if move.wave == 1}
-                started = State(self.session).open.keys() - before
+                before = set(open_moves(State(self.session)))
+                first = first_wave(self.plan(True, RETRIES))
+                started = set(open_moves(State(self.session))) - before
                 self.session.run('COMMIT')
                 expect(started == first, f'{started} started, and the first wave is {first}')
                 self.expect_no_new_problem()
-                self.seen[f'{self.goal} in a race'] += bool(first)
+                self.seen['waves in races'] += bool(first)
         for rival in rivals:
             rival.result()
         self.apply_until_done()
@@ -276,16 +297,17 @@ def main() -> None:
                 session.run('ROLLBACK TO decayed')
                 del fleet.script[length:]
             session.run('ROLLBACK')
-        for number, goal in enumerate(GOALS * RACES):
-            fleet = Decayed(session, Random(f'{SEED} race {number}'), 12)
-            with reported(tally, f'race {number}, {goal}', fleet):
-                Rebalancing(fleet, goal, tally).try_in_race()
-            session.run(CLEAR)
+        for goal, number in product(GOALS, range(10 * RACES)):
+            if tally.seen[f'races of {goal}'] < RACES:
+                fleet = Decayed(session, Random(f'{SEED} race {number}'), 12)
+                with reported(tally, f'race {number}, {goal}', fleet):
+                    Rebalancing(fleet, goal, tally).try_in_race()
+                session.run('ROLLBACK;' + CLEAR)
     if tally.seen['hosts missed'] > 0.05 * tally.seen['hosts planned']:
         tally.fail('planning again empties less than 95% of the hosts that the first plans do', '')
     tally.finish(dict.fromkeys(GOALS + ('several waves', 'open moves'), 3)
-                 | dict.fromkeys(('moves of gpu', 'moves of disk', 'moves of ip', 'moves of watts', 'moves in groups'), 5)
-                 | {f'{goal} in a race': 1 for goal in GOALS})
+                 | {f'moves {kind}': 5 for kind in ('of gpu', 'of disk', 'of ip', 'of watts', 'in groups')}
+                 | {f'races of {goal}': RACES for goal in GOALS})
 
 
 if __name__ == '__main__':

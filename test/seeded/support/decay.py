@@ -141,7 +141,8 @@ class Decayed:
         """The variance of the hosts' loads, by capacity, summed over the resources that have no pools."""
         used = state.used()
         total = 0.0
-        for resource in {'cpu', 'ram', 'gpu', 'nic', 'disk'} - {s.resource for s in self.fleet.sources if not s.host}:
+        pooled = {source.resource for source in self.fleet.sources if not source.host}
+        for resource in sorted({resource for _, resource in used} - pooled):
             sizes = +Counter({host.name: host.capacity.get(resource, 0)
                               + sum(device.capacity for device in self.fleet.reached(host, resource))
                               for host in self.fleet.hosts})
