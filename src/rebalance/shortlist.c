@@ -54,7 +54,7 @@ ShortlistBegin(Relocation *relocation, Mover *mover, int depends, HostCost price
 	list->stretches_left = StretchCount(relocation->draft);
 	list->stretch = (int) (relocation->step % list->stretches_left);
 	list->heap = binaryheap_allocate(STRETCH_HOSTS, ComparePrices, list->prices);
-	DecisionNarrow(decision, depends, list->slots);
+	DecisionNarrowRepeatably(decision, depends, list->slots);
 	return list;
 }
 

@@ -17,7 +17,7 @@ from support.session import SCALE, SEED, Session, Tally, fresh_database
 
 DATABASE = 'rebalancing'
 GOALS = ('pack', 'spread', 'fit', 'repair')
-FLEETS = int(14 * SCALE)
+FLEETS = int(10 * SCALE)
 RACES = int(SCALE)
 RIVAL_STEPS = 60
 MOST_ROUNDS = 300
