@@ -329,12 +329,15 @@ DomainIsClosed(Fleet *fleet, const Request *request, int slot)
 {
 	Request bound = *request;
 
-	bound.groups = NIL;
+	bound.groups = bound.group_names = NIL;
 	foreach_ptr (PlacementGroup, group, request->groups)
 		if (group->policy == GROUP_BALANCED ||
 		    (group->policy == GROUP_TOGETHER &&
 		     FleetHolders(fleet, FleetKey(fleet, KEY_GROUP, group->name))->total > 1))
+		{
 			bound.groups = lappend(bound.groups, group);
+			bound.group_names = lappend(bound.group_names, unconstify(char *, group->name));
+		}
 	return bound.groups && !GroupsAdmitDomains(DecisionCreateUnranked(fleet, &bound), slot);
 }
 
