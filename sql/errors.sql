@@ -109,6 +109,13 @@ SELECT sched_attach('unlogged');
 SELECT sched_attach('vms');
 SELECT sched_attach('vms', 'id', 'vm_request');
 SELECT sched_detach('vms');
+\set SHOW_CONTEXT errors
+INSERT INTO vms VALUES (7, '{}', 'retired');
+SELECT sched_attach('vms', request => 'vm_request');
+UPDATE vms SET request = '{"count": 2}';
+SELECT sched_attach('vms', request => 'vm_request');
+DELETE FROM vms;
+\set SHOW_CONTEXT never
 SELECT sched_attach('vms', request => 'vm_request');
 SELECT sched_attach('vms', request => 'vm_request');
 INSERT INTO vms VALUES (1, '{"count": 2}');

@@ -30,6 +30,14 @@ UPDATE sched_hosts SET capacity = 'cpu=64' WHERE name = 'spare';
 INSERT INTO sched_queues (path, submit_acl) VALUES ('root.a', E'ann,bo\n');
 DELETE FROM sched_queues;
 
+-- Running work that no queue takes; the last is taken
+INSERT INTO sched_queues (path, submit_acl) VALUES ('root.open', '*'), ('root.shut', NULL);
+SELECT count(*) FROM generate_series(1, 2) i,
+    sched_submit('found' || i, hosts => '{big}', queue => 'root.shut', owner => 'ann', force => true);
+SELECT count(*) FROM sched_submit('found3', hosts => '{big}', queue => 'root.open', force => true);
+SELECT sum(sched_release('found' || i)) FROM generate_series(1, 3) i;
+DELETE FROM sched_queues;
+
 -- Queue properties that cannot be used
 INSERT INTO sched_queues (path, properties, template) VALUES ('root.a',
     '{"application.sort.policy": "lottery", "application.sort.priority": "off", "job.modes": "wait, soon",

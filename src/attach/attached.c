@@ -7,6 +7,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "base/names.h"
+#include "base/typed_text.h"
 #include "miscadmin.h"
 #include "attach/attached.h"
 #include "commit/commit.h"
@@ -416,6 +417,13 @@ SettleRow(AttachedTable *table, const char *key, bool adopts)
 		CommitRow(job, true);
 }
 
+/* A table may have many rows, and an error such as that of an unknown host names none of them. */
+static void
+AddRowContext(void *arg)
+{
+	errcontext("adopting the row with the key \"%s\"", Excerpt(arg));
+}
+
 static void
 SettleRows(AttachedTable *table, const List *keys, bool adopts)
 {
@@ -429,7 +437,12 @@ SettleRows(AttachedTable *table, const List *keys, bool adopts)
 
 	foreach (cell, keys)
 	{
+		ErrorContextCallback context = {error_context_stack, AddRowContext, lfirst(cell)};
+
+		if (adopts)
+			error_context_stack = &context;
 		SettleRow(table, lfirst(cell), adopts);
+		error_context_stack = context.previous;
 		MemoryContextReset(scratch);
 		CHECK_FOR_INTERRUPTS();
 	}
@@ -505,11 +518,16 @@ NamingFirst(AttachedTable *table, const List *keys)
 	foreach_ptr (char, key, keys)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
+		ErrorContextCallback context = {error_context_stack, AddRowContext, key};
+
+		error_context_stack = &context;
+
 		const NullableDatum *request = StoredRequest(table, AttachedFetch(table, key, SnapshotSelf));
 		bool names = request && !request[ARG_OPTIONS].isnull &&
 		             PartsHaveNames(RowJob(table, request, NULL)->request.parts);
 		List **list = names ? &naming : &others;
 
+		error_context_stack = context.previous;
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 		*list = lappend(*list, key);

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/errors.h"
+#include "base/mistakes.h"
 #include "base/names.h"
 #include "commit/commit.h"
 #include "queue/properties.h"
@@ -178,6 +179,20 @@ HasDefaultTimeLimit(const Job *job, const Job *before, QueueTree *tree)
 	       IsSameLength(job->time_limit, QueueReach(tree, before->queue)->time_limit);
 }
 
+/* Running work is adopted even if no queue takes it, and its owner's quota would then miss it unseen. */
+static void
+WarnOfRecovery(const Job *job, QueueTree *tree, const Applicant *applicant)
+{
+	if (!MistakeIsNew(MISTAKE_UNROUTED_ADOPTION))
+		return;
+
+	const char *reason = QueueRoute(tree, applicant, true).reason;
+
+	ereport(WARNING, errmsg("job \"%s\" is adopted into the queue \"%s\"", job->name, RECOVERY_PATH),
+	        errdetail("%c%s.", pg_ascii_toupper(*reason), reason + 1),
+	        errhint("No other queue's quota counts it. sched_jobs shows the queue of each job."));
+}
+
 void
 JobRoute(Job *job, const Job *before)
 {
@@ -205,6 +220,8 @@ JobRoute(Job *job, const Job *before)
 		ereport(ERROR, errcode(ERRCODE_SCHED_REJECTED),
 		        errmsg("job \"%s\" is rejected by the queue rules", job->name),
 		        errdetail("%c%s.", pg_ascii_toupper(*route.reason), route.reason + 1));
+	if (job->forced && !before && NameEquals(route.rule, "recovery"))
+		WarnOfRecovery(job, tree, &applicant);
 	if (*job->owner == '\0')
 	{
 		job->owner = route.who.user;

@@ -425,26 +425,6 @@ Preempt(Cycle *cycle)
 		BatchRun(cycle, MakeBatch, &round);
 }
 
-/* The hosts that would take some instance of the step if nothing ran on them. */
-static uint64 *
-HostsOfUse(const Problem *step)
-{
-	uint64 *hosts = palloc0(sizeof(uint64) * FleetBlocks(step->fleet));
-
-	for (const Ask *ask = step->asks; ask < step->asks + step->count; ask++)
-	{
-		if (ask > step->asks && RequestsCompare(ask[-1].request, ask->request) == 0)
-			continue;
-
-		const uint64 *eligible =
-		    DecisionEligibleHosts(DecisionCreateUnranked(step->fleet, ask->request), true);
-
-		for (int block = 0; block < FleetBlocks(step->fleet); block++)
-			hosts[block] |= eligible[block];
-	}
-	return hosts;
-}
-
 /* What keeps the job from preempting. NULL if nothing does, or if all that runs has as good a claim. */
 static const char *
 Obstacle(Line *line, const Waiting *waiting, const Problem *step, TimestampTz may_preempt_at)
@@ -466,10 +446,8 @@ Obstacle(Line *line, const Waiting *waiting, const Problem *step, TimestampTz ma
 	if (has_prey && !is_in_vain && PreemptionChoose(&preemption, asker))
 		return NULL;
 
-	const char *obstacle = AskerObstacle(asker, step->met_quota ? NULL : HostsOfUse(step));
+	const char *obstacle = PreemptionObstacle(asker, step);
 
-	if (!obstacle && has_prey)
-		obstacle = "the work that it may evict would not make room for it";
 	if (obstacle && is_in_vain && !AskerMetMinRuntime(asker))
 		waiting->entry->obstacle = MemoryContextStrdup(line->backlog->context, obstacle);
 	return obstacle;

@@ -245,3 +245,32 @@ PlanArrival(const Preemption *preemption, SchedPlan *plan, const Job *asker)
 	AbsencesUndo(absences);
 	return fits;
 }
+
+/* The hosts that would take some instance of the step if nothing ran on them. */
+static uint64 *
+HostsOfUse(const Problem *step)
+{
+	uint64 *hosts = palloc0(sizeof(uint64) * FleetBlocks(step->fleet));
+
+	for (const Ask *ask = step->asks; ask < step->asks + step->count; ask++)
+	{
+		if (ask > step->asks && RequestsCompare(ask[-1].request, ask->request) == 0)
+			continue;
+
+		const uint64 *eligible =
+		    DecisionEligibleHosts(DecisionCreateUnranked(step->fleet, ask->request), true);
+
+		for (int block = 0; block < FleetBlocks(step->fleet); block++)
+			hosts[block] |= eligible[block];
+	}
+	return hosts;
+}
+
+const char *
+PreemptionObstacle(Asker *asker, const Problem *step)
+{
+	const char *obstacle = AskerObstacle(asker, step->met_quota ? NULL : HostsOfUse(step));
+
+	return obstacle || !AskerHasPrey(asker) ? obstacle
+	                                        : "the work that it may evict would not make room for it";
+}

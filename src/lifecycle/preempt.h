@@ -35,6 +35,12 @@ extern Asker *ViewAsker(View *view, const List *wants);
  */
 extern bool PreemptionChoose(Preemption *preemption, Asker *asker);
 
+/*
+ * Why no victims were found for the step. It completes "it cannot preempt, as ...", and is NULL if all that
+ * runs has as good a claim.
+ */
+extern const char *PreemptionObstacle(Asker *asker, const Problem *step);
+
 /* Whether the problem will have a solution when those that are stopping have gone. */
 extern bool PreemptionIsUnderWay(View *view, const Problem *problem);
 

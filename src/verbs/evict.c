@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "base/errors.h"
 #include "base/names.h"
 #include "commit/moves.h"
 #include "lifecycle/preempt.h"
@@ -106,6 +107,7 @@ PlanToEvict(EvictingClaim *claim, View *view, Problem *problem)
 {
 	SchedPlan *plan = PlanCreate();
 
+	claim->obstacle = NULL;
 	if (!claim->evicts || !NeedsVictims(claim, view, problem))
 		return plan;
 
@@ -126,12 +128,30 @@ PlanToEvict(EvictingClaim *claim, View *view, Problem *problem)
 
 	Asker *asker = ViewAsker(view, preemption.wants);
 
-	if (!AskerHasPrey(asker) || !PreemptionChoose(&preemption, asker) ||
-	    !HoldsVictims(claim, preemption.victims))
+	if (!AskerHasPrey(asker) || !PreemptionChoose(&preemption, asker))
+	{
+		const char *obstacle = view->explains ? PreemptionObstacle(asker, &minimum) : NULL;
+
+		claim->obstacle = obstacle ? MemoryContextStrdup(claim->context, obstacle) : NULL;
+		return plan;
+	}
+	if (!HoldsVictims(claim, preemption.victims))
 		return plan;
 	if (problem->asks->most == 1)
 		problem->order = minimum.order;
 	PlanEvictions(&preemption, plan, llast(claim->claim.jobs));
 	SupposeFreed(view, plan);
 	return plan;
+}
+
+void
+EvictingRefuse(const EvictingClaim *claim, Refusal refusal)
+{
+	const Job *job = llast(claim->claim.jobs);
+	const char *obstacle = preemption_enabled ? claim->obstacle : "schedpg.preemption is off";
+
+	if (obstacle && job->request.evict_others == FLAG_TRUE && refusal.code == ERRCODE_SCHED_NO_ROOM)
+		refusal.hint = psprintf("It cannot preempt, as %s.%s%s", obstacle, refusal.hint ? " " : "",
+		                        refusal.hint ? refusal.hint : "");
+	RefusalRaise(&refusal);
 }

@@ -16,6 +16,7 @@ typedef struct EvictingClaim
 	List *victim_names; /* sorted */
 	ByteMap *victims;   /* the Jobs of those, which this attempt has locked */
 	bool ends_lapsed_holds;
+	const char *obstacle; /* why the last attempt found no victims */
 } EvictingClaim;
 
 /* Has the claim evict, if its job asks to and preemption is on. */
@@ -26,5 +27,8 @@ extern void EvictingBegin(EvictingClaim *claim);
  * if the claim does not evict, or that would not help. The owner of each ask is its Job.
  */
 extern SchedPlan *PlanToEvict(EvictingClaim *claim, View *view, Problem *problem);
+
+/* Raises the refusal. A job that lacks room, and asked to evict others, is told why it did not. */
+extern void EvictingRefuse(const EvictingClaim *claim, Refusal refusal);
 
 #endif

@@ -266,7 +266,7 @@ Start(List *jobs)
 	SchedPlan *plan = ClaimRun(&claim.claim);
 
 	if (plan->is_refused && job->mode == MODE_NOW)
-		RefusalRaise(&plan->refusal);
+		EvictingRefuse(&claim, plan->refusal);
 	if (plan->is_refused && job->mode == MODE_WAIT)
 		WarnOfEndlessWait(job, &plan->refusal);
 	return plan->is_refused ? NIL : PlanJob(plan, job)->after;

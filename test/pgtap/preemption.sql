@@ -7,6 +7,18 @@ CREATE FUNCTION reason(job text) RETURNS text LANGUAGE sql RETURN (SELECT reason
 
 CREATE FUNCTION why_not(job text) RETURNS text LANGUAGE sql RETURN substring(reason(job) FROM 'it cannot preempt, as (.*)');
 
+-- The same from the refusal of a submit that asks to evict.
+CREATE FUNCTION why_refused(need sched_resources, priority integer, queue text DEFAULT NULL) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    hint text;
+BEGIN
+    PERFORM sched_submit('asker', need, priority => priority, queue => queue, options => '{"evict_others": true}');
+    RETURN 'placed';
+EXCEPTION WHEN SQLSTATE 'SP001' OR SQLSTATE 'SP002' THEN
+    GET STACKED DIAGNOSTICS hint = PG_EXCEPTION_HINT;
+    RETURN substring(hint FROM 'It cannot preempt, as (.*?)\. On host');
+END $$;
+
 -- One host of 2 cpus that "low" fills, and "high", which wants it.
 CREATE PROCEDURE contest(low_options jsonb DEFAULT NULL, high_options jsonb DEFAULT NULL) LANGUAGE plpgsql AS $$
 BEGIN
@@ -19,6 +31,8 @@ CALL contest();
 SELECT is(cycle(100), '', 'nothing is evicted by default');
 SELECT is(submit($$'now', 'cpu=2', priority => 1, options => '{"evict_others": true}'$$), 'SP001', 'even if a submit asks');
 SELECT is(why_not('high'), NULL, 'and reasons say nothing of it');
+SELECT is(why_refused('cpu=2', 1), 'schedpg.preemption is off', 'but a submit that asks is told');
+SELECT is(why_refused('cpu=3', 1), NULL, 'unless no eviction could help');
 
 SET LOCAL schedpg.preemption = on;
 CALL contest();
@@ -160,6 +174,16 @@ CALL given($$sched_submit('held', 'cpu=1', priority => 5, hold => '10s')$$, $$sc
 CALL clock(10);
 SELECT is(submit($$'vm', 'cpu=1', priority => 1, options => '{"evict_others": true}'$$) || ' ' || placements('low'),
           '1:a 1:b', 'the room of a lapsed hold is taken first');
+
+CALL scene(2);
+CALL given($$sched_submit('low', 'cpu=1')$$, $$sched_submit('top', 'cpu=1', priority => 9)$$);
+SELECT is(why_refused('cpu=2', 1), 'the work that it may evict would not make room for it', 'a refusal says why nothing was evicted');
+
+CALL scene(2);
+INSERT INTO sched_queues (path, submit_acl) VALUES ('root.spot', '*'), ('root.tenant', '*');
+CALL given($$sched_submit('low', 'cpu=2', queue => 'root.spot')$$);
+SELECT is(why_refused('cpu=2', 1, 'root.tenant'), 'no guarantee covers it, and nothing in its queue has a lower priority',
+          'also between queues');
 
 -- Queues.
 CALL scene(4, 4);
