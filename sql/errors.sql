@@ -92,6 +92,7 @@ SELECT sched_resize('unknown', 'cpu=1');
 SELECT sched_resize('web', 'cpu=5');
 SELECT sched_move('web', 2);
 SELECT sched_move('web', host => 'a');
+SELECT sched_move('web', exclude_hosts => ARRAY(SELECT host FROM sched_host_usage));
 SELECT host, state FROM sched_move('web');
 SELECT sched_move('web');
 SELECT sched_resize('web', 'cpu=1');

@@ -52,6 +52,7 @@ typedef struct NamedHosts
 {
 	uint64 *words;
 	uint64 *excluded;
+	int source; /* of a move, or NO_SLOT */
 } NamedHosts;
 
 /* A bitmap of the hosts with those names. An unknown name is an error, unless the request is a stored one. */
@@ -85,6 +86,7 @@ NamedHostsPrepare(Decision *decision)
 
 	named->words = WordsOfHosts(decision, request->hosts);
 	named->excluded = WordsOfHosts(decision, list_concat_copy(request->exclude_hosts, request->avoided));
+	named->source = request->avoided ? FleetFind(decision->fleet, linitial(request->avoided)) : NO_SLOT;
 
 	const uint64 *target =
 	    request->target ? WordsOfHosts(decision, list_make1(unconstify(char *, request->target))) : NULL;
@@ -102,8 +104,11 @@ NamedHostsAdmit(Decision *decision, void *state, int slot, Verdict *verdict)
 {
 	const NamedHosts *named = state;
 
-	return BitIsSet(named->words, slot) ||
-	       Reject(verdict,
+	if (BitIsSet(named->words, slot))
+		return true;
+	if (slot == named->source)
+		return Reject(verdict, "is the host that it would leave");
+	return Reject(verdict,
 	              BitIsSet(named->excluded, slot) ? "is excluded by name" : "is not among the named hosts");
 }
 
