@@ -70,7 +70,7 @@ typedef struct Request
 
 	/* These bind one placement, and do not change which hosts the job as such may use. */
 	const char *target;         /* the only host that will do */
-	List *avoided;              /* hosts that will not, of which the first is the one that it leaves */
+	List *avoided;              /* hosts that will not */
 	const uint64 *within;       /* a bitmap of those that the planner is trying, or NULL */
 	const char *leaving;        /* for a move: the host that the instance is on, and still counted on */
 	const TimestampTz *ends_at; /* of an instance that runs already, in place of the duration */

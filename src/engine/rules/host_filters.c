@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "base/json.h"
+#include "base/names.h"
 #include "engine/fleet/attributes.h"
 #include "engine/rules/host_filters.h"
 
@@ -52,7 +53,6 @@ typedef struct NamedHosts
 {
 	uint64 *words;
 	uint64 *excluded;
-	int source; /* of a move, or NO_SLOT */
 } NamedHosts;
 
 /* A bitmap of the hosts with those names. An unknown name is an error, unless the request is a stored one. */
@@ -86,7 +86,6 @@ NamedHostsPrepare(Decision *decision)
 
 	named->words = WordsOfHosts(decision, request->hosts);
 	named->excluded = WordsOfHosts(decision, list_concat_copy(request->exclude_hosts, request->avoided));
-	named->source = request->avoided ? FleetFind(decision->fleet, linitial(request->avoided)) : NO_SLOT;
 
 	const uint64 *target =
 	    request->target ? WordsOfHosts(decision, list_make1(unconstify(char *, request->target))) : NULL;
@@ -106,7 +105,7 @@ NamedHostsAdmit(Decision *decision, void *state, int slot, Verdict *verdict)
 
 	if (BitIsSet(named->words, slot))
 		return true;
-	if (slot == named->source)
+	if (NameEquals(decision->request->leaving, decision->fleet->hosts[slot].name))
 		return Reject(verdict, "is the host that it would leave");
 	return Reject(verdict,
 	              BitIsSet(named->excluded, slot) ? "is excluded by name" : "is not among the named hosts");
