@@ -101,11 +101,13 @@ sched_usage_of_queues(PG_FUNCTION_ARGS)
 		{
 			const QueueUsage *usage = lfirst(cell);
 			const Queue *queue = usage->queue;
+			ResourceSum *used = ResourceSumCreate();
 			int column = 0;
 
+			ResourceSumMerge(used, usage->placed);
+			ResourceSumMerge(used, usage->kept);
 			RowSetText(&row, column++, queue->path);
-			RowSetVarlena(&row, column++,
-			              ResourceSumShow(usage->placed, queue->own.max, queue->own.guaranteed));
+			RowSetVarlena(&row, column++, ResourceSumShow(used, queue->own.max, queue->own.guaranteed));
 			RowSetVarlena(&row, column++,
 			              ResourceSumShow(usage->pending, queue->own.max, queue->own.guaranteed));
 			RowSetVarlena(&row, column++, queue->own.guaranteed);

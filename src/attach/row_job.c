@@ -64,6 +64,26 @@ RowJobSubmit(Job *job, const NullableDatum *arguments, const char *host)
 }
 
 /*
+ * Refuses a job that waits if what it keeps has come under a limit that cannot afford it. Storing it has
+ * locked and charged the accounts.
+ */
+static void
+CheckQuotaOfKept(Job *former, Job *job)
+{
+	View *view = ViewOpen(CopyAcquireFresh());
+	List *budgets = list_difference_ptr(ViewBudgetsOfJob(view, job), ViewBudgetsOfJob(view, former));
+	const Resources *kept = KeptAmounts(job->kept);
+
+	BudgetsCharge(budgets, (Charge){.each = kept, .instances = -1});
+
+	Refusal refusal = QuotaRefusal(job->name, budgets, (Charge){.each = kept, .instances = 1});
+
+	if (refusal.code)
+		RefusalRaise(&refusal);
+	ViewClose(view);
+}
+
+/*
  * Releases the job and submits it again. That is needed for a change to what it is charged to, is a member
  * of, or takes beside its amounts.
  */
@@ -101,7 +121,12 @@ ClaimAnew(Job *job, Job *wanted, const NullableDatum *arguments, const char *hos
 	PlanEnd(plan, job, placements, OUTCOME_VOID);
 	ReleaseCommit(plan);
 	LockJobOrName(wanted->name);
-	return RowJobSubmit(wanted, arguments, host);
+
+	const char *placed_on = RowJobSubmit(wanted, arguments, host);
+
+	if (wanted->kept && JobIsStored(wanted))
+		CheckQuotaOfKept(job, wanted);
+	return placed_on;
 }
 
 static Objection

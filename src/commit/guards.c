@@ -99,7 +99,7 @@ ChangesCharge(const JobEdit *edit)
 	int before = 0;
 	int after = 0;
 
-	if (EditChangesQueue(edit))
+	if (EditChangesQueue(edit) || !KeptEqual(edit->kept_before, JobKept(&edit->job)))
 		return true;
 	while (before < list_length(edit->before) && after < list_length(edit->after))
 		if (ResourcesCompare(NextInstanceAmounts(edit->before, &before),
@@ -145,10 +145,12 @@ TryAccount(Listing *listing, Guard *guard)
 	return guard->account ? ROW_AVAILABLE : ROW_BUSY;
 }
 
-/* Charges some of a job's placements to the trial budgets of its accounts, or with a sign of -1 refunds them.
+/*
+ * Charges some of a job's placements, and what it keeps, to the trial budgets of its accounts. A sign of -1
+ * refunds them.
  */
 static void
-ChargeJob(Commit *commit, const Job *job, bool is_placed, const List *placements, int sign)
+ChargeJob(Commit *commit, const Job *job, bool is_placed, const List *placements, const List *kept, int sign)
 {
 	List *budgets = NIL;
 
@@ -158,6 +160,8 @@ ChargeJob(Commit *commit, const Job *job, bool is_placed, const List *placements
 	BudgetsCharge(budgets, (Charge){.jobs = is_placed ? sign : 0});
 	for (int i = 0; i < list_length(placements);)
 		BudgetsCharge(budgets, (Charge){.each = NextInstanceAmounts(placements, &i), .instances = sign});
+	if (kept)
+		BudgetsCharge(budgets, (Charge){.each = KeptAmounts(kept), .instances = sign});
 	list_free(budgets);
 }
 
@@ -170,9 +174,10 @@ ChargeAccounts(Listing *listing)
 	foreach_ptr (JobEdit, edit, listing->plan->edits)
 		if (ChangesCharge(edit))
 		{
-			ChargeJob(listing->commit, edit->stored, edit->placed_before > 0, edit->before, -1);
+			ChargeJob(listing->commit, edit->stored, edit->placed_before > 0, edit->before, edit->kept_before,
+			          -1);
 			ChargeJob(listing->commit, EditChangesQueue(edit) ? &edit->job : edit->stored,
-			          edit->job.placed > 0, edit->after, 1);
+			          edit->job.placed > 0, edit->after, JobKept(&edit->job), 1);
 		}
 }
 

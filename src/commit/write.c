@@ -222,7 +222,7 @@ WriteJob(Writer *writer, JobEdit *edit)
 	NumberInstances(edit);
 	job->returning = RangesSlice(job->returning, 0, JobPending(job) - list_length(job->kept));
 	MemoryContextSwitchTo(caller);
-	if (!KeptEqual(edit->kept_before, job->kept))
+	if (!KeptEqual(edit->kept_before, job->kept) || (job->kept && EditChangesQueue(edit)))
 		ChangeNote(CHANGE_KEPT, job->name, NULL);
 	WriteHistory(writer, edit);
 	foreach_ptr (Placement, placement, edit->removed)

@@ -69,6 +69,8 @@ ApplyEdit(Future *future, JobEdit *edit)
 	Count(fleet, budgets, edit->after, 1);
 	BudgetsCharge(budgets, (Charge){.jobs = (edit->job.placed > 0) - (edit->placed_before > 0)});
 	edit->job.kept = JobKept(&edit->job);
+	BudgetsCharge(budgets, (Charge){.each = KeptAmounts(edit->kept_before), .instances = -1});
+	BudgetsCharge(budgets, (Charge){.each = KeptAmounts(edit->job.kept), .instances = 1});
 	SupposeJob(&edit->job, edit->is_done);
 	CopyNoteSupposedJob(fleet, edit->job.name);
 }

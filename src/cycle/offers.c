@@ -234,14 +234,20 @@ PlanOnOffer(Line *line, Waiting *waiting, Problem *step, void *arg)
 	int slot = step->fleet->by_name[offers->host];
 
 	if (BudgetsAfford(ask->budgets,
-	                  (Charge){DecisionDemand(decision, slot)->resources, NULL, 1, ask->starts_job}))
+	                  ChargeLessKept(ask->request->kept, DecisionDemand(decision, slot)->resources, 1,
+	                                 ask->starts_job)))
 	{
-		ask->placements = list_make1(PlacementCreate(decision, slot, AssignmentChoose(decision, slot)));
-		((Placement *) linitial(ask->placements))->job = waiting->job->name;
-		return true;
+		Placement *placement = PlacementCreate(decision, slot, AssignmentChoose(decision, slot));
+
+		placement->job = waiting->job->name;
+		if (ProblemAffordsPlacement(step, ask, placement))
+		{
+			ask->placements = list_make1(placement);
+			return true;
+		}
 	}
 
-	/* This closes the job unless an override makes some other host cheaper. */
+	/* This closes the job unless an override, or what it keeps, makes some other host cheaper. */
 	StepSolve(line, waiting, step);
 	return false;
 }

@@ -15,6 +15,7 @@
 #include "engine/rules/reserved.h"
 #include "lifecycle/preempt.h"
 #include "queue/properties.h"
+#include "store/copy/kept.h"
 #include "store/copy/residents.h"
 #include "store/placements.h"
 #include "store/precedence.h"
@@ -116,6 +117,7 @@ Circumstances(Line *line, const Waiting *waiting, const Problem *step)
 
 	ViewQueues(line->view);
 	hash = HashPair(HashPair(hash, SectionsLoaded(fleet)), InventoryEpoch(fleet));
+	hash = HashPair(hash, KeptVersion(fleet));
 	return HashPair(hash, bms_hash_value(waiting->precedes));
 }
 

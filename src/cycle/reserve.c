@@ -343,7 +343,7 @@ JudgeForQuota(Election *election, Problem *step, const List *short_ones)
 {
 	if (IsOutvotedForQuota(election, short_ones))
 		return STANDING_OUTVOTED_FOR_QUOTA;
-	if (BudgetsShortOf(step, true))
+	if (QuotaIsShortWhenIdle(election->line->view, step))
 		return STANDING_NONE;
 	election->start = (FutureStart){.at = QuotaEarliestStart(election->line->view, step)};
 	return STANDING_ELECTED;
@@ -378,7 +378,7 @@ Judge(Line *line, Waiting *candidate, Problem *step, void *arg)
 		return true;
 	}
 
-	const List *short_ones = BudgetsShortOf(step, false);
+	const List *short_ones = BudgetsShortOf(step);
 
 	election->standing =
 	    short_ones ? JudgeForQuota(election, step, short_ones) : JudgeForHosts(election, candidate, step);

@@ -304,11 +304,12 @@ RefusalOfStep(Line *line, Waiting *waiting, Problem *step)
 {
 	JobClass *class = waiting->class;
 	const Ask *ask = step->asks;
-	Charge least = {RequestLeastNeed(ask->request), NULL, ask->least, ask->starts_job};
+	Charge least = AskLeastCharge(ask);
 
 	/* The class speaks for a job whose quota plays no part. */
-	bool is_typical =
-	    step->count == 1 && !(ask->budgets && ask->request->overrides) && BudgetsAfford(ask->budgets, least);
+	bool is_typical = step->count == 1 &&
+	                  !(ask->budgets && (ask->request->overrides || ask->request->kept)) &&
+	                  BudgetsAfford(ask->budgets, least);
 	Refusal refusal = {0};
 
 	step->allowed = NULL;

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "base/names.h"
+#include "base/resource_sum.h"
 #include "engine/kept.h"
 #include "engine/parts.h"
 #include "miscadmin.h"
@@ -56,6 +57,33 @@ PlacementLessKept(const Fleet *fleet, Placement *placement)
 			share->credit = share->amount;
 	}
 	return freed;
+}
+
+static Amount
+CreditOf(const List *shares, const char *resource)
+{
+	Amount credit = 0;
+
+	foreach_ptr (Share, share, shares)
+		if (share->credit > 0 && strcmp(share->resource, resource) == 0)
+			credit += share->credit;
+	return credit;
+}
+
+Resources *
+PlacementCredit(const Placement *placement)
+{
+	ResourceItem items[RESOURCES_MAX_COUNT];
+	int count = 0;
+
+	for (int i = 0; placement->shares && i < placement->resources->count; i++)
+	{
+		const char *name = ResourceName(placement->resources, i);
+
+		items[count] = (ResourceItem){name, CreditOf(placement->shares, name)};
+		count += items[count].amount > 0;
+	}
+	return count > 0 ? ResourcesBuild(items, count) : NULL;
 }
 
 List *
@@ -179,6 +207,42 @@ KeptShares(const List *kept)
 			shares = lappend(shares, ShareCreate((Share){share->part, share->resource, share->amount,
 			                                             .pool = share->pool, .instance = one->instance}));
 	return shares;
+}
+
+const Resources *
+KeptAmounts(const List *kept)
+{
+	if (kept == NIL)
+		return ResourcesEmpty();
+
+	ResourceSum *sum = ResourceSumCreate();
+
+	foreach_ptr (Kept, one, kept)
+		foreach_ptr (Share, share, one->shares)
+			ResourceSumAddOne(sum, share->resource, share->amount);
+	return ResourceSumShow(sum, NULL, NULL);
+}
+
+Resources *
+KeptCredit(const List *kept, const Resources *each, int32 instances)
+{
+	ResourceItem items[RESOURCES_MAX_COUNT];
+
+	for (int i = 0; i < each->count; i++)
+	{
+		Amount largest = 0;
+		Amount total = 0;
+
+		foreach_ptr (Kept, one, kept)
+		{
+			Amount credit = CreditOf(one->shares, ResourceName(each, i));
+
+			largest = Max(largest, credit);
+			total += credit;
+		}
+		items[i] = (ResourceItem){ResourceName(each, i), Min(total, largest * instances)};
+	}
+	return ResourcesBuild(items, each->count);
 }
 
 Jsonb *

@@ -3,7 +3,8 @@
  *	  The shares that an instance keeps when it leaves its host, to move or to wait again.
  *
  * Those are its shares of sticky pools. They stay charged to the old end of the move, or to the job. So the
- * instance's next placement has them on credit, until a plan makes it their holder.
+ * instance's next placement has them on credit, until a plan makes it their holder. That holds for quotas as
+ * it does for the pools.
  */
 #ifndef SCHEDPG_KEPT_H
 #define SCHEDPG_KEPT_H
@@ -35,6 +36,9 @@ PlacementAtItsEnd(const Fleet *fleet, Placement *placement)
 	return placement->state == PLACEMENT_STOPPING ? PlacementLessKept(fleet, placement) : placement;
 }
 
+/* What the placement has on credit of each resource, or NULL if nothing. */
+extern Resources *PlacementCredit(const Placement *placement);
+
 /* The rest take lists of Kept, in order of instance. None changes the list that it is given. */
 extern List *KeptCopy(const List *kept);
 extern List *KeptAdd(const List *kept, const List *more);
@@ -50,6 +54,12 @@ extern List *KeptWithin(const List *kept, const Request *request);
 
 /* All the shares in one list, each with its instance. */
 extern List *KeptShares(const List *kept);
+
+/* What they come to, which is what their job's quotas are charged. */
+extern const Resources *KeptAmounts(const List *kept);
+
+/* The most that so many of the instances can have on credit together, of the resources that "each" names. */
+extern Resources *KeptCredit(const List *kept, const Resources *each, int32 instances);
 
 /* As stored, which is NULL for none. */
 extern Jsonb *KeptToJsonb(const List *kept);

@@ -266,15 +266,15 @@ FormConvoy(Evacuation *evacuation, const PlacementGroup *group, const Evacuee *f
 }
 
 /*
- * An instance that finds no host will hold no quota, so others may count on that. Under a limit that has been
- * lowered it keeps its credit instead, or it could not go on running.
+ * An instance that finds no host will hold only what it keeps, so others may count on the rest. Under a limit
+ * that has been lowered it keeps its credit instead, or it could not go on running.
  */
 static void
 RefundLostInstance(Ask *ask)
 {
-	Charge charge = {.each = ask->credit, .instances = 1};
+	Charge charge = ChargeLessKept(ask->request->kept, ask->credit, 1, false);
 
-	BudgetsCharge(ask->budgets, (Charge){.each = ask->credit, .instances = -1});
+	BudgetsCharge(ask->budgets, (Charge){charge.each, charge.credit, -1});
 	if (BudgetsAfford(ask->budgets, charge))
 		ask->credit = NULL;
 	else

@@ -35,7 +35,10 @@ Take(Problem *problem, const Ask *ask, Decision *decision, int slot, int32 place
 		return NULL;
 	if (ask->most > 1 && !problem->has_uneven_devices)
 		problem->has_uneven_devices = !AssignmentsAreEven(decision, slot);
-	return ProblemPlace(problem, ask, decision, slot, AssignmentChoose(decision, slot));
+
+	Placement *placement = PlacementCreate(decision, slot, AssignmentChoose(decision, slot));
+
+	return ProblemAffordsPlacement(problem, ask, placement) ? ProblemPlace(problem, ask, placement) : NULL;
 }
 
 /* Whether the quota has room for another instance on some host. */

@@ -129,6 +129,8 @@ JobKind(const Job *job)
 		KeyAddText(&key, texts[i]);
 	if (has_own_members)
 		KeyAddText(&key, job->name);
+	if (job->kept)
+		KeyAddText(&key, ResourcesToText(KeptAmounts(job->kept)));
 
 	uint64 kind = hash_bytes_extended((const unsigned char *) key.data, key.len, 0);
 

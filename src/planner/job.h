@@ -124,6 +124,10 @@ extern void JobSetSize(Job *job, JobSizing size);
 /* What it keeps. That follows its count, and can be less than "kept" in a plan that has lowered it. */
 extern List *JobKept(const Job *job);
 
+/* Whether a row that claims anew brings shares along. It has them already, so storing it cannot be refused.
+ */
+#define JobInheritsKept(job) ((job)->kept && !JobIsStored(job))
+
 /* Whether a row that was adopted by names claims anew. Its new job is not forced, but is as free of them. */
 extern bool JobInheritsAdoption(const Job *job);
 

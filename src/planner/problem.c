@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "engine/kept.h"
 #include "engine/rules/assignment.h"
 #include "engine/rules/groups.h"
 #include "miscadmin.h"
@@ -90,14 +91,61 @@ ProblemDecide(Problem *problem, const Ask *ask, bool ranks)
 	return decision;
 }
 
+Charge
+ChargeLessKept(const List *kept, const Resources *each, int32 instances, bool starts_job)
+{
+	if (kept == NIL || instances == 0)
+		return (Charge){each, NULL, instances, starts_job};
+
+	/* Their credits may differ, so they are charged as one. */
+	return (Charge){instances > 1 ? ResourcesTimes(each, instances) : each, KeptCredit(kept, each, instances),
+	                1, starts_job};
+}
+
+#define AskUsesKept(ask) ((ask)->budgets && !(ask)->credit && (ask)->request->kept)
+
+static Charge
+AskCharge(const Ask *ask, const Resources *each, int32 instances, bool starts_job)
+{
+	return AskUsesKept(ask) ? ChargeLessKept(ask->request->kept, each, instances, starts_job)
+	                        : (Charge){each, ask->credit, instances, starts_job};
+}
+
+Charge
+AskLeastCharge(const Ask *ask)
+{
+	return AskCharge(ask, RequestLeastNeed(ask->request), ask->least, ask->starts_job);
+}
+
+Charge
+PlacementCharge(const Ask *ask, const Placement *placement, int sign)
+{
+	return (Charge){placement->resources, AskUsesKept(ask) ? PlacementCredit(placement) : ask->credit, sign};
+}
+
+static bool
+Affords(Problem *problem, const Ask *ask, Charge charge)
+{
+	bool affords = BudgetsAfford(ask->budgets, charge);
+
+	/* A search asks at every step. */
+	if (charge.credit != ask->credit)
+		pfree(unconstify(Resources *, charge.credit));
+	problem->met_quota |= !affords;
+	return affords;
+}
+
 bool
 ProblemAffords(Problem *problem, const Ask *ask, const Resources *resources, int32 instances)
 {
-	if (BudgetsAfford(ask->budgets,
-	                  (Charge){.each = resources, .credit = ask->credit, .instances = instances}))
-		return true;
-	problem->met_quota = true;
-	return false;
+	return Affords(problem, ask, AskCharge(ask, resources, instances, false));
+}
+
+/* For one that has passed ProblemAffords, which had to suppose that it is the instance that keeps most. */
+bool
+ProblemAffordsPlacement(Problem *problem, const Ask *ask, const Placement *placement)
+{
+	return !AskUsesKept(ask) || Affords(problem, ask, PlacementCharge(ask, placement, 1));
 }
 
 bool
@@ -122,12 +170,9 @@ ProblemCharge(Problem *problem, const Ask *ask, Charge charge)
 }
 
 Placement *
-ProblemPlace(Problem *problem, const Ask *ask, Decision *decision, int slot, List *shares)
+ProblemPlace(Problem *problem, const Ask *ask, Placement *placement)
 {
-	Placement *placement = PlacementCreate(decision, slot, shares);
-
-	ProblemCharge(problem, ask,
-	              (Charge){.each = placement->resources, .credit = ask->credit, .instances = 1});
+	ProblemCharge(problem, ask, PlacementCharge(ask, placement, 1));
 	PlacementTry(problem->fleet, placement, 1);
 	return placement;
 }
@@ -175,7 +220,7 @@ ChargeStarts(Problem *problem)
 	for (Ask *ask = problem->asks; affords && ask < problem->asks + problem->count; ask++)
 		if (ask->budgets)
 		{
-			Charge least = {RequestLeastNeed(ask->request), ask->credit, ask->least, ask->starts_job};
+			Charge least = AskLeastCharge(ask);
 
 			affords = BudgetsAfford(ask->budgets, least);
 			ProblemCharge(problem, ask, least);
@@ -434,8 +479,7 @@ ChargeSolution(Problem *problem, int sign)
 	{
 		BudgetsCharge(ask->budgets, (Charge){.jobs = ask->starts_job && ask->placements ? sign : 0});
 		foreach_ptr (Placement, placement, ask->placements)
-			BudgetsCharge(ask->budgets,
-			              (Charge){.each = placement->resources, .credit = ask->credit, .instances = sign});
+			BudgetsCharge(ask->budgets, PlacementCharge(ask, placement, sign));
 	}
 }
 

@@ -21,7 +21,7 @@ typedef struct Ask
 	bool is_escort; /* it need not move, and does so only to stay with its convoy */
 
 	List *budgets;           /* that it must stay within */
-	const Resources *credit; /* see Charge */
+	const Resources *credit; /* see Charge. Without it, each instance has on credit what it keeps */
 	bool starts_job;
 
 	void *owner; /* for the caller */
@@ -121,12 +121,23 @@ extern void ProblemAbandon(Problem *problem, int mark);
 /* What one instance needs, whichever override applies. */
 extern const Resources *RequestLeastNeed(const Request *request);
 
+/*
+ * The least that so many instances cost a quota, given the Kept of those that may be among them. Which they
+ * are is known only from their placements.
+ */
+extern Charge ChargeLessKept(const List *kept, const Resources *each, int32 instances, bool starts_job);
+
+/* That of the ask's least on the cheapest hosts. */
+extern Charge AskLeastCharge(const Ask *ask);
+
 /* For the parts of the planner. Undoing takes a FleetMark, and gives back what was charged since. */
 extern Decision *ProblemDecide(Problem *problem, const Ask *ask, bool ranks);
 extern bool ProblemAffords(Problem *problem, const Ask *ask, const Resources *resources, int32 instances);
+extern bool ProblemAffordsPlacement(Problem *problem, const Ask *ask, const Placement *placement);
 extern bool ProblemAllowsHost(const Problem *problem, int slot);
 extern void ProblemCharge(Problem *problem, const Ask *ask, Charge charge);
-extern Placement *ProblemPlace(Problem *problem, const Ask *ask, Decision *decision, int slot, List *shares);
+extern Charge PlacementCharge(const Ask *ask, const Placement *placement, int sign);
+extern Placement *ProblemPlace(Problem *problem, const Ask *ask, Placement *placement);
 extern void ProblemUndo(Problem *problem, int mark);
 
 /* greedy.c */

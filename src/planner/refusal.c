@@ -112,16 +112,23 @@ QuotaRefusal(const char *job, const List *budgets, Charge charge)
 
 /* What an ask's placements cost, or "count" instances on the cheapest hosts if it has none. */
 static Charge
-ChargeOf(const Ask *ask, const List *placements, int32 count)
+ChargeOf(Ask ask, const List *placements, int32 count)
 {
+	ask.least = count;
 	if (placements == NIL)
-		return (Charge){RequestLeastNeed(ask->request), ask->credit, count, ask->starts_job};
+		return AskLeastCharge(&ask);
 
-	const Resources *sum = ResourcesCopy(ResourcesEmpty());
+	Charge sum = {ResourcesCopy(ResourcesEmpty()), ResourcesCopy(ResourcesEmpty()), 1, ask.starts_job};
 
 	foreach_ptr (Placement, placement, placements)
-		ResourcesAccumulate(&sum, placement->resources);
-	return (Charge){sum, ask->credit, 1, ask->starts_job};
+	{
+		Charge one = PlacementCharge(&ask, placement, 1);
+
+		ResourcesAccumulate(&sum.each, one.each);
+		if (one.credit)
+			ResourcesAccumulate(&sum.credit, one.credit);
+	}
+	return sum;
 }
 
 /* Charges the asks in turn what "priced" has for each, and names the first that its budgets cannot afford. */
@@ -134,7 +141,7 @@ FindQuotaRefusal(Problem *problem, const Problem *priced)
 	for (int i = 0; !refusal.code && i < problem->count; i++)
 	{
 		const Ask *ask = &problem->asks[i];
-		Charge charge = ChargeOf(ask, priced->asks[i].placements, priced->asks[i].least);
+		Charge charge = ChargeOf(*ask, priced->asks[i].placements, priced->asks[i].least);
 
 		refusal = QuotaRefusal(ask->request->job, ask->budgets, charge);
 		ProblemCharge(problem, ask, charge);

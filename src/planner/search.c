@@ -324,14 +324,13 @@ PlaceNext(Walk *walk, Choice *choice)
 		Tally *tally = placement ? PlacementTally(search->problem->fleet, placement) : NULL;
 
 		MemoryContextSwitchTo(search->context);
-		if (!placement)
+		if (!placement || !ProblemAffordsPlacement(search->problem, class->model, placement))
 			continue;
 		choice->placed = true;
 		choice->demand = (int) (DecisionDemand(class->decision, slot) - class->decision->demands);
 		choice->drawn = DrawHash(tally);
 		choice->mark = FleetMark(search->problem->fleet);
-		ProblemCharge(search->problem, class->model,
-		              (Charge){.each = placement->resources, .credit = class->model->credit, .instances = 1});
+		ProblemCharge(search->problem, class->model, PlacementCharge(class->model, placement, 1));
 		FleetTry(search->problem->fleet, slot, tally, 1);
 		Count(walk, class, slot, 1);
 		return true;

@@ -42,14 +42,19 @@ BudgetUse(const Budget *budget)
 	return (QuotaUse){ResourcesBuild(items, count), budget->jobs};
 }
 
-/* What one instance adds of the budget's i-th resource. */
 static Amount
-CostOfOne(const Budget *budget, const Charge *charge, int i)
+CostOfOne(const Charge *charge, const char *resource)
 {
-	Amount cost = ResourcesGet(charge->each, LimitName(budget, i));
-	Amount credit = charge->credit ? ResourcesGet(charge->credit, LimitName(budget, i)) : 0;
+	Amount cost = ResourcesGet(charge->each, resource);
+	Amount credit = charge->credit ? ResourcesGet(charge->credit, resource) : 0;
 
 	return Max(cost - credit, 0);
+}
+
+Amount
+ChargeAmount(const Charge *charge, const char *resource)
+{
+	return CostOfOne(charge, resource) * charge->instances;
 }
 
 static Amount
@@ -76,7 +81,7 @@ Room(const Budget *budget, const Charge *charge)
 
 	for (int i = 0; room > 0 && i < LimitCount(budget->allowance); i++)
 	{
-		Amount cost = CostOfOne(budget, charge, i);
+		Amount cost = CostOfOne(charge, LimitName(budget, i));
 
 		if (cost * room > Headroom(budget, i))
 			room = Headroom(budget, i) / cost;
@@ -89,7 +94,7 @@ BudgetCharge(Budget *budget, Charge charge)
 {
 	budget->jobs += charge.jobs;
 	for (int i = 0; charge.instances != 0 && i < LimitCount(budget->allowance); i++)
-		budget->used[i] += CostOfOne(budget, &charge, i) * charge.instances;
+		budget->used[i] += ChargeAmount(&charge, LimitName(budget, i));
 }
 
 bool
@@ -161,7 +166,7 @@ BudgetsObjection(const List *budgets, Charge charge, const char **resource)
 	for (int i = 0; i < LimitCount(allowance); i++)
 	{
 		const char *name = LimitName(tightest, i);
-		Amount need = CostOfOne(tightest, &charge, i) * charge.instances;
+		Amount need = ChargeAmount(&charge, name);
 
 		if (need <= Headroom(tightest, i))
 			continue;

@@ -31,6 +31,9 @@ typedef struct Charge
 	int32 jobs;
 } Charge;
 
+/* What all its instances add of one resource. */
+extern Amount ChargeAmount(const Charge *charge, const char *resource);
+
 extern Budget *BudgetCreate(const Allowance *allowance, QuotaUse used);
 extern Budget *BudgetCopy(const Budget *budget);
 extern QuotaUse BudgetUse(const Budget *budget);

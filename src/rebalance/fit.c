@@ -340,7 +340,7 @@ PlanFit(Draft *draft)
 	if (!waiting || (draft->asked->names_hosts && !draft->asked->hosts))
 		return NIL;
 	StepPose(line, waiting, &fitting.step);
-	if (BudgetsShortOf(&fitting.step, false) || ProblemHasSolution(&fitting.step))
+	if (BudgetsShortOf(&fitting.step) || ProblemHasSolution(&fitting.step))
 		return NIL;
 	fitting.reason = psprintf("makes room for job \"%s\"", waiting->job->name);
 	fitting.scratch = AllocSetContextCreate(CurrentMemoryContext, "schedpg fit", ALLOCSET_DEFAULT_SIZES);

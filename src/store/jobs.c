@@ -287,7 +287,7 @@ JobsThatKeep(Snapshot snapshot)
 	RowScan scan;
 
 	for (JobsScanPending(&scan, snapshot); ScanNext(&scan);)
-		if (JOB_KEPT != NO_COLUMN && !scan.row.nulls[JOB_KEPT])
+		if (JobRowKeeps(&scan.row))
 			jobs = lappend(jobs, JobFromRow(&scan.row));
 	return jobs;
 }
@@ -368,6 +368,12 @@ bool
 JobRowHasOptions(const Row *row)
 {
 	return !row->nulls[JOB_REQUEST + ARG_OPTIONS];
+}
+
+bool
+JobRowKeeps(const Row *row)
+{
+	return JOB_KEPT != NO_COLUMN && !row->nulls[JOB_KEPT];
 }
 
 bool

@@ -45,6 +45,7 @@ extern List *JobsOfGang(const char *gang, Snapshot snapshot); /* in order of arr
 extern GangCensus GangCensusTake(const char *gang, int most, Snapshot snapshot); /* stops at "most" jobs */
 extern bool GangHasJobs(const char *gang);                                       /* by the latest rows */
 extern int32 JobRowPlaced(const Row *row);
+extern bool JobRowKeeps(const Row *row);
 extern bool JobRowHasOptions(const Row *row);
 
 /* Spells out the stored bytes that say which hosts and devices the job may use, all but its attributes. */

@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "engine/kept.h"
 #include "store/access/locks.h"
 #include "store/access/own_rows.h"
 #include "store/queues.h"
@@ -129,17 +130,27 @@ AccountIsAsOf(const Account *account, Snapshot snapshot)
 	ItemPointerData seen = Find(account->allowance->key, snapshot);
 	ItemPointerData locked = account->row;
 
-	return ItemPointerIsValid(&seen) ? ItemPointerEquals(&seen, &locked) : account->used.jobs == 0;
+	return ItemPointerIsValid(&seen) ? ItemPointerEquals(&seen, &locked)
+	                                 : account->used.jobs == 0 && ResourcesAreZero(account->used.resources);
 }
 
-/* Counts a job that has placements. */
+static ResourceSum *
+HeldBy(const Job *job, const List *placements)
+{
+	ResourceSum *held = ResourceSumCreate();
+
+	PlacementsAddUp(held, placements);
+	ResourceSumAdd(held, KeptAmounts(job->kept));
+	return held;
+}
+
 static void
-Charge(Account *account, const ResourceSum *held)
+Charge(Account *account, const ResourceSum *held, bool is_placed)
 {
 	const Resources *max = account->allowance->max;
 
 	ResourcesAccumulate(&account->used.resources, ResourcesLimitedBy(ResourceSumShow(held, max, NULL), max));
-	account->used.jobs++;
+	account->used.jobs += is_placed;
 }
 
 /* Charges what the job holds to the account of every limit that it is under. */
@@ -153,12 +164,9 @@ AddJob(const Job *job, const List *placements, void *arg)
 	ListCell *cell;
 
 	MemoryContextSwitchTo(scratch);
-	if (placements == NIL)
-		return;
 
-	ResourceSum *held = ResourceSumCreate();
+	const ResourceSum *held = HeldBy(job, placements);
 
-	PlacementsAddUp(held, placements);
 	foreach (cell, QueueAllowances(queue, &who))
 	{
 		const Allowance *allowance = lfirst(cell);
@@ -173,7 +181,7 @@ AddJob(const Job *job, const List *placements, void *arg)
 			sums->accounts = lappend(sums->accounts, account);
 		}
 		MemoryContextSwitchTo(scratch);
-		Charge(account, held);
+		Charge(account, held, placements != NIL);
 	}
 }
 
@@ -182,7 +190,7 @@ AccountsCompute(QueueTree *overlay, Snapshot snapshot)
 {
 	Sums sums = {overlay, CurrentMemoryContext, ByteMapCreate(CurrentMemoryContext)};
 
-	PlacedJobsVisit(NULL, snapshot, AddJob, &sums);
+	ChargedJobsVisit(NULL, snapshot, AddJob, &sums);
 	return sums.accounts;
 }
 
@@ -269,11 +277,7 @@ AccountsCarryOver(void)
 static void
 AddToUse(const Job *job, const List *placements, void *account)
 {
-	ResourceSum *held = ResourceSumCreate();
-
-	PlacementsAddUp(held, placements);
-	if (placements)
-		Charge(account, held);
+	Charge(account, HeldBy(job, placements), placements != NIL);
 }
 
 void
@@ -305,7 +309,7 @@ AccountsRebuildQueue(const char *path, bool has_limit, const Resources *max)
 	AccountsForgetQueues(list_make1(unconstify(char *, path)));
 	if (!has_limit)
 		return;
-	PlacedJobsVisit(path, SnapshotPushLatest(), AddToUse, &account);
+	ChargedJobsVisit(path, SnapshotPushLatest(), AddToUse, &account);
 	PopActiveSnapshot();
 	Insert(path, account.used);
 	CommandCounterIncrement();

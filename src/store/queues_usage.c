@@ -1,9 +1,10 @@
 /*
  * queues_usage.c
- *	  What the jobs in queues hold and wait for, summed from their placements.
+ *	  What the jobs in queues hold and wait for, summed from their placements and what they keep.
  */
 #include "postgres.h"
 
+#include "engine/kept.h"
 #include "miscadmin.h"
 #include "store/placements.h"
 #include "store/queues.h"
@@ -26,7 +27,7 @@ PlacementsAddUp(ResourceSum *sum, const List *placements)
 }
 
 static void
-VisitJobs(const char *path, bool only_placed, Snapshot snapshot, QueuedJobVisitor visit, void *arg)
+VisitJobs(const char *path, bool only_charged, Snapshot snapshot, QueuedJobVisitor visit, void *arg)
 {
 	MemoryContext scratch =
 	    AllocSetContextCreate(CurrentMemoryContext, "schedpg job", ALLOCSET_DEFAULT_SIZES);
@@ -34,7 +35,7 @@ VisitJobs(const char *path, bool only_placed, Snapshot snapshot, QueuedJobVisito
 
 	for (JobsScanQueue(&scan, path, snapshot); ScanNext(&scan);)
 	{
-		if (only_placed && JobRowPlaced(&scan.row) == 0)
+		if (only_charged && JobRowPlaced(&scan.row) == 0 && !JobRowKeeps(&scan.row))
 			continue;
 
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
@@ -49,7 +50,7 @@ VisitJobs(const char *path, bool only_placed, Snapshot snapshot, QueuedJobVisito
 }
 
 void
-PlacedJobsVisit(const char *path, Snapshot snapshot, QueuedJobVisitor visit, void *arg)
+ChargedJobsVisit(const char *path, Snapshot snapshot, QueuedJobVisitor visit, void *arg)
 {
 	VisitJobs(path, true, snapshot, visit, arg);
 }
@@ -70,7 +71,8 @@ UsageOf(Usages *usages, const char *path)
 		MemoryContext caller = MemoryContextSwitchTo(usages->context);
 		QueueUsage *usage = entry->value = palloc(sizeof(QueueUsage));
 
-		*usage = (QueueUsage){QueueReach(usages->tree, path), ResourceSumCreate(), ResourceSumCreate()};
+		*usage = (QueueUsage){QueueReach(usages->tree, path), ResourceSumCreate(), ResourceSumCreate(),
+		                      ResourceSumCreate()};
 		usages->list = lappend(usages->list, usage);
 		MemoryContextSwitchTo(caller);
 	}
@@ -86,7 +88,12 @@ AddJob(const Job *job, const List *placements, void *arg)
 	usage->placed_jobs += placements != NIL;
 	if (JobPending(job) == 0)
 		return;
-	ResourceSumAdd(usage->pending, ResourcesTimes(JobTotal(job), JobPending(job)));
+
+	const Resources *kept = KeptAmounts(job->kept);
+	const Resources *wanted = ResourcesTimes(JobTotal(job), JobPending(job));
+
+	ResourceSumAdd(usage->kept, kept);
+	ResourceSumAdd(usage->pending, job->kept ? ResourcesSubtract(wanted, kept) : wanted);
 	usage->pending_jobs++;
 }
 
@@ -127,6 +134,7 @@ QueueUsageOfTree(QueueTree *overlay, Snapshot snapshot)
 			QueueUsage *usage = UsageOf(&usages, queue->path);
 
 			ResourceSumMerge(usage->placed, own->placed);
+			ResourceSumMerge(usage->kept, own->kept);
 			ResourceSumMerge(usage->pending, own->pending);
 			usage->placed_jobs += own->placed_jobs;
 			usage->pending_jobs += own->pending_jobs;

@@ -7,7 +7,9 @@
 #include "postgres.h"
 
 #include "base/names.h"
+#include "engine/kept.h"
 #include "engine/rules/reserved.h"
+#include "store/copy/kept.h"
 #include "store/jobs.h"
 #include "store/placements.h"
 #include "store/reservations.h"
@@ -85,7 +87,9 @@ Refunds(View *view)
 		owner->left--;
 		*refund = (Refund){.at = placement->ends_at,
 		                   .allowances = job->allowances,
-		                   .charge = {placement->resources, NULL, -1, -(owner->left == 0)},
+		                   .charge = {placement->resources,
+		                              PlacementCredit(PlacementAtItsEnd(view->fleet, placement)), -1,
+		                              -(owner->left == 0)},
 		                   .is_stopping = placement->state == PLACEMENT_STOPPING,
 		                   .all_are_stopping = job->stopping == job->placed};
 		view->refunds = lappend(view->refunds, refund);
@@ -126,8 +130,9 @@ LiensOn(View *view, const Budget *budget)
 		{
 			Lien *lien = palloc(sizeof(Lien));
 
-			*lien = (Lien){reservation,
-			               {JobTotal(job), NULL, ReservedInstances(reservation, job), job->placed == 0}};
+			*lien =
+			    (Lien){reservation, ChargeLessKept(job->kept, JobTotal(job),
+			                                       ReservedInstances(reservation, job), job->placed == 0)};
 			foreach_ptr (Allowance, allowance,
 			             ViewAllowances(view, job->queue, job->owner, job->owner_groups))
 			{
@@ -216,7 +221,7 @@ PaysForStep(const Budget *budget, const Problem *step)
 		foreach_ptr (Budget, own, ask->budgets)
 			if (!own->present && strcmp(own->allowance->key, budget->allowance->key) == 0)
 			{
-				Charge least = {RequestLeastNeed(ask->request), NULL, ask->least, ask->starts_job};
+				Charge least = AskLeastCharge(ask);
 
 				if (!BudgetsAfford(trial, least))
 					return false;
@@ -225,18 +230,64 @@ PaysForStep(const Budget *budget, const Problem *step)
 	return true;
 }
 
-List *
-BudgetsShortOf(const Problem *step, bool when_idle)
+static List *
+BudgetsOf(const Problem *step)
 {
-	List *seen = NIL;
-	List *short_ones = NIL;
+	List *budgets = NIL;
 
 	for (const Ask *ask = step->asks; ask < step->asks + step->count; ask++)
-		seen = list_concat_unique_ptr(seen, ask->budgets);
-	foreach_ptr (Budget, budget, seen)
-		if (!PaysForStep(when_idle ? BudgetCreate(budget->allowance, QuotaUseNone()) : budget, step))
+		budgets = list_concat_unique_ptr(budgets, ask->budgets);
+	return budgets;
+}
+
+List *
+BudgetsShortOf(const Problem *step)
+{
+	List *short_ones = NIL;
+
+	foreach_ptr (Budget, budget, BudgetsOf(step))
+		if (!PaysForStep(budget, step))
 			short_ones = lappend(short_ones, budget);
 	return short_ones;
+}
+
+/* By key, a Budget with only what waiting instances keep, for each limit that has any. Made once for a view.
+ */
+static ByteMap *
+IdleBudgets(View *view)
+{
+	if (view->idle)
+		return view->idle;
+
+	MemoryContext caller = MemoryContextSwitchTo(view->context);
+	ByteMap *idle = ByteMapCreate(view->context);
+
+	foreach_ptr (Job, job, KeptJobs(view->fleet))
+		foreach_ptr (Allowance, allowance, ViewAllowances(view, job->queue, job->owner, job->owner_groups))
+		{
+			ByteMapEntry *entry = NameMapEnter(idle, allowance->key);
+
+			if (!entry->value)
+				entry->value = BudgetCreate(allowance, QuotaUseNone());
+			BudgetsCharge(list_make1(entry->value), (Charge){.each = KeptAmounts(job->kept), .instances = 1});
+		}
+	view->idle = idle;
+	MemoryContextSwitchTo(caller);
+	return idle;
+}
+
+/* A job that reserved what others keep would hold them off, and so wait for them for ever. */
+bool
+QuotaIsShortWhenIdle(View *view, const Problem *step)
+{
+	foreach_ptr (Budget, budget, BudgetsOf(step))
+	{
+		const Budget *idle = NameMapGet(IdleBudgets(view), budget->allowance->key);
+
+		if (!PaysForStep(idle ? idle : BudgetCreate(budget->allowance, QuotaUseNone()), step))
+			return true;
+	}
+	return false;
 }
 
 static TimestampTz
@@ -259,7 +310,7 @@ QuotaEarliestStart(View *view, const Problem *step)
 {
 	TimestampTz start = DT_NOBEGIN;
 
-	foreach_ptr (Budget, budget, BudgetsShortOf(step, false))
+	foreach_ptr (Budget, budget, BudgetsShortOf(step))
 	{
 		TimestampTz under_it = budget->present ? NEVER : EarliestStartUnder(view, budget, step);
 

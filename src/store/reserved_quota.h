@@ -10,8 +10,11 @@
 /* Adds to some budgets what each will be like when the reserved jobs that hold the request off start. */
 extern List *BudgetsWithReserved(View *view, List *budgets, const Request *request);
 
-/* The budgets that cannot pay for the least of every ask. With "when_idle", not even if nothing ran. */
-extern List *BudgetsShortOf(const Problem *step, bool when_idle);
+/* The budgets that cannot pay for the least of every ask. */
+extern List *BudgetsShortOf(const Problem *step);
+
+/* Whether one could not even if nothing ran, and so had only what waiting instances keep. */
+extern bool QuotaIsShortWhenIdle(View *view, const Problem *step);
 
 /* When enough work will have ended for the step's own budgets to pay for it, or NEVER if that is not known.
  */

@@ -31,6 +31,7 @@ typedef struct View
 	bool knows_refunds;
 	List *refunds;    /* see reserved_quota.c */
 	ByteMap *liens;   /* likewise */
+	ByteMap *idle;    /* likewise */
 	List *recomputed; /* the accounts, if they have had to be added up from the jobs */
 } View;
 

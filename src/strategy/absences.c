@@ -18,7 +18,8 @@ typedef struct Payer
 typedef struct Absence
 {
 	Placement *placement;
-	Payer *payer; /* NULL where no quota matters */
+	Payer *payer;          /* NULL where no quota matters */
+	const Resources *kept; /* which stays charged */
 	int count;
 } Absence;
 
@@ -59,6 +60,8 @@ AbsenceOf(Absences *absences, Placement *placement)
 	absence = ByteMapEnter(absences->by_id, &placement->id, sizeof(int64))->value = palloc(sizeof(Absence));
 	*absence = (Absence){.placement = PlacementLessKept(absences->fleet, placement),
 	                     .payer = absences->read_budgets ? PayerOf(absences, placement->job) : NULL};
+	if (absence->payer)
+		absence->kept = PlacementCredit(absence->placement);
 	absences->all = lappend(absences->all, absence);
 	return absence;
 }
@@ -75,6 +78,7 @@ ChargePayer(const Absence *absence, int sign)
 
 	payer->present += sign;
 	BudgetsCharge(payer->budgets, (Charge){.each = absence->placement->resources,
+	                                       .credit = absence->kept,
 	                                       .instances = sign,
 	                                       .jobs = (payer->present > 0) - was_running});
 }

@@ -256,6 +256,7 @@ static void
 Measure(Backlog *backlog, PendingJob *entry, const Job *job)
 {
 	const Resources *need = RequestLeastNeed(&job->request);
+	Charge step = ChargeLessKept(job->kept, need, Max(JobShortfall(job), 1), job->placed == 0);
 
 	for (int i = 0; i < need->count; i++)
 	{
@@ -264,11 +265,11 @@ Measure(Backlog *backlog, PendingJob *entry, const Job *job)
 		if (dimension < 0)
 			continue;
 		entry->need.amounts[dimension] = (double) ResourceAmount(need, i);
-		entry->cost.amounts[dimension] = (double) (ResourceAmount(need, i) * Max(JobShortfall(job), 1));
+		entry->cost.amounts[dimension] = (double) ChargeAmount(&step, ResourceName(need, i));
 	}
 	entry->need.amounts[FOOTPRINT_EXTRA] =
 	    JobDuration(job) ? LeastSeconds(JobDuration(job)) : get_float8_infinity();
-	entry->cost.amounts[FOOTPRINT_EXTRA] = job->placed == 0;
+	entry->cost.amounts[FOOTPRINT_EXTRA] = step.jobs;
 }
 
 static int

@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "engine/rules/reserved.h"
+#include "engine/kept.h"
 #include "miscadmin.h"
 #include "strategy/hearing.h"
 #include "strategy/sites.h"
@@ -178,12 +179,16 @@ HearHosts(Quest *quest, Sites *sites, const List *helpers)
 static const char *
 QueueOverQuota(const Quest *quest)
 {
-	foreach_ptr (Budget, budget, quest->ask.budgets)
-		for (int i = 0; i < quest->decision->demand_count; i++)
-			if (!BudgetsAfford(list_make1(budget), (Charge){.each = quest->decision->demands[i].resources,
-			                                                .instances = 1,
-			                                                .jobs = quest->ask.starts_job}))
-				return budget->allowance->path;
+	const Ask *ask = &quest->ask;
+	const List *choices = ask->budgets ? KeptChoices(quest->decision->fleet, ask->request) : NIL;
+
+	foreach_ptr (Budget, budget, ask->budgets)
+		foreach_ptr (Kept, kept, choices)
+			for (int i = 0; i < quest->decision->demand_count; i++)
+				if (!BudgetsAfford(list_make1(budget),
+				                   ChargeLessKept(kept ? list_make1(kept) : NIL,
+				                                  quest->decision->demands[i].resources, 1, ask->starts_job)))
+					return budget->allowance->path;
 	return NULL;
 }
 
@@ -192,10 +197,11 @@ static Shortage
 QuotaShortage(const Ask *ask)
 {
 	const Resources *need = RequestLeastNeed(ask->request);
+	Charge charge = ChargeLessKept(ask->request->kept, need, 1, false);
 	Shortage shortage = {0};
 
 	for (int i = 0; i < need->count; i++)
-		ShortageAdd(&shortage, ResourceName(need, i), (double) ResourceAmount(need, i),
+		ShortageAdd(&shortage, ResourceName(need, i), (double) ChargeAmount(&charge, ResourceName(need, i)),
 		            (double) BudgetsHeadroom(ask->budgets, ResourceName(need, i)));
 	return shortage;
 }

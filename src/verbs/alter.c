@@ -114,12 +114,13 @@ MakeTransferPlan(Claim *claim, View *view)
 	ResourceSum *held = ResourceSumCreate();
 
 	PlacementsAddUp(held, altering->before);
+	ResourceSumAdd(held, KeptAmounts(altering->altered->kept));
 	if (view->fleet->reservations)
 		budgets = BudgetsWithReserved(view, budgets, ViewResolve(view, JobRequest(altering->altered)));
 
-	Refusal refusal =
-	    QuotaRefusal(altering->altered->name, budgets,
-	                 (Charge){.each = ResourceSumShow(held, NULL, NULL), .instances = 1, .jobs = 1});
+	Refusal refusal = QuotaRefusal(
+	    altering->altered->name, budgets,
+	    (Charge){.each = ResourceSumShow(held, NULL, NULL), .instances = 1, .jobs = altering->before != NIL});
 	SchedPlan *plan = refusal.code ? PlanCreate() : PlanAlteration(altering);
 
 	plan->refusal = refusal;
@@ -160,7 +161,7 @@ Alter(Job *job, const JobChanges *changes)
 			after->held_until = held_until;
 		altering.after = lappend(altering.after, after);
 	}
-	if (!changes_queue || job->placed == 0)
+	if (!changes_queue || (job->placed == 0 && job->kept == NIL))
 	{
 		PlanCommit(PlanAlteration(&altering));
 		return;

@@ -54,11 +54,16 @@ ExplainJob(View *view, Job *job, void (*emit)(const Explanation *explanation, vo
 	explainer.decision = DecisionCreate(view->fleet, ViewResolve(view, request));
 	if (!from)
 		explainer.budgets = ViewBudgetsOfRequest(view, job, request);
-	explainer.charge =
-	    (Charge){.credit = from ? from->resources : NULL, .instances = 1, .jobs = job->placed == 0};
-	explainer.least = explainer.charge;
-	explainer.least.each = RequestLeastNeed(request);
-	explainer.least.instances = Max(JobShortfall(job), 1);
+
+	Ask ask = {.request = request,
+	           .least = 1,
+	           .budgets = explainer.budgets,
+	           .credit = from ? from->resources : NULL,
+	           .starts_job = job->placed == 0};
+
+	explainer.charge = AskLeastCharge(&ask);
+	ask.least = Max(JobShortfall(job), 1);
+	explainer.least = AskLeastCharge(&ask);
 	foreach_ptr (Budget, budget, explainer.budgets)
 		explainer.unused = lappend(explainer.unused, BudgetCreate(budget->allowance, QuotaUseNone()));
 	ExplainHosts(explainer.decision, EmitWithQuota, &explainer);

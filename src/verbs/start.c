@@ -95,6 +95,7 @@ Refuse(SchedPlan *plan, const List *jobs)
 	plan->by_job = NULL;
 	plan->is_refused = true;
 	plan->shortfall = PG_INT64_MAX;
+	plan->is_forced = JobInheritsKept((Job *) llast(jobs));
 	if (((Job *) llast(jobs))->mode == MODE_WAIT && plan->refusal.code)
 		foreach_ptr (Job, job, jobs)
 			PassOnRefusal(plan, job);
@@ -227,8 +228,9 @@ MakeForcedPlan(Claim *claim, View *view)
 	while (list_length(placements) < job->count)
 	{
 		CHECK_FOR_INTERRUPTS();
-		placements = lappend(placements, ProblemPlace(&problem, problem.asks, decision, slot,
-		                                              AssignmentChoose(decision, slot)));
+		placements = lappend(placements,
+		                     ProblemPlace(&problem, problem.asks,
+		                                  PlacementCreate(decision, slot, AssignmentChoose(decision, slot))));
 		DecisionSync(decision);
 	}
 	plan->is_forced = true;

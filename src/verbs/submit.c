@@ -117,6 +117,7 @@ StorePending(Job *job)
 	DecisionCreateBuiltin(view->fleet, ViewResolve(view, JobRequest(job)));
 	ViewClose(view);
 	PlanJob(plan, job);
+	plan->is_forced = JobInheritsKept(job);
 	PlanCommit(plan);
 }
 

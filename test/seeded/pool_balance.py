@@ -1,4 +1,4 @@
-"""After each step of a random mix, the use of pools, devices and hosts equals the test's own sum.
+"""After each step of a random mix, the use of pools, devices, hosts and queues equals the test's own sum.
 
 The amounts come from the requests that the test made. Only where each part lies is read from schedpg.
 The test remembers the sticky pools of each instance, which it must keep until it ends.
@@ -15,13 +15,17 @@ from support.supply import (Placement, Request, Source, Use, amounts_text, charg
 CASES = int(8 * SCALE)
 STEPS = 150
 WEIGHTS = {'add': 7, 'end': 3, 'move': 4, 'settle': 3, 'resize': 2, 'requeue': 1, 'row': 3, 'drain': 2,
-           'cycle': 3, 'switch': 1}
+           'cycle': 3, 'switch': 1, 'alter': 1}
 REFUSALS = ('SP', '22023', '42704')
+
+# Work begins in the first, since priority evicts only within a queue.
+QUEUES = ('root.a', 'root.b')
 
 SCHEMA = '''
 SET synchronous_commit = off;
 SET schedpg.preemption = on;
 SET schedpg.preemption_delay = 0;
+INSERT INTO sched_queues (path, submit_acl) VALUES ('root', '*'), ('root.a', NULL), ('root.b', NULL);
 CREATE TABLE vms (id integer PRIMARY KEY, host text, request jsonb);
 CREATE FUNCTION vm_request(vm vms) RETURNS jsonb LANGUAGE sql STABLE AS 'SELECT vm.request';
 SELECT sched_attach('vms', request => 'vm_request', mode => 'wait')'''
@@ -35,6 +39,7 @@ SELECT json_build_array(
     ARRAY(SELECT json_build_array(NULL, pool, used) FROM sched_pool_usage
           UNION ALL SELECT json_build_array(host, device, used) FROM sched_device_usage),
     (SELECT json_object_agg(host, used::jsonb) FROM sched_host_usage),
+    (SELECT json_object_agg(path, used::jsonb) FROM sched_queue_usage),
     ARRAY(SELECT c::text FROM sched_check() c))'''
 
 # The job, the instance, the part and the resource.
@@ -54,9 +59,14 @@ class Mix:
         self.requests: dict[str, Request] = {}
         self.sticky: dict[Piece, Source] = {}
         self.sticky_amounts: dict[Piece, int] = {}
+        self.queues: dict[str, str] = {}
+        self.limits = {queue: {'disk': dice.randint(40, 120), 'ip': dice.randint(3, 9)}
+                       for queue in QUEUES}
         self.placed: list[Placement] = []
         self.script: list[str] = []
         self.run(';\n'.join(self.fleet.script()))
+        for queue, most in self.limits.items():
+            self.run(f"UPDATE sched_queues SET max = '{amounts_text(most)}' WHERE path = '{queue}'")
 
     def run(self, statement: str) -> None:
         self.script.append(statement)
@@ -68,13 +78,16 @@ class Mix:
         outcome = self.session.attempt(statement)
         if outcome.state != 'ok' and not outcome.state.startswith(REFUSALS):
             raise Mismatch(f'{outcome.state} ({outcome.message})')
+        self.seen['over quota'] += outcome.state == 'SP003'
         self.seen[kind] += bool(outcome.rows)
         return bool(outcome.rows)
 
     def write_row(self, kind: str, statement: str, job: str, request: Request) -> None:
-        value = literal({'resources': amounts_text(request.amounts), 'options': request.options()})
+        queue = self.queues.get(job, QUEUES[0])
+        value = literal({'resources': amounts_text(request.amounts), 'options': request.options(),
+                         'queue': queue})
         if self.attempt(kind, statement.replace('$request', value) + ' RETURNING id'):
-            self.requests[job] = request
+            self.requests[job], self.queues[job] = request, queue
 
     def add_work(self) -> None:
         dice = self.dice
@@ -85,10 +98,11 @@ class Mix:
                            f'vms/{number}', request)
         else:
             self.requests[f'job{number}'] = request
+            self.queues[f'job{number}'] = QUEUES[0]
             mode = dice.choice(('now', 'wait'))
             self.attempt('submit', f"SELECT * FROM sched_submit('job{number}', {request.arguments()}, "
                          f"count => {dice.randint(1, 2)}, min_count => 1, mode => '{mode}', "
-                         f'priority => {dice.randrange(3)})')
+                         f"priority => {dice.randrange(3)}, queue => '{QUEUES[0]}')")
 
     def change_row(self, job: str) -> None:
         where = f'WHERE id = {job.removeprefix("vms/")}'
@@ -109,6 +123,12 @@ class Mix:
         request.amounts = dict(+Counter(request.amounts))
         if self.attempt('resize', f"SELECT FROM sched_resize('{job}', '{amounts_text(request.amounts)}')"):
             self.requests[job] = request
+
+    def change_queue(self, job: str) -> None:
+        queue = self.dice.choice(QUEUES)
+        if not job.startswith('vms/') and self.attempt(
+                'alter', f"SELECT 1 FROM sched_alter('{job}', queue => '{queue}')"):
+            self.queues[job] = queue
 
     def end_work(self, job: str, instance: int) -> None:
         if job.startswith('vms/'):
@@ -131,6 +151,8 @@ class Mix:
         job, instance = dice.choice(instances)
         if kind == 'end':
             self.end_work(*dice.choice(instances + [piece[:2] for piece in self.sticky]))
+        elif kind == 'alter':
+            self.change_queue(dice.choice([job] + [piece[0] for piece in self.sticky]))
         elif kind == 'move':
             self.attempt(kind, f"SELECT * FROM sched_move('{job}', {instance})")
         elif kind == 'settle' and moving:
@@ -188,8 +210,21 @@ class Mix:
             self.seen[('sticky waits', 'sticky runs', 'sticky moves')[ends[job, instance]]] += 1
         return use
 
+    def audit_queues(self, shown: dict[str, dict[str, int]]) -> None:
+        """A placed instance counts once, and one that waits counts for what it keeps."""
+        instances = {(placement.job, placement.instance) for placement in self.placed}
+        use: dict[str, Counter[str]] = {queue: Counter() for queue in QUEUES}
+        for job, _ in instances:
+            use[self.queues[job]].update(self.requests[job].total())
+        for piece in self.sticky:
+            if piece[:2] not in instances:
+                use[self.queues[piece[0]]][piece[3]] += self.sticky_amounts[piece]
+        for queue, most in self.limits.items():
+            if use[queue] != Counter(shown[queue]) or any(use[queue][name] > most[name] for name in most):
+                raise Mismatch(f'{queue} may have {most}, shows {shown[queue]}, and has {use[queue]}')
+
     def audit(self) -> None:
-        jobs, sources, hosts, problems = json.loads(''.join(self.session.run(BOOKS)))
+        jobs, sources, hosts, queues, problems = json.loads(''.join(self.session.run(BOOKS)))
         self.placed = placements(self.session, self.fleet)
         self.requests = {job: request for job, request in self.requests.items() if job in jobs}
         self.sticky = {piece: pool for piece, pool in self.sticky.items() if piece[0] in jobs}
@@ -202,6 +237,7 @@ class Mix:
             for resource, most in host.capacity.items():
                 if not use[host, resource] == hosts[host.name].get(resource, 0) <= most:
                     raise Mismatch(f'{host.name} shows {hosts[host.name]}, and has {use[host, resource]}')
+        self.audit_queues(queues)
         if problems:
             raise Mismatch(' '.join(problems))
 
@@ -209,13 +245,13 @@ class Mix:
         if self.dice.random() < 0.9:
             self.act()
         else:
-            before = dict(self.requests), dict(self.sticky), dict(self.sticky_amounts)
+            before = dict(self.requests), dict(self.sticky), dict(self.sticky_amounts), dict(self.queues)
             self.run('BEGIN')
             for _ in range(self.dice.randint(1, 3)):
                 self.act()
                 self.audit()
             self.run('ROLLBACK')
-            self.requests, self.sticky, self.sticky_amounts = before
+            self.requests, self.sticky, self.sticky_amounts, self.queues = before
             self.seen['rollback'] += 1
         self.audit()
 
@@ -240,7 +276,7 @@ def main() -> None:
         tally.seen['preempted'] = int(session.run(PREEMPTED)[0])
     tally.finish(dict.fromkeys(('submit', 'insert', 'release', 'delete', 'move', 'confirm', 'revert',
                                 'requeue', 'row move', 'row resize', 'resize', 'drain', 'lost', 'cycle',
-                                'rollback', 'preempted'), 2)
+                                'rollback', 'preempted', 'alter', 'over quota'), 2)
                  | {'sticky waits': 50, 'sticky moves': 50})
 
 

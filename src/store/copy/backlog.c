@@ -144,7 +144,7 @@ LoadTotals(Fleet *fleet, Snapshot snapshot)
 	totals->context = CurrentMemoryContext;
 	totals->holdings = ByteMapCreate(CurrentMemoryContext);
 	totals->by_path = ByteMapCreate(CurrentMemoryContext);
-	PlacedJobsVisit(NULL, snapshot, AddHolding, totals);
+	ChargedJobsVisit(NULL, snapshot, AddHolding, totals);
 	return totals;
 }
 

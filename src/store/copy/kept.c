@@ -18,7 +18,9 @@ typedef struct Keepers
 {
 	Fleet *fleet;
 	ByteMap *by_job; /* a Tally of pools */
+	List *names;     /* in that map */
 	int updates;
+	uint64 version;
 } Keepers;
 
 static void
@@ -30,6 +32,9 @@ SetKept(Keepers *keepers, const char *job, const List *kept)
 	Tally *before = entry->value;
 	Tally *after = TallyCreate(list_length(shares));
 
+	if (!before)
+		keepers->names = lappend(keepers->names, unconstify(char *, (const char *) entry->key.data));
+	keepers->version += shares || (before && before->count > 0);
 	MemoryContextSwitchTo(caller);
 	foreach_ptr (Share, share, shares)
 		TallyAdd(after, FleetKey(keepers->fleet, KEY_POOL, share->pool), share->amount);
@@ -68,12 +73,38 @@ UpdateKeepers(void *value, const char *name, Snapshot snapshot)
 	return ++keepers->updates < MOST_UPDATES;
 }
 
-void
-KeptSync(Fleet *fleet)
+/* NULL where there are no pools. */
+static const Keepers *
+KeepersOf(Fleet *fleet)
 {
 	static const Section section = {
 	    .name = JOBS_SECTION, .load = LoadKeepers, .follows = CHANGE_KEPT, .update = UpdateKeepers};
 
-	if (fleet->config->pools)
-		SectionGet(fleet, &section);
+	return fleet->config->pools ? SectionGet(fleet, &section) : NULL;
+}
+
+void
+KeptSync(Fleet *fleet)
+{
+	KeepersOf(fleet);
+}
+
+List *
+KeptJobs(Fleet *fleet)
+{
+	const Keepers *keepers = KeepersOf(fleet);
+	List *jobs = NIL;
+
+	foreach_ptr (char, name, keepers ? keepers->names : NIL)
+		if (((Tally *) NameMapGet(keepers->by_job, name))->count > 0)
+			jobs = lappend(jobs, JobRequire(JobRead(name, FleetSnapshot(fleet)), name));
+	return jobs;
+}
+
+uint64
+KeptVersion(Fleet *fleet)
+{
+	const Keepers *keepers = KeepersOf(fleet);
+
+	return keepers ? keepers->version : 0;
 }

@@ -10,4 +10,10 @@
 /* Brings that part of each pool's use to the fleet's snapshot. */
 extern void KeptSync(Fleet *fleet);
 
+/* The jobs that keep any. */
+extern List *KeptJobs(Fleet *fleet);
+
+/* It changes with what they keep and with their queues, unless the section is loaded anew. */
+extern uint64 KeptVersion(Fleet *fleet);
+
 #endif
