@@ -217,7 +217,7 @@ DefineSettings(void)
 {
 	DefineCustomIntVariable("schedpg.reservation_depth",
 	                        "Sets how many jobs that compete for hosts have reservations.", "0 means none.",
-	                        &reservation_depth, reservation_depth, 0, 100, PGC_USERSET, 0, NULL, NULL, NULL);
+	                        &reservation_depth, reservation_depth, 0, 100, PGC_SUSET, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable(
 	    "schedpg.reservation_min_wait", "Sets how long a job waits before hosts are reserved for it.", NULL,
 	    &reservation_min_wait, reservation_min_wait, 0, INT_MAX, PGC_USERSET, GUC_UNIT_MS, NULL, NULL, NULL);

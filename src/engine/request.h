@@ -74,6 +74,7 @@ typedef struct Request
 	const uint64 *within;       /* a bitmap of those that the planner is trying, or NULL */
 	const char *leaving;        /* for a move: the host that the instance is on, and still counted on */
 	const TimestampTz *ends_at; /* of an instance that runs already, in place of the duration */
+	bool is_staying;            /* it is judged where it runs, so a window counts only from its notice */
 
 	/* The instances that it is for, if some keep shares: a Kept for each of those, and how many others. */
 	List *kept;

@@ -20,6 +20,7 @@ MisfitDecision(Fleet *fleet, const Job *job, const TimestampTz *ends_at)
 		return NULL;
 	request->group_names = request->kept = NIL;
 	request->ends_at = ends_at;
+	request->is_staying = true;
 	return DecisionCreateBuiltin(fleet, request);
 }
 

@@ -96,7 +96,7 @@ CloseHostsOutOfService(Draft *draft)
 	uint64 *closed = palloc0(sizeof(uint64) * FleetBlocks(fleet));
 
 	foreach_ptr (Window, window, fleet->config->windows)
-		if (!window->queue && WindowTurnsAway(window, NULL, fleet->now, NEVER))
+		if (!window->queue && WindowHasGivenNotice(window, fleet->now))
 			WindowAddHosts(fleet, window, closed);
 	for (int host = 0; host < draft->host_count; host++)
 	{

@@ -3,8 +3,8 @@
  *	  Finding the hosts that have misfits, without judging every instance.
  *
  * What is disabled shows in the tallies. A job's rules do not, so the jobs are scanned and put into classes
- *by their stored bytes. A class is held against all hosts at once, and the placements are scanned only if
- *some class rules out many hosts that have work.
+ * by their stored bytes. A class is held against all hosts at once, and the placements are scanned only if
+ * some class rules out many hosts that have work.
  */
 #include "postgres.h"
 
@@ -76,26 +76,6 @@ SlotOfGlance(const Fleet *fleet, const PlacementGlance *glance)
 	return FleetFind(fleet, name);
 }
 
-/* By slot, the last expected end of those that are known. */
-static TimestampTz *
-LatestEnds(const Fleet *fleet)
-{
-	TimestampTz *ends = palloc(sizeof(TimestampTz) * fleet->slots);
-	RowScan scan;
-
-	for (int slot = 0; slot < fleet->slots; slot++)
-		ends[slot] = fleet->now;
-	for (ScanAll(&scan, &placements_table, FleetSnapshot(fleet)); ScanNext(&scan);)
-	{
-		PlacementGlance glance = PlacementRowGlance(&scan.row);
-		int slot = glance.ends_at == NEVER ? NO_SLOT : SlotOfGlance(fleet, &glance);
-
-		if (slot != NO_SLOT)
-			ends[slot] = Max(ends[slot], glance.ends_at);
-	}
-	return ends;
-}
-
 static void
 Suspect(Closing *closing, TimestampTz at)
 {
@@ -107,29 +87,20 @@ static void
 SuspectByWindows(Draft *draft, Closing *closings)
 {
 	Fleet *fleet = DraftFleet(draft);
-	const TimestampTz *ends = NULL;
 
 	foreach_ptr (Window, window, fleet->config->windows)
 	{
-		if (window->ends_at <= fleet->now)
+		if (!WindowHasGivenNotice(window, fleet->now))
 			continue;
 
-		/* Until its notice, a window turns away only work that is known to outlast its beginning. */
-		bool has_notice = WindowTurnsAway(window, NULL, fleet->now, NEVER);
 		uint64 *hosts = palloc0(sizeof(uint64) * FleetBlocks(fleet));
 
 		CHECK_FOR_INTERRUPTS();
-		if (!has_notice && !ends)
-			ends = LatestEnds(fleet);
 		WindowAddHosts(fleet, window, hosts);
 		for (int block = 0; block < FleetBlocks(fleet); block++)
 			foreach_bit (bit, hosts[block] & fleet->present[block])
-			{
-				int slot = block * BLOCK_HOSTS + bit;
-
-				if (has_notice || WindowTurnsAway(window, NULL, fleet->now, ends[slot]))
-					Suspect(&closings[draft->by_slot[slot]], Max(window->begins_at, fleet->now));
-			}
+				Suspect(&closings[draft->by_slot[block * BLOCK_HOSTS + bit]],
+				        Max(window->begins_at, fleet->now));
 		pfree(hosts);
 	}
 }

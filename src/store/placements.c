@@ -180,7 +180,6 @@ PlacementRowGlance(const Row *row)
 	return (PlacementGlance){.id = DatumGetInt64(row->values[PLACEMENT_ID]),
 	                         .job = DatumGetTextPP(row->values[PLACEMENT_JOB]),
 	                         .host = DatumGetTextPP(row->values[PLACEMENT_HOST]),
-	                         .ends_at = RowTime(row, PLACEMENT_ENDS_AT, NEVER),
 	                         .shares =
 	                             has_shares ? PG_DETOAST_DATUM_PACKED(row->values[PLACEMENT_SHARES]) : NULL};
 }

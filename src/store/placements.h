@@ -45,7 +45,6 @@ typedef struct PlacementGlance
 	int64 id;
 	const text *job;
 	const text *host;
-	TimestampTz ends_at;
 	const struct varlena *shares; /* as they are stored, or NULL */
 } PlacementGlance;
 

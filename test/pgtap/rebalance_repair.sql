@@ -90,11 +90,15 @@ SELECT pg_temp.put('short', 'cpu=1', 'h1', duration => '1 hour'), pg_temp.put('l
        pg_temp.put('endless', 'cpu=1', 'h1'), pg_temp.put('soon', 'cpu=1', 'h2', duration => '1 day');
 INSERT INTO sched_windows (name, during, notice, hosts)
 VALUES ('firmware', '[2030-03-01 12:00, 2030-03-01 14:00)', '1 hour', '{h1}');
-SELECT is(pg_temp.plan(), 'long>h3', 'before the notice, only work that is known to outlast the beginning');
-SELECT alike(pg_temp.reasons(), 'host "h1" is closed by window "firmware" from 2030-03-01 12:00%');
+SELECT is(pg_temp.plan(), '', 'nothing moves before the notice');
+INSERT INTO sched_windows (name, during, notice, hosts) VALUES ('later', '[2030-03-05, 2030-03-06)', '1 week', '{h1}');
+SELECT is(pg_temp.plan(), 'endless>h3', 'nor does the notice of another window bring it forward');
+DELETE FROM sched_windows WHERE name = 'later';
 UPDATE sched_windows SET notice = '2 hours';
-SELECT is(array_agg(job ORDER BY job), '{endless,long}', 'then that of unknown length too') FROM sched_rebalance('repair');
-INSERT INTO sched_windows (name, during, hosts) VALUES ('power', '[2030-03-01 11:00, 2030-03-01 11:30)', '{h2}');
+SELECT is(array_agg(job ORDER BY job), '{endless,long}', 'from the notice on, work that is not known to end in time')
+FROM sched_rebalance('repair');
+SELECT alike(pg_temp.reasons(), 'host "h1" is closed by window "firmware" from 2030-03-01 12:00%');
+INSERT INTO sched_windows (name, during, notice, hosts) VALUES ('power', '[2030-03-01 11:00, 2030-03-01 11:30)', '1 hour', '{h2}');
 SELECT is(pg_temp.plan(1), 'soon>h3', 'the host that closes first comes first');
 UPDATE sched_windows SET during = '[2030-03-01 08:00, 2030-03-01 09:00)';
 SELECT is(pg_temp.plan(), '', 'a window that is over does nothing');

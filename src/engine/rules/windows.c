@@ -51,7 +51,8 @@ WindowsAgainst(const Fleet *fleet, const Request *request)
 	List *against = NIL;
 
 	foreach_ptr (Window, window, fleet->config->windows)
-		if (WindowTurnsAway(window, request->queue, fleet->now, ends_at))
+		if (WindowTurnsAway(window, request->queue, fleet->now, ends_at) &&
+		    (!request->is_staying || WindowHasGivenNotice(window, fleet->now)))
 			against = lappend(against, window);
 	return against;
 }

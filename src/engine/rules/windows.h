@@ -25,6 +25,9 @@ typedef struct Window
  */
 extern bool WindowTurnsAway(const Window *window, const char *queue, TimestampTz now, TimestampTz ends_at);
 
+/* Whether its notice has begun, and it is not yet over. */
+#define WindowHasGivenNotice(window, now) WindowTurnsAway(window, NULL, now, NEVER)
+
 /* Adds the window's hosts to a bitmap. */
 extern void WindowAddHosts(Fleet *fleet, const Window *window, uint64 *hosts);
 
