@@ -21,7 +21,7 @@ COMMENT ON FUNCTION sched_section_trigger() IS 'internal: reports a change to a 
 CREATE FUNCTION sched_discard_trigger() RETURNS trigger AS 'MODULE_PATHNAME' LANGUAGE C;
 COMMENT ON FUNCTION sched_discard_trigger() IS 'internal: discards derived rows that a publisher sends';
 
--- TriggerProperFiring (store/triggers.c) must know of every trigger on our tables that is not to fire ALWAYS.
+-- TriggerProperFiring (store/access/triggers.c) must know of every trigger on our tables that is not to fire ALWAYS.
 CREATE FUNCTION sched_enable_trigger() RETURNS event_trigger AS 'MODULE_PATHNAME' LANGUAGE C;
 COMMENT ON FUNCTION sched_enable_trigger() IS 'internal: gives our triggers their firing modes back';
 CREATE EVENT TRIGGER sched_enable ON ddl_command_end WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION sched_enable_trigger();

@@ -1,5 +1,5 @@
 
--- What users add to our tables. store/additions.c lists what this script makes, to tell the two apart.
+-- What users add to our tables. store/access/additions.c lists what this script makes, to tell the two apart.
 
 CREATE FUNCTION sched_addition_trigger() RETURNS event_trigger AS 'MODULE_PATHNAME' LANGUAGE C;
 COMMENT ON FUNCTION sched_addition_trigger() IS 'internal: warns of an addition to one of our tables';

@@ -2,9 +2,9 @@
  * commit.h
  *	  The one way in which a plan takes effect: secure its guards, and then write it.
  *
- * A guard is the row that stands for something that a plan changes or relies on. They are secured by kind, in
- * the order job, account, group, host, pool, and within a kind by name. A verb waits for a guard and the
- *cycle passes over it; nothing else differs.
+ * A guard is the row that stands for something that a plan changes or relies on. They are secured by kind,
+ * in the order job, account, group, host, pool, and within a kind by name. A verb waits for a guard and the
+ * cycle passes over it; nothing else differs.
  */
 #ifndef SCHEDPG_COMMIT_COMMIT_H
 #define SCHEDPG_COMMIT_COMMIT_H

@@ -1,7 +1,7 @@
 /*
  * write.c
  *	  Writing a plan whose guards are held: accounts, totals, history, placements, jobs, attached rows and
- *records.
+ *	  records.
  */
 #include "postgres.h"
 

@@ -5,7 +5,7 @@
  * It goes through the line in passes. A pass is one batch, and ends when the line does or the batch is full.
  *
  * As in EASY backfilling, jobs start in order until one cannot. The reservations are made then, and only
- *after that may later jobs start.
+ * after that may later jobs start.
  */
 #include "postgres.h"
 

@@ -3,8 +3,8 @@
  *	  The best host for one instance after another, where placement groups tie the hosts to each other.
  *
  * A new member changes what its groups say of every host, so a Ranking has to start again after each. But
- *they say the same of all the hosts of a cell, which are those that share a domain in every group. So each
- *cell keeps its hosts in order of the other priorities, and the groups are asked once for the cell.
+ * they say the same of all the hosts of a cell, which are those that share a domain in every group. So each
+ * cell keeps its hosts in order of the other priorities, and the groups are asked once for the cell.
  *
  * The cells are in a heap. Most new members only make other cells worse, so a cell's place there is a bound,
  * and is checked when it comes to the top.

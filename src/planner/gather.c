@@ -2,11 +2,11 @@
  * gather.c
  *	  Drawing a solution into as few domains as will hold it, for soft "together" groups.
  *
- * Each group is a level. Level after level gets the lowest limit on its domains for which there is a solution
- * within the limits of those before it. A probe tests one limit: it goes through the sets of domains that
- *have enough room, roomiest first, and has the planner solve the problem inside each. So room only saves
- *work, and every filter, device and quota has its say. A probe counts its effort, and fails when that runs
- *out.
+ * Each group is a level. Level after level gets the lowest limit on its domains for which there is a
+ * solution within the limits of those before it. A probe tests one limit: it goes through the sets of
+ * domains that have enough room, roomiest first, and has the planner solve the problem inside each. So room
+ * only saves work, and every filter, device and quota has its say. A probe counts its effort, and fails when
+ * that runs out.
  */
 #include "postgres.h"
 

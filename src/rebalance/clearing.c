@@ -4,10 +4,10 @@
  *
  * The step's instances take free room while there is any. Then, one at a time, each takes the host with the
  * fewest obstacles, and those are relocated. Each instance occupies its room at once, so that nothing is
- *moved into it.
+ * moved into it.
  *
  * Finding a host's obstacles means reading its instances. So hosts are examined in the order of a guess,
- *which goes by their totals.
+ * which goes by their totals.
  */
 #include "postgres.h"
 

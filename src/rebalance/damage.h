@@ -3,7 +3,7 @@
  *	  The breaches of a draft, and the one measure of how broken it is.
  *
  * The measure has a sum for each severity, and the first sum that differs decides. A move that a claim
- *accepts makes no misfit and overbooks nothing. So only the sums for groups can ever rise.
+ * accepts makes no misfit and overbooks nothing. So only the sums for groups can ever rise.
  */
 #ifndef SCHEDPG_REBALANCE_DAMAGE_H
 #define SCHEDPG_REBALANCE_DAMAGE_H

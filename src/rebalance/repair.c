@@ -3,8 +3,8 @@
  *	  The goal "repair": lowering the damage (damage.h) in few moves, the most pressing breach first.
  *
  * The breaches are mended one by one, and each kind is looked for only if moves are left for it. Since an
- *early move can take the room that a later one needed, a plan that leaves something broken gets rivals: one
- *that packs the misfits tightly and, on a small fleet, those of an exhaustive search.
+ * early move can take the room that a later one needed, a plan that leaves something broken gets rivals: one
+ * that packs the misfits tightly and, on a small fleet, those of an exhaustive search.
  */
 #include "postgres.h"
 

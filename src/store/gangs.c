@@ -4,7 +4,7 @@
  *
  * Each has a row of its own, so that members which end at the same time do not wait for each other. The last
  * job to go removes the rows. Two may each take the other for the last, so a gang's first job removes any
- *too.
+ * too.
  */
 #include "postgres.h"
 

@@ -3,8 +3,9 @@
  *	  What is free of each pool, dealt over stripes.
  *
  * The stripes of a pool add up to its capacity less its use. Either none is negative, and then what one has
- *can be taken without a look at the others. Or else all are marked as overdrawn, which only force and a lower
- * capacity bring about. A pool has all its stripes or none, and the first to need them opens the account.
+ * can be taken without a look at the others. Or else all are marked as overdrawn, which only force and a
+ * lower capacity bring about. A pool has all its stripes or none, and the first to need them opens the
+ * account.
  */
 #include "postgres.h"
 

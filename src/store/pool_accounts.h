@@ -3,8 +3,8 @@
  *	  What is free of each pool. The account of a pool is also its guard.
  *
  * A row stays locked until its transaction has been flushed, so with one row the claims on a pool would
- *commit one by one. The free amount is therefore dealt over several rows, the stripes. Whoever changes the
- *pool's use locks as many as that takes, which is one unless the pool is nearly full.
+ * commit one by one. The free amount is therefore dealt over several rows, the stripes. Whoever changes the
+ * pool's use locks as many as that takes, which is one unless the pool is nearly full.
  */
 #ifndef SCHEDPG_STORE_POOL_ACCOUNTS_H
 #define SCHEDPG_STORE_POOL_ACCOUNTS_H

@@ -3,9 +3,9 @@
  *	  What is used of each allowance. An account's row is also the guard of its limit.
  *
  * A change of limits waits for every open claim and computes the accounts again if need be. An account that
- *is absent then stands for nothing used. One more row, the version row, says that this has been done. Every
- *change replaces it, which is how a transaction that keeps its snapshot learns that its limits are out of
- *date.
+ * is absent then stands for nothing used. One more row, the version row, says that this has been done. Every
+ * change replaces it, which is how a transaction that keeps its snapshot learns that its limits are out of
+ * date.
  */
 #include "postgres.h"
 

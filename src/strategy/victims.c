@@ -2,10 +2,10 @@
  * victims.c
  *	  Choosing the running work that must go, so that a problem has a solution.
  *
- * For one instance, hosts are heard in the order of their bounds until none could do better. Victims on other
- * hosts, the helpers, come in where a quota, a pool, a placement group or the asker's guarantee is what
- *stands in the way. Several instances are given room one by one, and the planner then has the last word on
- *the whole.
+ * For one instance, hosts are heard in the order of their bounds until none could do better. Victims on
+ * other hosts, the helpers, come in where a quota, a pool, a placement group or the asker's guarantee is
+ * what stands in the way. Several instances are given room one by one, and the planner then has the last
+ * word on the whole.
  */
 #include "postgres.h"
 

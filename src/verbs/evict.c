@@ -3,7 +3,7 @@
  *	  A submit that evicts others at once, where it would otherwise be refused.
  *
  * Jobs come before accounts and hosts in the order of locks. So an attempt that finds victims only names
- *them, and the next one locks them before it plans.
+ * them, and the next one locks them before it plans.
  */
 #include "postgres.h"
 

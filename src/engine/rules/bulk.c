@@ -1,7 +1,7 @@
 /*
  * bulk.c
  *	  Whether a cluster has room for several instances, where only the number of copies on each source
- *matters.
+ *	  matters.
  *
  * A search for an assignment goes copy by copy, and so meets each split of like copies many times over. This
  * goes through the splits, each once.

@@ -1,7 +1,7 @@
 /*
  * bulk.h
  *	  Whether a cluster has room for several instances, where only the number of copies on each source
- *matters.
+ *	  matters.
  */
 #ifndef SCHEDPG_ENGINE_RULES_BULK_H
 #define SCHEDPG_ENGINE_RULES_BULK_H

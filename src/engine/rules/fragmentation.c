@@ -9,7 +9,7 @@
  * half is what the shape would take if it came until the host was full. shapes.c weighs the shapes.
  *
  * A score takes a pass over the shapes, so hosts are ranked by a bound (tangent.c), and only those whose
- *bound wins are scored.
+ * bound wins are scored.
  */
 #include "postgres.h"
 

@@ -3,7 +3,7 @@
  *	  The part of a pool that is reserved for a waiting job.
  *
  * The rule is that for hosts, in reserved.c. But what leaves a pool in time may be on any host, and the pool
- *is then short for work on every host that it reaches.
+ * is then short for work on every host that it reaches.
  */
 #include "postgres.h"
 

@@ -3,8 +3,8 @@
  *	  Users' SQL functions as predicates and priorities.
  *
  * A predicate is called for a host when its verdict there is needed, which in a ranking is when the host
- *wins. A priority's scores are relative, so it is called for every admitted host. Either is called again for
- *a host that has gained an instance.
+ * wins. A priority's scores are relative, so it is called for every admitted host. Either is called again
+ * for a host that has gained an instance.
  */
 #include "postgres.h"
 

@@ -3,7 +3,7 @@
  *	  Which hosts have had their placements changed, read from the change log.
  *
  * NOTIFY makes commits take turns. So claims do not notify, and the worker does it for them from what they
- *log.
+ * log.
  */
 #include "postgres.h"
 
