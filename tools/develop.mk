@@ -2,7 +2,7 @@
 
 export PG_CONFIG
 TOOLS := $(ROOT)/tools
-SUITES := pgtap faults seeded isolation tap docs
+SUITES := pgtap faults seeded isolation tap docs demo
 
 # With OLD_PG_CONFIG, the tests run inside a cluster of that version too, which pg_upgrade then starts from.
 OLD_CLUSTER = $(if $(OLD_PG_CONFIG),PG_CONFIG=$(OLD_PG_CONFIG) SCHEDPG_BUILD=build/old $(TOOLS)/cluster \

@@ -4,7 +4,7 @@ C_FILES := $(SOURCES) $(wildcard $(ROOT)/src/*/*.h $(ROOT)/src/*/*/*.h $(ROOT)/t
 SHELL_FILES = $(shell grep -rlE '^.!/usr/bin/env bash' $(TOOLS) $(ROOT)/test $(ROOT)/.ci)
 PYTHON_FILES = $(shell find $(TOOLS) $(ROOT)/test $(ROOT)/examples -name '*.py' -not -path '*/released/*' -not -path '*/node_modules/*')
 LINT_STAMPS := $(SOURCES:$(ROOT)/%.c=build/lint/%.ok)
-LINT_CHECKS := lint-format lint-layers lint-shell lint-python lint-c lint-calls
+LINT_CHECKS := lint-format lint-layers lint-links lint-shell lint-python lint-c lint-calls
 
 # With its default budget of paths, the analyzer takes ten times as long on the larger files.
 TIDY_FLAGS := -fno-caret-diagnostics -fwrapv -Xclang -analyzer-config -Xclang max-nodes=20000
@@ -24,6 +24,9 @@ lint-format:
 
 lint-layers:
 	@$(TOOLS)/check-layers
+
+lint-links:
+	@python3 $(TOOLS)/check_links.py
 
 lint-shell:
 	@shellcheck $(SHELL_FILES)
