@@ -318,7 +318,7 @@ TakeTurns(Pass *pass)
 			LineMeasure(line);
 		pass->needs_election = IsFirstLeftWaiting(pass, waiting);
 		LineDrop(line, waiting);
-		pass->is_full = list_length(line->read) >= PASS_JOBS;
+		pass->is_full = list_length(line->read) >= PASS_JOBS && !LineIsEmpty(line);
 	}
 }
 

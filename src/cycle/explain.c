@@ -39,10 +39,10 @@ PassesOver(void *arg, const PendingJob *job)
 }
 
 static bool
-BatchIsFull(const Batch *batch, const Line *line)
+BatchIsFull(const Batch *batch, const Line *line, TimestampTz ends_at)
 {
 	return list_length(line->read) >= BATCH_JOBS ||
-	       (CycleIsBackground(batch->cycle) && GetCurrentTimestamp() - batch->began_at > BACKGROUND_USECS);
+	       (CycleIsBackground(batch->cycle) && GetCurrentTimestamp() > ends_at);
 }
 
 static void
@@ -74,12 +74,20 @@ MakeBatch(Batch *batch, void *arg)
 	line->ignores_quotas = line->sieve.only_due = true;
 	line->sieve.passes_over = PassesOver;
 	line->sieve.arg = review;
+
+	TimestampTz began_at = GetCurrentTimestamp();
+
 	LineStart(line, NULL);
+
+	/* Thousands of queues take long to line up, and a batch much shorter than that would do little else. */
+	TimestampTz lined_up_at = GetCurrentTimestamp();
+	TimestampTz ends_at = lined_up_at + Max(BACKGROUND_USECS, lined_up_at - began_at);
+
 	while (!review->has_more && (waiting = LineNext(line)))
 	{
 		StepExplain(line, waiting);
 		LineDrop(line, waiting);
-		review->has_more = BatchIsFull(batch, line);
+		review->has_more = BatchIsFull(batch, line, ends_at) && !LineIsEmpty(line);
 	}
 	line->backlog->is_in_review = review->has_more;
 	foreach_ptr (Waiting, read, line->read)

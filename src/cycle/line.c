@@ -420,6 +420,12 @@ LineDrop(Line *line, Waiting *waiting)
 	MemoryContextSwitchTo(caller);
 }
 
+bool
+LineIsEmpty(Line *line)
+{
+	return QueueOrderNext(line->order) == NULL;
+}
+
 Waiting *
 LineFind(Line *line, const char *job)
 {

@@ -104,6 +104,10 @@ extern void LineStart(Line *line,
 /* The job whose turn it is, or NULL. It stays until it is dropped. */
 extern Waiting *LineNext(Line *line);
 extern void LineDrop(Line *line, Waiting *waiting);
+
+/* Whether every job has been dropped. A batch that is full then needs no other, which would line up again. */
+extern bool LineIsEmpty(Line *line);
+
 extern Waiting *LineFind(Line *line, const char *job); /* NULL if it is not pending, or is held back */
 
 /* Counts instances that the job has been given, for its place in the order. */

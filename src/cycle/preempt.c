@@ -406,7 +406,7 @@ MakeBatch(Batch *batch, void *arg)
 		}
 		if (!round->has_more)
 			LineDrop(line, waiting);
-		round->has_more |= list_length(line->read) >= BATCH_JOBS;
+		round->has_more |= list_length(line->read) >= BATCH_JOBS && !LineIsEmpty(line);
 	}
 }
 

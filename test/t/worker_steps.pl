@@ -76,6 +76,15 @@ PGBENCH
 	is(sql($stream), 't', 'while they go on');
 	$clients->kill_kill;
 }
+
+# Lining these queues up takes longer than the worker otherwise spends on a batch of reasons.
+sql(q{INSERT INTO sched_queues (path, max) SELECT 'root.q' || i, 'cpu=1' FROM generate_series(1, 3000) AS i;
+	  SELECT FROM generate_series(1, 3000) AS i, sched_submit('fills' || i, 'cpu=1m', queue => 'root.q' || i)});
+sql(q{SELECT FROM generate_series(1, 3000) AS i, sched_submit('over' || i, 'cpu=1', queue => 'root.q' || i, mode => 'batch')});
+eventually(q{SELECT count(*) = 3000 FROM sched_jobs WHERE name LIKE 'over%' AND reason LIKE '%over quota%'},
+	'a job in each of many queues is told why it waits');
+cmp_ok(sql(q{SELECT count(DISTINCT xmin::text) FROM sched_job_rows WHERE name LIKE 'over%'}), '<', 100, 'many at a time');
+
 is(sql('SELECT count(*) FROM sched_check()'), 0, 'the books balance');
 
 done_testing();
