@@ -22,8 +22,7 @@
 #include "rebalance/relocation.h"
 #include "utils/memutils.h"
 
-/* Unless one move will do, so many hosts are compared for the first instance, and so many more for each next.
- */
+/* Unless one move will do, the hosts that are compared for the first instance, and for each next. */
 #define FIRST_HOSTS 48
 #define MORE_HOSTS 3
 
@@ -522,8 +521,7 @@ ListDomains(Clearing *clearing, const char *attribute, Offer *offers)
 		rooms[domain].at_all += TimesThatFit(draft, need, counted->capacity);
 	}
 
-	/* Each instance that is missing is taken to cost as much as the domain's cheapest host, which comes
-	 * first. */
+	/* Each missing instance is taken to cost as much as the domain's cheapest host, which comes first. */
 	for (int i = 0; i < host_count; i++)
 	{
 		int domain = DomainOf(topology, draft->hosts[offers[i].host].slot);

@@ -82,7 +82,7 @@ HostsToRelieve(Survey *survey, const Breach *breach)
 		return list_make1_int(breach->host);
 
 	Draft *draft = survey->draft;
-	const List *holders = HostsHolding(draft, breach->key);
+	const List *holders = DraftHostsHolding(draft, breach->key);
 	const Census *census = breach->group ? BreachCensus(survey, breach) : NULL;
 	List *ranking = NIL;
 
@@ -95,17 +95,6 @@ HostsToRelieve(Survey *survey, const Breach *breach)
 			ranking = Enter(ranking, (Ranked){host, .merits = {surplus, held}});
 	}
 	return InOrder(ranking);
-}
-
-/* How much of its host it takes, summed over the resources. */
-static double
-Bulk(const Draft *draft, const Mover *mover)
-{
-	double bulk = 0;
-
-	for (int i = 0; i < draft->resource_count; i++)
-		bulk += mover->size[i] / Max(draft->hosts[mover->home].capacity[i], Max(mover->size[i], 1));
-	return bulk;
 }
 
 /* The instance's part in an overbooking. Where a host is taken whole, either its taker goes or all the
@@ -141,8 +130,9 @@ RankCulprit(Survey *survey, Mover *mover, const Tally *tally, double surplus)
 	}
 
 	/* Groups only break ties, since this member may be in a domain that has no surplus. */
-	return (Ranked){.mover = mover,
-	                .merits = {is_misfit, surplus + relief, groups, -Bulk(survey->draft, mover), -waste}};
+	return (Ranked){
+	    .mover = mover,
+	    .merits = {is_misfit, surplus + relief, groups, -MoverShare(survey->draft, mover), -waste}};
 }
 
 List *
@@ -158,7 +148,7 @@ Culprits(Survey *survey, const Breach *breach, const List *hosts)
 	foreach_int (host, hosts)
 		foreach_ptr (Mover, mover, DraftResidents(draft, host))
 		{
-			if (mover->at != host || (breach->group && !IsMember(mover, breach)))
+			if (mover->at != host || (breach->group && !MoverIsIn(mover, breach->key)))
 				continue;
 
 			const Tally *tally = PlacementTally(draft->view->fleet, mover->placement);
@@ -186,7 +176,7 @@ MisfitsByBulk(Survey *survey, const List *movers)
 
 	foreach_ptr (Mover, mover, movers)
 		if (SurveyMisfit(survey, mover) && IsBroken(KnownMisfit(mover)))
-			ranking = Enter(ranking, (Ranked){.mover = mover, .merits = {Bulk(survey->draft, mover)}});
+			ranking = Enter(ranking, (Ranked){.mover = mover, .merits = {MoverShare(survey->draft, mover)}});
 	return InOrder(ranking);
 }
 
@@ -194,8 +184,8 @@ MisfitsByBulk(Survey *survey, const List *movers)
 static bool
 HasLastingMember(Draft *draft, const Breach *breach, int host)
 {
-	foreach_ptr (Mover, mover, list_concat_copy(DraftResidents(draft, host), draft->hosts[host].arrivals))
-		if (mover->at == host && IsMember(mover, breach) && mover->placement->state != PLACEMENT_STOPPING)
+	foreach_ptr (Mover, mover, DraftMoversOn(draft, host))
+		if (MoverIsIn(mover, breach->key) && mover->placement->state != PLACEMENT_STOPPING)
 			return true;
 	return false;
 }
@@ -204,7 +194,7 @@ List *
 GatheringPlaces(Survey *survey, const Breach *breach, int *fullest_count)
 {
 	Draft *draft = survey->draft;
-	const List *holders = HostsHolding(draft, breach->key);
+	const List *holders = DraftHostsHolding(draft, breach->key);
 	const Census *census = BreachCensus(survey, breach);
 	Bitmapset *seen = NULL;
 	List *ranking = NIL;

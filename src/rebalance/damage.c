@@ -25,32 +25,6 @@ DamageCompare(const Damage *a, const Damage *b, Severity end)
 	return 0;
 }
 
-List *
-HostsHolding(Draft *draft, const Key *key)
-{
-	const Fleet *fleet = DraftFleet(draft);
-	const Holders *holders = FleetHolders(fleet, key);
-	List *hosts = NIL;
-
-	/* Only the total of a pool is kept. */
-	for (int host = 0; key->kind == KEY_POOL && host < draft->host_count; host++)
-		if (HostUsed(fleet, draft->hosts[host].slot, key) > 0)
-			hosts = lappend_int(hosts, host);
-	for (int i = 0; key->kind != KEY_POOL && i < holders->count; i++)
-		hosts = lappend_int(hosts, draft->by_slot[holders->slots[i]]);
-	list_sort(hosts, list_int_cmp);
-	return hosts;
-}
-
-bool
-IsMember(const Mover *mover, const Breach *group)
-{
-	for (int i = 0; i < mover->group_count; i++)
-		if (mover->groups[i] == group->key)
-			return true;
-	return false;
-}
-
 Census *
 BreachCensus(Survey *survey, const Breach *breach)
 {
@@ -96,11 +70,11 @@ FindEligible(Survey *survey, Breach *breach, bool only_named)
 	int domains = 0;
 	const Job *last = NULL;
 
-	foreach_int (host, HostsHolding(draft, breach->key))
-		foreach_ptr (Mover, mover, list_concat_copy(DraftResidents(draft, host), draft->hosts[host].arrivals))
+	foreach_int (host, DraftHostsHolding(draft, breach->key))
+		foreach_ptr (Mover, mover, DraftMoversOn(draft, host))
 		{
 			CHECK_FOR_INTERRUPTS();
-			if (!IsMember(mover, breach) || MoverJob(draft, mover) == last)
+			if (!MoverIsIn(mover, breach->key) || MoverJob(draft, mover) == last)
 				continue;
 			domains = AddEligible(survey, breach, last = mover->job, only_named);
 			if (domains == all)
@@ -240,7 +214,7 @@ SurveyPool(Survey *survey, const Pool *pool)
 {
 	Breach *breach = NULL;
 
-	foreach_int (host, HostsHolding(survey->draft, pool->key))
+	foreach_int (host, DraftHostsHolding(survey->draft, pool->key))
 		if (MayRelieve(survey->draft, host))
 		{
 			breach = breach ? breach : AddOverbooking(survey, NOWHERE, pool->key);

@@ -81,8 +81,4 @@ extern Census *BreachCensus(Survey *survey, const Breach *breach);
 /* Compares the sums of the severities before "end". */
 extern int DamageCompare(const Damage *a, const Damage *b, Severity end);
 
-/* The hosts that have some of a key in the draft, by number and in order. */
-extern List *HostsHolding(Draft *draft, const Key *key);
-extern bool IsMember(const Mover *mover, const Breach *group);
-
 #endif

@@ -174,6 +174,7 @@ DraftCreate(View *view, const Rebalancing *asked, ByteMap *faulty_jobs)
 	FinishOpenMoves(draft, view->fleet);
 	ChooseResources(draft, view->fleet);
 	NumberHosts(draft, view->fleet);
+	DraftBarHosts(draft);
 	return draft;
 }
 
@@ -182,6 +183,47 @@ DraftFleet(Draft *draft)
 {
 	DraftEndJudging(draft);
 	return draft->view->fleet;
+}
+
+int64
+DraftInstances(const Draft *draft)
+{
+	int64 instances = 0;
+
+	for (int host = 0; host < draft->host_count; host++)
+		instances += draft->hosts[host].instances;
+	return instances;
+}
+
+List *
+DraftHostsHolding(Draft *draft, const Key *key)
+{
+	const Fleet *fleet = DraftFleet(draft);
+	const Holders *holders = FleetHolders(fleet, key);
+	List *hosts = NIL;
+
+	/* Only the total of a pool is kept. */
+	for (int host = 0; key->kind == KEY_POOL && host < draft->host_count; host++)
+		if (HostUsed(fleet, draft->hosts[host].slot, key) > 0)
+			hosts = lappend_int(hosts, host);
+	for (int i = 0; key->kind != KEY_POOL && i < holders->count; i++)
+		hosts = lappend_int(hosts, draft->by_slot[holders->slots[i]]);
+	list_sort(hosts, list_int_cmp);
+	return hosts;
+}
+
+bool
+HostIsInService(const Draft *draft, int host)
+{
+	const Fleet *fleet = draft->view->fleet;
+
+	return BitIsSet(fleet->enabled, draft->hosts[host].slot) && HostIsAlive(fleet, draft->hosts[host].slot);
+}
+
+bool
+HostTakesWork(const Draft *draft, int host)
+{
+	return !draft->hosts[host].is_closed && !draft->hosts[host].is_barred && HostIsInService(draft, host);
 }
 
 static void
@@ -207,7 +249,7 @@ TryMover(Draft *draft, Mover *mover, int sign)
 	Fleet *fleet = draft->view->fleet;
 
 	if (mover->at != NOWHERE)
-		PlacementTry(fleet, mover->arrival ? mover->arrival : mover->placement, sign);
+		PlacementTry(fleet, MoverPlacement(mover), sign);
 	else if (mover->lifted != mover->placement)
 	{
 		/* The difference between the two is what it keeps. */

@@ -37,6 +37,7 @@ typedef struct Mover
 	const char *reason;   /* without one, it moves to make room for others */
 	bool must_leave;      /* even if a soft group suffers */
 	const uint64 *within; /* the only slots that it may go to, or NULL */
+	int32 likely_wave;    /* from 0, by max_per_host alone */
 	void *note;
 
 	struct Transit *transit; /* see relocation.h */
@@ -58,6 +59,7 @@ typedef struct DraftHost
 	int slot;
 	bool is_listed;  /* the caller lets it be relieved */
 	bool is_closed;  /* the goal lets nothing come here */
+	bool is_barred;  /* nor does the option "destination", whatever the instance */
 	int32 instances; /* in the draft */
 	double *capacity;
 	double *free; /* in the draft; below zero where it is overbooked */
@@ -118,6 +120,15 @@ extern Draft *DraftCreate(View *view, const Rebalancing *asked, ByteMap *faulty_
 /* The fleet as the draft has it. Take back what you put on trial there, before you use the draft again. */
 extern Fleet *DraftFleet(Draft *draft);
 
+extern int64 DraftInstances(const Draft *draft);
+
+/* The hosts that have some of a key in the draft, in order. */
+extern List *DraftHostsHolding(Draft *draft, const Key *key);
+
+/* Whether the host is enabled and alive, and whether the goal and the options also let work come there. */
+extern bool HostIsInService(const Draft *draft, int host);
+extern bool HostTakesWork(const Draft *draft, int host);
+
 /* What the fleet has free on a host, by the draft's resources. */
 extern void DraftMeasureHost(const Draft *draft, const Fleet *fleet, int host, double *free);
 extern void DraftMeasure(const Draft *draft, const Resources *amounts, double *size);
@@ -151,12 +162,19 @@ extern void TryFinishMove(Fleet *fleet, const OpenMove *move, int sign);
 /* movers.c. The Movers whose home the host is, wherever they are now, by job and instance. Read on demand. */
 extern List *DraftResidents(Draft *draft, int host);
 
+/* A new list of those that the draft has on the host. */
+extern List *DraftMoversOn(Draft *draft, int host);
+
 /* Whether it is active and the option "movable" lets it go. What follows is only for such an instance. */
 extern bool MoverMayMove(Draft *draft, Mover *mover);
 
 /* Its job and its resolved MoveRequest, read on demand. These work for any instance. */
 extern Job *MoverJob(Draft *draft, Mover *mover);
 extern const Request *MoverRequest(Draft *draft, Mover *mover);
+extern bool MoverHasSoftGroup(Draft *draft, Mover *mover);
+
+/* How much of its home it takes, summed over the resources. */
+extern double MoverShare(const Draft *draft, const Mover *mover);
 
 /*
  * The instance's request for another host, held against the draft with the instance back at home. It lasts
@@ -171,13 +189,14 @@ extern bool DraftAdmits(Draft *draft, Mover *mover, int host);
 /* The same, leaving aside all that moving other instances could change. */
 extern bool DraftAllows(Draft *draft, Mover *mover, int host);
 
+/* The first host that allows it in that sense, or NOWHERE. */
+extern int DraftFirstAllowed(Draft *draft, Mover *mover);
+
 /* By the option "destination" alone. */
 extern bool DestinationAllows(Draft *draft, Mover *mover, int host);
 
-/* The cheapest host that admits the instance, or NOWHERE. An infinite cost rules a host out. */
-typedef double (*HostCost)(void *arg, const Mover *mover, int host);
-
-extern int DraftCheapestHost(Draft *draft, Mover *mover, HostCost cost, void *arg);
+/* Sets is_barred, if that option asks about nothing but the host. */
+extern void DraftBarHosts(Draft *draft);
 
 static inline bool
 SizeFits(const Draft *draft, const double *size, const double *free)
@@ -186,6 +205,31 @@ SizeFits(const Draft *draft, const double *size, const double *free)
 		if (size[i] > free[i] && size[i] > 0)
 			return false;
 	return true;
+}
+
+/* By the arrays. An override may give the instance another size there. Its request must have been read. */
+static inline bool
+MoverMayFit(const Draft *draft, const Mover *mover, int host)
+{
+	return mover->request->overrides || SizeFits(draft, mover->size, draft->hosts[host].free);
+}
+
+static inline bool
+MoverIsIn(const Mover *mover, const Key *group)
+{
+	for (int i = 0; i < mover->group_count; i++)
+		if (mover->groups[i] == group)
+			return true;
+	return false;
+}
+
+static inline bool
+MoversShareGroup(const Mover *a, const Mover *b)
+{
+	for (int i = 0; i < a->group_count; i++)
+		if (MoverIsIn(b, a->groups[i]))
+			return true;
+	return false;
 }
 
 /*

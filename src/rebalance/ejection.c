@@ -41,7 +41,7 @@ Ejectable(Relocation *relocation, int host)
 
 	if (MovesToSpare(relocation) > 0)
 	{
-		relocation->effort += target->knows_residents ? 0 : 2000 * target->instances;
+		relocation->effort += target->knows_residents ? 0 : (int64) 2000 * target->instances;
 		foreach_ptr (Mover, mover, DraftResidents(draft, host))
 			if (mover->at == host && !IsEvacuee(mover) && MoverMayMove(draft, mover) &&
 			    !(mover->transit && mover->transit->stays_until > relocation->step))
@@ -55,7 +55,7 @@ Ejectable(Relocation *relocation, int host)
 }
 
 /* The state of working out one ejection. */
-typedef struct Clearing
+typedef struct Ejecting
 {
 	Relocation *relocation;
 	List *others;  /* that can still be ejected */
@@ -63,15 +63,15 @@ typedef struct Clearing
 	int moves_left;
 	double free[DRAFT_MAX_RESOURCES];
 	Ejection *ejection;
-} Clearing;
+} Ejecting;
 
 static void
-Count(Clearing *clearing, const Mover *mover, int sign)
+Count(Ejecting *ejecting, const Mover *mover, int sign)
 {
-	for (int i = 0; i < clearing->relocation->draft->resource_count; i++)
-		clearing->free[i] += sign * mover->size[i];
-	clearing->moves_left -= mover->at == mover->home ? sign : 0;
-	clearing->ejection->cost += sign * EjectionCost(clearing->relocation, mover);
+	for (int i = 0; i < ejecting->relocation->draft->resource_count; i++)
+		ejecting->free[i] += sign * mover->size[i];
+	ejecting->moves_left -= mover->at == mover->home ? sign : 0;
+	ejecting->ejection->cost += sign * EjectionCost(ejecting->relocation, mover);
 }
 
 /*
@@ -79,48 +79,49 @@ Count(Clearing *clearing, const Mover *mover, int sign)
  * towards room of that size.
  */
 static bool
-EjectOne(Clearing *clearing, const Key *group, const double *size)
+EjectOne(Ejecting *ejecting, const Key *group, const double *size)
 {
-	Relocation *relocation = clearing->relocation;
+	Relocation *relocation = ejecting->relocation;
 	int short_of[DRAFT_MAX_RESOURCES];
 	int short_count = 0;
 	int best = -1;
 	double best_worth = 0;
 
+	CHECK_FOR_INTERRUPTS();
 	for (int i = 0; !group && i < relocation->draft->resource_count; i++)
-		if (size[i] > clearing->free[i] && size[i] > 0)
+		if (size[i] > ejecting->free[i] && size[i] > 0)
 			short_of[short_count++] = i;
-	foreach_ptr (Mover, other, clearing->others)
+	foreach_ptr (Mover, other, ejecting->others)
 	{
 		int place = foreach_current_index(other);
 		double gain = group && MoverIsIn(other, group);
 
 		for (const int *i = short_of; i < short_of + short_count; i++)
-			gain += relocation->weights[*i] * Min(other->size[*i], size[*i] - clearing->free[*i]);
-		if (gain > best_worth * clearing->costs[place] && (clearing->moves_left > 0 || other->arrival))
+			gain += relocation->weights[*i] * Min(other->size[*i], size[*i] - ejecting->free[*i]);
+		if (gain > best_worth * ejecting->costs[place] && (ejecting->moves_left > 0 || other->arrival))
 		{
 			best = place;
-			best_worth = gain / clearing->costs[place];
+			best_worth = gain / ejecting->costs[place];
 		}
 	}
-	relocation->effort += 50 + (int64) (8 + 2 * short_count) * list_length(clearing->others);
+	relocation->effort += 50 + (int64) (8 + 2 * short_count) * list_length(ejecting->others);
 	if (best < 0)
 		return false;
-	clearing->ejection->movers = lappend(clearing->ejection->movers, list_nth(clearing->others, best));
-	Count(clearing, list_nth(clearing->others, best), 1);
-	clearing->costs[best] = clearing->costs[list_length(clearing->others) - 1];
-	lfirst(list_nth_cell(clearing->others, best)) = llast(clearing->others);
-	clearing->others = list_delete_last(clearing->others);
+	ejecting->ejection->movers = lappend(ejecting->ejection->movers, list_nth(ejecting->others, best));
+	Count(ejecting, list_nth(ejecting->others, best), 1);
+	ejecting->costs[best] = ejecting->costs[list_length(ejecting->others) - 1];
+	lfirst(list_nth_cell(ejecting->others, best)) = llast(ejecting->others);
+	ejecting->others = list_delete_last(ejecting->others);
 	return true;
 }
 
 /* Ejects the members of the instance's groups that the host would have too many of. */
 static bool
-EjectPeers(Clearing *clearing, const Mover *mover)
+EjectPeers(Ejecting *ejecting, const Mover *mover)
 {
-	const Draft *draft = clearing->relocation->draft;
+	const Draft *draft = ejecting->relocation->draft;
 	Fleet *fleet = draft->view->fleet;
-	int host = clearing->ejection->host;
+	int host = ejecting->ejection->host;
 
 	foreach_ptr (PlacementGroup, group, mover->request->groups)
 	{
@@ -131,53 +132,49 @@ EjectPeers(Clearing *clearing, const Mover *mover)
 		const Key *key = FleetKey(fleet, KEY_GROUP, group->name);
 		int64 members = HostUsed(fleet, draft->hosts[host].slot, key) + (host != mover->home);
 
-		foreach_ptr (Mover, ejected, clearing->ejection->movers)
+		foreach_ptr (Mover, ejected, ejecting->ejection->movers)
 			members -= MoverIsIn(ejected, key);
 		for (; members > group->max_per_domain; members--)
-			if (!EjectOne(clearing, key, NULL))
+			if (!EjectOne(ejecting, key, NULL))
 				return false;
 	}
 	return true;
 }
 
-/* A cheap set of instances whose going makes room. Returns NULL if there is none that costs less than
- * "limit". */
+/* A cheap set of instances whose going makes room, or NULL if none costs less than "limit". */
 static Ejection *
 PlanEjection(Relocation *relocation, const Mover *mover, int host, double limit)
 {
 	const Draft *draft = relocation->draft;
-	Clearing clearing = {.relocation = relocation,
+	Ejecting ejecting = {.relocation = relocation,
 	                     .others = Ejectable(relocation, host),
 	                     .moves_left = MovesToSpare(relocation),
 	                     .ejection = palloc0(sizeof(Ejection))};
-	Ejection *ejection = clearing.ejection;
+	Ejection *ejection = ejecting.ejection;
 
 	ejection->host = host;
-	memcpy(clearing.free, draft->hosts[host].free, sizeof(double) * draft->resource_count);
-	clearing.costs = palloc(sizeof(double) * list_length(clearing.others));
-	foreach_ptr (Mover, other, clearing.others)
-		clearing.costs[foreach_current_index(other)] = EjectionCost(relocation, other);
-	relocation->effort += (int64) draft->resource_count * list_length(clearing.others);
-	if (!EjectPeers(&clearing, mover))
+	memcpy(ejecting.free, draft->hosts[host].free, sizeof(double) * draft->resource_count);
+	ejecting.costs = palloc(sizeof(double) * list_length(ejecting.others));
+	foreach_ptr (Mover, other, ejecting.others)
+		ejecting.costs[foreach_current_index(other)] = EjectionCost(relocation, other);
+	relocation->effort += (int64) draft->resource_count * list_length(ejecting.others);
+	if (!EjectPeers(&ejecting, mover))
 		return NULL;
 
 	int peers = list_length(ejection->movers);
 
-	while (!SizeFits(draft, mover->size, clearing.free))
-	{
-		CHECK_FOR_INTERRUPTS();
-		if (ejection->cost > limit || !EjectOne(&clearing, NULL, mover->size))
+	while (!SizeFits(draft, mover->size, ejecting.free))
+		if (ejection->cost > limit || !EjectOne(&ejecting, NULL, mover->size))
 			return NULL;
-	}
 
 	/* The later ones may have made an earlier one needless. */
 	for (int i = list_length(ejection->movers) - 2; i >= peers; i--)
 	{
-		Count(&clearing, list_nth(ejection->movers, i), -1);
-		if (SizeFits(draft, mover->size, clearing.free))
+		Count(&ejecting, list_nth(ejection->movers, i), -1);
+		if (SizeFits(draft, mover->size, ejecting.free))
 			ejection->movers = list_delete_nth_cell(ejection->movers, i);
 		else
-			Count(&clearing, list_nth(ejection->movers, i), 1);
+			Count(&ejecting, list_nth(ejection->movers, i), 1);
 	}
 	return ejection;
 }

@@ -118,7 +118,7 @@ TryPairs(Relocation *relocation, Mover *mover)
 		if (pair.host == mover->home || !CouldMakeWay(relocation, mover, pair.host))
 			continue;
 		pairs++;
-		pair.partner = ShortlistNext(ShortlistBegin(relocation, mover, 0, PartnerCost, &pair));
+		pair.partner = ShortlistNext(TransitShortlist(relocation, mover, 0, PartnerCost, &pair));
 		if (pair.partner != NOWHERE && Exchange(&pair, mover))
 			return true;
 	}

@@ -15,11 +15,15 @@
 /* Passing over so many hosts takes about as long as one shift. */
 #define HOSTS_PER_EFFORT 128
 
+/* And so does ruling out so many sets of instances by their amounts. */
+#define SETS_PER_EFFORT 64
+
 /* An instance that has somewhere to go. */
 typedef struct Choice
 {
 	Mover *mover;
 	int number;
+	bool has_room;   /* on some other host, before any move */
 	bool reads_use;  /* so that any arrival may open a host to it */
 	bool helps_goal; /* by arriving */
 	bool has_shares; /* which devices or pools it gets depends on all that went before */
@@ -30,9 +34,22 @@ typedef struct FewMoves
 	Draft *draft;
 	FewMovesGoal *goal;
 	List *choices;
+	int64 sets;
 	int length;
 	Choice *sequence[FEW_MOVES];
 } FewMoves;
+
+void
+RoomWithout(const Draft *draft, int host, Mover *const *movers, int count, double *room)
+{
+	/* A host that is overbooked on one device may get room on another. */
+	for (int i = 0; i < draft->resource_count; i++)
+	{
+		room[i] = Max(draft->hosts[host].free[i], 0);
+		for (Mover *const *mover = movers; mover < movers + count; mover++)
+			room[i] += (*mover)->home == host ? (*mover)->size[i] : 0;
+	}
+}
 
 static bool
 HasEffortLeft(const FewMoves *search)
@@ -61,8 +78,7 @@ Admits(FewMoves *search, const Choice *choice, int host)
 	Draft *draft = search->draft;
 
 	if (host == choice->mover->home || draft->hosts[host].is_closed ||
-	    (!choice->mover->request->overrides &&
-	     !SizeFits(draft, choice->mover->size, draft->hosts[host].free)))
+	    !MoverMayFit(draft, choice->mover, host))
 		return false;
 	search->goal->effort--;
 	return DraftAdmits(draft, choice->mover, host);
@@ -175,6 +191,43 @@ TryOrders(FewMoves *search, int turn)
 	return false;
 }
 
+/* The amounts let each chosen instance go to room that is free now, or to the home of one that can go. */
+static bool
+AllHaveRoom(const FewMoves *search, Mover *const *movers)
+{
+	bool can_go[FEW_MOVES];
+	int stuck = 0;
+
+	for (int i = 0; i < search->length; i++)
+		stuck += !(can_go[i] = search->sequence[i]->has_room);
+	for (int round = 1; round < search->length && stuck > 0 && stuck < search->length; round++)
+		for (int i = 0; i < search->length; i++)
+			for (int other = 0; other < search->length && !can_go[i]; other++)
+			{
+				double room[DRAFT_MAX_RESOURCES];
+
+				if (!can_go[other] || movers[other]->home == movers[i]->home)
+					continue;
+				RoomWithout(search->draft, movers[other]->home, movers, search->length, room);
+				stuck -= can_go[i] = SizeFits(search->draft, movers[i]->size, room);
+			}
+	return stuck == 0;
+}
+
+/* Most sets fail by arithmetic, which costs far less than shifting them. */
+static bool
+AmountsAllow(FewMoves *search)
+{
+	FewMovesGoal *goal = search->goal;
+	Mover *movers[FEW_MOVES];
+
+	goal->effort -= ++search->sets % SETS_PER_EFFORT == 0;
+	for (int i = 0; i < search->length; i++)
+		movers[i] = search->sequence[i]->mover;
+	return AllHaveRoom(search, movers) &&
+	       (!goal->may_suffice || goal->may_suffice(search->draft, movers, search->length, goal->arg));
+}
+
 /* Whether the goal could be reached if the chosen instances were gone. */
 static bool
 CouldSuffice(FewMoves *search)
@@ -203,7 +256,7 @@ static bool
 TrySets(FewMoves *search, int missing, int among)
 {
 	if (missing == 0)
-		return CouldSuffice(search) && TryOrders(search, 0);
+		return AmountsAllow(search) && CouldSuffice(search) && TryOrders(search, 0);
 	for (int last = missing - 1; last < among && HasEffortLeft(search); last++)
 	{
 		search->sequence[missing - 1] = list_nth(search->choices, last);
@@ -211,16 +264,6 @@ TrySets(FewMoves *search, int missing, int among)
 			return true;
 	}
 	return false;
-}
-
-int64
-DraftInstances(const Draft *draft)
-{
-	int64 instances = 0;
-
-	for (int host = 0; host < draft->host_count; host++)
-		instances += draft->hosts[host].instances;
-	return instances;
 }
 
 /* Those on the hosts that may be relieved come first. */
@@ -251,13 +294,13 @@ AddChoice(FewMoves *search, Mover *mover)
 	Choice choice = {.mover = mover,
 	                 .number = list_length(search->choices),
 	                 .has_shares = mover->placement->devices || mover->placement->shares};
-	int host = 0;
+	int host = DraftFirstAllowed(draft, mover);
 
-	while (host < draft->host_count && !DraftAllows(draft, mover, host))
-		host++;
-	goal->effort -= 1 + host / HOSTS_PER_EFFORT;
-	if (host == draft->host_count)
+	goal->effort -= 1 + (host == NOWHERE ? draft->host_count : host) / HOSTS_PER_EFFORT;
+	if (host == NOWHERE)
 		return;
+	for (; host < draft->host_count && !choice.has_room; host++)
+		choice.has_room = MoverMayFit(draft, mover, host) && DraftAllows(draft, mover, host);
 	choice.reads_use =
 	    (MoverDecision(draft, mover)->depends & ON_USE) || (destination && destination->reads_usage);
 	choice.helps_goal = goal->gains_by_arrival && goal->gains_by_arrival(draft, mover, goal->arg);

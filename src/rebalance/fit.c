@@ -27,11 +27,8 @@
 /* Of the domains in which a step that stays together could start, so many are compared. */
 #define MOST_PLANS 5
 
-/* On a fleet of up to so many instances, a shorter plan is sought as hard as a first one. */
-#define SMALL_FLEET 64
-
 /* What the exhaustive search gets where it cannot hope to finish. */
-#define SHORTLIST 24
+#define SUSPECTS 24
 #define SHORT_EFFORT (FEW_MOVES_EFFORT / 50)
 
 /* What it counts for if the planner searches until it gives up. */
@@ -44,6 +41,7 @@ typedef struct Fitting
 	int64 instances;  /* of the step */
 	int depends;      /* of all its requests */
 	double *need;     /* the least that an instance of its largest ask takes */
+	double missing;   /* CountMissing, before any move */
 	uint64 *spare;    /* the hosts that are not listed, and whose room it may use as it is */
 	uint64 *listed;   /* those that are */
 	bool is_too_full; /* see FleetIsTooFull */
@@ -62,7 +60,7 @@ FindWaiting(Line *line, const char *name)
 	const Job *job = JobRequire(JobRead(name, FleetSnapshot(fleet)), name);
 
 	if (JobPending(job) == 0)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 		        errmsg("job \"%s\" has no pending instances", name),
 		        errhint("The goal \"fit\" makes room for a job that waits."));
 
@@ -94,23 +92,50 @@ AllowedHosts(const Fitting *fitting)
 	return allowed;
 }
 
-/* Most drafts fail by their totals, which costs far less than asking the planner. */
-static bool
-TotalsSuffice(const Fitting *fitting)
+/* The instances of the largest ask for which the draft's amounts have no room. */
+static double
+CountMissing(const Fitting *fitting)
 {
 	const Draft *draft = fitting->draft;
 	double missing = fitting->step.asks->least;
-	bool may_have_room = !fitting->is_too_full;
-
-	foreach_ptr (Mover, mover, draft->moved)
-		may_have_room |= mover->request->overrides != NIL;
-	if (!may_have_room)
-		return false;
 
 	for (int host = 0; host < draft->host_count && missing > 0; host++)
 		if (SizeFits(draft, fitting->need, draft->hosts[host].free))
 			missing -= TimesThatFit(draft, fitting->need, draft->hosts[host].free);
-	return missing <= 0;
+	return missing;
+}
+
+/* Most drafts fail by their totals, which costs far less than asking the planner. */
+static bool
+TotalsSuffice(const Fitting *fitting)
+{
+	bool may_have_room = !fitting->is_too_full;
+
+	foreach_ptr (Mover, mover, fitting->draft->moved)
+		may_have_room |= mover->request->overrides != NIL;
+	return may_have_room && CountMissing(fitting) <= 0;
+}
+
+/* The same, if only those had left. */
+static bool
+TotalsMaySuffice(Draft *draft, Mover *const *movers, int count, void *arg)
+{
+	const Fitting *fitting = arg;
+	double missing = fitting->missing;
+	bool may_have_room = !fitting->is_too_full;
+
+	for (int i = 0; i < count; i++)
+	{
+		double room[DRAFT_MAX_RESOURCES];
+
+		/* Each adds what its going gains beyond that of the earlier ones. */
+		RoomWithout(draft, movers[i]->home, movers, i, room);
+		missing += TimesThatFit(draft, fitting->need, room);
+		RoomWithout(draft, movers[i]->home, movers, i + 1, room);
+		missing -= TimesThatFit(draft, fitting->need, room);
+		may_have_room |= movers[i]->request->overrides != NIL;
+	}
+	return may_have_room && missing <= 0;
 }
 
 static Request *
@@ -286,7 +311,7 @@ Consider(Fitting *fitting)
 
 /* The peers that decide which domains are open to the step, and then what clearing has found in the way. */
 static List *
-Shortlist(Fitting *fitting, const List *obstacles)
+LikeliestMovers(Fitting *fitting, const List *obstacles)
 {
 	Draft *draft = fitting->draft;
 	Fleet *fleet = DraftFleet(draft);
@@ -298,15 +323,13 @@ Shortlist(Fitting *fitting, const List *obstacles)
 
 		if (!group->strict || group->policy == GROUP_APART)
 			continue;
-		for (int host = 0; host < draft->host_count && list_length(movers) < SHORTLIST; host++)
-			if (HostUsed(fleet, draft->hosts[host].slot, key) > 0)
-				foreach_ptr (Mover, mover, DraftResidents(draft, host))
-					if (list_length(movers) < SHORTLIST &&
-					    NamesContain(mover->placement->groups, group->name))
-						movers = list_append_unique_ptr(movers, mover);
+		foreach_int (host, DraftHostsHolding(draft, key))
+			foreach_ptr (Mover, mover, list_length(movers) < SUSPECTS ? DraftResidents(draft, host) : NIL)
+				if (list_length(movers) < SUSPECTS && MoverIsIn(mover, key))
+					movers = list_append_unique_ptr(movers, mover);
 	}
 	foreach_ptr (Mover, mover, obstacles)
-		if (list_length(movers) < 2 * SHORTLIST)
+		if (list_length(movers) < 2 * SUSPECTS)
 			movers = list_append_unique_ptr(movers, mover);
 	return movers;
 }
@@ -321,11 +344,12 @@ SeekFewerMoves(Fitting *fitting, const List *obstacles)
 	*goal = (FewMovesGoal){.is_reached = Fits,
 	                       .gains_by_arrival = GainsByArrival,
 	                       .is_within_reach = CouldFit,
+	                       .may_suffice = TotalsMaySuffice,
 	                       .arg = fitting,
 	                       .most_moves = fitting->best ? list_length(fitting->best) - 1 : FEW_MOVES,
-	                       .effort = tries_all ? FEW_MOVES_EFFORT : SHORT_EFFORT};
+	                       .effort = tries_all ? FewMovesEffort(fitting->draft) : SHORT_EFFORT};
 	if (instances > FEW_MOVES_INSTANCES && goal->most_moves > 0)
-		goal->movers = Shortlist(fitting, obstacles);
+		goal->movers = LikeliestMovers(fitting, obstacles);
 	if (SearchFewMoves(fitting->draft, goal))
 		Consider(fitting);
 }
@@ -349,6 +373,7 @@ PlanFit(Draft *draft)
 	if (FitsNowhere(&fitting))
 		return NIL;
 	fitting.is_too_full = FleetIsTooFull(&fitting);
+	fitting.missing = CountMissing(&fitting);
 
 	Reservation *reservation = ReservationOf(draft->view->fleet, waiting->job);
 	Clearing clearing = {.draft = draft,

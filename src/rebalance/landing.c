@@ -54,7 +54,7 @@ LandingCost(void *arg, const Mover *mover, int host)
 	const Draft *draft = relocation->draft;
 	const DraftHost *target = &draft->hosts[host];
 
-	if (host == mover->home || (!mover->request->overrides && !SizeFits(draft, mover->size, target->free)))
+	if (host == mover->home || !MoverMayFit(draft, mover, host))
 		return INFINITY;
 
 	bool harms = mover->must_leave && MoveWorsensSoftGroup(draft->decision, target->slot);
@@ -66,7 +66,7 @@ LandingCost(void *arg, const Mover *mover, int host)
 bool
 LandInFreeRoom(Relocation *relocation, Mover *mover)
 {
-	Shortlist *list = ShortlistBegin(relocation, mover, ON_ANYTHING, LandingCost, relocation);
+	Shortlist *list = TransitShortlist(relocation, mover, ON_ANYTHING, LandingCost, relocation);
 
 	for (int host; (host = ShortlistNext(list)) != NOWHERE;)
 		if (Land(relocation, mover, host))
@@ -93,7 +93,7 @@ Shortage(void *arg, const Mover *mover, int host)
 Shortlist *
 ShortlistByShortage(Relocation *relocation, Mover *mover)
 {
-	return ShortlistBegin(relocation, mover, ON_HOST | ON_SERVICE, Shortage, relocation);
+	return TransitShortlist(relocation, mover, ON_HOST | ON_SERVICE, Shortage, relocation);
 }
 
 bool

@@ -143,9 +143,10 @@ FillLeaf(Loads *loads, int host)
 	{
 		double capacity = measured->capacity[i];
 		double below_peak = loads->peak * (1 + ROUNDING) * capacity - used[i];
+		double room = measured->is_barred ? 0 : Min(measured->free[i], below_peak);
 
-		cells[i] = capacity > 0 ? (Cell){used[i] / capacity, 1 / capacity, Min(measured->free[i], below_peak)}
-		                        : (Cell){INFINITY, INFINITY, 0};
+		cells[i] =
+		    capacity > 0 ? (Cell){used[i] / capacity, 1 / capacity, room} : (Cell){INFINITY, INFINITY, 0};
 	}
 }
 
@@ -260,7 +261,7 @@ LoadsHaveLighter(const Loads *loads, int host, double gaps)
 	const Cell *cells = CellsOf(loads, loads->leaves[host]);
 
 	for (int i = 0; i < loads->width; i++)
-		if (!isinf(cells[i].load) &&
+		if (!isinf(cells[i].load) && CellsOf(loads, ROOT)[i].room > 0 &&
 		    CellsOf(loads, ROOT)[i].load < cells[i].load - gaps * ToleratedGap(cells[i].load))
 			return true;
 	return false;

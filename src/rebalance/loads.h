@@ -31,7 +31,8 @@ extern double LoadsRelief(const Loads *loads, int host, const double *size);
  */
 extern double LoadsFloor(const Loads *loads, int host, const double *size);
 
-/* Whether another host is lighter, in any resource, by more than that many tolerated gaps. */
+/* Whether another host is lighter, in any resource for which there is room, by more than that many tolerated
+ * gaps. */
 extern bool LoadsHaveLighter(const Loads *loads, int host, double gaps);
 
 /* Infinite if the host lacks the room, or would pass the highest load that any host had at the start. */

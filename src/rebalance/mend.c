@@ -25,6 +25,9 @@
 #define MOST_REFUSALS 128
 #define MOST_GATHERING_PLACES 8
 
+/* For one instance, the hosts that are passed over because other moves keep them busy. */
+#define MOST_BUSY_HOSTS 128
+
 /* How far a step may go, from the mildest up. */
 typedef enum Means
 {
@@ -76,7 +79,40 @@ KeepIfBetter(Mending *mending, int mark, const Damage *before)
 	return true;
 }
 
-/* The host that sched_move would choose among those that the draft admits it to, or NOWHERE. */
+/* The waves in which the host takes part in as many moves as it may. */
+static Bitmapset *
+FullWaves(const Draft *draft, int host)
+{
+	int32 most = draft->asked->max_per_host;
+	List *waves = NIL;
+	Bitmapset *full = NULL;
+
+	if (most > list_length(draft->moved))
+		return NULL;
+	foreach_ptr (Mover, mover, list_concat_copy(draft->hosts[host].arrivals, draft->hosts[host].residents))
+		if (mover->arrival)
+			waves = lappend_int(waves, mover->likely_wave);
+	list_sort(waves, list_int_cmp);
+	for (int i = most - 1; i < list_length(waves); i++)
+		if (list_nth_int(waves, i) == list_nth_int(waves, i - (most - 1)))
+			full = bms_add_member(full, list_nth_int(waves, i));
+	return full;
+}
+
+static int32
+FirstWaveLeft(const Bitmapset *full)
+{
+	int32 wave = 0;
+
+	while (bms_is_member(wave, full))
+		wave++;
+	return wave;
+}
+
+/*
+ * The host that sched_move would choose among those that the draft admits it to, or NOWHERE. It passes over a
+ * host for which max_per_host would make the move wait, if another can take it sooner.
+ */
 static int
 BestHost(Mending *mending, Mover *mover)
 {
@@ -84,34 +120,44 @@ BestHost(Mending *mending, Mover *mover)
 	const Decision *judged = MoverDecision(draft, mover);
 	MemoryContext caller = MemoryContextSwitchTo(draft->decision_context);
 	Ranking *ranking = RankingBegin(DecisionCreate(judged->fleet, judged->request), mover->within);
-	int host = NOWHERE;
+	const Bitmapset *full_at_home = FullWaves(draft, mover->home);
+	int32 earliest = FirstWaveLeft(full_at_home);
+	int chosen = NOWHERE;
 	Candidate best;
 
-	while (host == NOWHERE && RankingBest(ranking, &best))
+	for (int busy = 0; busy < MOST_BUSY_HOSTS && RankingBest(ranking, &best); RankingDrop(ranking, best.slot))
 	{
+		int host = draft->by_slot[best.slot];
+
 		CHECK_FOR_INTERRUPTS();
-		if (DraftAdmits(draft, mover, draft->by_slot[best.slot]))
-			host = draft->by_slot[best.slot];
-		else
+		if (!DraftAdmits(draft, mover, host))
 		{
-			RankingDrop(ranking, best.slot);
 			mending->effort--;
+			continue;
 		}
+
+		int32 wave = FirstWaveLeft(bms_add_members(FullWaves(draft, host), full_at_home));
+
+		if (chosen == NOWHERE || wave < mover->likely_wave)
+		{
+			chosen = host;
+			mover->likely_wave = wave;
+		}
+		if (wave == earliest)
+			break;
+		busy++;
 	}
 	MemoryContextSwitchTo(caller);
-	return host;
+	return chosen;
 }
 
 /* Whether moving other instances could ever give it a host. */
 static bool
 HasHope(Mending *mending, Mover *mover)
 {
-	Draft *draft = mending->draft;
-
-	for (int host = 0; host < draft->host_count; host++)
-		if (DraftAllows(draft, mover, host))
-			return true;
-	mending->effort -= draft->host_count / 8;
+	if (DraftFirstAllowed(mending->draft, mover) != NOWHERE)
+		return true;
+	mending->effort -= mending->draft->host_count / 8;
 	return false;
 }
 
@@ -141,15 +187,6 @@ TryWithin(Mending *mending, Mover *mover, Means means, const uint64 *within)
 	return KeepIfBetter(mending, mark, &before);
 }
 
-static bool
-HasSoftGroup(Draft *draft, Mover *mover)
-{
-	foreach_ptr (PlacementGroup, group, MoverRequest(draft, mover)->groups)
-		if (!group->strict)
-			return true;
-	return false;
-}
-
 /* The hosts where the instance would help all those of the groups that it can, or NULL for any host. */
 static uint64 *
 HelpfulHosts(Mending *mending, Mover *mover, const List *breaches, bool only_best)
@@ -175,7 +212,7 @@ HelpfulHosts(Mending *mending, Mover *mover, const List *breaches, bool only_bes
 static bool
 Step(Mending *mending, Breach *breach, Mover *mover, Means means)
 {
-	if ((means & WORSENS_SOFT_GROUPS) && !HasSoftGroup(mending->draft, mover))
+	if ((means & WORSENS_SOFT_GROUPS) && !MoverHasSoftGroup(mending->draft, mover))
 		return false;
 
 	List *breaches = BreachesOf(mending->survey, mover);
@@ -209,8 +246,7 @@ MendMisfits(Mending *mending, const List *movers)
 	}
 }
 
-/* Tries the culprits on some hosts, except those in *refused, to which it adds. Returns whether one has
- * moved. */
+/* Passes over the culprits in *refused, and adds to them. Returns whether one has moved. */
 static bool
 MoveCulprits(Mending *mending, Breach *breach, Means means, const List *culprits, List **refused)
 {

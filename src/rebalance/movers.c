@@ -4,11 +4,8 @@
  */
 #include "postgres.h"
 
-#include <math.h>
-
 #include "engine/fleet/documents.h"
 #include "engine/kept.h"
-#include "lib/binaryheap.h"
 #include "miscadmin.h"
 #include "rebalance/draft.h"
 #include "store/groups.h"
@@ -24,6 +21,7 @@ MoverCreate(Draft *draft, Placement *placement, int home)
 {
 	Mover *mover = palloc(sizeof(Mover));
 
+	CHECK_FOR_INTERRUPTS();
 	*mover = (Mover){.placement = placement,
 	                 .home = home,
 	                 .at = home,
@@ -63,6 +61,17 @@ DraftResidents(Draft *draft, int host)
 	return home->residents;
 }
 
+List *
+DraftMoversOn(Draft *draft, int host)
+{
+	List *movers = list_copy(draft->hosts[host].arrivals);
+
+	foreach_ptr (Mover, mover, DraftResidents(draft, host))
+		if (mover->at == host)
+			movers = lappend(movers, mover);
+	return movers;
+}
+
 Job *
 MoverJob(Draft *draft, Mover *mover)
 {
@@ -92,14 +101,33 @@ MoverRequest(Draft *draft, Mover *mover)
 	return mover->request;
 }
 
+bool
+MoverHasSoftGroup(Draft *draft, Mover *mover)
+{
+	foreach_ptr (PlacementGroup, group, MoverRequest(draft, mover)->groups)
+		if (!group->strict)
+			return true;
+	return false;
+}
+
+double
+MoverShare(const Draft *draft, const Mover *mover)
+{
+	double share = 0;
+
+	for (int i = 0; i < draft->resource_count; i++)
+		share += mover->size[i] / Max(draft->hosts[mover->home].capacity[i], Max(mover->size[i], 1));
+	return share;
+}
+
 /* As everywhere, a condition that cannot be evaluated does not hold. */
 static bool
 OptionHolds(Draft *draft, const Rule *rule, OptionRecord *record, Mover *mover, int slot)
 {
 	RuleSubject subject = {.fleet = draft->view->fleet,
 	                       .slot = slot,
-	                       .request = MoverRequest(draft, mover),
-	                       .source = slot == NO_SLOT ? NULL : &draft->hosts[mover->home].slot};
+	                       .request = mover ? MoverRequest(draft, mover) : NULL,
+	                       .source = !mover || slot == NO_SLOT ? NULL : &draft->hosts[mover->home].slot};
 	char *fault = NULL;
 	ConditionOutcome outcome = RuleEvaluateOn(rule, &subject, record->fault ? NULL : &fault);
 
@@ -127,6 +155,21 @@ DestinationAllows(Draft *draft, Mover *mover, int host)
 
 	return !destination ||
 	       OptionHolds(draft, destination, &draft->destination, mover, draft->hosts[host].slot);
+}
+
+void
+DraftBarHosts(Draft *draft)
+{
+	const Rule *destination = draft->asked->destination;
+
+	if (!destination || destination->reads_usage || OptionReads(destination, CONDITION_SERVER) ||
+	    OptionReads(destination, CONDITION_SOURCE))
+		return;
+	for (int host = 0; host < draft->host_count; host++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		draft->hosts[host].is_barred = !DestinationAllows(draft, NULL, host);
+	}
 }
 
 void
@@ -170,7 +213,7 @@ MoverDecision(Draft *draft, Mover *mover)
 static bool
 IsOpenTo(const Draft *draft, const Mover *mover, int host)
 {
-	return host != mover->home && !draft->hosts[host].is_closed &&
+	return host != mover->home && !draft->hosts[host].is_closed && !draft->hosts[host].is_barred &&
 	       (!mover->within || BitIsSet(mover->within, draft->hosts[host].slot));
 }
 
@@ -215,60 +258,14 @@ DraftAllows(Draft *draft, Mover *mover, int host)
 	return Passes(draft, mover, host, ON_FIXED);
 }
 
-/* The top of the heap is the cheapest, and then the first by name. */
-static int
-CompareCosts(Datum left, Datum right, void *costs)
-{
-	int a = DatumGetInt32(left);
-	int b = DatumGetInt32(right);
-	double difference = ((double *) costs)[b] - ((double *) costs)[a];
-
-	return difference != 0 ? (difference > 0) - (difference < 0) : b - a;
-}
-
 int
-DraftCheapestHost(Draft *draft, Mover *mover, HostCost cost, void *arg)
+DraftFirstAllowed(Draft *draft, Mover *mover)
 {
-	Decision *decision = MoverDecision(draft, mover);
-	const Fleet *fleet = decision->fleet;
-	MemoryContext caller = MemoryContextSwitchTo(draft->decision_context);
-	Size bytes = sizeof(uint64) * FleetBlocks(fleet);
-	uint64 *slots = memcpy(palloc(bytes), fleet->present, bytes);
-	double *costs = palloc(sizeof(double) * draft->host_count);
-	binaryheap *heap = binaryheap_allocate(draft->host_count, CompareCosts, costs);
-	int cheapest = NOWHERE;
-
-	DecisionNarrow(decision, ON_ANYTHING, slots);
-	for (int block = 0; block < FleetBlocks(fleet); block++)
-		foreach_bit (bit, slots[block])
-		{
-			int host = draft->by_slot[block * BLOCK_HOSTS + bit];
-
-			if (!IsOpenTo(draft, mover, host) ||
-			    (!mover->request->overrides && !SizeFits(draft, mover->size, draft->hosts[host].free)))
-				continue;
-			costs[host] = cost(arg, mover, host);
-			if (isinf(costs[host]))
-				continue;
-			binaryheap_add_unordered(heap, Int32GetDatum(host));
-			if (cheapest == NOWHERE || CompareCosts(Int32GetDatum(host), Int32GetDatum(cheapest), costs) > 0)
-				cheapest = host;
-		}
-
-	/* Mostly the cheapest will do, and the others need no order. */
-	if (cheapest != NOWHERE && !DraftAdmits(draft, mover, cheapest))
+	for (int host = 0; host < draft->host_count; host++)
 	{
-		binaryheap_build(heap);
-		binaryheap_remove_first(heap);
-		do
-		{
-			CHECK_FOR_INTERRUPTS();
-			cheapest = binaryheap_empty(heap) ? NOWHERE : DatumGetInt32(binaryheap_remove_first(heap));
-		} while (cheapest != NOWHERE && !DraftAdmits(draft, mover, cheapest));
+		CHECK_FOR_INTERRUPTS();
+		if (DraftAllows(draft, mover, host))
+			return host;
 	}
-	binaryheap_free(heap);
-	pfree(costs);
-	pfree(slots);
-	MemoryContextSwitchTo(caller);
-	return cheapest;
+	return NOWHERE;
 }

@@ -68,18 +68,6 @@ SharesBalance(const Request *request, const Mover *mover)
 	return false;
 }
 
-/* Those that the draft has on the host. */
-static List *
-MoversOn(Draft *draft, int host)
-{
-	List *movers = list_copy(draft->hosts[host].arrivals);
-
-	foreach_ptr (Mover, mover, DraftResidents(draft, host))
-		if (mover->at == host)
-			movers = lappend(movers, mover);
-	return movers;
-}
-
 static bool
 IsSuspected(const Inquiry *inquiry, const Mover *mover)
 {
@@ -107,9 +95,8 @@ AddSuspect(Inquiry *inquiry, Mover *mover)
 
 	*suspect = (Suspect){.mover = mover,
 	                     .position = list_length(inquiry->suspects),
+	                     .bulk = MoverShare(draft, mover),
 	                     .device = devices ? ((DeviceShare *) linitial(devices))->name : ""};
-	for (int i = 0; i < draft->resource_count; i++)
-		suspect->bulk += mover->size[i] / Max(draft->hosts[mover->at].capacity[i], 1);
 	inquiry->suspects = lappend(inquiry->suspects, suspect);
 }
 
@@ -118,19 +105,17 @@ static void
 AddPeers(Inquiry *inquiry, const PlacementGroup *group)
 {
 	Draft *draft = inquiry->draft;
-	Fleet *fleet = DraftFleet(draft);
-	const Topology *topology = TopologyGet(fleet, group->topology);
-	const Holders *holders = FleetHolders(fleet, FleetKey(fleet, KEY_GROUP, group->name));
+	const Key *key = FleetKey(DraftFleet(draft), KEY_GROUP, group->name);
+	const Topology *topology = TopologyGet(DraftFleet(draft), group->topology);
 	int domain = DomainOf(topology, draft->hosts[inquiry->host].slot);
 	List *hosts = NIL;
 
-	for (int i = 0; i < holders->count; i++)
-		if (DomainOf(topology, holders->slots[i]) == domain)
-			hosts = lappend_int(hosts, draft->by_slot[holders->slots[i]]);
-	list_sort(hosts, list_int_cmp);
+	foreach_int (host, DraftHostsHolding(draft, key))
+		if (host != inquiry->host && DomainOf(topology, draft->hosts[host].slot) == domain)
+			hosts = lappend_int(hosts, host);
 	foreach_int (host, hosts)
-		foreach_ptr (Mover, mover, host == inquiry->host ? NIL : MoversOn(draft, host))
-			if (NamesContain(mover->placement->groups, group->name))
+		foreach_ptr (Mover, mover, DraftMoversOn(draft, host))
+			if (MoverIsIn(mover, key))
 				AddSuspect(inquiry, mover);
 }
 
@@ -159,7 +144,7 @@ AddPoolUsers(Inquiry *inquiry, const char *resource)
 		inquiry->looked_at += draft->host_count / BLOCK_HOSTS;
 		for (int host = 0; host < draft->host_count && list_length(inquiry->suspects) < most; host++)
 			if (host != inquiry->host && HostUsed(fleet, draft->hosts[host].slot, pool->key) > 0)
-				foreach_ptr (Mover, mover, MoversOn(draft, host))
+				foreach_ptr (Mover, mover, DraftMoversOn(draft, host))
 					if (DrawsOn(mover, pool))
 						AddSuspect(inquiry, mover);
 	}
@@ -183,9 +168,10 @@ MovesOf(const Inquiry *inquiry, Suspect *suspect)
 {
 	const Draft *draft = inquiry->draft;
 
+	CHECK_FOR_INTERRUPTS();
 	for (int host = 0; suspect->moves == 0 && host < draft->host_count; host++)
 		if (SizeFits(draft, suspect->mover->size, draft->hosts[host].free) && host != inquiry->host &&
-		    host != suspect->mover->home && BitIsSet(draft->view->fleet->enabled, draft->hosts[host].slot))
+		    host != suspect->mover->home && HostTakesWork(draft, host))
 			suspect->moves = 1;
 	if (suspect->moves == 0)
 		suspect->moves = 2;
@@ -353,7 +339,7 @@ Inquire(Inquiry *inquiry, Obstacles *found)
 	    DomainIsClosed(decision->fleet, inquiry->request, slot))
 		return false;
 	DraftMeasure(draft, DecisionDemand(decision, slot)->resources, inquiry->need);
-	foreach_ptr (Mover, mover, MoversOn(draft, inquiry->host))
+	foreach_ptr (Mover, mover, DraftMoversOn(draft, inquiry->host))
 		AddSuspect(inquiry, mover);
 	if (looks_further)
 		AddRemoteSuspects(inquiry);

@@ -43,8 +43,8 @@ ParseCondition(const JsonMember *option)
 	return rule;
 }
 
-static bool
-Reads(const Rule *rule, ConditionRoot root)
+bool
+OptionReads(const Rule *rule, ConditionRoot root)
 {
 	const ConditionReads *reads = ConditionReadsOf(rule->compiled, root);
 
@@ -102,7 +102,8 @@ RebalancingParse(Rebalancing *asked, const char *goal, const Jsonb *options)
 	}
 
 	/* Such a condition would never hold, and the plan would be empty without a word. */
-	if (asked->movable && (Reads(asked->movable, CONDITION_HOST) || Reads(asked->movable, CONDITION_SOURCE)))
+	if (asked->movable &&
+	    (OptionReads(asked->movable, CONDITION_HOST) || OptionReads(asked->movable, CONDITION_SOURCE)))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 		        errmsg("option \"movable\" can read only \"server\""),
 		        errhint("The option \"destination\" also sees \"source\" and \"host\"."));

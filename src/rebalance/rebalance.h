@@ -47,6 +47,8 @@ typedef struct PlannedMove
 /* Sets the goal and the options, and checks them against the other fields. "options" may be NULL. */
 extern void RebalancingParse(Rebalancing *asked, const char *goal, const Jsonb *options);
 
+extern bool OptionReads(const Rule *rule, ConditionRoot root);
+
 /* Both return the plan in order of wave. The second also starts its first wave. */
 extern List *RebalancePlan(const Rebalancing *asked);
 extern List *RebalanceApply(const Rebalancing *asked);

@@ -63,10 +63,8 @@ RelocationOf(Draft *draft)
 
 	MemoryContext caller = MemoryContextSwitchTo(draft->context);
 	Relocation *relocation = draft->relocation = palloc0(sizeof(Relocation));
-	int64 instances = 0;
+	int64 instances = DraftInstances(draft);
 
-	for (int host = 0; host < draft->host_count; host++)
-		instances += draft->hosts[host].instances;
 	relocation->draft = draft;
 	relocation->step_context = AllocSetContextCreate(draft->context, "schedpg relocation", STEP_BYTES,
 	                                                 STEP_BYTES, ALLOCSET_DEFAULT_MAXSIZE);
@@ -81,15 +79,6 @@ RelocationOf(Draft *draft)
 	pg_prng_seed(&relocation->noise, 0);
 	MemoryContextSwitchTo(caller);
 	return relocation;
-}
-
-bool
-HostTakesWork(const Draft *draft, int host)
-{
-	const Fleet *fleet = draft->view->fleet;
-	int slot = draft->hosts[host].slot;
-
-	return !draft->hosts[host].is_closed && BitIsSet(fleet->enabled, slot) && HostIsAlive(fleet, slot);
 }
 
 void

@@ -14,7 +14,7 @@
 #include "common/pg_prng.h"
 #include "engine/rules/groups.h"
 #include "lib/pairingheap.h"
-#include "rebalance/draft.h"
+#include "rebalance/shortlist.h"
 
 /* What is known of an instance whose move is not settled. */
 typedef struct Transit
@@ -75,14 +75,13 @@ extern void RelocationSurvey(Relocation *relocation);
 /* As Relocate, but leaves the moves unsettled. Only with "pushes" does it push others aside. */
 extern bool RelocationSearch(Relocation *relocation, const List *movers, bool pushes);
 
-/* Whether the host is one that instances can be brought to. */
-extern bool HostTakesWork(const Draft *draft, int host);
-
 /* transit.c. The first few are the draft's own operations, with their effort counted. */
 extern Transit *TransitOf(Relocation *relocation, Mover *mover);
 extern void TransitShift(Relocation *relocation, Mover *mover, int host);
 extern void TransitUndo(Relocation *relocation, int mark);
 extern Decision *TransitDecision(Relocation *relocation, Mover *mover);
+extern Shortlist *TransitShortlist(Relocation *relocation, Mover *mover, int depends, HostCost price,
+                                   void *arg);
 extern bool TransitAdmits(Relocation *relocation, Mover *mover, int host);
 
 /* Whether an instance that is on a host can be taken off it without upsetting the order of moves. */
@@ -100,13 +99,6 @@ extern bool TransitsRehearse(Relocation *relocation);
 
 /* Gives the moves their turns for good. No later search touches them. */
 extern void TransitsSettle(Relocation *relocation);
-
-/* shortlist.c. The open hosts that the predicates within "depends" do not plainly rule out. */
-typedef struct Shortlist Shortlist;
-
-extern Shortlist *ShortlistBegin(Relocation *relocation, Mover *mover, int depends, HostCost price,
-                                 void *arg);
-extern int ShortlistNext(Shortlist *list); /* NOWHERE at the end */
 
 /* landing.c. Each way to land returns whether it has found a host. If not, nothing has changed. */
 extern bool Land(Relocation *relocation, Mover *mover, int host);
@@ -130,15 +122,6 @@ extern List *Ejectable(Relocation *relocation, int host); /* the instances that 
 extern bool LandByExchange(Relocation *relocation, Mover *mover);
 
 #define MovesToSpare(relocation) (DraftMovesLeft((relocation)->draft) - (relocation)->waiting_at_home)
-
-static inline bool
-MoverIsIn(const Mover *mover, const Key *group)
-{
-	for (int i = 0; i < mover->group_count; i++)
-		if (mover->groups[i] == group)
-			return true;
-	return false;
-}
 
 /* An instance's size as one number, which is 1 for an average one. */
 static inline double

@@ -40,6 +40,7 @@ typedef struct Repair
 	/* What an exhaustive search must bring the damage down to, in the severities before "end". */
 	Damage aim;
 	Severity end;
+	Amount misfits_to_move;
 	List *last_moved; /* as of its last question */
 } Repair;
 
@@ -213,6 +214,16 @@ IsNearAim(Draft *draft, void *arg)
 }
 
 static bool
+HasEnoughMisfits(Draft *draft, Mover *const *movers, int count, void *arg)
+{
+	Amount missing = ((const Repair *) arg)->misfits_to_move;
+
+	for (int i = 0; i < count; i++)
+		missing -= KnownMisfit(movers[i]) != NULL;
+	return missing <= 0;
+}
+
+static bool
 IsBalancing(Draft *draft, Mover *mover, void *arg)
 {
 	foreach_ptr (PlacementGroup, group, MoverRequest(draft, mover)->groups)
@@ -267,12 +278,14 @@ TryFewMoves(Repair *repair, Damage aim, Severity end, int most_moves, int64 effo
 	Damage before = repair->survey->damage;
 
 	/* Each misfit takes a move of its own. */
-	if (before.sums[MISFIT] - aim.sums[MISFIT] > most_moves || DamageCompare(&before, &aim, end) <= 0)
+	repair->misfits_to_move = before.sums[MISFIT] - aim.sums[MISFIT];
+	if (repair->misfits_to_move > most_moves || DamageCompare(&before, &aim, end) <= 0)
 		return false;
 
 	FewMovesGoal goal = {.is_reached = IsAtAim,
 	                     .gains_by_arrival = IsBalancing,
 	                     .is_within_reach = IsNearAim,
+	                     .may_suffice = HasEnoughMisfits,
 	                     .arg = repair,
 	                     .movers = SearchedMovers(repair),
 	                     .most_moves = most_moves,
@@ -304,15 +317,14 @@ JustBelow(Damage damage)
 	return damage;
 }
 
-/* A plan that max_moves has cut short has the most pressing moves, so it yields only to one that mends all.
- */
+/* A plan that max_moves has cut short has the most pressing moves. It yields only to one that mends all. */
 static void
 SearchSmallFleet(Repair *repair, bool is_cut_short)
 {
 	const Damage *left = &repair->left;
 
 	if (!IsSound(left, SOFT_GROUP) &&
-	    !TryFewMoves(repair, no_damage, SOFT_GROUP, FEW_MOVES, FEW_MOVES_EFFORT))
+	    !TryFewMoves(repair, no_damage, SOFT_GROUP, FEW_MOVES, FewMovesEffort(repair->draft)))
 	{
 		if (is_cut_short)
 			return;

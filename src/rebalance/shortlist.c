@@ -1,9 +1,6 @@
 /*
  * shortlist.c
  *	  The hosts that an instance might go to, cheapest first.
- *
- * A large fleet is gone through in stretches, and each step of a search begins with another one. So the order
- * holds only within a stretch, and finding a host does not take longer as the fleet grows.
  */
 #include "postgres.h"
 
@@ -11,21 +8,18 @@
 
 #include "lib/binaryheap.h"
 #include "miscadmin.h"
-#include "rebalance/relocation.h"
-
-#define STRETCH_HOSTS 1024
+#include "rebalance/shortlist.h"
 
 struct Shortlist
 {
-	Relocation *relocation;
+	const Draft *draft;
 	const Mover *mover;
-	HostCost price;
-	void *arg;
+	ShortlistTerms terms;
 	uint64 *slots;
 	int stretches_left;
 	int stretch;
 	binaryheap *heap; /* of places in the stretch */
-	double prices[STRETCH_HOSTS];
+	double prices[FLEXIBLE_ARRAY_MEMBER];
 };
 
 static int
@@ -37,49 +31,54 @@ ComparePrices(Datum left, Datum right, void *prices)
 	return a != b ? (a < b) - (a > b) : DatumGetInt32(right) - DatumGetInt32(left);
 }
 
-#define StretchCount(draft) (((draft)->host_count + STRETCH_HOSTS - 1) / STRETCH_HOSTS)
+static int
+StretchCount(const Shortlist *list)
+{
+	return (list->draft->host_count + list->terms.stretch_hosts - 1) / list->terms.stretch_hosts;
+}
 
 Shortlist *
-ShortlistBegin(Relocation *relocation, Mover *mover, int depends, HostCost price, void *arg)
+ShortlistBegin(Draft *draft, Mover *mover, ShortlistTerms terms)
 {
-	Decision *decision = TransitDecision(relocation, mover);
+	Decision *decision = MoverDecision(draft, mover);
 	Size bytes = sizeof(uint64) * FleetBlocks(decision->fleet);
-	Shortlist *list = palloc(sizeof(Shortlist));
+	Shortlist *list = palloc(offsetof(Shortlist, prices) + sizeof(double) * terms.stretch_hosts);
 
-	list->relocation = relocation;
+	list->draft = draft;
 	list->mover = mover;
-	list->price = price;
-	list->arg = arg;
+	list->terms = terms;
 	list->slots = memcpy(palloc(bytes), decision->fleet->present, bytes);
-	list->stretches_left = StretchCount(relocation->draft);
-	list->stretch = (int) (relocation->step % list->stretches_left);
-	list->heap = binaryheap_allocate(STRETCH_HOSTS, ComparePrices, list->prices);
-	DecisionNarrowRepeatably(decision, depends, list->slots);
+	list->stretches_left = StretchCount(list);
+	list->stretch = (int) (terms.rotation % list->stretches_left);
+	list->heap = binaryheap_allocate(terms.stretch_hosts, ComparePrices, list->prices);
+	DecisionNarrowRepeatably(decision, terms.depends, list->slots);
 	return list;
 }
 
 static void
 PriceNextStretch(Shortlist *list)
 {
-	const Draft *draft = list->relocation->draft;
+	const Draft *draft = list->draft;
 
-	list->stretch = (list->stretch + 1) % StretchCount(draft);
+	list->stretch = (list->stretch + 1) % StretchCount(list);
 	list->stretches_left--;
 
-	int first = list->stretch * STRETCH_HOSTS;
-	int count = Min(STRETCH_HOSTS, draft->host_count - first);
+	int first = list->stretch * list->terms.stretch_hosts;
+	int count = Min(list->terms.stretch_hosts, draft->host_count - first);
 
 	for (int i = 0; i < count; i++)
 	{
 		const DraftHost *host = &draft->hosts[first + i];
 
-		if (host->is_closed || !BitIsSet(list->slots, host->slot))
+		/* Going home is no move, so the option "destination" has no say in it. */
+		if (host->is_closed || (host->is_barred && first + i != list->mover->home) ||
+		    !BitIsSet(list->slots, host->slot))
 			continue;
-		list->prices[i] = list->price(list->arg, list->mover, first + i);
+		list->prices[i] = list->terms.price(list->terms.arg, list->mover, first + i);
 		if (!isinf(list->prices[i]))
 			binaryheap_add_unordered(list->heap, Int32GetDatum(i));
 	}
-	list->relocation->effort += 6 * count + (20 + 2 * draft->resource_count) * list->heap->bh_size;
+	*list->terms.effort += 6 * count + (20 + 2 * draft->resource_count) * list->heap->bh_size;
 	binaryheap_build(list->heap);
 }
 
@@ -91,6 +90,6 @@ ShortlistNext(Shortlist *list)
 		PriceNextStretch(list);
 	if (binaryheap_empty(list->heap))
 		return NOWHERE;
-	list->relocation->effort += 60;
-	return list->stretch * STRETCH_HOSTS + DatumGetInt32(binaryheap_remove_first(list->heap));
+	*list->terms.effort += 60;
+	return list->stretch * list->terms.stretch_hosts + DatumGetInt32(binaryheap_remove_first(list->heap));
 }

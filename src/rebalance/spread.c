@@ -14,6 +14,7 @@
 #include "lib/pairingheap.h"
 #include "miscadmin.h"
 #include "rebalance/goals.h"
+#include "rebalance/shortlist.h"
 #include "rebalance/swaps.h"
 #include "utils/memutils.h"
 
@@ -38,12 +39,14 @@
 
 /*
  * An instance that the lightest host refuses needs a scan of the fleet. A plan may spend so much on scans,
- * and each move adds to that. The unit is a host whose amounts are looked at; the predicates cost more.
+ * and each move adds to that. The unit is that of a Shortlist.
  */
-#define SCAN_ALLOWANCE 1e8
+#define SCAN_ALLOWANCE 300000000
 #define SCANS_PER_MOVE 20
-#define COST_OF_SCAN 1000
-#define COST_OF_REFUSAL 20
+#define COST_OF_SCAN 6000
+#define COST_OF_HOST 6
+#define COST_OF_REFUSAL 200
+#define COST_OF_OPTION 500 /* "destination", on one host */
 
 #define LEAST_TRUST 1e-9
 
@@ -82,7 +85,8 @@ typedef struct Spreading
 	MemoryContext prospect_context;
 	List *refused; /* the Movers that could go nowhere; their "note" is set */
 	int64 next_number;
-	double allowance; /* what is left for scans */
+	int64 allowance; /* for scans */
+	int64 scan_effort;
 	int64 swap_effort;
 	List *made;         /* the Movers, in their turns */
 	Bitmapset *halfway; /* the numbers of moves after which a swap is half made */
@@ -99,12 +103,8 @@ CloseHostsOutOfService(Draft *draft)
 		if (!window->queue && WindowHasGivenNotice(window, fleet->now))
 			WindowAddHosts(fleet, window, closed);
 	for (int host = 0; host < draft->host_count; host++)
-	{
-		int slot = draft->hosts[host].slot;
-
 		draft->hosts[host].is_closed =
-		    BitIsSet(closed, slot) || !BitIsSet(fleet->enabled, slot) || !HostIsAlive(fleet, slot);
-	}
+		    BitIsSet(closed, draft->hosts[host].slot) || !HostIsInService(draft, host);
 }
 
 static int
@@ -224,19 +224,15 @@ typedef struct Scan
 {
 	const Loads *loads;
 	double limit;
-	int offered; /* hosts within the limit */
 } Scan;
 
 static double
 BurdenWithinLimit(void *arg, const Mover *mover, int host)
 {
-	Scan *scan = arg;
-	double burden = LoadsBurden(scan->loads, mover, host);
+	const Scan *scan = arg;
+	double burden = host == mover->home ? INFINITY : LoadsBurden(scan->loads, mover, host);
 
-	if (burden >= scan->limit)
-		return INFINITY;
-	scan->offered++;
-	return burden;
+	return burden < scan->limit ? burden : INFINITY;
 }
 
 /* The best host that admits the instance, given the best by amounts alone. */
@@ -248,11 +244,20 @@ AdmittingHost(Spreading *spreading, Mover *mover, int lightest, double limit)
 	if (!MoverRequest(draft, mover)->overrides && DraftAdmits(draft, mover, lightest))
 		return lightest;
 
-	Scan scan = {.loads = spreading->loads, .limit = limit};
-	int host = DraftCheapestHost(draft, mover, BurdenWithinLimit, &scan);
+	/* The list goes with the decision, which must therefore be made first. */
+	MoverDecision(draft, mover);
 
-	spreading->allowance -=
-	    COST_OF_SCAN + draft->host_count + (host == NOWHERE ? (double) COST_OF_REFUSAL * scan.offered : 0);
+	MemoryContext caller = MemoryContextSwitchTo(draft->decision_context);
+	Scan scan = {.loads = spreading->loads, .limit = limit};
+	Shortlist *list = ShortlistBegin(draft, mover,
+	                                 (ShortlistTerms){ON_ANYTHING, BurdenWithinLimit, &scan,
+	                                                  draft->host_count, .effort = &spreading->scan_effort});
+	int host;
+
+	spreading->scan_effort += COST_OF_SCAN;
+	while ((host = ShortlistNext(list)) != NOWHERE && !DraftAdmits(draft, mover, host))
+		spreading->scan_effort += COST_OF_REFUSAL + (draft->asked->destination ? COST_OF_OPTION : 0);
+	MemoryContextSwitchTo(caller);
 	return host;
 }
 
@@ -316,7 +321,8 @@ Move(Spreading *spreading, Mover *mover, int host)
 	CountMove(spreading, mover, 1);
 	mover->reason = psprintf("unloads host \"%s\"", mover->placement->host);
 	spreading->made = lappend(spreading->made, mover);
-	spreading->allowance += (double) SCANS_PER_MOVE * (COST_OF_SCAN + spreading->draft->host_count);
+	spreading->allowance +=
+	    SCANS_PER_MOVE * (COST_OF_SCAN + (int64) COST_OF_HOST * spreading->draft->host_count);
 }
 
 /* Moves the instance, gives it up, or defers it. */
@@ -362,7 +368,7 @@ MakePass(Spreading *spreading)
 	int most = Max(draft->asked->max_moves / PASSES_PER_BUDGET + 1, LEAST_MOVES_PER_PASS);
 
 	BeginPass(spreading);
-	while (DraftMovesLeft(draft) > 0 && spreading->allowance > 0)
+	while (DraftMovesLeft(draft) > 0 && spreading->scan_effort < spreading->allowance)
 	{
 		pairingheap *heap = spreading->prospects;
 

@@ -13,7 +13,6 @@
 #include "engine/rules/pieces.h"
 #include "engine/rules/windows.h"
 #include "miscadmin.h"
-#include "rebalance/few_moves.h"
 #include "rebalance/misfits.h"
 #include "store/jobs.h"
 #include "store/placements.h"

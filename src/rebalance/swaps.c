@@ -13,17 +13,6 @@
 #define COST_OF_READING 30
 #define COST_OF_JUDGING 500
 
-/* The two must be in one wave, which takes few members of a group. */
-static bool
-ShareGroup(const Mover *a, const Mover *b)
-{
-	for (int i = 0; i < a->group_count; i++)
-		for (int j = 0; j < b->group_count; j++)
-			if (a->groups[i] == b->groups[j])
-				return true;
-	return false;
-}
-
 static bool
 IsCandidate(const Draft *draft, const Mover *mover, int host)
 {
@@ -43,7 +32,9 @@ MayGo(Draft *draft, Mover *mover, int host)
 static bool
 IsAdmitted(Draft *draft, Mover *given, Mover *taken)
 {
-	if (ShareGroup(given, taken) || !MayGo(draft, taken, given->home) || !MayGo(draft, given, taken->home))
+	/* The two must be in one wave, which takes few members of a group. */
+	if (MoversShareGroup(given, taken) || !MayGo(draft, taken, given->home) ||
+	    !MayGo(draft, given, taken->home))
 		return false;
 
 	int mark = DraftMark(draft);

@@ -9,6 +9,8 @@
 
 #include "rebalance/relocation.h"
 
+#define STRETCH_HOSTS 1024
+
 /* A host as it is when the pushes so far have been made, and no evacuee has moved. */
 typedef struct Prelude
 {
@@ -150,6 +152,16 @@ TransitDecision(Relocation *relocation, Mover *mover)
 	return MoverDecision(relocation->draft, mover);
 }
 
+/* Each step of a search begins with another stretch. */
+Shortlist *
+TransitShortlist(Relocation *relocation, Mover *mover, int depends, HostCost price, void *arg)
+{
+	TransitDecision(relocation, mover);
+	return ShortlistBegin(
+	    relocation->draft, mover,
+	    (ShortlistTerms){depends, price, arg, STRETCH_HOSTS, relocation->step, &relocation->effort});
+}
+
 bool
 TransitAdmits(Relocation *relocation, Mover *mover, int host)
 {
@@ -171,9 +183,8 @@ static bool
 SharesGroupWithAny(const Mover *mover, const List *others)
 {
 	foreach_ptr (Mover, other, others)
-		for (int i = 0; i < mover->group_count; i++)
-			if (MoverIsIn(other, mover->groups[i]))
-				return true;
+		if (MoversShareGroup(mover, other))
+			return true;
 	return false;
 }
 

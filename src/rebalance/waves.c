@@ -166,20 +166,11 @@ Postpone(const Scheduling *scheduling, const Pending *pending)
 		host->awaited[i] += pending->size[i];
 }
 
-static bool
-HasSoftGroup(const Request *request)
-{
-	foreach_ptr (PlacementGroup, group, request->groups)
-		if (!group->strict)
-			return true;
-	return false;
-}
-
 /* It did not in the draft, but may if it is made before a fellow member has left. */
 static bool
-WorsensSoftGroup(const Scheduling *scheduling, const Mover *mover)
+WorsensSoftGroup(const Scheduling *scheduling, Mover *mover)
 {
-	if (mover->must_leave || !HasSoftGroup(mover->request))
+	if (mover->must_leave || !MoverHasSoftGroup(scheduling->draft, mover))
 		return false;
 
 	Draft *draft = scheduling->draft;
@@ -298,6 +289,7 @@ JoinOpenMoves(Scheduling *scheduling)
 		    move->to->groups ? GroupsRead(JobRequest(JobRead(move->to->job, snapshot)), snapshot) : NIL;
 		Pending pending = PendingOf(scheduling, move->from->host, move->to->host, groups);
 
+		CHECK_FOR_INTERRUPTS();
 		CountInWave(scheduling, &pending);
 	}
 }

@@ -38,7 +38,7 @@ END $$;
 SELECT pg_temp.fleet('cpu=8', 'cpu=8');
 SELECT pg_temp.put('a', 'cpu=2', 'h1'), pg_temp.put('b', 'cpu=3', 'h2');
 SELECT throws_ok($$SELECT pg_temp.plan('nobody')$$, '42704', 'job "nobody" does not exist');
-SELECT throws_ok($$SELECT pg_temp.plan('a')$$, '55000', 'job "a" has no pending instances');
+SELECT throws_ok($$SELECT pg_temp.plan('a')$$, '22023', 'job "a" has no pending instances');
 SELECT pg_temp.queue('small', 'cpu=6'), pg_temp.queue('huge', 'cpu=9'), pg_temp.queue('two', 'cpu=7', 2, 2);
 SELECT is(pg_temp.plan('small'), '', 'a job that fits needs no move');
 SELECT is(pg_temp.plan('huge'), '', 'nor has one that fits nowhere a plan');
