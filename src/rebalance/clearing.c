@@ -293,28 +293,62 @@ CrowdedHosts(Draft *draft, const Mover *mover, const PlacementGroup *group)
 
 /* A group always lets a member move within its domain, which would leave a peer as much in the way. */
 static bool
-RelocateObstacle(Attempt *attempt, Mover *mover)
+RelocateAway(Attempt *attempt, const List *movers)
 {
 	List *closed = NIL;
 
 	foreach_ptr (PlacementGroup, group, attempt->request->groups)
-		if (group->strict && group->policy == GROUP_APART && group->topology &&
-		    NamesContain(mover->placement->groups, group->name))
-			closed = list_concat(closed, CrowdedHosts(attempt->draft, mover, group));
+		foreach_ptr (Mover, mover, movers)
+			if (group->strict && group->policy == GROUP_APART && group->topology &&
+			    NamesContain(mover->placement->groups, group->name))
+				closed = list_concat(closed, CrowdedHosts(attempt->draft, mover, group));
 	foreach_ptr (DraftHost, host, closed)
 		host->is_closed = true;
 
-	bool is_relocated = Relocate(attempt->draft, list_make1(mover));
+	bool is_relocated = Relocate(attempt->draft, movers);
 
 	foreach_ptr (DraftHost, host, closed)
 		host->is_closed = false;
 	return is_relocated;
 }
 
+/*
+ * The moves for earlier hosts may have taken the room that these obstacles need. So all of them are taken
+ * back, and whatever has to leave the step's hosts is relocated in one search.
+ */
+static bool
+RelocateJointly(Attempt *attempt, const Offer *offer)
+{
+	Draft *draft = attempt->draft;
+	int mark = DraftMark(draft);
+	Bitmapset *occupied = NULL;
+	List *movers = NIL;
+
+	foreach_ptr (Placement, occupant, attempt->occupants)
+		occupied = bms_add_member(occupied, draft->by_slot[occupant->slot]);
+	foreach_ptr (Mover, mover, offer->obstacles.movers)
+		if (mover->at == mover->home)
+			movers = lappend(movers, mover);
+	foreach_ptr (Mover, mover, list_copy(draft->moved))
+	{
+		if (bms_is_member(mover->home, occupied))
+			movers = lappend(movers, mover);
+		DraftShift(draft, mover, mover->home);
+	}
+	attempt->clearing->effort -= list_length(movers);
+	if (RelocateAway(attempt, movers))
+		return true;
+	DraftUndo(draft, mark);
+	return false;
+}
+
 /* The one that was lifted first is the largest, and has the least choice. */
 static bool
 RelocateObstacles(Attempt *attempt, const Offer *offer)
 {
+	if (attempt->clearing->is_joint && RelocateJointly(attempt, offer))
+		return true;
+
 	int64 first_turn = attempt->draft->next_turn;
 
 	for (int i = list_length(offer->obstacles.movers) - 1; i >= 0; i--)
@@ -323,7 +357,7 @@ RelocateObstacles(Attempt *attempt, const Offer *offer)
 		bool was_pushed_aside = mover->at != mover->home && mover->turn >= first_turn;
 
 		attempt->clearing->obstacles = lappend(attempt->clearing->obstacles, mover);
-		if (was_pushed_aside || RelocateObstacle(attempt, mover))
+		if (was_pushed_aside || RelocateAway(attempt, list_make1(mover)))
 			continue;
 		mover->note = attempt;
 		attempt->stuck = lappend(attempt->stuck, mover);

@@ -11,6 +11,9 @@
 #include "store/placements.h"
 #include "utils/memutils.h"
 
+/* A double holds every whole number below this. */
+#define EXACT_AS_DOUBLE 0x1p53
+
 /* Where an instance was before a shift. */
 typedef struct Shift
 {
@@ -83,7 +86,14 @@ DraftMeasureHost(const Draft *draft, const Fleet *fleet, int host, double *free)
 
 	for (int i = 0; i < draft->resource_count; i++)
 	{
-		double unused = measured->capacity[i] - (double) HostUsed(fleet, measured->slot, draft->resources[i]);
+		int64 used = HostUsed(fleet, measured->slot, draft->resources[i]);
+		double unused = measured->capacity[i] - (double) used;
+
+		/* Rounding both terms could hide room that a claim would find. */
+		if (measured->capacity[i] >= EXACT_AS_DOUBLE)
+			unused =
+			    (double) (ResourcesGet(fleet->hosts[measured->slot].allocatable, draft->resources[i]->name) -
+			              used);
 
 		/* What runs on a disabled device takes nothing from the others. */
 		if (fleet->hosts[measured->slot].devices)

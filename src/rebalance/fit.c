@@ -15,6 +15,7 @@
 #include "rebalance/few_moves.h"
 #include "rebalance/goals.h"
 #include "rebalance/obstacles.h"
+#include "rebalance/relocation.h"
 #include "store/jobs.h"
 #include "store/precedence.h"
 #include "store/reserved_quota.h"
@@ -26,6 +27,8 @@
 
 /* Of the domains in which a step that stays together could start, so many are compared. */
 #define MOST_PLANS 5
+
+#define MOST_ROUNDS 16
 
 /* What the exhaustive search gets where it cannot hope to finish. */
 #define SUSPECTS 24
@@ -48,7 +51,7 @@ typedef struct Fitting
 	const char *reason;
 	MemoryContext scratch;
 	FewMovesGoal search;
-	int plans;  /* that have been considered */
+	int plans;  /* that have been considered in this round */
 	List *best; /* the shortest plan so far */
 } Fitting;
 
@@ -309,6 +312,31 @@ Consider(Fitting *fitting)
 	DraftUndo(draft, 0);
 }
 
+/*
+ * Pushing others aside goes by chance, so while effort is left it is tried again. The rest of a plan that has
+ * been begun is mostly the shortest, and one try would often miss it.
+ */
+static void
+ClearSites(Fitting *fitting, Clearing *clearing)
+{
+	const Relocation *relocation = RelocationOf(fitting->draft);
+	const List *sites = ClearingSites(clearing);
+
+	for (int round = 0; round < MOST_ROUNDS; round++)
+	{
+		pg_prng_state noise = relocation->noise;
+
+		fitting->plans = 0;
+		clearing->is_joint = round % 2 == 1;
+		foreach_ptr (uint64, site, sites)
+			if (list_length(fitting->best) != 1 && fitting->plans < MOST_PLANS && ClearSite(clearing, site))
+				Consider(fitting);
+		if (memcmp(&noise, &relocation->noise, sizeof(noise)) == 0 ||
+		    (fitting->best && relocation->effort > relocation->most_effort / 2))
+			return;
+	}
+}
+
 /* The peers that decide which domains are open to the step, and then what clearing has found in the way. */
 static List *
 LikeliestMovers(Fitting *fitting, const List *obstacles)
@@ -383,9 +411,8 @@ PlanFit(Draft *draft)
 	                     .effort = BASE_EFFORT +
 	                               EFFORT_PER_MOVE * Min(DraftMovesLeft(draft), DraftInstances(draft))};
 
-	foreach_ptr (uint64, site, fitting.is_too_full ? NIL : ClearingSites(&clearing))
-		if (list_length(fitting.best) != 1 && fitting.plans < MOST_PLANS && ClearSite(&clearing, site))
-			Consider(&fitting);
+	if (!fitting.is_too_full)
+		ClearSites(&fitting, &clearing);
 	SeekFewerMoves(&fitting, clearing.obstacles);
 	return fitting.best;
 }

@@ -18,6 +18,9 @@
 /* Of the instances that draw on a pool from other hosts, about so many are looked at. */
 #define MOST_POOL_USERS 64
 
+/* Passing over so many hosts counts as looking at one instance. */
+#define HOSTS_PER_LOOK 1024
+
 typedef struct Suspect
 {
 	Mover *mover;
@@ -164,18 +167,20 @@ AddRemoteSuspects(Inquiry *inquiry)
 
 /* One if some host has room for it. Otherwise at least one other must make way. */
 static int
-MovesOf(const Inquiry *inquiry, Suspect *suspect)
+MovesOf(Inquiry *inquiry, Suspect *suspect)
 {
 	const Draft *draft = inquiry->draft;
+	int host = 0;
 
+	if (suspect->moves > 0)
+		return suspect->moves;
 	CHECK_FOR_INTERRUPTS();
-	for (int host = 0; suspect->moves == 0 && host < draft->host_count; host++)
-		if (SizeFits(draft, suspect->mover->size, draft->hosts[host].free) && host != inquiry->host &&
-		    host != suspect->mover->home && HostTakesWork(draft, host))
-			suspect->moves = 1;
-	if (suspect->moves == 0)
-		suspect->moves = 2;
-	return suspect->moves;
+	while (host < draft->host_count &&
+	       !(SizeFits(draft, suspect->mover->size, draft->hosts[host].free) && host != inquiry->host &&
+	         host != suspect->mover->home && HostTakesWork(draft, host)))
+		host++;
+	inquiry->looked_at += host / HOSTS_PER_LOOK;
+	return suspect->moves = host < draft->host_count ? 1 : 2;
 }
 
 /* Those of one device stand together, and the device that the fewest share comes first. */

@@ -155,6 +155,27 @@ SELECT FROM sched_submit('hot', 'cpu=1, power=10', hosts => '{h1}', mode => 'bat
 SELECT is(pg_temp.plan('hot'), '1:a1>h3 1:a2>h3 1:a3>h3 1:a4>h3', 'its users move to the reach of another');
 SELECT is(pg_temp.carry_out('hot'), '4 moves, 1 placed');
 
+-- Each text is a host of 32 cpu and 64 ram, with a job for each "cpu/ram".
+CREATE FUNCTION pg_temp.crowd(VARIADIC hosts text[]) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+	PERFORM pg_temp.fleet(VARIADIC array_fill('cpu=32, ram=64'::text, ARRAY[cardinality(hosts)]));
+	PERFORM sched_submit(format('j%s-%s', host, n), ('cpu=' || replace(size, '/', ', ram='))::sched_resources,
+	                     hosts => ARRAY['h' || host], force => true)
+	FROM unnest(hosts) WITH ORDINALITY AS given (sizes, host), string_to_table(sizes, ' ') WITH ORDINALITY AS work (size, n);
+END $$;
+
+-- Seven moves will do, but not if the first host that is cleared has its pick of the free room.
+SELECT pg_temp.crowd('8/12 3/9 11/12 4/2', '9/3 4/3 7/23 2/19 8/9', '10/23 10/13', '3/12 4/11 9/4 8/19', '11/6 11/6 2/11 6/18',
+                     '11/3 6/20 4/13 10/13', '4/13 3/3 5/15 5/16 8/6', '8/18 7/9 11/11 4/18', '8/17 6/18 4/12 8/6',
+                     '2/22 6/15 6/8', '11/4 9/5 4/20 2/18');
+SELECT pg_temp.queue('pair', 'cpu=30, ram=50', 2, 2);
+SELECT matches(pg_temp.carry_out('pair'), ' moves, 2 placed$', 'the obstacles of two hosts are relocated jointly');
+
+-- The fleet has the room, but no instance can move.
+SELECT pg_temp.crowd(VARIADIC array_fill('8/16 8/16 8/16 7/15'::text, ARRAY[19]) || '{"2/2 2/2 2/2 20/20"}'::text[]);
+SELECT pg_temp.queue('wide', 'cpu=12, ram=12');
+SELECT is(pg_temp.plan('wide'), '', 'free room that is scattered in crumbs gives no plan');
+
 -- A fleet that is too large to read whole.
 SELECT pg_temp.fleet(VARIADIC array_fill('cpu=16'::text, ARRAY[300]));
 DELETE FROM sched_pools;

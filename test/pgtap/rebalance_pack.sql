@@ -152,5 +152,11 @@ SELECT is(moves(', 1000'), moves(', 1000'), 'the answer repeats');
 SELECT cmp_ok(settle(10), '>=', :bound - 1, 'also by plans of ten moves');
 SELECT books_balance();
 
+CALL scene('units=9000000000000000 | units=8999999999999999.999', 'units=1 | units=0.001');
+SELECT is(moves(), 'b1>a', 'the last thousandth of a huge amount is room');
+
+CALL scene('cpu=8 | cpu=4', 'cpu=8 | cpu=2', 'cpu=8 | cpu=1');
+SELECT is(moves($$, options => '{"destination": "host.name == \"c\""}'$$), 'a1>c b1>c', 'only one host may take work');
+
 SELECT * FROM finish();
 ROLLBACK;

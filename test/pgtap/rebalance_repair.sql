@@ -59,6 +59,9 @@ SELECT is(pg_temp.plan(1), 'e>h4', 'the largest of the emptiest host goes first,
 SELECT is(array_agg(job ORDER BY job), '{c,d,e}', 'one host is finished before the next') FROM sched_rebalance('repair', 3);
 SELECT is(array_agg(DISTINCT from_host), '{h1}', 'only the listed hosts are relieved') FROM sched_rebalance('repair', hosts => '{h1}');
 SELECT is(pg_temp.plan(hosts => '{}'), '');
+SELECT is(array_agg(wave ORDER BY wave), '{1,1,2,2}', 'under max_per_host, the moves do not queue for the best host')
+FROM sched_rebalance('repair', options => '{"max_per_host": 1, "movable": "server.name != \"a\""}');
+SELECT is(array_agg(wave ORDER BY wave), '{1,1,1,1,2}') FROM sched_rebalance('repair', options => '{"max_per_host": 2}');
 SELECT is(array_agg(job ORDER BY job), '{b,c,d,e}', 'what may not move holds nothing up')
 FROM sched_rebalance('repair', options => '{"movable": "server.name != \"a\""}');
 SELECT is(array_agg(DISTINCT to_host), '{h3}') FROM sched_rebalance('repair', options => '{"destination": "host.name == \"h3\""}');

@@ -218,5 +218,13 @@ SELECT is(crowds_settle(15, NULL), 15, 'each first wave lowers the measure by it
 SELECT is(crowds_settle(15, '{"max_per_host": 1}'), 15, 'also where it is a small part of the plan');
 SELECT books_balance();
 
+SELECT FROM sched_jobs, sched_release(name);
+DELETE FROM sched_hosts;
+INSERT INTO sched_hosts (name, capacity) VALUES ('a', 'cpu=8'), ('b', 'cpu=16'), ('c', 'cpu=8');
+CALL put('web', 'a', 'cpu=2', 4);
+SELECT is(moves(format(', options => %L', jsonb_build_object('destination', rule))), plan, 'spread where ' || rule)
+FROM (VALUES ('host.name == "c"', 'web>c web>c'), ('host.name == "c" && source.name == "a"', 'web>c web>c'), ('false', ''))
+     AS cases (rule, plan);
+
 SELECT * FROM finish();
 ROLLBACK;
