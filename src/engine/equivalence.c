@@ -6,7 +6,6 @@
 
 #include "engine/equivalence.h"
 #include "engine/fleet/documents.h"
-#include "engine/parts.h"
 #include "engine/kept.h"
 #include "engine/parts.h"
 #include "engine/rules/registry.h"
