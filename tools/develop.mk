@@ -5,8 +5,9 @@ TOOLS := $(ROOT)/tools
 SUITES := pgtap faults seeded isolation tap docs demo
 
 # With OLD_PG_CONFIG, the tests run inside a cluster of that version too, which pg_upgrade then starts from.
-OLD_CLUSTER = $(if $(OLD_PG_CONFIG),PG_CONFIG=$(OLD_PG_CONFIG) SCHEDPG_BUILD=build/old $(TOOLS)/cluster \
-	env PG_CONFIG=$$(command -v $(PG_CONFIG)) SCHEDPG_BUILD=$(SCHEDPG_BUILD))
+# Little runs there, so its build saves the time of optimising.
+OLD_CLUSTER = $(if $(OLD_PG_CONFIG),PG_CONFIG=$(OLD_PG_CONFIG) SCHEDPG_BUILD=build/old COPT='$(COPT) -O0' $(TOOLS)/cluster \
+	env PG_CONFIG=$$(command -v $(PG_CONFIG)) SCHEDPG_BUILD=$(SCHEDPG_BUILD) COPT='$(COPT)')
 
 .PHONY: demo replay bench test $(SUITES:%=test-%) test-clients test-packages accept-docs accept-isolation freeze
 
@@ -25,7 +26,7 @@ bench:
 
 test:
 	@$(TOOLS)/install-packages test
-	@$(OLD_CLUSTER) $(TOOLS)/cluster $(TOOLS)/run-tests --only='$(T)' $(SUITES)
+	@$(OLD_CLUSTER) $(TOOLS)/cluster $(TOOLS)/run-tests --only='$(T)' $(filter-out $(SKIP),$(SUITES))
 
 $(SUITES:%=test-%): test-%:
 	@$(TOOLS)/install-packages test
