@@ -52,9 +52,14 @@ typedef struct Table
 	List *alterations;
 	bool triggers_off; /* or not firing in the sessions that they should */
 
-	bool inspected;     /* whether the next two are known */
+	bool inspected;     /* whether the rest is known */
 	bool customized;    /* it has something that only the executor can honour */
 	List *own_triggers; /* their oids */
+	struct
+	{
+		Oid oid;
+		int column;
+	} partial_indexes[TABLE_MAX_INDEXES]; /* in the places of "indexes"; the oid is invalid for any other */
 } Table;
 
 /* tables.c */

@@ -20,18 +20,29 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
-/* Whether the index is one that the extension made, and so one that AddToIndex can keep. */
+/*
+ * Whether the index is one that the extension made, and so one that AddToIndex can keep. If it is also
+ * partial, that is noted in the table.
+ */
 static bool
-IsOwnIndex(const Table *table, Oid oid)
+InspectIndex(Table *table, Oid oid)
 {
 	Relation index = index_open(oid, AccessShareLock);
-	bool own = false;
+	int place = -1;
 
 	for (int i = 0; i < TABLE_MAX_INDEXES && table->indexes[i]; i++)
-		own |= strcmp(RelationGetRelationName(index), table->indexes[i]) == 0;
-	own = own && index->rd_rel->relam == BTREE_AM_OID && index->rd_index->indimmediate &&
-	      !index->rd_index->indisexclusion &&
-	      heap_attisnull(index->rd_indextuple, Anum_pg_index_indexprs, NULL);
+		if (strcmp(RelationGetRelationName(index), table->indexes[i]) == 0)
+			place = i;
+
+	bool own = place >= 0 && index->rd_rel->relam == BTREE_AM_OID && index->rd_index->indimmediate &&
+	           !index->rd_index->indisexclusion &&
+	           heap_attisnull(index->rd_indextuple, Anum_pg_index_indexprs, NULL);
+
+	if (own && !heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL))
+	{
+		table->partial_indexes[place].oid = oid;
+		table->partial_indexes[place].column = index->rd_index->indkey.values[0] - 1;
+	}
 	index_close(index, AccessShareLock);
 	return own;
 }
@@ -61,8 +72,9 @@ Inspect(Table *table, Relation relation)
 		else
 			customized = true;
 	}
+	memset(table->partial_indexes, 0, sizeof(table->partial_indexes));
 	foreach (cell, RelationGetIndexList(relation))
-		customized |= !IsOwnIndex(table, lfirst_oid(cell));
+		customized |= !InspectIndex(table, lfirst_oid(cell));
 
 	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
 	List *earlier = table->own_triggers;
@@ -126,17 +138,33 @@ AddToIndex(Relation relation, Relation index, Row *row, bool is_new)
 }
 
 /*
+ * Whether the index is known to be a partial one that leaves the row out. Most are, and opening them all
+ * would take more locks than a backend can keep out of the shared lock table.
+ */
+static bool
+LeavesOut(const Table *table, Oid index, const Row *row)
+{
+	for (int i = 0; i < TABLE_MAX_INDEXES; i++)
+		if (table->partial_indexes[i].oid == index)
+			return row->nulls[table->partial_indexes[i].column];
+	return false;
+}
+
+/*
  * Adds the row to every index that is ready. An index that was begun concurrently after Inspect looked cannot
  * become ready while we hold our lock.
  */
 static void
-AddToIndexes(Relation relation, Row *row, bool is_new)
+AddToIndexes(const Table *table, Relation relation, Row *row, bool is_new)
 {
 	List *indexes = RelationGetIndexList(relation);
 	ListCell *cell;
 
 	foreach (cell, indexes)
 	{
+		if (LeavesOut(table, lfirst_oid(cell), row))
+			continue;
+
 		Relation index = index_open(lfirst_oid(cell), RowExclusiveLock);
 
 		if (index->rd_index->indisready)
@@ -165,7 +193,7 @@ WriteDirectly(const RowWrite *write, Relation relation)
 		HeapUpdateCompat(relation, write->tid, tuple);
 	*write->tid = tuple->t_self;
 	if (!HeapTupleIsHeapOnly(tuple))
-		AddToIndexes(relation, write->row, write->command == CMD_INSERT);
+		AddToIndexes(write->table, relation, write->row, write->command == CMD_INSERT);
 	heap_freetuple(tuple);
 }
 
