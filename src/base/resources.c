@@ -169,7 +169,10 @@ ResourcesFind(const Resources *map, const char *name)
 {
 	for (int i = 0; i < map->count; i++)
 	{
-		if (strcmp(ResourceName(map, i), name) == 0)
+		const char *listed = ResourceName(map, i);
+
+		/* Most names differ in their first letter, which spares a call. */
+		if (*listed == *name && strcmp(listed, name) == 0)
 			return i;
 	}
 	return -1;

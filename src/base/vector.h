@@ -13,6 +13,10 @@
 /* What one prefetch brings. PG_CACHE_LINE_SIZE is for padding, and errs on the large side. */
 #define LINE_BYTES 64
 
+/* An array that starts on a cache line, so that no vector straddles two. It goes only with its context. */
+#define PallocLines(size) ((void *) TYPEALIGN(LINE_BYTES, palloc((size) + LINE_BYTES)))
+#define PallocLines0(size) ((void *) TYPEALIGN(LINE_BYTES, palloc0((size) + LINE_BYTES)))
+
 #define BlockOf(slot) ((slot) / BLOCK_HOSTS)
 #define BitOf(slot) (UINT64CONST(1) << ((slot) & (BLOCK_HOSTS - 1)))
 #define BitIsSet(words, slot) (((words)[BlockOf(slot)] & BitOf(slot)) != 0)

@@ -14,7 +14,7 @@
 #include "engine/rules/supply.h"
 #include "miscadmin.h"
 
-#define REGION_BLOCKS 64
+#define REGION_BLOCKS BLOCK_HOSTS /* so that Winner can judge both */
 #define KEPT_BLOCKS 8
 #define ABSENT PG_INT32_MIN
 
@@ -34,6 +34,8 @@ typedef struct Standing
 	int64 score;      /* DoubleToBits */
 } Standing;
 
+static const Standing nobody = {ABSENT, PG_INT32_MAX, 0};
+
 typedef struct Round
 {
 	int32 *preferences;
@@ -44,10 +46,10 @@ typedef struct Round
 /* The preferences and scores of the hosts of one block. */
 typedef struct BlockScores
 {
-	int block;
 	int32 preferences[BLOCK_HOSTS];
 	int64 scores[BLOCK_HOSTS];
-} BlockScores;
+	int block;
+} pg_attribute_aligned(LINE_BYTES) BlockScores;
 
 struct Ranking
 {
@@ -68,23 +70,23 @@ struct Ranking
 	BlockScores kept[KEPT_BLOCKS];
 };
 
+/* The best of BLOCK_HOSTS entrants. A loop of a fixed length needs no slow ending for what is left over. */
 VECTORIZED static Standing
-Winner(const int32 *restrict preferences, const int32 *restrict ranks, const int64 *restrict scores,
-       int count)
+Winner(const int32 *restrict preferences, const int32 *restrict ranks, const int64 *restrict scores)
 {
 	int32 preference = ABSENT;
 	int64 score = 0;
 	int32 rank = PG_INT32_MAX;
 
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < BLOCK_HOSTS; i++)
 		preference = Max(preference, preferences[i]);
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < BLOCK_HOSTS; i++)
 	{
 		int64 contender = scores[i] & -(int64) (preferences[i] == preference);
 
 		score = Max(score, contender);
 	}
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < BLOCK_HOSTS; i++)
 	{
 		int32 beaten = (preferences[i] != preference) | (scores[i] != score);
 		int32 contender = ranks[i] | (-beaten & PG_INT32_MAX);
@@ -136,7 +138,7 @@ MarkAbsentBlocks(int32 *restrict preferences, const uint64 *restrict hosts, int 
 static Round
 RoundCreate(int count)
 {
-	int64 *space = palloc((sizeof(int64) + 2 * sizeof(int32)) * count);
+	int64 *space = PallocLines((sizeof(int64) + 2 * sizeof(int32)) * count);
 
 	return (Round){.scores = space,
 	               .preferences = (int32 *) (space + count),
@@ -151,19 +153,40 @@ RoundEnter(Round *round, int i, Standing standing)
 	round->scores[i] = standing.score;
 }
 
-static Standing
-RoundWinner(const Round *round, int first, int count)
+static inline bool
+Beats(Standing a, Standing b)
 {
-	return Winner(round->preferences + first, round->ranks + first, round->scores + first, count);
+	if (a.preference != b.preference)
+		return a.preference > b.preference;
+	return a.score != b.score ? a.score > b.score : a.rank < b.rank;
+}
+
+static inline Standing
+RoundWinner(const Round *round, int first, int end)
+{
+	Standing winner = nobody;
+
+	for (int i = first; i < end;)
+	{
+		bool many = end - i >= BLOCK_HOSTS;
+		Standing next = many ? Winner(round->preferences + i, round->ranks + i, round->scores + i)
+		                     : (Standing){round->preferences[i], round->ranks[i], round->scores[i]};
+
+		if (Beats(next, winner))
+			winner = next;
+		i += many ? BLOCK_HOSTS : 1;
+	}
+	return winner;
 }
 
 static void
 PlayRegion(Ranking *ranking, int region)
 {
+	const Round *blocks = &ranking->blocks;
 	int first = region * REGION_BLOCKS;
-	int count = Min(REGION_BLOCKS, FleetBlocks(ranking->decision->fleet) - first);
 
-	RoundEnter(&ranking->regions, region, RoundWinner(&ranking->blocks, first, count));
+	RoundEnter(&ranking->regions, region,
+	           Winner(blocks->preferences + first, blocks->ranks + first, blocks->scores + first));
 }
 
 /* Enters every block of those regions with its bound. */
@@ -210,7 +233,7 @@ EnterOtherRegions(Ranking *ranking)
 static void
 ScoreHosts(Decision *decision, int block, uint64 hosts, int64 *totals)
 {
-	double scores[BLOCK_HOSTS];
+	double scores[BLOCK_HOSTS] pg_attribute_aligned(LINE_BYTES);
 
 	for (int i = 0; i < decision->priority_count; i++)
 	{
@@ -232,9 +255,16 @@ EnterWinner(Ranking *ranking, const BlockScores *scores)
 {
 	const int32 *ranks = ranking->decision->fleet->ranks + (Size) scores->block * BLOCK_HOSTS;
 
-	RoundEnter(&ranking->blocks, scores->block,
-	           Winner(scores->preferences, ranks, scores->scores, BLOCK_HOSTS));
+	RoundEnter(&ranking->blocks, scores->block, Winner(scores->preferences, ranks, scores->scores));
 	PlayRegion(ranking, scores->block / REGION_BLOCKS);
+}
+
+static pg_attribute_always_inline void
+PrefetchBytes(const void *start, Size size)
+{
+#pragma GCC unroll 8
+	for (Size offset = 0; offset < size; offset += LINE_BYTES)
+		__builtin_prefetch((const char *) start + offset);
 }
 
 /* Asked for together, the block's parts of the columns arrive in little more than the time of one. */
@@ -244,18 +274,14 @@ PrefetchBlock(const Decision *decision, int block)
 	const Demand *demand = &decision->demands[decision->demand_count - 1];
 	int first = block * BLOCK_HOSTS;
 
-	for (int slot = first; slot < first + BLOCK_HOSTS; slot += LINE_BYTES / sizeof(double))
-		for (const Need *need = demand->needs; need < demand->needs + demand->count; need++)
-		{
-			__builtin_prefetch(&need->column->free[slot]);
-			__builtin_prefetch(&need->column->allocatable[slot]);
-		}
-	for (int slot = first; slot < first + BLOCK_HOSTS; slot += LINE_BYTES / sizeof(int32))
+	for (const Need *need = demand->needs; need < demand->needs + demand->count; need++)
 	{
-		__builtin_prefetch(&decision->fleet->ranks[slot]);
-		if (decision->selection && decision->selection->preferences)
-			__builtin_prefetch(&decision->selection->preferences[slot]);
+		PrefetchBytes(need->column->free + first, sizeof(double) * BLOCK_HOSTS);
+		PrefetchBytes(need->column->allocatable + first, sizeof(double) * BLOCK_HOSTS);
 	}
+	PrefetchBytes(decision->fleet->ranks + first, sizeof(int32) * BLOCK_HOSTS);
+	if (decision->selection && decision->selection->preferences)
+		PrefetchBytes(decision->selection->preferences + first, sizeof(int32) * BLOCK_HOSTS);
 }
 
 static void
@@ -267,7 +293,7 @@ PlayBlock(Ranking *ranking, int block)
 
 	if (block < ranking->first_region * REGION_BLOCKS || block >= ranking->end_region * REGION_BLOCKS)
 		EnterOtherRegions(ranking);
-	*scores = (BlockScores){block};
+	*scores = (BlockScores){.block = block};
 	if (decision->selection && decision->selection->preferences)
 		memcpy(scores->preferences, decision->selection->preferences + (Size) block * BLOCK_HOSTS,
 		       sizeof(scores->preferences));
@@ -333,8 +359,9 @@ Start(Ranking *ranking, const uint64 *allowed)
 Ranking *
 RankingBegin(Decision *decision, const uint64 *allowed)
 {
-	Ranking *ranking = palloc(sizeof(Ranking));
+	Ranking *ranking = PallocLines(sizeof(Ranking));
 	int blocks = FleetBlocks(decision->fleet);
+	int places = (int) TYPEALIGN(REGION_BLOCKS, blocks); /* the last region is filled up */
 
 	Assert(!decision->fleet->ranks_stale);
 
@@ -343,10 +370,12 @@ RankingBegin(Decision *decision, const uint64 *allowed)
 	ranking->allowed = NULL;
 	if (decision->affects_others || decision->fleet->plain)
 		ranking->allowed = memcpy(palloc(sizeof(uint64) * blocks), allowed, sizeof(uint64) * blocks);
-	ranking->hosts = palloc(sizeof(uint64) * blocks);
+	ranking->hosts = PallocLines(sizeof(uint64) * blocks);
 	ranking->scored = palloc(sizeof(uint64) * (BlockOf(blocks) + 1));
 	ranking->refusals = palloc(blocks);
-	ranking->blocks = RoundCreate(blocks);
+	ranking->blocks = RoundCreate(places);
+	for (int place = blocks; place < places; place++)
+		RoundEnter(&ranking->blocks, place, nobody);
 	ranking->regions = RoundCreate(blocks / REGION_BLOCKS + 1);
 	DecisionSurvey(decision);
 	Start(ranking, allowed);
@@ -491,8 +520,7 @@ RankingBest(Ranking *ranking, Candidate *best)
 		return PlainBest(ranking, best);
 	for (;;)
 	{
-		Standing winner = RoundWinner(&ranking->regions, ranking->first_region,
-		                              ranking->end_region - ranking->first_region);
+		Standing winner = RoundWinner(&ranking->regions, ranking->first_region, ranking->end_region);
 
 		if (winner.preference < ranking->top_preference)
 		{
@@ -571,6 +599,7 @@ RankingTop(Decision *decision, int top, int *count)
 	Ranking *ranking = RankingBegin(decision, NULL);
 
 	for (*count = 0; *count < top && RankingBest(ranking, &candidates[*count]); ++*count)
-		RankingDrop(ranking, candidates[*count].slot);
+		if (*count + 1 < top)
+			RankingDrop(ranking, candidates[*count].slot);
 	return candidates;
 }

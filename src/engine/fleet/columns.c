@@ -117,6 +117,8 @@ UpdateAmountRanges(Derived *derived, Fleet *fleet, int block)
 		Range(column->allocatable + first, free, &column->least_allocatable[block],
 		      &column->most_allocatable[block]);
 		column->most_allocatable[block] = Max(column->most_allocatable[block], 1);
+		column->per_most_allocatable[block] = 1 / column->most_allocatable[block];
+		column->per_least_allocatable[block] = 1 / column->least_allocatable[block];
 	}
 	column->stale[block] = 0;
 	if (column->reach)
@@ -133,13 +135,15 @@ MakeResourceColumn(Fleet *fleet, const void *resource)
 
 	column->derived.kind = &kind;
 	column->key = FleetKey(fleet, KEY_RESOURCE, resource);
-	column->free = palloc0(sizeof(double) * fleet->capacity);
-	column->allocatable = palloc0(sizeof(double) * fleet->capacity);
-	column->most_free = palloc0(sizeof(double) * blocks);
+	column->free = PallocLines0(sizeof(double) * fleet->capacity);
+	column->allocatable = PallocLines0(sizeof(double) * fleet->capacity);
+	column->most_free = PallocLines0(sizeof(double) * blocks);
 	column->stale = palloc0(blocks);
-	column->least_free = palloc0(sizeof(double) * blocks);
-	column->most_allocatable = palloc(sizeof(double) * blocks);
-	column->least_allocatable = palloc(sizeof(double) * blocks);
+	column->least_free = PallocLines0(sizeof(double) * blocks);
+	column->most_allocatable = PallocLines(sizeof(double) * blocks);
+	column->least_allocatable = PallocLines(sizeof(double) * blocks);
+	column->per_most_allocatable = PallocLines(sizeof(double) * blocks);
+	column->per_least_allocatable = PallocLines(sizeof(double) * blocks);
 	return &column->derived;
 }
 
@@ -194,7 +198,7 @@ void
 BitmapInit(Bitmap *bitmap, const DerivedKind *kind, const Fleet *fleet)
 {
 	bitmap->derived.kind = kind;
-	bitmap->words = palloc0(sizeof(uint64) * BlockOf(fleet->capacity));
+	bitmap->words = PallocLines0(sizeof(uint64) * BlockOf(fleet->capacity));
 }
 
 /* The hosts that have a tag or, where there is a value, whose attribute does not contradict it. */

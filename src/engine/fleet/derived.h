@@ -89,6 +89,8 @@ typedef struct ResourceColumn
 	double *least_free;
 	double *most_allocatable;
 	double *least_allocatable;
+	double *per_most_allocatable; /* the reciprocals, since dividing takes far longer than multiplying */
+	double *per_least_allocatable;
 	double *reach; /* the most that one instance can get; both NULL until some host has devices for it */
 	double *most_reach;
 	uint8 *stale;              /* by block, while the column catches up */

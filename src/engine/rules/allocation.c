@@ -190,8 +190,8 @@ MakeShareSums(Fleet *fleet, const void *arg)
 	{
 		Anchor *anchor = &sums->anchors[a];
 
-		*anchor = (Anchor){palloc0(blocks_size * demand->count), palloc(sizeof(float) * fleet->capacity),
-		                   palloc(blocks_size)};
+		*anchor = (Anchor){PallocLines0(blocks_size * demand->count),
+		                   PallocLines(sizeof(float) * fleet->capacity), PallocLines(blocks_size)};
 		for (int slot = fleet->slots; slot < fleet->capacity; slot++)
 			anchor->merits[slot] = -FLT_MAX;
 		for (int i = 0; i < demand->count; i++)
@@ -270,19 +270,21 @@ ScoreAllocationOfBlock(Decision *decision, void *state, int block, double *score
 	return true;
 }
 
-/* Adds the most that a block's merits can gain on the way from the anchor's need to this one. */
+/*
+ * Adds the most that a block's merits can gain on the way from the anchor's need to this one. The merits'
+ * slack covers the rounding of the reciprocals.
+ */
 VECTORIZED static void
-MoveMerits(double *restrict merits, const double *restrict anchor_needs,
-           const double *restrict least_allocatable, const double *restrict most_allocatable, double need,
-           double sign, int count)
+MoveMerits(double *restrict merits, const double *restrict anchor_needs, const double *restrict per_least,
+           const double *restrict per_most, double need, double sign, int count)
 {
 	for (int i = 0; i < count; i++)
 	{
 		double gain = sign * (anchor_needs[i] - need);
-		double least = least_allocatable[i];
-		double most = most_allocatable[i];
+		double highest = per_least[i];
+		double lowest = per_most[i];
 
-		merits[i] += gain / (gain > 0 ? least : most);
+		merits[i] += gain * (gain > 0 ? highest : lowest);
 	}
 }
 
@@ -341,7 +343,7 @@ BoundAllocation(Decision *decision, void *state, int first, int count, double *b
 			const ResourceColumn *column = demand->needs[i].column;
 
 			MoveMerits(merits, AnchorNeeds(anchor, decision->fleet, i) + first,
-			           column->least_allocatable + first, column->most_allocatable + first,
+			           column->per_least_allocatable + first, column->per_most_allocatable + first,
 			           (double) demand->needs[i].amount, packing ? -1 : 1, count);
 		}
 		KeepTighter(bounds, merits, packing, demand->count, count);

@@ -217,8 +217,8 @@ MakeSelection(Fleet *fleet, const void *arg)
 	}
 	if (strategies & (StrategyBit(STRATEGY_PREFER) | StrategyBit(STRATEGY_AVOID)))
 	{
-		selection->preferences = palloc(sizeof(int32) * fleet->capacity);
-		selection->block_preferences = palloc(sizeof(int32) * BlockOf(fleet->capacity));
+		selection->preferences = PallocLines(sizeof(int32) * fleet->capacity);
+		selection->block_preferences = PallocLines(sizeof(int32) * BlockOf(fleet->capacity));
 	}
 	return &selection->admitted.derived;
 }
