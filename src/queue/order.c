@@ -400,11 +400,26 @@ ComputeShares(JobNode *entry)
 	qsort(entry->shares, list_length(used->items), sizeof(double), LargestFirst);
 }
 
+/* The branch of the queue, or else of the nearest one above it that has a branch. */
+static Branch *
+NearestBranch(const QueueOrder *order, const char *path)
+{
+	for (Size length = strlen(path); length > 0; length--)
+	{
+		Branch *branch =
+		    path[length] == '\0' || path[length] == '.' ? ByteMapGet(order->branches, path, length) : NULL;
+
+		if (branch)
+			return branch;
+	}
+	return order->top;
+}
+
 void
-QueueOrderAddUsed(QueueOrder *order, const Queue *queue, const ResourceSum *used)
+QueueOrderAddUsed(QueueOrder *order, const char *queue, const ResourceSum *used)
 {
 	MemoryContext caller = MemoryContextSwitchTo(order->context);
-	Branch *branch = BranchFor(order, queue);
+	Branch *branch = NearestBranch(order, queue);
 	ListCell *cell;
 
 	foreach (cell, used->items)

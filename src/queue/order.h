@@ -2,7 +2,7 @@
  * order.h
  *	  The order in which pending jobs are tried: by priority, fair share and age, down the tree of queues.
  *
- * Add what each queue uses and the pending jobs, in any order. Then take the next job, charge what was placed
+ * Add the pending jobs, and what each queue uses. Then take the next job, charge what was placed
  * of it, and drop it when it is done or does not fit. Each step costs O(depth x log n).
  */
 #ifndef SCHEDPG_QUEUE_ORDER_H
@@ -34,8 +34,11 @@ extern int OrderedJobsCompare(const OrderedJob *a, const OrderedJob *b, Timestam
 /* Everything is allocated in the current memory context. */
 extern QueueOrder *QueueOrderCreate(Fleet *fleet);
 
-/* Counts what is placed in a queue, for it and its ancestors. That includes OrderedJob.used. */
-extern void QueueOrderAddUsed(QueueOrder *order, const Queue *queue, const ResourceSum *used);
+/*
+ * Counts what is placed in the queue at that path, for it and its ancestors. That includes OrderedJob.used.
+ * Queues in which nothing waits by then are passed over.
+ */
+extern void QueueOrderAddUsed(QueueOrder *order, const char *queue, const ResourceSum *used);
 
 /* Says what an owner's part of that is, in a queue that sorts by owner. */
 extern void QueueOrderSetOwnerUsed(QueueOrder *order, const Queue *queue, const char *owner,

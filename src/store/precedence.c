@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "engine/rules/reserved.h"
+#include "queue/quota.h"
 #include "store/copy/backlog.h"
 #include "store/past_use.h"
 #include "store/precedence.h"
@@ -37,7 +38,7 @@ void
 OrderCountQueues(QueueOrder *order, View *view)
 {
 	foreach_ptr (QueueTotal, total, QueueTotalsOf(view->fleet))
-		QueueOrderAddUsed(order, ViewQueue(view, total->path), total->placed);
+		QueueOrderAddUsed(order, total->path, total->placed);
 	if (ViewQueues(view)->has_half_life)
 		foreach_ptr (PastUse, use, PastUsesRead(FleetSnapshot(view->fleet)))
 			QueueOrderAddPastUse(order, use);
@@ -67,19 +68,45 @@ AddWaiting(QueueOrder *order, View *view, const Request *request, int32 instance
 	OrderCountOwner(order, view, queue, request->owner);
 }
 
-/* A question has no queue, and is taken to be about work in that of the first reservation. */
+/* The reservations that may have a lien on one of the queue's limits, or of those above it. */
+static const List *
+ReservationsOfQuotas(const Fleet *fleet, const Queue *queue)
+{
+	const Queue *highest = NULL;
+
+	for (; queue; queue = queue->parent)
+		if (QueueHasLimit(queue) || queue->limits.entries)
+			highest = queue;
+	return highest ? ReservationsUnder(fleet, highest->path) : NIL;
+}
+
+/*
+ * Only the reservations that could hold the request off are put in the order, since thousands of others may
+ * wait for their own quotas. A question has no quota and no queue, and is taken to be about work in that of
+ * the first reservation of hosts.
+ */
 Bitmapset *
 ReservationsAfter(View *view, const Request *request)
 {
+	const List *of_hosts = ReservationsOfHosts(view->fleet);
+	const char *path = request->queue;
+
+	if (!request->job)
+		path = of_hosts ? ((Job *) linitial(((Reservation *) linitial(of_hosts))->jobs))->queue : NULL;
+
+	const Queue *own = ViewQueue(view, path);
+	List *rivals = list_concat_copy(of_hosts, request->job ? ReservationsOfQuotas(view->fleet, own) : NIL);
+
+	if (rivals == NIL)
+		return NULL;
+
 	QueueOrder *order = QueueOrderCreate(view->fleet);
-	const Job *first = linitial(((Reservation *) linitial(view->fleet->reservations))->jobs);
-	const Queue *own = ViewQueue(view, request->job ? request->queue : first->queue);
 	Bitmapset *after = NULL;
 	bool spans_queues = false;
 
 	AddWaiting(order, view, request, 1, own, NULL);
-	foreach_ptr (Reservation, reservation, view->fleet->reservations)
-		if (!reservation->is_promise)
+	foreach_ptr (Reservation, reservation, rivals)
+		if (!reservation->is_promise && !bms_is_member(reservation->number, after))
 		{
 			const Job *job = linitial(reservation->jobs);
 			const Queue *queue = ViewQueue(view, job->queue);

@@ -14,7 +14,10 @@ extern const Queue *ViewQueue(View *view, const char *path);
 /* Tells the order what an owner holds in a queue, if that queue asks. */
 extern void OrderCountOwner(QueueOrder *order, View *view, const Queue *queue, const char *owner);
 
-/* Tells it what each queue holds and has held. The first call in a backend reads every running job. */
+/*
+ * Tells it what each queue holds and has held, once it knows the queues in which jobs wait. The first call in
+ * a backend reads every running job.
+ */
 extern void OrderCountQueues(QueueOrder *order, View *view);
 
 /* For Request.precedes. */

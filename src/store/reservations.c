@@ -215,6 +215,8 @@ ReadJobs(Reservation *reservation, Job *job, Snapshot snapshot)
 	foreach_ptr (Job, member, reservation->jobs)
 	{
 		reservation->groups = list_concat(reservation->groups, JobRequest(member)->group_names);
+		if (member->queue)
+			reservation->queues = lappend(reservation->queues, unconstify(char *, member->queue));
 		if (reservation->starts_at != NEVER && reservation->starts_at != DT_NOBEGIN)
 			reservation->ends_at =
 			    Max(reservation->ends_at, TimeAfter(reservation->starts_at, JobDuration(member)));

@@ -115,17 +115,13 @@ IsUnder(const List *allowances, const Budget *budget)
 	return false;
 }
 
-/* The liens on a budget, in the order of their reservations. All are listed once for a view. */
-static const List *
-LiensOn(View *view, const Budget *budget)
+/* By key, the liens on each limit of one queue, in the order of their reservations. */
+static ByteMap *
+ListLiens(View *view, const char *path)
 {
-	if (view->liens)
-		return NameMapGet(view->liens, budget->allowance->key);
+	ByteMap *liens = ByteMapCreate(CurrentMemoryContext);
 
-	MemoryContext caller = MemoryContextSwitchTo(view->context);
-	ByteMap *liens = ByteMapCreate(view->context);
-
-	foreach_ptr (Reservation, reservation, view->fleet->reservations)
+	foreach_ptr (Reservation, reservation, ReservationsUnder(view->fleet, path))
 		foreach_ptr (Job, job, reservation->jobs)
 		{
 			Lien *lien = palloc(sizeof(Lien));
@@ -135,13 +131,34 @@ LiensOn(View *view, const Budget *budget)
 			                                       ReservedInstances(reservation, job), job->placed == 0)};
 			foreach_ptr (Allowance, allowance,
 			             ViewAllowances(view, job->queue, job->owner, job->owner_groups))
-			{
-				ByteMapEntry *entry = NameMapEnter(liens, allowance->key);
+				if (strcmp(allowance->path, path) == 0)
+				{
+					ByteMapEntry *entry = NameMapEnter(liens, allowance->key);
 
-				entry->value = lappend(entry->value, lien);
-			}
+					entry->value = lappend(entry->value, lien);
+				}
 		}
-	view->liens = liens;
+	return liens;
+}
+
+/* A view lists them once for each queue that it meets, so a claim pays nothing for other queues'
+ * reservations. */
+static const List *
+LiensOn(View *view, const Budget *budget)
+{
+	const char *path = budget->allowance->path;
+	MemoryContext caller = MemoryContextSwitchTo(view->context);
+
+	if (!view->liens)
+		view->liens = ByteMapCreate(view->context);
+
+	ByteMap *liens = NameMapGet(view->liens, path);
+
+	if (!liens)
+	{
+		liens = ListLiens(view, path);
+		NameMapEnter(view->liens, path)->value = liens;
+	}
 	MemoryContextSwitchTo(caller);
 	return NameMapGet(liens, budget->allowance->key);
 }

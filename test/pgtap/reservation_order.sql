@@ -156,6 +156,18 @@ SELECT is(pg_temp.try('poorer', 'cpu=1', queue => 'root.other'), 'h1', 'one in a
 SELECT sched_submit('younger', 'cpu=4', queue => 'root.other', mode => 'batch');
 SELECT is(pg_temp.run(), 'unreserved:big@h1 reserved:younger@h1', 'and its job takes the reservation over');
 
+-- A parent's quota
+
+SELECT pg_temp.fleet('cpu=64');
+INSERT INTO sched_queues (path, max, submit_acl)
+VALUES ('root.dept', 'cpu=8', '*'), ('root.dept.x', 'cpu=7', '*'), ('root.dept.y', 'cpu=7', '*'), ('root.deptx', 'cpu=8', '*');
+SELECT pg_temp.try('a', 'cpu=4', '1h', queue => 'root.dept.y');
+SELECT sched_submit('big', 'cpu=7', queue => 'root.dept.x', mode => 'batch');
+SELECT is(pg_temp.run(), 'reserved:big');
+SELECT is(pg_temp.try('later', 'cpu=2', queue => 'root.dept.y'), NULL, 'it holds off a sibling that has more than its share');
+SELECT is(pg_temp.try('outside', 'cpu=8', queue => 'root.deptx'), 'h1', 'but no queue outside the parent');
+SELECT is(pg_temp.try('urgent', 'cpu=2', priority => 1, queue => 'root.dept.y'), 'h1', 'nor a sibling''s earlier work');
+
 -- Many quotas, each with a reservation
 
 SELECT pg_temp.fleet('cpu=5000');

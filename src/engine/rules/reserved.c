@@ -39,7 +39,8 @@ typedef struct ReservationIndex
 {
 	ByteMap *rooms_by_host; /* a List of ReservedRoom */
 	ByteMap *by_job;
-	ByteMap *by_gang; /* the one that Prevailing picks */
+	ByteMap *by_gang;  /* the one that Prevailing picks */
+	ByteMap *by_queue; /* a List of Reservation */
 	List *of_hosts;
 	bool has_promises;
 } ReservationIndex;
@@ -128,6 +129,22 @@ Prevailing(Reservation *a, Reservation *b)
 	return first->is_promise ? first : first == a ? b : a;
 }
 
+/* Lists the reservation under the queue, and under each one above it. */
+static void
+IndexByQueue(ReservationIndex *index, Reservation *reservation, const char *path)
+{
+	for (Size length = strlen(path); length > 0; length--)
+	{
+		if (path[length] != '\0' && path[length] != '.')
+			continue;
+
+		ByteMapEntry *entry = ByteMapEnter(index->by_queue, path, length);
+
+		if (!entry->value || llast((List *) entry->value) != reservation)
+			entry->value = lappend(entry->value, reservation);
+	}
+}
+
 void
 ReservationsIndex(const List *reservations)
 {
@@ -139,7 +156,8 @@ ReservationsIndex(const List *reservations)
 
 	*index = (ReservationIndex){.rooms_by_host = ByteMapCreate(CurrentMemoryContext),
 	                            .by_job = ByteMapCreate(CurrentMemoryContext),
-	                            .by_gang = ByteMapCreate(CurrentMemoryContext)};
+	                            .by_gang = ByteMapCreate(CurrentMemoryContext),
+	                            .by_queue = ByteMapCreate(CurrentMemoryContext)};
 	foreach_ptr (Reservation, reservation, reservations)
 	{
 		reservation->number = number++;
@@ -152,6 +170,8 @@ ReservationsIndex(const List *reservations)
 
 			entry->value = Prevailing(entry->value, reservation);
 		}
+		foreach_ptr (char, path, reservation->queues)
+			IndexByQueue(index, reservation, path);
 		if (reservation->rooms)
 			index->of_hosts = lappend(index->of_hosts, reservation);
 		foreach_ptr (ReservedRoom, room, reservation->rooms)
@@ -200,6 +220,12 @@ const List *
 ReservationsOfHosts(const Fleet *fleet)
 {
 	return fleet->reservations ? IndexOf(fleet->reservations)->of_hosts : NIL;
+}
+
+const List *
+ReservationsUnder(const Fleet *fleet, const char *queue)
+{
+	return fleet->reservations ? NameMapGet(IndexOf(fleet->reservations)->by_queue, queue) : NIL;
 }
 
 bool

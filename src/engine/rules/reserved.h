@@ -38,6 +38,7 @@ typedef struct Reservation
 	int number;          /* its place in Fleet.reservations */
 	List *jobs;          /* the Job, and those of its gang that wait with it */
 	List *groups;        /* the names of their placement groups */
+	List *queues;        /* the paths of their queues */
 	TimestampTz ends_at; /* when they will have ended, or NEVER */
 	List *(*placements_on)(const Fleet *fleet, const char *host); /* at least those that may leave in time */
 	List *(*ending_first)(const Fleet *fleet, int count);
@@ -75,6 +76,9 @@ extern const uint64 *ReservedHosts(const Fleet *fleet, Reservation *reservation)
 
 /* Those of the fleet's reservations that have hosts. The others, which may be many, hold only quota. */
 extern const List *ReservationsOfHosts(const Fleet *fleet);
+
+/* Those that have a job in that queue, or in one below it. */
+extern const List *ReservationsUnder(const Fleet *fleet, const char *queue);
 
 /* Whether the request comes after the reservation, and would still be running at its start. */
 extern bool ReservationHoldsOff(const Fleet *fleet, const Reservation *reservation, const Request *request);

@@ -16,6 +16,7 @@ SELECT submit_for_all('o', 'batch');
 CALL step('cycle over quota', 'SELECT sched_run()');
 SELECT expect(count(*) = size(), 'one job of each user waits') FROM sched_jobs WHERE state = 'pending';
 CALL step('`wait` beside jobs over quota', $$SELECT sched_submit('x' || $1, 'cpu=1', owner => 'new' || $1, mode => 'wait')$$, 3);
+CALL step('claim beside jobs over quota', $$SELECT sched_submit('y' || $1, 'cpu=1', owner => 'late' || $1)$$, 20);
 CALL step('usage of one queue', $$SELECT * FROM sched_queue_usage WHERE path = 'root.users.u5'$$, 3);
 CALL step('update one queue', $$UPDATE sched_queues SET max = sched_resources('cpu', 20 + $1) WHERE path = 'root.users.u5'$$, 3);
 CALL step('check', 'SELECT sched_check()');
