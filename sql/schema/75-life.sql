@@ -58,11 +58,14 @@ CREATE VIEW sched_requests AS
 	             'gang_size', gang_size, 'duration', duration, 'hold', hold, 'force', forced))
 	        WHERE value <> 'null'::jsonb) AS request
 	FROM sched_job_rows j,
+	     -- A key may have been typed in any case, and with blanks around it.
+	     LATERAL (SELECT pg_catalog.jsonb_object_agg(pg_catalog.lower(pg_catalog.btrim(key, E' \t\n\r\f\x0b') COLLATE "C"), value)
+	              FROM pg_catalog.jsonb_each(j.options)) AS stored (options),
 	     -- sched_alter's arguments leave the stored options as they were, so that a repeated submit is known.
-	     LATERAL (SELECT nullif(coalesce(j.options, '{}') OPERATOR(pg_catalog.||) pg_catalog.jsonb_strip_nulls(
+	     LATERAL (SELECT nullif(coalesce(stored.options, '{}') OPERATOR(pg_catalog.||) pg_catalog.jsonb_strip_nulls(
 	                  pg_catalog.jsonb_build_object(
 	                      'time_limit', time_limit,
-	                      'gated', CASE WHEN gated OR pg_catalog.jsonb_exists(j.options, 'gated') THEN gated IS TRUE END)),
+	                      'gated', CASE WHEN gated OR pg_catalog.jsonb_exists(stored.options, 'gated') THEN gated IS TRUE END)),
 	                  '{}')) AS terms (options);
 COMMENT ON VIEW sched_requests IS 'what each job asks for, on what terms, and what keeps it waiting';
 

@@ -361,7 +361,10 @@ Explains(Line *line, Waiting *waiting, Problem *step, void *arg)
 	bool is_hopeless =
 	    refusal.code && refusal.code != ERRCODE_SCHED_OVER_QUOTA && refusal.cure != CURE_FREE_ROOM;
 
-	if (refusal.code)
+	/* A job whose minimum fits still waits for all the room that it has been promised. */
+	const Reservation *promise = PromiseFind(step->fleet, waiting->job->name, waiting->job->gang);
+
+	if (refusal.code || (promise && promise->starts_at > step->fleet->now))
 		LineClose(line, waiting, ReasonUnderPreemption(line, waiting, step, &refusal));
 	for (int i = 0; i < step->count; i++)
 	{

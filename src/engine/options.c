@@ -73,8 +73,9 @@ ParseInterval(const JsonMember *option)
 	if (option->value.type == jbvNull)
 		return NULL;
 
+	/* The parser of intervals skips brackets, and would read [5] as five seconds. */
 	const char *text = JsonToText(&option->value);
-	const Interval *interval = IntervalFromText(text);
+	const Interval *interval = option->value.type == jbvBinary ? NULL : IntervalFromText(text);
 
 	if (!interval)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),

@@ -427,13 +427,19 @@ AskerObstacle(Asker *asker, const uint64 *hosts)
 
 	if (!asker->has_rivals && asker->rank.depth == 0 && ((Want *) linitial(asker->wants))->job->queue)
 		return "no guarantee covers it, and nothing in its queue has a lower priority";
-	foreach_ptr (Lodging, lodging, asker->has_rivals ? asker->residents->lodgings : NIL)
-	{
-		int slot = LodgingSlot(lodging, asker->fleet);
 
-		if (slot == NO_SLOT || (hosts && !BitIsSet(hosts, slot)))
+	/* In name order, so that every backend names the same obstacle. */
+	for (int rank = 0; asker->has_rivals && rank < asker->fleet->count; rank++)
+	{
+		int slot = asker->fleet->by_name[rank];
+
+		if (hosts && !BitIsSet(hosts, slot))
 			continue;
-		for (int i = lodging->count - 1; i >= 0; i--)
+
+		const Lodging *lodging =
+		    NameMapGet(asker->residents->lodgings_by_host, asker->fleet->hosts[slot].name);
+
+		for (int i = lodging ? lodging->count - 1 : -1; i >= 0; i--)
 		{
 			if (!LodgerIsRival(asker, &lodging->lodgers[i]))
 				continue;

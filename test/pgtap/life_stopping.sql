@@ -74,12 +74,19 @@ SELECT throws_like(format($$SELECT sched_submit('bad', 'cpu=1', mode => 'batch',
 FROM (VALUES ('{"time_limit": "-1 s"}', '%"time_limit" cannot be negative'),
              ('{"time_limit": "soon"}', '%"time_limit" must be an interval%'),
              ('{"time_limit": []}', '%"time_limit" must be an interval%'),
+             ('{"time_limit": [5]}', '%"time_limit" must be an interval%'),
              ('{"time_limit": "300000 years"}', '%out of range'),
              ('{"gated": "perhaps"}', '%"gated" must be true or false'),
              ('{"restart": {}}', '%"restart" must be true or false'),
              ('{"evacuate": 2}', '%"evacuate" must be true or false'),
              ('{"migrate": ""}', '%"migrate" must be true or false'),
              ('{"timelimit": "1 h"}', '%option "timelimit"%')) AS cases (options, message);
+
+CALL scene(1);
+CALL given($$sched_submit('j', 'cpu=1', options => '{"Gated": true, " Time_Limit": "1 h"}')$$,
+           $$sched_alter('j', gated => false, time_limit => '2 h')$$);
+SELECT is(request -> 'options', jsonb_build_object('gated', false, 'time_limit', interval '2 h'),
+          'a request shows the altered terms, however their keys were typed') FROM sched_requests;
 
 -- Gangs.
 CREATE PROCEDURE gang(size integer, VARIADIC options jsonb[]) LANGUAGE sql AS $$

@@ -61,6 +61,16 @@ SELECT is(cycle(30), 'preempted:elastic.1@a', 'a job that can spare the instance
 CALL contest();
 SELECT is(cycle(30) || ' ' || cycle(59) || cycle(60), 'preempted:low.1@a placed:high.1@a', 'a victim that never reports goes at its deadline');
 
+CALL scene(2);
+INSERT INTO sched_queues (path, guaranteed, submit_acl) VALUES ('root.owner', 'cpu=2', '*'), ('root.guest', NULL, '*');
+CALL given($$sched_submit('low', 'cpu=1', count => 2, queue => 'guest')$$,
+           $$sched_submit('high', 'cpu=1', count => 2, min_count => 1, queue => 'owner', mode => 'batch')$$,
+           'cycle(30)', $$report('low', 'interrupted')$$);
+SELECT is(cycle(31) || reason('high'), 'waiting for instances to stop in the room that it has been promised',
+          'a job whose minimum fits still names the rest of its promise');
+CALL scene(2);
+DELETE FROM sched_queues;
+
 CALL contest();
 CALL given('cycle(30)', $$sched_release('high')$$);
 SELECT is(cycle(60), 'placed:low.1@a', 'a promise ends with its job');
@@ -105,6 +115,9 @@ SELECT is(all_jobs(), 'high=1/1', 'a victim that is not to be restarted ends');
 
 CALL contest('{"preemptible": false}');
 SELECT is(cycle(30) || why_not('high'), 'job "low" is not preemptible', 'the option preemptible shields a job');
+INSERT INTO sched_hosts (name, capacity) VALUES ('A', 'cpu=2');
+CALL given($$sched_submit('later', 'cpu=2', priority => 0, options => '{"preemptible": false}', hosts => '{A}', force => true)$$);
+SELECT is(cycle(31) || why_not('high'), 'job "later" is not preemptible', 'of several shields the reason names that on the first host by name');
 CALL contest(NULL, '{"evict_others": false}');
 SELECT is(cycle(30) || why_not('high'), 'its option evict_others is false', 'evict_others keeps one from preempting');
 
