@@ -21,6 +21,9 @@
 /* After so many have been outvoted, each that is speaks for all its cohort. */
 #define MOST_OUTVOTED 16
 
+/* Of hosts, and under any one quota. Each is planned around the others, so the cost grows with the square. */
+#define MOST_RESERVATIONS 256
+
 int reservation_depth = 1;
 int reservation_min_wait = 0;
 int reservation_timeout = 60 * 60 * 1000;
@@ -56,6 +59,7 @@ typedef struct Election
 	ByteMap *under_quota; /* by the key of a quota: a List with an item for each that is under it */
 	List *taken;          /* their rooms and the promised ones, for TargetPlanStart */
 	uint64 *reserved;     /* their hosts */
+	int of_hosts;         /* how many wait for hosts */
 	int hosts_left;       /* that may still be reserved */
 
 	int outvoted;
@@ -288,11 +292,12 @@ IsOutvoted(const Election *election, const uint64 *usable)
 	return false;
 }
 
+/* Whether one of the budgets has so many elected jobs under it. */
 static bool
-IsOutvotedForQuota(const Election *election, const List *short_ones)
+HasElected(const Election *election, const List *budgets, int count)
 {
-	foreach_ptr (Budget, budget, short_ones)
-		if (list_length(NameMapGet(election->under_quota, budget->allowance->key)) >= reservation_depth)
+	foreach_ptr (Budget, budget, budgets)
+		if (list_length(NameMapGet(election->under_quota, budget->allowance->key)) >= count)
 			return true;
 	return false;
 }
@@ -303,6 +308,8 @@ CountAsRival(Election *election, const uint64 *usable)
 	const Fleet *fleet = election->line->view->fleet;
 	Sieve *sieve = &election->line->sieve;
 
+	if (++election->of_hosts == MOST_RESERVATIONS)
+		memset(election->covered, 0xFF, sizeof(uint64) * FleetBlocks(fleet));
 	sieve->all_are_outvoted = true;
 	for (int block = 0; block < FleetBlocks(fleet); block++)
 	{
@@ -341,7 +348,8 @@ HeldSlots(const Fleet *fleet, const StoredReservation *stored)
 static Standing
 JudgeForQuota(Election *election, Problem *step, const List *short_ones)
 {
-	if (IsOutvotedForQuota(election, short_ones))
+	if (HasElected(election, short_ones, reservation_depth) ||
+	    HasElected(election, step->asks[0].budgets, MOST_RESERVATIONS))
 		return STANDING_OUTVOTED_FOR_QUOTA;
 	if (QuotaIsShortWhenIdle(election->line->view, step))
 		return STANDING_NONE;

@@ -186,6 +186,22 @@ SELECT pg_temp.each_submits('e', 'cpu=1', 'batch');
 SELECT is(pg_temp.tally(), '100 b placed, 100 b unreserved, 100 d reserved, 100 e placed',
 	'the targets start together, and their quota is not counted twice');
 
+-- The most reservations
+
+SELECT pg_temp.fleet(VARIADIC array_fill('cpu=4'::text, '{258}'));
+SELECT count(*) FROM generate_series(1, 258) n, unnest('{now, batch}'::text[]) mode,
+     sched_submit(left(mode, 1) || n, 'cpu=4', hosts => ARRAY['h' || n], queue => 'root.other', mode => mode);
+SELECT is(pg_temp.tally(), '256 b reserved', 'of hosts');
+SELECT sched_release('n1');
+SELECT is(pg_temp.run(), 'b1@h1 unreserved:b1@h1 reserved:b257@h257', 'and the next job gets one when a target starts');
+
+SELECT pg_temp.fleet('cpu=5000');
+INSERT INTO sched_queues (path, max, submit_acl) VALUES ('root.users', 'cpu=4000', '*');
+INSERT INTO sched_queues (path, max) SELECT 'root.users.u' || n, 'cpu=4' FROM generate_series(1, 258) n;
+SELECT count(*) FROM generate_series(1, 258) n, unnest('{now, batch}'::text[]) mode,
+     sched_submit(left(mode, 1) || n, 'cpu=4', queue => 'root.users.u' || n, mode => mode);
+SELECT is(pg_temp.tally(), '256 b reserved', 'under one quota');
+
 SELECT is_empty('SELECT * FROM sched_check()');
 SELECT * FROM finish();
 ROLLBACK;
