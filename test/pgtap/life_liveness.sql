@@ -43,6 +43,7 @@ CALL given($$sched_submit('moves', 'cpu=1', priority => 1, options => '{"time_li
 CALL beat('10 s', 'a');
 SELECT is(cycle(109), '', 'work stays while its host has not been down for long');
 SELECT is(cycle(110), 'lost:ends.1@a lost:moves.1@a placed:moves.1@b lost:waits.1@a', 'and is then lost');
+SELECT is(setting || '/' || reset_val, '0/0', 'the short wait for its locks is not left to the session') FROM pg_settings WHERE name = 'lock_timeout';
 SELECT is(all_jobs() || ' ' || all_placements(), 'moves=1/1 stays=1/1 waits=0/1 moves.1@b stays.1@a', 'each job as its options say');
 SELECT is(history('moves'), '1:a 0-110 lost, 1:b 110-', 'the history has the loss');
 SELECT ok(enabled, 'the host stays enabled') FROM sched_hosts WHERE name = 'a';

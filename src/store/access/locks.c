@@ -219,7 +219,8 @@ AttemptWithTimeout(void *arg)
 	TimedAttempt *timed = arg;
 	int level = NewGUCNestLevel();
 
-	set_config_option("lock_timeout", psprintf("%d", timed->patience), PGC_SUSET, PGC_S_OVERRIDE,
+	/* Any lower source would yield to a SET, and would become the session's default for good. */
+	set_config_option("lock_timeout", psprintf("%d", timed->patience), PGC_SUSET, PGC_S_SESSION,
 	                  GUC_ACTION_SAVE, true, 0, false);
 	timed->stands = timed->attempt(timed->arg);
 
