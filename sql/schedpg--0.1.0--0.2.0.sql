@@ -37,7 +37,8 @@ END $$;
 ALTER TABLE sched_job_rows
 	ADD confirmed integer, ADD stopping integer, ADD time_limit interval, ADD gated boolean, ADD blocked_by text,
 	ADD retired_numbers integer[], ADD returning_numbers integer[], ADD needed integer,
-	ADD kept_shares jsonb, ADD former_options jsonb;
+	ADD kept_shares jsonb, ADD former_options jsonb,
+	ADD asked_priority integer, ADD asked_duration interval, ADD asked_options jsonb;
 CALL pg_temp.sched_track('sched_job_rows', 'jobs');
 
 ALTER TABLE sched_placement_rows

@@ -33,7 +33,8 @@ CREATE TABLE sched_job_rows (
 	retired_numbers integer[], returning_numbers integer[], -- the first and the last of each run; see planner/job.h
 	needed integer,
 	kept_shares jsonb, -- what pending instances keep of sticky pools; see engine/kept.h
-	former_options jsonb -- while its row migrates to other parts
+	former_options jsonb, -- while its row migrates to other parts
+	asked_priority integer, asked_duration interval, asked_options jsonb -- once sched_alter has changed any of the three
 );
 CREATE INDEX sched_job_rows_waiting ON sched_job_rows (waiting, waiting_kind, arrival) WHERE waiting IS NOT NULL;
 CREATE INDEX sched_job_rows_queue ON sched_job_rows (queue) WHERE queue IS NOT NULL;

@@ -71,6 +71,10 @@ typedef struct Job
 	const Resources *asked_resources;
 	int32 asked_count;
 	int32 asked_min_count;
+	bool is_altered; /* only then are the next three set */
+	int32 asked_priority;
+	const Interval *asked_duration;
+	const Jsonb *asked_options;
 
 	const char *default_provider; /* that the queues gave it */
 

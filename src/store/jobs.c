@@ -71,7 +71,10 @@ Table jobs_table = {
      {"returning_numbers", 'I'},
      {"needed", 'i'},
      {"kept_shares", 'j'},
-     {"former_options", 'j'}}};
+     {"former_options", 'j'},
+     {"asked_priority", 'i'},
+     {"asked_duration", 'v'},
+     {"asked_options", 'j'}}};
 
 #define JOB_CONFIRMED (jobs_table.added[0].column)
 #define JOB_STOPPING (jobs_table.added[1].column)
@@ -83,6 +86,9 @@ Table jobs_table = {
 #define JOB_NEEDED (jobs_table.added[7].column)
 #define JOB_KEPT (jobs_table.added[8].column)
 #define JOB_FORMER_OPTIONS (jobs_table.added[9].column)
+#define JOB_ASKED_PRIORITY (jobs_table.added[10].column)
+#define JOB_ASKED_DURATION (jobs_table.added[11].column)
+#define JOB_ASKED_OPTIONS (jobs_table.added[12].column)
 
 /* For a column that is null where it would be 0, and that a database of 0.1.0 may lack. */
 static int32
@@ -126,6 +132,10 @@ ReadAdded(Job *job, const Row *row)
 	job->needed = CountIn(row, JOB_NEEDED);
 	job->kept = KeptFromJsonb(RowVarlena(row, JOB_KEPT));
 	job->former_options = RowVarlena(row, JOB_FORMER_OPTIONS);
+	job->is_altered = !row->nulls[JOB_ASKED_PRIORITY];
+	job->asked_priority = CountIn(row, JOB_ASKED_PRIORITY);
+	job->asked_duration = RowInterval(row, JOB_ASKED_DURATION);
+	job->asked_options = RowVarlena(row, JOB_ASKED_OPTIONS);
 }
 
 static void
@@ -142,6 +152,10 @@ SetAdded(Row *row, const Job *job)
 	SetCount(row, JOB_NEEDED, job->needed);
 	RowSetVarlena(row, JOB_KEPT, KeptToJsonb(job->kept));
 	RowSetVarlena(row, JOB_FORMER_OPTIONS, job->former_options);
+	if (job->is_altered)
+		RowSet(row, JOB_ASKED_PRIORITY, Int32GetDatum(job->asked_priority));
+	RowSetVarlena(row, JOB_ASKED_DURATION, job->asked_duration);
+	RowSetVarlena(row, JOB_ASKED_OPTIONS, job->asked_options);
 }
 
 Job *

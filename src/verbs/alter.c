@@ -74,6 +74,15 @@ AlteredJob(const Job *job, const JobChanges *changes)
 	else
 		JobCheckTerms(altered, job);
 
+	/* A repeated submit is known by the terms that it first gave. */
+	if (!job->is_altered && JobsCompare(job, altered) != 0)
+	{
+		altered->is_altered = true;
+		altered->asked_priority = job->priority;
+		altered->asked_duration = job->duration;
+		altered->asked_options = job->request.options;
+	}
+
 	/* Its reason may no longer hold. */
 	altered->reason = NEXT_CYCLE_REASON;
 	return altered;

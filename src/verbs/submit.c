@@ -143,6 +143,25 @@ SubmitNew(Job *job)
 	return placements;
 }
 
+static bool
+AsksTheSame(const Job *existing, const Job *job)
+{
+	return (JobsCompare(existing, job) & ~ROLE_SIZE) == 0 &&
+	       ResourcesCompare(existing->asked_resources, JobResources(job)) == 0;
+}
+
+/* A client that retries need not know that the job has been altered since, but it may. */
+static bool
+IsRepeat(const Job *existing, const Job *job)
+{
+	Job unaltered = *existing;
+
+	unaltered.priority = existing->asked_priority;
+	unaltered.duration = existing->asked_duration;
+	unaltered.request.options = existing->asked_options;
+	return AsksTheSame(existing, job) || (existing->is_altered && AsksTheSame(&unaltered, job));
+}
+
 List *
 Submit(Job *job)
 {
@@ -150,8 +169,7 @@ Submit(Job *job)
 
 	if (!existing)
 		return SubmitNew(job);
-	if ((JobsCompare(existing, job) & ~ROLE_SIZE) ||
-	    ResourcesCompare(existing->asked_resources, JobResources(job)) != 0)
+	if (!IsRepeat(existing, job))
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT), errmsg("job \"%s\" already exists", job->name),
 		        errdetail("It was submitted with another request."),
 		        errhint("Release it, resize it, or choose another name."));

@@ -10,7 +10,7 @@ SELECT is(cycle(0), 'placed:first.1@a', 'a new priority keeps the job''s place a
 SELECT is(answer('SELECT blocked_by FROM sched_requests ORDER BY job'), '- capacity', 'blocked_by names the refusal');
 CALL given($$sched_alter('first')$$, $$sched_alter('first', options => '{}')$$);
 SELECT is(concat(priority, reason, ' ', history(name)), '5 1:a 0-', 'what is not given stays') FROM sched_jobs WHERE name = 'first';
-SELECT is(submit($$'first', 'cpu=1', mode => 'batch', priority => 5$$), '1:a', 'a repeated submit is held against the new priority');
+SELECT is(submit($$'first', 'cpu=1', mode => 'batch', priority => 5$$), '1:a', 'a repeated submit may give the new priority');
 CALL given($$sched_alter('second', gated => true)$$);
 SELECT is(concat(blocked_by, reason), 'is gated, until sched_alter lifts that', 'a gate is no refusal')
 FROM sched_requests JOIN sched_jobs ON name = job WHERE job = 'second';
@@ -50,6 +50,22 @@ CALL given($$sched_alter('held', renew_hold => '10 s')$$);
 SELECT is(answer('SELECT seconds(held_until) FROM sched_placements ORDER BY instance'), '15 -', 'renew_hold counts from now');
 CALL clock(15);
 SELECT throws_like($$SELECT sched_alter('held', renew_hold => '10 s')$$, '%lapsed%', 'and cannot revive a lapsed hold');
+
+-- A client repeats its submit, and does not know that the job has been altered.
+CALL scene(4);
+CREATE FUNCTION retry(more text DEFAULT $$, priority => 1, duration => '1 h', options => '{"Restart": true}'$$) RETURNS text LANGUAGE sql
+RETURN submit($$'j', 'cpu=1'$$ || more);
+CALL given('retry()');
+SELECT is(outcome(format($$SELECT sched_alter('j', %s)$$, change)) || ' ' || retry(), 'ok 1:a', 'a submit can be repeated after ' || change)
+FROM unnest(ARRAY['priority => 2', $$duration => '2 h'$$, $$options => '{"restart": false}'$$, $$time_limit => '3 h'$$, 'priority => 3']) AS change;
+SELECT is(concat_ws(' ', request -> 'priority', extract(hour FROM duration), request #> '{options, restart}'), '3 2 false', 'and changes nothing')
+FROM sched_requests;
+SELECT is(retry(more), '42710', 'another request is still refused: ' || more)
+FROM unnest(ARRAY[$$, priority => 2, duration => '1 h', options => '{"Restart": true}'$$, $$, priority => 1, options => '{"Restart": true}'$$,
+                  $$, priority => 1, duration => '1 h'$$]) AS more;
+CALL given($$sched_release('j')$$, $$retry('')$$, $$sched_resize('j', 'cpu=2')$$,
+           $$sched_alter('j', priority => 1, duration => '1 h', options => '{"gated": true}')$$);
+SELECT is(retry(''), '1:a', 'one that gave no terms can be repeated too');
 
 -- Gates.
 CALL scene(4);

@@ -16,7 +16,7 @@
 
 #define TABLE_MAX_COLUMNS 64
 #define TABLE_MAX_INDEXES 8
-#define TABLE_MAX_ADDED 12
+#define TABLE_MAX_ADDED 16
 #define NO_COLUMN (-1)
 
 /*
