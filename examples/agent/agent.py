@@ -26,13 +26,11 @@ from keeper import Orders, Task, now
 GRACE = 2.0  # seconds from SIGTERM to SIGKILL, for work whose room has already been freed
 MARGIN = 0.5  # work is killed so many seconds before stop_by
 
-# Held work does not start. Its state alone does not tell, since a drain makes it "arriving" somewhere.
 HEARTBEAT = """
     SELECT placement, job, instance, state, devices, attributes ->> 'command' AS command,
            started_at IS NOT NULL AS started, extract(epoch FROM stop_by - now())::float8 AS seconds_left
     FROM sched_heartbeat(%s, make_interval(secs => %s))
-    WHERE attributes ->> 'command' IS NOT NULL
-      AND EXISTS (SELECT FROM sched_placements WHERE id = placement AND held_until IS NULL)"""
+    WHERE attributes ->> 'command' IS NOT NULL"""
 
 
 class Duty(NamedTuple):

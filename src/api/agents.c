@@ -68,6 +68,14 @@ PeerOf(const Placement *placement, Snapshot snapshot)
 	return ((Placement *) llast(PlacementsOfJob(placement->job, placement->instance, snapshot)))->host;
 }
 
+/* A hold has no work to take over. An agent that confirmed its move would also confirm the hold. */
+static PlacementState
+StateForAgent(const Placement *placement)
+{
+	return placement->state == PLACEMENT_ARRIVING && placement->held_until != NEVER ? PLACEMENT_HELD
+	                                                                                : placement->state;
+}
+
 static int
 CompareIds(const ListCell *a, const ListCell *b)
 {
@@ -83,7 +91,7 @@ AddDuty(FunctionCallInfo fcinfo, const Placement *placement, Snapshot snapshot)
 	RowSet(&row, DUTY_PLACEMENT, Int64GetDatum(placement->id));
 	RowSetText(&row, DUTY_JOB, placement->job);
 	RowSet(&row, DUTY_INSTANCE, Int32GetDatum(placement->instance));
-	RowSetText(&row, DUTY_STATE, placement_state_names[placement->state]);
+	RowSetText(&row, DUTY_STATE, placement_state_names[StateForAgent(placement)]);
 	RowSetTime(&row, DUTY_STARTED_AT, placement->started_at, NEVER);
 	RowSetTime(&row, DUTY_STOP_BY, placement->state == PLACEMENT_STOPPING ? placement->deadline : NEVER,
 	           NEVER);

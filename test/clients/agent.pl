@@ -141,7 +141,7 @@ sql(q{SELECT sched_move('held', host => 'h2'); SELECT sched_submit('foreign', 'c
 submit('broken', 'exit 3', "mode => 'batch', hosts => '{h2}'");
 eventually('a failure is reported', sub { outcomes_of('broken') eq 'failed: exit 3' });
 is(sql(q{SELECT job, state, started_at FROM sched_heartbeat('h2', '1 day') WHERE job <> 'on-h2'}),
-	"held|arriving|\nforeign|active|", 'held work, and work with no command, are left alone');
+	"held|held|\nforeign|active|", 'held work, and work with no command, are left alone');
 sql(q{SELECT sched_release('held'), sched_release('foreign')});
 
 run_on('h1', 'cancelled', q{trap '' TERM});

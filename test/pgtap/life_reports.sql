@@ -102,6 +102,14 @@ SELECT is(sched_report(:old, status), false, 'a late ' || status || ' returns fa
 FROM unnest('{running, confirmed, done, failed, interrupted}'::text[]) AS status;
 SELECT is(placements('j'), '1:a', 'and does not hit the successor');
 
+CALL scene(4, 4);
+CALL given($$sched_submit('j', 'cpu=1', hold => '1 h')$$, $$sched_move('j')$$);
+CREATE FUNCTION duties() RETURNS text LANGUAGE sql
+RETURN answer($$SELECT concat_ws('/', state, peer) FROM unnest('{a, b}'::text[]) AS host, sched_heartbeat(host)$$);
+SELECT is(duties(), 'leaving/b held/a', 'a hold that moves gives its new host nothing to take over');
+CALL given($$report('j', 'confirmed', 1, 'leaving')$$);
+SELECT is(duties(), 'leaving/b arriving/a', 'until the hold is confirmed');
+
 -- Arrays.
 CALL scene(2);
 CALL given($$sched_submit('t', 'cpu=1', count => 5, min_count => 1, mode => 'batch')$$);
