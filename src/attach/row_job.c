@@ -185,16 +185,19 @@ CheckShareOfPart(Decision *decision, int slot, const Part *filters, const Share 
 		    .hint = "Parts keep their devices and pools, by position. Remove the part, and add it again."});
 }
 
-/* The same for the filters of its parts. Of a row that changes its host, only the sticky pools remain. */
+/*
+ * The same for the filters of its parts. Of a row that waits or changes its host, only the sticky pools
+ * remain.
+ */
 static void
 CheckNewPartFilters(const Job *before, const Job *after, bool moves)
 {
-	if (before->placed == 0 || PartsEqual(before->request.parts, after->request.parts))
+	if ((before->placed == 0 && !before->kept) || PartsEqual(before->request.parts, after->request.parts))
 		return;
 
-	Placement *placement = linitial(JobPlacements(before, 0));
+	Placement *placement = before->placed > 0 ? linitial(JobPlacements(before, 0)) : NULL;
 	View *view = ViewOpen(CopyAcquireFresh());
-	int slot = FleetRequire(view->fleet, placement->host);
+	int slot = placement ? FleetRequire(view->fleet, placement->host) : NO_SLOT;
 	int mark = FleetMark(view->fleet);
 	Request request = {.resources = ResourcesEmpty(),
 	                   .attributes = after->request.attributes,
@@ -203,11 +206,12 @@ CheckNewPartFilters(const Job *before, const Job *after, bool moves)
 	                   .queue = before->queue,
 	                   .stored = true};
 
-	PlacementTry(view->fleet, placement, -1);
+	if (placement)
+		PlacementTry(view->fleet, placement, -1);
 
 	Decision *decision = DecisionCreateUnranked(view->fleet, &request);
 
-	foreach_ptr (Share, share, placement->shares)
+	foreach_ptr (Share, share, placement ? placement->shares : KeptShares(before->kept))
 	{
 		const Part *was = PartOfNumber(before->request.parts, share->part);
 		const Part *part = PartOfNumber(after->request.parts, share->part);
@@ -218,6 +222,9 @@ CheckNewPartFilters(const Job *before, const Job *after, bool moves)
 
 		Part filters = PartNewFilters(was, part);
 
+		/* A condition may read the host. */
+		if (!placement)
+			filters.condition = NULL;
 		CheckShareOfPart(decision, slot, &filters, share);
 	}
 	FleetUndo(view->fleet, mark);

@@ -6,6 +6,7 @@
 
 #include "base/names.h"
 #include "cycle/target.h"
+#include "engine/kept.h"
 #include "miscadmin.h"
 #include "store/groups.h"
 #include "store/jobs.h"
@@ -79,7 +80,7 @@ PeersOf(Fleet *fleet, const Waiting *target, const Problem *step)
 static FutureStart
 StartBeside(Fleet *fleet, const Problem *step, const List *staying, const List *running, const List *held)
 {
-	Fleet *emptied = FleetEmptied(fleet, false);
+	Fleet *emptied = FleetEmptiedButKept(fleet);
 
 	foreach_ptr (Placement, placement, staying)
 	{

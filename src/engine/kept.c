@@ -42,8 +42,7 @@ KeptInPlace(const Placement *placement)
 Placement *
 PlacementLessKept(const Fleet *fleet, Placement *placement)
 {
-	if (placement->shares == NIL ||
-	    (placement->state == PLACEMENT_STOPPING && !OutcomeInterrupts(placement->outcome)))
+	if (placement->shares == NIL)
 		return placement;
 
 	Placement *freed = PlacementInState(placement, placement->state);
@@ -57,6 +56,36 @@ PlacementLessKept(const Fleet *fleet, Placement *placement)
 			share->credit = share->amount;
 	}
 	return freed;
+}
+
+Placement *
+PlacementOnceStopped(const Fleet *fleet, Placement *placement)
+{
+	if (placement->state == PLACEMENT_STOPPING && !OutcomeInterrupts(placement->outcome))
+		return placement;
+
+	Placement *freed = PlacementLessKept(fleet, placement);
+
+	/* Only a holder of sticky pools is worth reading the job for. */
+	return PlacementCredit(freed) && fleet->job_restarts(fleet, placement->job) ? freed : placement;
+}
+
+Fleet *
+FleetEmptiedButKept(Fleet *fleet)
+{
+	Fleet *emptied = FleetEmptied(fleet, false);
+
+	if (!fleet->usage->may_have_kept || !fleet->config->pools)
+		return emptied;
+
+	Tally *kept = TallyCreate(list_length(fleet->config->pools->all));
+
+	foreach_ptr (Pool, pool, fleet->config->pools->all)
+		if (FleetHolders(fleet, pool->key)->kept > 0)
+			kept->entries[kept->count++] = (TallyEntry){pool->key, FleetHolders(fleet, pool->key)->kept};
+	FleetChangeKept(emptied, kept);
+	pfree(kept);
+	return emptied;
 }
 
 static Amount

@@ -23,18 +23,21 @@ extern Kept *KeptOf(const Placement *placement, bool (*is_sticky)(const char *po
 /* All its shares, for an instance that is taken off its host and put back. */
 extern Kept *KeptInPlace(const Placement *placement);
 
-/*
- * The placement as far as it is freed when it is stopped or lost, to take off its host on trial. Unless it is
- * known to end for good, that leaves its sticky pools charged.
- */
+/* The placement as far as it is freed when its instance goes on, which leaves its sticky pools charged. */
 extern Placement *PlacementLessKept(const Fleet *fleet, Placement *placement);
+
+/* The same when it is stopped or lost. All of it is freed if its instance then ends for good. */
+extern Placement *PlacementOnceStopped(const Fleet *fleet, Placement *placement);
 
 /* The same at its expected end, when only an instance that is stopping can wait again. */
 static inline Placement *
 PlacementAtItsEnd(const Fleet *fleet, Placement *placement)
 {
-	return placement->state == PLACEMENT_STOPPING ? PlacementLessKept(fleet, placement) : placement;
+	return placement->state == PLACEMENT_STOPPING ? PlacementOnceStopped(fleet, placement) : placement;
 }
+
+/* FleetEmptied, but with what waiting instances keep, since no end of running work frees that. */
+extern Fleet *FleetEmptiedButKept(Fleet *fleet);
 
 /* What the placement has on credit of each resource, or NULL if nothing. */
 extern Resources *PlacementCredit(const Placement *placement);

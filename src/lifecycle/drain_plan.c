@@ -135,7 +135,9 @@ TakeResident(Evacuation *evacuation, Placement *here)
 	result->is_lost = draining->lost;
 	result->gang = job->gang;
 	if (draining->lost)
-		PlacementTry(evacuation->view->fleet, PlacementLessKept(evacuation->view->fleet, here), -1);
+		PlacementTry(evacuation->view->fleet,
+		             (is_moving ? PlacementLessKept : PlacementOnceStopped)(evacuation->view->fleet, here),
+		             -1);
 	if (draining->lost && here->state != PLACEMENT_ARRIVING)
 		linitial(ends) = PlacementWithOutcome(linitial(ends), OUTCOME_LOST, NULL);
 	if (here->state == PLACEMENT_STOPPING)

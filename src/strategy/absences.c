@@ -58,7 +58,7 @@ AbsenceOf(Absences *absences, Placement *placement)
 	if (absence)
 		return absence;
 	absence = ByteMapEnter(absences->by_id, &placement->id, sizeof(int64))->value = palloc(sizeof(Absence));
-	*absence = (Absence){.placement = PlacementLessKept(absences->fleet, placement),
+	*absence = (Absence){.placement = PlacementOnceStopped(absences->fleet, placement),
 	                     .payer = absences->read_budgets ? PayerOf(absences, placement->job) : NULL};
 	if (absence->payer)
 		absence->kept = PlacementCredit(absence->placement);

@@ -150,8 +150,9 @@ Alter(Job *job, const JobChanges *changes)
 	if (changes_queue || changes_times || changes->renew_hold)
 		altering.before = JobPlacements(job, 0);
 
-	/* The reservations know their jobs, and which work will leave their hosts in time. */
-	if (changes_queue || changes_times || job->priority != altered->priority)
+	/* The reservations know their jobs, and which work will leave their hosts and pools in time. */
+	if (changes_queue || changes_times || job->priority != altered->priority ||
+	    JobRestarts(job) != JobRestarts(altered))
 		SectionChanged(&reservation_section);
 	if (job->gated && !altered->gated)
 		altering.ended_promises = PromisesEndedByGate(job);

@@ -149,6 +149,19 @@ SELECT is(parts('vms/1'), '1:e1=2 2:s1=2', 'a device that is left behind need no
 SELECT is(change('{parts,0,Resources}', '"ssd=1"'), '22023', 'a key cannot be given twice');
 SELECT books_balance();
 
+-- A row that waits keeps its sticky pools by the same rules.
+CALL adopt('[{"resources": "ssd=2"}, {"resources": "vol=6"}]');
+CALL given($$report('vms/1', 'interrupted')$$);
+SELECT is(change(path, value) || ' ' || pools(), code || ' s1=6', format('while it waits, %s as %s gives %s', path, value, code))
+FROM (VALUES ('{parts,1,names}'::text[], '["s2"]'::jsonb, 'SP002'),
+             ('{parts,1,require_tags}', '["fast"]', 'SP002'),
+             ('{parts,1,names}', '["s1"]', 'ok'),
+             ('{parts,1,condition}', '"device.capacity > 5"', 'ok'),
+             ('{parts,0,names}', '["d2"]', 'ok')) AS c (path, value, code);
+UPDATE vms SET options = options #- '{parts,0}';
+SELECT is(pools(), '', 'a share goes with its position');
+SELECT books_balance();
+
 -- A migration that does not end as it began.
 CREATE PROCEDURE migrating() LANGUAGE plpgsql AS $$
 BEGIN

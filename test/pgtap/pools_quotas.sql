@@ -114,6 +114,13 @@ CALL given($$sched_release('vm')$$);
 SELECT is(cycle(61), 'preempted:low.1@a placed:high.1@a', 'and are found once it has gone');
 RESET schedpg.preemption;
 
+CALL limited('vol=6');
+SET LOCAL schedpg.preemption = on;
+CALL given($$put('low', 'cpu=1, vol=5', $o$, options => '{"restart": false}'$o$)$$,
+           $$put('high', 'vol=5', $o$, priority => 1, mode => 'batch'$o$)$$);
+SELECT is(cycle(30) || problems(), 'preempted:low.1@a placed:high.1@a', 'a victim that is not to be restarted frees the quota of its share');
+RESET schedpg.preemption;
+
 -- Reservations of quota, and the forecast.
 CALL limited('vol=6, cpu=2');
 CALL given($$put('vm', 'cpu=1, vol=5', ', duration => ''100 s''')$$,

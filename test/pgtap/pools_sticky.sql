@@ -96,7 +96,49 @@ CALL given($$sched_submit('low', 'cpu=4', hosts => '{a}', options => volume(10))
 SELECT is(cycle(30), '', 'nobody is preempted for a pool that it would keep');
 CALL given($$sched_submit('wants_cpu', 'cpu=1', hosts => '{a}', priority => 1, mode => 'batch')$$);
 SELECT is(cycle(60) || ' ' || pools(), 'preempted:low.1@a placed:wants_cpu.1@a s1=10', 'a preempted instance keeps its pool');
+
+-- A victim that is not to be restarted keeps nothing. It runs on a, and the asker wants b.
+CREATE PROCEDURE contest(grace text, options jsonb) LANGUAGE plpgsql AS $$
+BEGIN
+    CALL racks();
+    PERFORM set_config('schedpg.stop_grace', grace, true);
+    PERFORM sched_submit('low', 'cpu=1', hosts => '{a}', options => volume(10, options));
+    PERFORM sched_submit('high', 'cpu=1, vol=4', hosts => '{b}', priority => 1, mode => 'batch');
+END $$;
+CALL contest('0', '{"restart": false}');
+SELECT is(cycle(30) || ' ' || pools(), 'preempted:low.1@a placed:high.1@b s1=4', 'work that would end is preempted for its pool');
+CALL contest('0', '{}');
+CALL given('cycle(30)', $$sched_alter('low', options => '{"restart": false}')$$);
+SELECT is(cycle(31), 'preempted:low.1@a placed:high.1@b', 'also if it says so late');
+CALL contest('30s', '{"restart": false}');
+SELECT is(cycle(30) || cycle(31), 'preempted:low.1@a', 'with a grace it is stopped once');
+SELECT is(answer('SELECT job || seconds(backfill_until) FROM sched_reservations'), 'high60', 'and its share is promised');
+SELECT is(cycle(60) || ' ' || pools(), 'placed:high.1@b s1=4', 'to the asker');
+CALL contest('0', '{"restart": false}');
+SELECT is(submit($$'urgent', 'vol=1', hosts => '{b}', priority => 2, options => '{"evict_others": true}'$$), '1:b', 'a submit evicts it too');
+SELECT books_balance();
 RESET schedpg.preemption;
+CALL contest('30s', '{"restart": false}');
+CALL given($$sched_requeue('low')$$, 'cycle(1)');
+SELECT is(answer('SELECT job || seconds(backfill_until) FROM sched_reservations'), 'high30', 'a reservation counts on the end of its grace');
+SET LOCAL schedpg.stop_grace = 0;
+
+-- Reservations.
+CALL racks();
+CALL given($$sched_submit('vm', 'cpu=4', options => volume(10))$$, $$sched_requeue('vm')$$,
+           $$sched_submit('on_a', 'cpu=3', hosts => '{a}')$$, $$sched_submit('on_b', 'cpu=2', hosts => '{b}')$$, 'cycle(1)');
+SELECT is(answer('SELECT host FROM sched_reservations'), 'b', 'an instance reserves a host within the reach of what it keeps');
+CALL given($$sched_alter('vm', gated => true)$$, $$sched_submit('on_c', 'cpu=4', hosts => '{c}')$$,
+           $$sched_submit('other', 'cpu=4, vol=5', mode => 'batch')$$, 'cycle(2)');
+SELECT is(answer('SELECT job || host FROM sched_reservations'), 'otherc', 'another job reserves where no waiting instance fills the pool');
+CALL racks();
+UPDATE sched_hosts SET enabled = name = 'a';
+CALL given($$sched_submit('vm', 'cpu=1', options => volume(10))$$, $$sched_requeue('vm')$$,
+           $$sched_submit('first', 'cpu=4, vol=5', mode => 'batch', priority => 1)$$);
+SELECT is(cycle(1), 'placed:vm.1@a', 'so it does not hold off the instance whose share it waits for');
+CALL given($$sched_requeue('vm')$$, $$sched_alter('vm', gated => true)$$, 'cycle(2)',
+           $$sched_submit('small', 'cpu=1')$$, $$sched_release('vm')$$, 'cycle(3)');
+SELECT is(answer('SELECT job || host FROM sched_reservations'), 'firsta', 'it reserves once that share is freed');
 
 -- Several instances.
 CALL racks();

@@ -116,6 +116,7 @@ typedef struct Usage
 	uint64 give_ups;       /* how often the search for an assignment has, so that a refusal proves nothing */
 	uint64 stored_changes; /* counts the changes to tallies that were not on trial */
 	bool has_freed_pools;  /* one has lost use since the backlog last took note */
+	bool may_have_kept;    /* false only if no pool has anything kept */
 	Journal changes;       /* of tallies and of hosts */
 	Journal pool_changes;  /* has the ids of pools' keys in place of slots */
 	List *trials;          /* to undo */
@@ -168,6 +169,9 @@ typedef struct Fleet
 	const List *shapes; /* configured, in an order that depends on their values alone */
 	List *reservations; /* Reservation, promises among them */
 	TimestampTz now;    /* when the call began to look at it */
+
+	/* Reads whether a stored job's instances wait again when they are stopped. */
+	bool (*job_restarts)(const struct Fleet *fleet, const char *job);
 
 	void *store; /* what the store keeps beside the fleet */
 	bool plain;  /* take no shortcuts: the reference that tests hold the fast path to */

@@ -260,6 +260,7 @@ ChangeKept(Usage *usage, Holders *holders, int64 change)
 {
 	usage->has_freed_pools |= change < 0;
 	usage->stored_changes += change != 0;
+	usage->may_have_kept |= change > 0;
 	holders->kept += change;
 	holders->total += change;
 	if (change != 0)
@@ -279,6 +280,7 @@ FleetForgetKept(Fleet *fleet)
 {
 	for (int id = 0; id < fleet->usage->holders_room; id++)
 		ChangeKept(fleet->usage, &fleet->usage->holders[id], -fleet->usage->holders[id].kept);
+	fleet->usage->may_have_kept = false;
 }
 
 void
@@ -377,6 +379,8 @@ FleetEmptied(Fleet *fleet, bool all_in_service)
 	*emptied = *fleet;
 	emptied->reservations = NIL;
 	emptied->usage = *idle;
+	if (emptied->usage->may_have_kept)
+		FleetForgetKept(emptied);
 	return emptied;
 }
 

@@ -92,6 +92,7 @@ Load(MemoryContext parent, Snapshot snapshot)
 	copy->context = context;
 	copy->fleet = HostsLoad(context, snapshot);
 	copy->fleet->store = copy;
+	copy->fleet->job_restarts = StoredJobRestarts;
 	AttributesTrim(copy->fleet);
 	copy->loaded_bytes = MemoryContextMemAllocated(context, false);
 	MemoryContextSetParent(context, parent);

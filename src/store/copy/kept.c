@@ -101,6 +101,14 @@ KeptJobs(Fleet *fleet)
 	return jobs;
 }
 
+bool
+StoredJobRestarts(const Fleet *fleet, const char *name)
+{
+	const Job *job = JobRead(name, FleetSnapshot(fleet));
+
+	return !job || JobRestarts(job);
+}
+
 uint64
 KeptVersion(Fleet *fleet)
 {

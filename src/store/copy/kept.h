@@ -16,4 +16,7 @@ extern List *KeptJobs(Fleet *fleet);
 /* It changes with what they keep and with their queues, unless the section is loaded anew. */
 extern uint64 KeptVersion(Fleet *fleet);
 
+/* For Fleet.job_restarts. */
+extern bool StoredJobRestarts(const Fleet *fleet, const char *name);
+
 #endif
