@@ -1,4 +1,4 @@
-"""Run the benchmark's parts, print a Markdown table for each, and put it into docs/performance.md."""
+"""Run the benchmark's parts, print a Markdown table for each, and put it into the manual."""
 
 import argparse
 import importlib
@@ -15,7 +15,7 @@ from bench.database import BenchError, Database
 from bench.measure import progress
 from replay import ReplayError
 
-# The other parts run only when named, which keeps a run to about twelve minutes.
+# The other parts run only when named, which keeps a run to about ten minutes.
 DEFAULT = ("place", "conditions", "claims", "gpu", "pools", "packing", "waits", "reclaim", "backlog",
            "worker", "life", "preemption", "rebalancing", "moves", "scaling")
 WITH_ROWS = ("moves:", "rebalancing:", "scaling:")

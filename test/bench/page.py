@@ -1,4 +1,4 @@
-"""Put results into docs/performance.md, between its marker comments, and draw its chart."""
+"""Put results into the manual, between marker comments, and draw its chart."""
 
 import re
 from collections.abc import Iterable
@@ -7,19 +7,21 @@ from pathlib import Path
 
 from bench.report import Result, Speedup
 
-PAGE = Path(__file__).resolve().parents[2] / "docs" / "performance.md"
-CHART = PAGE.with_suffix(".svg")
+DOCS = Path(__file__).resolve().parents[2] / "docs"
+PAGES = (DOCS / "performance.md", DOCS / "quality.md")
+CHART = DOCS / "performance.svg"
 WIDTH, MARGIN, LONGEST_BAR, HEADER_HEIGHT, PAIR_HEIGHT = 720, 16, 480, 44, 66
 TITLE = "Time to get the best ten hosts. Shorter is better; each pair has its own scale."
 OURS, BASELINE, INK = "#336791", "#b4bcc4", "#1f2328"
 
 
 def write_section(name: str, text: str) -> None:
-    """A part that has no markers leaves the page as it is."""
+    """A part that has no markers leaves the pages as they are."""
     begin, end = f"<!-- bench:{name} -->", f"<!-- /bench:{name} -->"
-    page = PAGE.read_text(encoding="utf-8")
-    page = re.sub(f"{begin}.*?{end}", lambda _: f"{begin}\n{text}\n{end}", page, flags=re.DOTALL)
-    PAGE.write_text(page, encoding="utf-8")
+    for path in PAGES:
+        page = path.read_text(encoding="utf-8")
+        page = re.sub(f"{begin}.*?{end}", lambda _: f"{begin}\n{text}\n{end}", page, flags=re.DOTALL)
+        path.write_text(page, encoding="utf-8")
 
 
 def label(x: float, y: int, text: str, weight: str = "normal") -> str:
