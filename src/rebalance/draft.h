@@ -198,6 +198,12 @@ extern bool DestinationAllows(Draft *draft, Mover *mover, int host);
 /* Sets is_barred, if that option asks about nothing but the host. */
 extern void DraftBarHosts(Draft *draft);
 
+static inline int
+ResidentsAtHome(const Draft *draft, int host)
+{
+	return draft->hosts[host].instances - list_length(draft->hosts[host].arrivals);
+}
+
 static inline bool
 SizeFits(const Draft *draft, const double *size, const double *free)
 {

@@ -39,7 +39,7 @@ Ejectable(Relocation *relocation, int host)
 	const DraftHost *target = &draft->hosts[host];
 	List *movers = NIL;
 
-	if (MovesToSpare(relocation) > 0)
+	if (PushesLeft(relocation, host) > 0)
 	{
 		relocation->effort += target->knows_residents ? 0 : (int64) 2000 * target->instances;
 		foreach_ptr (Mover, mover, DraftResidents(draft, host))
@@ -148,7 +148,7 @@ PlanEjection(Relocation *relocation, const Mover *mover, int host, double limit)
 	const Draft *draft = relocation->draft;
 	Ejecting ejecting = {.relocation = relocation,
 	                     .others = Ejectable(relocation, host),
-	                     .moves_left = MovesToSpare(relocation),
+	                     .moves_left = PushesLeft(relocation, host),
 	                     .ejection = palloc0(sizeof(Ejection))};
 	Ejection *ejection = ejecting.ejection;
 

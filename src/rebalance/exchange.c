@@ -59,7 +59,7 @@ BestToExchange(const Pair *pair, const List *movers)
 		int target = OtherOf(pair, mover->at);
 
 		if (target == mover->home || !SizeFits(draft, mover->size, draft->hosts[target].free) ||
-		    (mover->at == mover->home && MovesToSpare(relocation) <= 0))
+		    (mover->at == mover->home && PushesLeft(relocation, mover->home) <= 0))
 			continue;
 
 		double change = SkewChange(relocation, mover->at, mover->size, -1) +

@@ -72,12 +72,6 @@ SpareTaken(const Draft *draft, int host, int resource)
 	return emptied->capacity[resource] - free + (HostTakesWork(draft, host) ? Max(free, 0) : 0);
 }
 
-static int
-MovesToEmpty(const Draft *draft, int host)
-{
-	return draft->hosts[host].instances - list_length(draft->hosts[host].arrivals);
-}
-
 static void
 MeasureSpace(const Packing *packing, Prospect *prospect)
 {
@@ -135,7 +129,7 @@ ShunNextHosts(Packing *packing)
 
 		for (int i = 0; i < draft->resource_count; i++)
 			taken[i] += SpareTaken(draft, host, i);
-		moves_left -= MovesToEmpty(draft, host);
+		moves_left -= ResidentsAtHome(draft, host);
 		if (moves_left < 0 || !SizeFits(draft, taken, relocation->slack))
 			break;
 		relocation->is_last_resort[host] = true;
@@ -160,7 +154,7 @@ RankUntried(Packing *packing)
 	foreach_ptr (Prospect, prospect, packing->untried)
 	{
 		/* The load only breaks ties. */
-		double moves = MovesToEmpty(draft, prospect->host) + 0.01 * Load(draft, prospect->host);
+		double moves = ResidentsAtHome(draft, prospect->host) + 0.01 * Load(draft, prospect->host);
 		double budget = moves / Max(DraftMovesLeft(draft), 1);
 
 		prospect->cost =
@@ -182,7 +176,7 @@ Evacuees(Packing *packing, const Prospect *prospect)
 	/* Only an override could make an instance smaller on another host. */
 	bool may_fit = !prospect->is_too_large;
 
-	if (MovesToEmpty(draft, prospect->host) > DraftMovesLeft(draft) ||
+	if (ResidentsAtHome(draft, prospect->host) > DraftMovesLeft(draft) ||
 	    (prospect->is_too_large && packing->long_shots++ >= MOST_FAILURES))
 		return NIL;
 	foreach_ptr (Mover, mover, host->arrivals)
@@ -209,10 +203,9 @@ Empty(Packing *packing, const Prospect *prospect, bool pushes)
 	DraftHost *host = &packing->draft->hosts[prospect->host];
 	List *movers = Evacuees(packing, prospect);
 
-	/* All that was on it may have been pushed away. */
 	host->is_closed = true;
-	if (host->instances > 0)
-		host->is_closed = movers && RelocationSearch(packing->relocation, movers, pushes);
+	if (!movers || !RelocationSearch(packing->relocation, movers, pushes))
+		host->is_closed = false;
 	list_free(movers);
 	return host->is_closed;
 }
@@ -359,7 +352,7 @@ BoundOf(const Packing *packing)
 		bound.hosts = Min(bound.hosts, within);
 	}
 	foreach_ptr (Prospect, prospect, packing->prospects)
-		amounts[foreach_current_index(prospect)] = MovesToEmpty(draft, prospect->host);
+		amounts[foreach_current_index(prospect)] = ResidentsAtHome(draft, prospect->host);
 
 	int affordable = CountWithin(amounts, count, draft->asked->max_moves);
 
@@ -397,6 +390,8 @@ PlanPack(Draft *draft)
 	Packing packing = {.draft = draft, .relocation = relocation, .prospects = FindProspects(draft)};
 	Bound bound = BoundOf(&packing);
 
+	/* A host that one wave left idle would get nothing from the next plan, and may have been switched off. */
+	relocation->keeps_hosts_in_use = true;
 	for (int round = 0; round < MOST_ROUNDS; round++)
 	{
 		int64 before = relocation->effort;

@@ -45,6 +45,7 @@ typedef struct Relocation
 	double push_cost;     /* of one more move, where ejecting an instance of average size costs 1 */
 	bool *is_last_resort; /* by host */
 	bool always_rehearses;
+	bool keeps_hosts_in_use; /* the last resident of a host is not pushed */
 	pg_prng_state noise;
 
 	/* From RelocationSurvey. */
@@ -122,6 +123,15 @@ extern List *Ejectable(Relocation *relocation, int host); /* the instances that 
 extern bool LandByExchange(Relocation *relocation, Mover *mover);
 
 #define MovesToSpare(relocation) (DraftMovesLeft((relocation)->draft) - (relocation)->waiting_at_home)
+
+/* How many more of the host's residents may be pushed. */
+static inline int
+PushesLeft(const Relocation *relocation, int host)
+{
+	int moves = MovesToSpare(relocation);
+
+	return relocation->keeps_hosts_in_use ? Min(moves, ResidentsAtHome(relocation->draft, host) - 1) : moves;
+}
 
 /* An instance's size as one number, which is 1 for an average one. */
 static inline double

@@ -71,7 +71,8 @@ class Rebalancing:
         if goal == 'repair':
             self.damage()
         if dice.random() < 0.3:
-            for job, number in dice.sample(sorted(State(self.session).ends), 2):
+            instances = sorted(State(self.session).ends)
+            for job, number in dice.sample(instances, min(len(instances), 2)):
                 fleet.run(f"SELECT attempt($$SELECT sched_move('{job}', {number})$$)")
         if goal == 'fit':
             self.add_large_job()
@@ -135,14 +136,16 @@ class Rebalancing:
         """Holds a plan against its arguments, and against the placements that it was made on."""
         hosts = self.fleet.hosts
         expect(len(plan) <= self.arguments['max_moves'], 'the plan is too long')
-        expect(len({move.instance for move in plan}) == len(plan), 'an instance moves twice')
+        moved = {move.instance for move in plan}
+        staying = {end.host for instance, end in state.ends.items() if instance not in moved}
+        expect(len(moved) == len(plan), 'an instance moves twice')
         for move in plan:
             expect(state.ends[move.instance][:2] == (move.source, 'active'), f'{move} was not at rest there')
             expect('movable' not in self.options or not self.fleet.work[move.instance.job].is_precious,
                    f'{move} is not movable')
             expect('destination' not in self.options or hosts[move.source].rack == hosts[move.target].rack,
                    f'{move} leaves its rack')
-            expect(self.goal != 'pack' or move.target in state.hosts(), f'{move} goes to an idle host')
+            expect(self.goal != 'pack' or move.target in staying, f'{move} goes to a host that is or falls idle')
         self.check_waves(plan, state)
 
     def check_waves(self, plan: list[Move], state: State) -> None:
