@@ -41,6 +41,7 @@ typedef struct Offer
 	int host;
 	double guess;
 	bool is_reserved;
+	double handicap;
 	int tried_moves; /* that it took when it was tried */
 	Obstacles obstacles;
 } Offer;
@@ -124,7 +125,10 @@ ListOffers(const Clearing *clearing, const Request *request, const uint64 *site,
 
 		/* A reserved host is to be examined before others that look as good. */
 		guess = ceil(Max(is_exclusive ? offered->instances : guess, 1)) - (is_reserved ? 1 : 1 / (2 + guess));
-		offers[count++] = (Offer){.host = host, .guess = guess, .is_reserved = is_reserved};
+		offers[count++] = (Offer){.host = host,
+		                          .guess = guess,
+		                          .is_reserved = is_reserved,
+		                          .handicap = Handicap(clearing->variant, host)};
 	}
 	qsort(offers, count, sizeof(Offer), CompareGuesses);
 	pfree(eligible);
@@ -141,8 +145,8 @@ MovesOf(const Offer *offer)
 static bool
 IsCheaper(const Offer *a, const Offer *b)
 {
-	if (MovesOf(a) != MovesOf(b))
-		return MovesOf(a) < MovesOf(b);
+	if (MovesOf(a) * a->handicap != MovesOf(b) * b->handicap)
+		return MovesOf(a) * a->handicap < MovesOf(b) * b->handicap;
 	return a->is_reserved != b->is_reserved ? a->is_reserved : a->obstacles.bulk < b->obstacles.bulk;
 }
 
@@ -185,8 +189,8 @@ Examine(Attempt *attempt, Offer *offer)
 	list_free(offer->obstacles.movers);
 	offer->obstacles.movers = NIL;
 	return !DomainIsTaken(attempt, offer->host) &&
-	       ObstaclesFind(attempt->draft, attempt->request, offer->host, &offer->obstacles,
-	                     &attempt->clearing->effort) &&
+	       ObstaclesFind(attempt->draft, attempt->request, offer->host, attempt->clearing->variant,
+	                     &offer->obstacles, &attempt->clearing->effort) &&
 	       offer->obstacles.least_moves <= DraftMovesLeft(attempt->draft);
 }
 

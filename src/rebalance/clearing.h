@@ -14,6 +14,7 @@ typedef struct Clearing
 	const uint64 *reserved; /* the hosts on which room is reserved for it, or NULL */
 	const uint64 *allowed;  /* those that it may use. Only the listed ones are cleared */
 	bool is_joint;          /* all obstacles are relocated in one search, so that one can eject another */
+	uint32 variant;         /* see Handicap */
 
 	/* Instances that it may still look at. It lowers this. */
 	int64 effort;

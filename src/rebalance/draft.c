@@ -139,6 +139,11 @@ NumberHosts(Draft *draft, Fleet *fleet)
 	}
 	foreach_ptr (char, name, draft->asked->hosts)
 		draft->hosts[draft->by_slot[FleetRequire(fleet, name)]].is_listed = true;
+	foreach_ptr (OpenMove, move, draft->open_moves)
+	{
+		draft->hosts[draft->by_slot[FleetRequire(fleet, move->from->host)]].open_moves++;
+		draft->hosts[draft->by_slot[FleetRequire(fleet, move->to->host)]].open_moves++;
+	}
 }
 
 void

@@ -37,7 +37,7 @@ typedef struct Mover
 	const char *reason;   /* without one, it moves to make room for others */
 	bool must_leave;      /* even if a soft group suffers */
 	const uint64 *within; /* the only slots that it may go to, or NULL */
-	int32 likely_wave;    /* from 0, by max_per_host alone */
+	int32 likely_wave;    /* from 0, by the limits on a wave alone */
 	void *note;
 
 	struct Transit *transit; /* see relocation.h */
@@ -53,14 +53,17 @@ typedef struct Mover
 /* Where the draft has it, unless it is lifted. */
 #define MoverPlacement(mover) ((mover)->arrival ? (mover)->arrival : (mover)->placement)
 
+#define HasMovedBefore(placement) ((placement)->placed_at != (placement)->since)
+
 typedef struct DraftHost
 {
 	const char *name;
 	int slot;
-	bool is_listed;  /* the caller lets it be relieved */
-	bool is_closed;  /* the goal lets nothing come here */
-	bool is_barred;  /* nor does the option "destination", whatever the instance */
-	int32 instances; /* in the draft */
+	bool is_listed;   /* the caller lets it be relieved */
+	bool is_closed;   /* the goal lets nothing come here */
+	bool is_barred;   /* nor does the option "destination", whatever the instance */
+	int32 instances;  /* in the draft */
+	int32 open_moves; /* to it or from it */
 	double *capacity;
 	double *free; /* in the draft; below zero where it is overbooked */
 	bool knows_residents;
@@ -94,6 +97,7 @@ typedef struct Draft
 	DraftHost *hosts;
 	const int32 *by_slot;
 
+	const Placement *newest; /* of the instances that have been read, or NULL */
 	List *open_moves;
 	List *moved; /* the Movers that are not at home, in no order */
 	int64 next_turn;
@@ -237,6 +241,9 @@ MoversShareGroup(const Mover *a, const Mover *b)
 			return true;
 	return false;
 }
+
+/* The members of the other policies stand in for each other, so they must not all be away at once. */
+#define GroupLimitsWaves(group) ((group)->policy != GROUP_TOGETHER)
 
 /*
  * waves.c. The draft's moves as a list of PlannedMove, or NIL if some of them can never be made. No instance

@@ -125,16 +125,20 @@ EjectPeers(Ejecting *ejecting, const Mover *mover)
 
 	foreach_ptr (PlacementGroup, group, mover->request->groups)
 	{
-		if (!GroupLimitsEachHost(group))
+		if (!KeepsHostsApart(group) || (!group->strict && (mover->must_leave || host == mover->home)))
 			continue;
 
 		/* While it is judged, the fleet has the instance at its home. */
 		const Key *key = FleetKey(fleet, KEY_GROUP, group->name);
 		int64 members = HostUsed(fleet, draft->hosts[host].slot, key) + (host != mover->home);
 
+		/* A soft group is no worse for as many as the instance leaves. */
+		int64 most = Max(group->max_per_domain,
+		                 group->strict ? 0 : HostUsed(fleet, draft->hosts[mover->home].slot, key));
+
 		foreach_ptr (Mover, ejected, ejecting->ejection->movers)
 			members -= MoverIsIn(ejected, key);
-		for (; members > group->max_per_domain; members--)
+		for (; members > most; members--)
 			if (!EjectOne(ejecting, key, NULL))
 				return false;
 	}

@@ -28,6 +28,7 @@
 /* Of the domains in which a step that stays together could start, so many are compared. */
 #define MOST_PLANS 5
 
+/* Rounds that look for a shorter plan. Until there is one, only the effort limits them. */
 #define MOST_ROUNDS 16
 
 /* What the exhaustive search gets where it cannot hope to finish. */
@@ -322,7 +323,9 @@ ClearSites(Fitting *fitting, Clearing *clearing)
 	const Relocation *relocation = RelocationOf(fitting->draft);
 	const List *sites = ClearingSites(clearing);
 
-	for (int round = 0; round < MOST_ROUNDS; round++)
+	clearing->effort =
+	    BASE_EFFORT + EFFORT_PER_MOVE * Min(DraftMovesLeft(fitting->draft), DraftInstances(fitting->draft));
+	for (int round = 0; round < MOST_ROUNDS || !fitting->best; round++)
 	{
 		pg_prng_state noise = relocation->noise;
 
@@ -331,6 +334,7 @@ ClearSites(Fitting *fitting, Clearing *clearing)
 		foreach_ptr (uint64, site, sites)
 			if (list_length(fitting->best) != 1 && fitting->plans < MOST_PLANS && ClearSite(clearing, site))
 				Consider(fitting);
+		clearing->variant += clearing->is_joint;
 		if (memcmp(&noise, &relocation->noise, sizeof(noise)) == 0 ||
 		    (fitting->best && relocation->effort > relocation->most_effort / 2))
 			return;
@@ -407,12 +411,14 @@ PlanFit(Draft *draft)
 	Clearing clearing = {.draft = draft,
 	                     .step = &fitting.step,
 	                     .reserved = reservation ? ReservedHosts(draft->view->fleet, reservation) : NULL,
-	                     .allowed = AllowedHosts(&fitting),
-	                     .effort = BASE_EFFORT +
-	                               EFFORT_PER_MOVE * Min(DraftMovesLeft(draft), DraftInstances(draft))};
+	                     .allowed = AllowedHosts(&fitting)};
 
 	if (!fitting.is_too_full)
-		ClearSites(&fitting, &clearing);
+	{
+		do
+			ClearSites(&fitting, &clearing);
+		while (!fitting.best && RelocationRenew(RelocationOf(draft)));
+	}
 	SeekFewerMoves(&fitting, clearing.obstacles);
 	return fitting.best;
 }

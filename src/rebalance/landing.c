@@ -96,6 +96,16 @@ ShortlistByShortage(Relocation *relocation, Mover *mover)
 	return TransitShortlist(relocation, mover, ON_HOST | ON_SERVICE, Shortage, relocation);
 }
 
+static bool
+HasSoftPeerOn(const Decision *decision, int slot)
+{
+	foreach_ptr (PlacementGroup, group, decision->request->groups)
+		if (!group->strict && KeepsHostsApart(group) &&
+		    HostUsed(decision->fleet, slot, FleetKey(decision->fleet, KEY_GROUP, group->name)) > 0)
+			return true;
+	return false;
+}
+
 bool
 CouldMakeWay(Relocation *relocation, Mover *mover, int host)
 {
@@ -107,7 +117,7 @@ CouldMakeWay(Relocation *relocation, Mover *mover, int host)
 		return true;
 	relocation->effort += 200;
 	return DraftAllows(draft, mover, host) && GroupsAdmitDomains(decision, slot) &&
-	       (mover->must_leave || !MoveWorsensSoftGroup(decision, slot));
+	       (mover->must_leave || HasSoftPeerOn(decision, slot) || !MoveWorsensSoftGroup(decision, slot));
 }
 
 bool

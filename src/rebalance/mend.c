@@ -6,6 +6,7 @@
  */
 #include "postgres.h"
 
+#include "base/names.h"
 #include "miscadmin.h"
 #include "rebalance/mend.h"
 #include "rebalance/relocate.h"
@@ -79,24 +80,62 @@ KeepIfBetter(Mending *mending, int mark, const Damage *before)
 	return true;
 }
 
-/* The waves in which the host takes part in as many moves as it may. */
+/* The waves that occur so often in the list. */
 static Bitmapset *
-FullWaves(const Draft *draft, int host)
+FullWaves(List *waves, int32 most)
 {
-	int32 most = draft->asked->max_per_host;
-	List *waves = NIL;
 	Bitmapset *full = NULL;
 
-	if (most > list_length(draft->moved))
-		return NULL;
-	foreach_ptr (Mover, mover, list_concat_copy(draft->hosts[host].arrivals, draft->hosts[host].residents))
-		if (mover->arrival)
-			waves = lappend_int(waves, mover->likely_wave);
 	list_sort(waves, list_int_cmp);
 	for (int i = most - 1; i < list_length(waves); i++)
 		if (list_nth_int(waves, i) == list_nth_int(waves, i - (most - 1)))
 			full = bms_add_member(full, list_nth_int(waves, i));
+	list_free(waves);
 	return full;
+}
+
+/* The waves in which the host takes part in as many moves as it may. */
+static Bitmapset *
+FullWavesOfHost(const Draft *draft, int host)
+{
+	const DraftHost *busy = &draft->hosts[host];
+	List *waves = NIL;
+
+	if (draft->asked->max_per_host > list_length(draft->moved) + busy->open_moves)
+		return NULL;
+	for (int i = 0; i < busy->open_moves; i++)
+		waves = lappend_int(waves, 0);
+	foreach_ptr (Mover, mover, list_concat_copy(busy->arrivals, busy->residents))
+		if (mover->arrival)
+			waves = lappend_int(waves, mover->likely_wave);
+	return FullWaves(waves, draft->asked->max_per_host);
+}
+
+static Bitmapset *
+FullWavesOfGroup(const Draft *draft, const char *group)
+{
+	const Key *key = FleetKey(draft->view->fleet, KEY_GROUP, group);
+	List *waves = NIL;
+
+	foreach_ptr (OpenMove, move, draft->open_moves)
+		if (NamesContain(move->to->groups, group))
+			waves = lappend_int(waves, 0);
+	foreach_ptr (Mover, mover, draft->moved)
+		if (MoverIsIn(mover, key))
+			waves = lappend_int(waves, mover->likely_wave);
+	return FullWaves(waves, draft->asked->max_per_group);
+}
+
+/* Those that the instance cannot join, wherever it goes. Without max_per_host, no host is better for that. */
+static Bitmapset *
+WavesClosedTo(const Draft *draft, const Mover *mover)
+{
+	Bitmapset *closed = FullWavesOfHost(draft, mover->home);
+
+	foreach_ptr (PlacementGroup, group, mover->request->groups)
+		if (draft->asked->max_per_host != NO_LIMIT && GroupLimitsWaves(group))
+			closed = bms_join(closed, FullWavesOfGroup(draft, group->name));
+	return closed;
 }
 
 static int32
@@ -120,8 +159,8 @@ BestHost(Mending *mending, Mover *mover)
 	const Decision *judged = MoverDecision(draft, mover);
 	MemoryContext caller = MemoryContextSwitchTo(draft->decision_context);
 	Ranking *ranking = RankingBegin(DecisionCreate(judged->fleet, judged->request), mover->within);
-	const Bitmapset *full_at_home = FullWaves(draft, mover->home);
-	int32 earliest = FirstWaveLeft(full_at_home);
+	const Bitmapset *closed = WavesClosedTo(draft, mover);
+	int32 earliest = FirstWaveLeft(closed);
 	int chosen = NOWHERE;
 	Candidate best;
 
@@ -136,7 +175,7 @@ BestHost(Mending *mending, Mover *mover)
 			continue;
 		}
 
-		int32 wave = FirstWaveLeft(bms_add_members(FullWaves(draft, host), full_at_home));
+		int32 wave = FirstWaveLeft(bms_add_members(FullWavesOfHost(draft, host), closed));
 
 		if (chosen == NOWHERE || wave < mover->likely_wave)
 		{

@@ -28,6 +28,8 @@ MoverCreate(Draft *draft, Placement *placement, int home)
 	                 .size = palloc(sizeof(double) * draft->resource_count),
 	                 .groups = palloc(sizeof(Key *) * list_length(placement->groups))};
 	DraftMeasure(draft, placement->resources, mover->size);
+	if (!draft->newest || placement->id > draft->newest->id)
+		draft->newest = placement;
 	foreach_ptr (char, group, placement->groups)
 		mover->groups[mover->group_count++] = FleetKey(draft->view->fleet, KEY_GROUP, group);
 

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "base/names.h"
+#include "common/hashfn.h"
 #include "engine/fleet/pools.h"
 #include "engine/fleet/topology.h"
 #include "engine/rules/groups.h"
@@ -37,11 +38,18 @@ typedef struct Inquiry
 	Draft *draft;
 	const Request *request;
 	int host;
+	uint32 variant;
 	double need[DRAFT_MAX_RESOURCES];
 	List *suspects;
 	int64 looked_at;
 	MemoryContext scratch; /* for one test */
 } Inquiry;
+
+double
+Handicap(uint32 variant, int choice)
+{
+	return variant == 0 ? 1 : 1 + murmurhash32(murmurhash32(variant) + choice) / (double) PG_UINT32_MAX;
+}
 
 static bool
 IsAdmitted(const Inquiry *inquiry)
@@ -235,6 +243,7 @@ BestCover(Inquiry *inquiry)
 		     !suspect->is_lifted && suspect->mover->at == inquiry->host && i < draft->resource_count; i++)
 			if (inquiry->need[i] > Max(free[i], 0))
 				cover += Min(suspect->mover->size[i] / (inquiry->need[i] - free[i]), 1);
+		cover /= Handicap(inquiry->variant, inquiry->draft->host_count + suspect->position);
 		if (cover == 0 || cover < most || (cover == most && suspect->bulk >= best->bulk))
 			continue;
 		cover /= MovesOf(inquiry, suspect);
@@ -352,7 +361,7 @@ Inquire(Inquiry *inquiry, Obstacles *found)
 }
 
 bool
-ObstaclesFind(Draft *draft, const Request *request, int host, Obstacles *found, int64 *effort)
+ObstaclesFind(Draft *draft, const Request *request, int host, uint32 variant, Obstacles *found, int64 *effort)
 {
 	MemoryContext context =
 	    AllocSetContextCreate(CurrentMemoryContext, "schedpg obstacles", ALLOCSET_DEFAULT_SIZES);
@@ -360,6 +369,7 @@ ObstaclesFind(Draft *draft, const Request *request, int host, Obstacles *found, 
 	Inquiry inquiry = {.draft = draft,
 	                   .request = request,
 	                   .host = host,
+	                   .variant = variant,
 	                   .looked_at = 1,
 	                   .scratch = AllocSetContextCreate(context, "schedpg decision", ALLOCSET_DEFAULT_SIZES)};
 	bool is_found = Inquire(&inquiry, found);

@@ -20,7 +20,14 @@ typedef struct Obstacles
  * that have a note, which is how the caller marks the ones that have nowhere to go. *effort is lowered by the
  * instances that it has looked at.
  */
-extern bool ObstaclesFind(Draft *draft, const Request *request, int host, Obstacles *found, int64 *effort);
+extern bool ObstaclesFind(Draft *draft, const Request *request, int host, uint32 variant, Obstacles *found,
+                          int64 *effort);
+
+/*
+ * A factor from 1 to 2 by which a choice looks dearer, so that each variant of a search tries other hosts and
+ * other obstacles. It is 1 in variant 0.
+ */
+extern double Handicap(uint32 variant, int choice);
 
 /* Whether the instance is in one of the request's strict "balanced" groups. */
 extern bool SharesBalance(const Request *request, const Mover *mover);

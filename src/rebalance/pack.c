@@ -392,7 +392,7 @@ PlanPack(Draft *draft)
 
 	/* A host that one wave left idle would get nothing from the next plan, and may have been switched off. */
 	relocation->keeps_hosts_in_use = true;
-	for (int round = 0; round < MOST_ROUNDS; round++)
+	for (int round = 0;; round++)
 	{
 		int64 before = relocation->effort;
 		bool had_rehearsed = relocation->always_rehearses;
@@ -406,8 +406,14 @@ PlanPack(Draft *draft)
 		/* A round whose moves found no order is played again, whatever it has cost. */
 		if (has_lost_all)
 			relocation->effort = before;
-		else if (is_optimal || !affords_another)
+		else if (is_optimal)
 			break;
+		else if (!affords_another || round + 1 >= MOST_ROUNDS)
+		{
+			if (!RelocationRenew(relocation))
+				break;
+			round = -1;
+		}
 		TakeRoundBack(&packing);
 	}
 	return packing.plan;

@@ -16,6 +16,9 @@
 #define LEAST_EFFORT (50 * EFFORT_PER_MOVE)
 #define MOST_EFFORT 400000000
 
+/* How often that is granted anew while a plan is being carried out. */
+#define MOST_RENEWALS 2
+
 /* One search gets a part of that. A small fleet has few ways to try, and gets less. */
 #define SEARCHES_IN_EFFORT 20
 #define PATIENCE_PER_INSTANCE 15000
@@ -55,6 +58,13 @@ CompareUrgency(const pairingheap_node *left, const pairingheap_node *right, void
 	return PlacementsCompare(b->mover->placement, a->mover->placement);
 }
 
+static int64
+FullPatience(const Relocation *relocation)
+{
+	return Min(relocation->most_effort / SEARCHES_IN_EFFORT,
+	           PATIENCE_PER_INSTANCE * Max(DraftInstances(relocation->draft), 30));
+}
+
 Relocation *
 RelocationOf(Draft *draft)
 {
@@ -70,8 +80,7 @@ RelocationOf(Draft *draft)
 	                                                 STEP_BYTES, ALLOCSET_DEFAULT_MAXSIZE);
 	relocation->most_effort =
 	    Min(MOST_EFFORT, Max(LEAST_EFFORT, EFFORT_PER_MOVE * Min(draft->asked->max_moves, instances)));
-	relocation->patience =
-	    Min(relocation->most_effort / SEARCHES_IN_EFFORT, PATIENCE_PER_INSTANCE * Max(instances, 30));
+	relocation->patience = FullPatience(relocation);
 	relocation->push_cost = 1;
 	relocation->is_last_resort = palloc0(sizeof(bool) * draft->host_count);
 	relocation->preludes = palloc0(sizeof(struct Prelude *) * draft->host_count);
@@ -79,6 +88,25 @@ RelocationOf(Draft *draft)
 	pg_prng_seed(&relocation->noise, 0);
 	MemoryContextSwitchTo(caller);
 	return relocation;
+}
+
+/*
+ * A plan that took luck to find takes about as much luck to find again, whatever the effort. So the call that
+ * has to find the rest of a plan gets more effort than the one that began it. Its sign is that the newest
+ * placement came by a move.
+ */
+bool
+RelocationRenew(Relocation *relocation)
+{
+	const Placement *newest = relocation->draft->newest;
+
+	if (!newest || !HasMovedBefore(newest) || relocation->renewals == MOST_RENEWALS ||
+	    (relocation->renewals + 2) * relocation->most_effort > MOST_EFFORT)
+		return false;
+	relocation->renewals++;
+	relocation->effort = 0;
+	relocation->patience = FullPatience(relocation);
+	return true;
 }
 
 void
@@ -141,6 +169,18 @@ Wait(Relocation *relocation, Mover *mover)
 	pairingheap_add(relocation->waiting, &transit->node);
 }
 
+/*
+ * Later plans may bring the instances back to where they were, and the same noise would then repeat those
+ * plans for ever. But each move gives an instance a new id. Only the distance between two ids is taken, so
+ * that it does not matter what the database has placed before.
+ */
+static void
+Reseed(Relocation *relocation, const Placement *ejected, const Placement *ejector)
+{
+	pg_prng_seed(&relocation->noise, pg_prng_uint64(&relocation->noise) +
+	                                     (HasMovedBefore(ejected) ? ejected->id - ejector->id : 0));
+}
+
 static bool
 LandByPushing(Relocation *relocation, Mover *mover)
 {
@@ -151,9 +191,7 @@ LandByPushing(Relocation *relocation, Mover *mover)
 	foreach_ptr (Mover, other, ejected)
 	{
 		Wait(relocation, other);
-
-		/* Each move begins a period, so planning again does not lead back to where it has been before. */
-		pg_prng_seed(&relocation->noise, pg_prng_uint64(&relocation->noise) + other->placement->period);
+		Reseed(relocation, other->placement, mover->placement);
 	}
 
 	int64 stay = (int64) pg_prng_uint64_range(&relocation->noise, SHORTEST_STAY, LONGEST_STAY);

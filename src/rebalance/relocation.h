@@ -40,6 +40,7 @@ typedef struct Relocation
 	int64 effort;      /* so far, in units of about a nanosecond */
 	int64 most_effort; /* for the whole plan */
 	int64 patience;    /* for one search */
+	int renewals;
 
 	/* The caller may set these. */
 	double push_cost;     /* of one more move, where ejecting an instance of average size costs 1 */
@@ -72,6 +73,9 @@ typedef struct Relocation
 /* relocate.c */
 extern Relocation *RelocationOf(Draft *draft);
 extern void RelocationSurvey(Relocation *relocation);
+
+/* Grants the whole effort once more, if a plan seems to be under way. Returns whether it has. */
+extern bool RelocationRenew(Relocation *relocation);
 
 /* As Relocate, but leaves the moves unsettled. Only with "pushes" does it push others aside. */
 extern bool RelocationSearch(Relocation *relocation, const List *movers, bool pushes);
@@ -121,6 +125,9 @@ extern List *Ejectable(Relocation *relocation, int host); /* the instances that 
 
 /* exchange.c */
 extern bool LandByExchange(Relocation *relocation, Mover *mover);
+
+/* The peers that such a group puts in the way are on the host itself, and can be ejected. */
+#define KeepsHostsApart(group) ((group)->policy == GROUP_APART && !(group)->topology)
 
 #define MovesToSpare(relocation) (DraftMovesLeft((relocation)->draft) - (relocation)->waiting_at_home)
 

@@ -20,15 +20,17 @@ typedef struct InWave
 	int32 pass;
 	int32 moves;
 	double *awaited; /* of a host: the room of the moves that wait to come to it */
+	bool is_waiting; /* of a soft group: some member's move waits */
 } InWave;
 
 /* A move of the draft. */
 typedef struct Pending
 {
 	Mover *mover;
-	double *size; /* at its new end */
-	List *hosts;  /* InWave: of the old end and of the new one */
-	List *groups; /* InWave: of those that limit a wave */
+	double *size;      /* at its new end */
+	List *hosts;       /* InWave: of the old end and of the new one */
+	List *groups;      /* InWave: of those that limit a wave */
+	List *soft_groups; /* InWave */
 	Placement *to;
 	int32 wave; /* 0 until it has one */
 } Pending;
@@ -104,10 +106,15 @@ PendingOf(Scheduling *scheduling, const char *from, const char *to, const List *
 	Pending pending = {.hosts =
 	                       list_make2(InWaveOf(scheduling->hosts, from), InWaveOf(scheduling->hosts, to))};
 
-	/* The members of the other policies stand in for each other, so they must not all be away at once. */
 	foreach_ptr (PlacementGroup, group, groups)
-		if (group->policy != GROUP_TOGETHER)
-			pending.groups = lappend(pending.groups, InWaveOf(scheduling->groups, group->name));
+	{
+		InWave *seen = InWaveOf(scheduling->groups, group->name);
+
+		if (GroupLimitsWaves(group))
+			pending.groups = lappend(pending.groups, seen);
+		if (!group->strict)
+			pending.soft_groups = lappend(pending.soft_groups, seen);
+	}
 	return pending;
 }
 
@@ -164,6 +171,18 @@ Postpone(const Scheduling *scheduling, const Pending *pending)
 		host->awaited = palloc0(sizeof(double) * scheduling->draft->resource_count);
 	for (int i = 0; i < scheduling->draft->resource_count; i++)
 		host->awaited[i] += pending->size[i];
+	foreach_ptr (InWave, group, pending->soft_groups)
+		Current(scheduling, group)->is_waiting = true;
+}
+
+/* Its arrival could leave the member that waits with a move that worsens the group. */
+static bool
+OvertakesSoftPeer(const Scheduling *scheduling, const Pending *pending)
+{
+	foreach_ptr (InWave, group, pending->soft_groups)
+		if (Current(scheduling, group)->is_waiting)
+			return true;
+	return false;
 }
 
 /* It did not in the draft, but may if it is made before a fellow member has left. */
@@ -202,7 +221,8 @@ JoinWave(Scheduling *scheduling, Pending *pending)
 
 	if (!AllAreBelow(scheduling, pending->groups, draft->asked->max_per_group) ||
 	    !AllAreBelow(scheduling, pending->hosts, draft->asked->max_per_host) ||
-	    !HasRoom(scheduling, pending) || !DestinationAllows(draft, mover, mover->at) ||
+	    !HasRoom(scheduling, pending) || OvertakesSoftPeer(scheduling, pending) ||
+	    !DestinationAllows(draft, mover, mover->at) ||
 	    (!scheduling->is_stalled && WorsensSoftGroup(scheduling, mover)))
 		return false;
 	pending->to = TryMove(draft->view, mover->job, mover->request, mover->placement, mover->arrival->host);

@@ -171,6 +171,27 @@ SELECT pg_temp.crowd('8/12 3/9 11/12 4/2', '9/3 4/3 7/23 2/19 8/9', '10/23 10/13
 SELECT pg_temp.queue('pair', 'cpu=30, ram=50', 2, 2);
 SELECT matches(pg_temp.carry_out('pair'), ' moves, 2 placed$', 'the obstacles of two hosts are relocated jointly');
 
+-- Starts wave 1 and confirms it until no rows come. Returns how many instances a cycle then starts.
+CREATE FUNCTION pg_temp.settle(name text) RETURNS bigint LANGUAGE plpgsql AS $$
+BEGIN
+	FOR round IN 1..50 LOOP
+		IF (SELECT count(*) FROM sched_rebalance('fit', job => name, apply => true)) = 0 THEN
+			PERFORM sched_run();
+			RETURN (SELECT count(*) FROM sched_placements WHERE job = name);
+		END IF;
+		PERFORM sched_confirm(job) FROM sched_placements WHERE state = 'arriving';
+	END LOOP;
+	RAISE 'there is still a plan after 50 rounds';
+END $$;
+
+SELECT pg_temp.crowd('3/2 4/6 3/9', '10/21 7/16', '11/8 6/19 4/20 2/14', '11/4 7/16 8/20 4/13', '3/18');
+SELECT pg_temp.queue('trio', 'cpu=23, ram=40', 3, 3);
+SELECT is(pg_temp.settle('trio'), 3::bigint, 'the rest of a plan that is hard to find is found again');
+
+SELECT pg_temp.crowd('4/5 2/21', '6/18 9/13 3/8 4/17', '5/19 8/23 9/19 4/2', '10/16 8/15 8/3', '9/21 5/8 3/17 8/9');
+SELECT pg_temp.queue('pair', 'cpu=26, ram=36', 2, 2);
+SELECT is(pg_temp.settle('pair'), 2::bigint, 'plans that undo each other do not repeat for ever');
+
 -- The fleet has the room, but no instance can move.
 SELECT pg_temp.crowd(VARIADIC array_fill('8/16 8/16 8/16 7/15'::text, ARRAY[19]) || '{"2/2 2/2 2/2 20/20"}'::text[]);
 SELECT pg_temp.queue('wide', 'cpu=12, ram=12');

@@ -88,6 +88,9 @@ SELECT is(moves($$, hosts => '{a}', options => '{"movable": "server.resources.cp
 CALL scene('cpu=8 | cpu=4 @pair', 'cpu=8 | cpu=1 @pair | cpu=3', 'cpu=8 | cpu=7');
 SELECT is(moves($$, hosts => '{a}'$$), 'b1>c a1>b@2', 'a member of the same group makes way');
 
+CALL scene('cpu=8 | cpu=4 @soft', 'cpu=8 | cpu=1 @soft | cpu=3', 'cpu=8 | cpu=7');
+SELECT is(moves($$, hosts => '{a}'$$), 'b1>c a1>b@2', 'as does one of a soft group');
+
 CALL scene('cpu=8 | cpu=1 @soft', 'cpu=8 | cpu=1 @soft');
 SELECT is(moves(), '', 'no host is emptied at the cost of a soft group');
 

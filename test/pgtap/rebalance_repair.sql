@@ -62,6 +62,12 @@ SELECT is(pg_temp.plan(hosts => '{}'), '');
 SELECT is(array_agg(wave ORDER BY wave), '{1,1,2,2}', 'under max_per_host, the moves do not queue for the best host')
 FROM sched_rebalance('repair', options => '{"max_per_host": 1, "movable": "server.name != \"a\""}');
 SELECT is(array_agg(wave ORDER BY wave), '{1,1,1,1,2}') FROM sched_rebalance('repair', options => '{"max_per_host": 2}');
+SAVEPOINT busy;
+SELECT FROM sched_move('c', host => 'h4');
+SELECT array_agg(wave || to_host) AS beside_open_move
+FROM sched_rebalance('repair', 1, '{h2}', options => '{"max_per_host": 1}') \gset
+ROLLBACK TO busy;
+SELECT is(:'beside_open_move'::text, '{1h3}', 'nor for a host that an open move keeps busy');
 SELECT is(array_agg(job ORDER BY job), '{b,c,d,e}', 'what may not move holds nothing up')
 FROM sched_rebalance('repair', options => '{"movable": "server.name != \"a\""}');
 SELECT is(array_agg(DISTINCT to_host), '{h3}') FROM sched_rebalance('repair', options => '{"destination": "host.name == \"h3\""}');
@@ -267,6 +273,13 @@ UPDATE sched_hosts SET capacity = 'cpu=2' WHERE name = 'h300';
 SELECT is(array_agg(job ORDER BY job), '{j1,j2,j300,j599,odd}', 'only what is broken moves') FROM sched_rebalance('repair');
 SELECT pg_temp.put('g' || n, 'cpu=1', 'h' || 3 * n, '{balanced}') FROM generate_series(301, 312) n;
 SELECT is(pg_temp.settle(), '12 moves, 0 findings');
+
+SELECT pg_temp.fleet('cpu=8', 'cpu=8', 'cpu=8', 'cpu=32');
+INSERT INTO sched_placement_groups (name, policy) VALUES ('in-turn', 'apart');
+SELECT pg_temp.put('x', 'cpu=1', 'h1', '{in-turn}'), pg_temp.put('y', 'cpu=2', 'h2', '{in-turn}'), pg_temp.put('z', 'cpu=1', 'h2');
+UPDATE sched_hosts SET enabled = false WHERE name IN ('h1', 'h2');
+SELECT is(array_agg(wave || job ORDER BY job), '{1x,2y,1z}', 'a move that waits for its group leaves its hosts to others meanwhile')
+FROM sched_rebalance('repair', options => '{"max_per_host": 1}');
 
 SELECT finish();
 ROLLBACK;

@@ -145,7 +145,7 @@ class Rebalancing:
                    f'{move} is not movable')
             expect('destination' not in self.options or hosts[move.source].rack == hosts[move.target].rack,
                    f'{move} leaves its rack')
-            expect(self.goal != 'pack' or move.target in staying, f'{move} goes to a host that is or falls idle')
+            expect(self.goal != 'pack' or move.target in staying, f'{move} goes where nothing stays')
         self.check_waves(plan, state)
 
     def check_waves(self, plan: list[Move], state: State) -> None:
@@ -184,16 +184,21 @@ class Rebalancing:
             was, now = self.breaches(before), self.breaches(after)
             expect(now[0] <= was[0] and now[1] <= was[1] and any(new < old for new, old in zip(now, was)),
                    f'the breaches went from {was} to {now}')
-        for group in fleet.groups if self.goal != 'repair' else ():
-            expect(group.strict or fleet.disorder(after, group) <= fleet.disorder(before, group),
+        self.expect_no_worse_soft_group(before, after)
+
+    def expect_no_worse_soft_group(self, before: State, after: State) -> None:
+        for group in self.fleet.groups if self.goal != 'repair' else ():
+            expect(group.strict or self.fleet.disorder(after, group) <= self.fleet.disorder(before, group),
                    f'{group} is worse')
 
     def follow_whole(self, plan: list[Move]) -> int:
         """Returns how many hosts were emptied."""
         for wave in range(1, plan[-1].wave + 1):
+            before = State(self.session)
             for _, (job, number), _, target in (move for move in plan if move.wave == wave):
                 self.call(f"SELECT FROM sched_move('{job}', {number}, '{target}')")
             self.expect_no_new_problem()
+            self.expect_no_worse_soft_group(before, State(self.session))
             self.call(CONFIRM_ALL)
         self.expect_no_new_problem()
         self.expect_improvement()
@@ -234,7 +239,7 @@ class Rebalancing:
         self.expect_improvement()
         if self.goal == 'pack':
             gained = len(self.start.hosts() - State(self.session).hosts())
-            self.seen.update({'hosts planned': emptied, 'hosts missed': max(emptied - gained, 0)})
+            expect(gained >= 0.95 * emptied, f'planning again empties {gained} hosts of {emptied}')
 
     def try_in_race(self) -> None:
         """Rivals keep each transaction open for a moment, so that waves wait for them and go stale."""
@@ -306,8 +311,6 @@ def main() -> None:
                 with reported(tally, f'race {number}, {goal}', fleet):
                     Rebalancing(fleet, goal, tally).try_in_race()
                 session.run('ROLLBACK;' + CLEAR)
-    if tally.seen['hosts missed'] > 0.05 * tally.seen['hosts planned']:
-        tally.fail('planning again empties less than 95% of the hosts that the first plans do', '')
     tally.finish(dict.fromkeys(GOALS + ('several waves', 'open moves'), 3)
                  | {f'moves {kind}': 5 for kind in ('of gpu', 'of disk', 'of ip', 'of watts', 'in groups')}
                  | {f'races of {goal}': RACES for goal in GOALS})
