@@ -180,6 +180,7 @@ QueueTreeOverlay(const QueueTree *tree, QueueFetcher fetch, void *argument)
 	QueueTree *overlay = palloc(sizeof(QueueTree));
 
 	*overlay = *tree;
+	overlay->context = CurrentMemoryContext;
 	overlay->met = ByteMapCreate(CurrentMemoryContext);
 	overlay->fetch = fetch;
 	overlay->fetch_argument = argument;
@@ -206,11 +207,15 @@ Reach(QueueTree *overlay, const char *path, QueueShape shape, bool make_up)
 	if (queue || !overlay->met || (queue = NameMapGet(overlay->met, path)))
 		return queue;
 
+	MemoryContext caller = MemoryContextSwitchTo(overlay->context);
 	const char *parent_path = QueuePathParent(path);
 	const QueueRow *row = parent_path ? overlay->fetch(path, overlay->fetch_argument) : NULL;
 
 	if (!row && !make_up)
+	{
+		MemoryContextSwitchTo(caller);
 		return NULL;
+	}
 	check_stack_depth();
 	queue = row ? QueueFromRow(row) : NewUnstored(pstrdup(path));
 	queue->dynamic = true;
@@ -227,6 +232,7 @@ Reach(QueueTree *overlay, const char *path, QueueShape shape, bool make_up)
 	if (!overlay->has_half_life)
 		queue->usage_half_life = NULL;
 	NameMapEnter(overlay->met, path)->value = queue;
+	MemoryContextSwitchTo(caller);
 	return queue;
 }
 

@@ -100,6 +100,7 @@ typedef struct QueueTree
 	bool has_half_life; /* some configured queue or template has one */
 
 	/* Only an overlay has these. */
+	MemoryContext context; /* of the queues that it has met, whoever asked for them */
 	ByteMap *met;
 	QueueFetcher fetch;
 	void *fetch_argument;

@@ -13,14 +13,7 @@
 const Queue *
 ViewQueue(View *view, const char *path)
 {
-	if (!path || !ViewQueues(view))
-		return NULL;
-
-	MemoryContext caller = MemoryContextSwitchTo(view->context);
-	const Queue *queue = QueueReach(view->queues, path);
-
-	MemoryContextSwitchTo(caller);
-	return queue;
+	return path && ViewQueues(view) ? QueueReach(view->queues, path) : NULL;
 }
 
 void

@@ -71,6 +71,14 @@ SELECT is(cycle(31) || reason('high'), 'waiting for instances to stop in the roo
 CALL scene(2);
 DELETE FROM sched_queues;
 
+-- Every asker meets the queue of the running job, which has no row in the configuration.
+INSERT INTO sched_queues (path, guaranteed, submit_acl) VALUES ('root.owner', 'cpu=36', '*');
+CALL given($$sched_submit('adopted', 'cpu=2', hosts => '{a}', force => true, options => '{"preemptible": false}')$$);
+SELECT FROM generate_series(1, 8) AS n, sched_submit('w' || n, sched_resources('cpu', n * 0.1), queue => 'owner', mode => 'batch');
+SELECT is(cycle(30) || why_not('w8'), 'job "adopted" is not preemptible', 'several askers can look into a dynamic queue');
+CALL scene(2);
+DELETE FROM sched_queues;
+
 CALL contest();
 CALL given('cycle(30)', $$sched_release('high')$$);
 SELECT is(cycle(60), 'placed:low.1@a', 'a promise ends with its job');
