@@ -31,6 +31,13 @@ EjectionCost(const Relocation *relocation, const Mover *mover)
 	return Difficulty(relocation, mover) + (mover->at == mover->home ? relocation->push_cost : 0);
 }
 
+static bool
+IsSpared(const Relocation *relocation, const Mover *mover)
+{
+	return relocation->spares_last_move && mover->placement->id == relocation->draft->newest->id &&
+	       HasMovedBefore(mover->placement);
+}
+
 /* The instances on the host that may be ejected now. */
 List *
 Ejectable(Relocation *relocation, int host)
@@ -44,6 +51,7 @@ Ejectable(Relocation *relocation, int host)
 		relocation->effort += target->knows_residents ? 0 : (int64) 2000 * target->instances;
 		foreach_ptr (Mover, mover, DraftResidents(draft, host))
 			if (mover->at == host && !IsEvacuee(mover) && MoverMayMove(draft, mover) &&
+			    !IsSpared(relocation, mover) &&
 			    !(mover->transit && mover->transit->stays_until > relocation->step))
 				movers = lappend(movers, mover);
 	}

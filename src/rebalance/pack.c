@@ -392,6 +392,9 @@ PlanPack(Draft *draft)
 
 	/* A host that one wave left idle would get nothing from the next plan, and may have been switched off. */
 	relocation->keeps_hosts_in_use = true;
+
+	/* Two plans could push it to and fro for ever. The rest of the plan that moved it never needs to. */
+	relocation->spares_last_move = true;
 	for (int round = 0;; round++)
 	{
 		int64 before = relocation->effort;

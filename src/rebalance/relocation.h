@@ -47,6 +47,7 @@ typedef struct Relocation
 	bool *is_last_resort; /* by host */
 	bool always_rehearses;
 	bool keeps_hosts_in_use; /* the last resident of a host is not pushed */
+	bool spares_last_move;   /* nor is the instance that has just moved */
 	pg_prng_state noise;
 
 	/* From RelocationSurvey. */

@@ -135,6 +135,10 @@ SELECT is(answer($$SELECT from_host FROM sched_rebalance('pack')$$), 'a a', 'an 
 CALL given($$sched_placements AS p, sched_confirm(p.job) WHERE p.state = 'arriving'$$);
 SELECT is(settle(options => '{"max_per_host": 1}') || ' ' || cpus(), '1 b=7', 'the host is finished, a move at a time');
 
+CALL scene('cpu=8 | cpu=4', 'cpu=8 | cpu=4', 'cpu=8 | cpu=6 | cpu=2');
+CALL given($$sched_move('c2', host => 'b')$$, $$sched_confirm('c2')$$);
+SELECT is(moves($$, hosts => '{a}'$$), '', 'the instance that has just moved is not pushed back');
+
 -- Both a1 and b1 would fit c if c1 left first. But then c is idle, and the next plan gives it nothing.
 CALL scene('cpu=5 | cpu=5', 'cpu=5 | cpu=5', 'cpu=10 | cpu=6', 'cpu=7 | cpu=1');
 SELECT is(planned(), 1, 'no wave leaves a host idle that a later one needs');
