@@ -16,6 +16,7 @@
 #include "store/leases.h"
 #include "store/totals.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 void
 LedgerFollow(const Placement *removed, const Placement *added)
@@ -155,7 +156,12 @@ LedgerRebuild(void)
 		Fleet *keys = FleetCreate(scratch);
 		Totals totals = TotalsLock(keys, lfirst(cell));
 
-		TotalsReplace(&totals, PlacementsTally(keys, PlacementsOnHost(totals.host, SnapshotSelf)));
+		/* A report replaces a placement without its host's guard, and SnapshotSelf could see both versions.
+		 */
+		const List *placements = PlacementsOnHost(totals.host, SnapshotPushLatest());
+
+		PopActiveSnapshot();
+		TotalsReplace(&totals, PlacementsTally(keys, placements));
 		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(caller);
