@@ -29,7 +29,11 @@ static List *
 LockMembers(int64 convoy)
 {
 	LockConvoy(convoy);
-	return PlacementsOfConvoy(convoy, SnapshotSelf);
+
+	List *members = PlacementsOfConvoy(convoy, SnapshotPushLatest());
+
+	PopActiveSnapshot();
+	return members;
 }
 
 List *

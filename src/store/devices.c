@@ -231,7 +231,7 @@ DeviceCheckArrival(const Row *row)
 	ListCell *cell;
 
 	if (used > 0)
-		used -= DrawnFromPools(PlacementsOnHost(host, SnapshotSelf), resource->name);
+		used -= DrawnFromPools(LatestPlacementsOnHost(host), resource->name);
 	if (used <= 0)
 		return;
 	foreach (cell, DevicesOfHost(keys, host, SnapshotSelf))

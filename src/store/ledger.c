@@ -16,7 +16,6 @@
 #include "store/leases.h"
 #include "store/totals.h"
 #include "utils/memutils.h"
-#include "utils/snapmgr.h"
 
 void
 LedgerFollow(const Placement *removed, const Placement *added)
@@ -156,12 +155,7 @@ LedgerRebuild(void)
 		Fleet *keys = FleetCreate(scratch);
 		Totals totals = TotalsLock(keys, lfirst(cell));
 
-		/* A report replaces a placement without its host's guard, and SnapshotSelf could see both versions.
-		 */
-		const List *placements = PlacementsOnHost(totals.host, SnapshotPushLatest());
-
-		PopActiveSnapshot();
-		TotalsReplace(&totals, PlacementsTally(keys, placements));
+		TotalsReplace(&totals, PlacementsTally(keys, LatestPlacementsOnHost(totals.host)));
 		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(caller);

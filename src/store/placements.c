@@ -223,6 +223,15 @@ PlacementsOnHost(const char *host, Snapshot snapshot)
 }
 
 List *
+LatestPlacementsOnHost(const char *host)
+{
+	List *placements = PlacementsOnHost(host, SnapshotPushLatest());
+
+	PopActiveSnapshot();
+	return placements;
+}
+
+List *
 PlacementsOfConvoy(int64 convoy, Snapshot snapshot)
 {
 	ScanKeyData key;

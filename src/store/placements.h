@@ -20,6 +20,12 @@ extern List *PlacementsOfJob(const char *job, int32 instance, Snapshot snapshot)
 extern List *PlacementsOnHost(const char *host, Snapshot snapshot);
 extern List *JobPlacements(const Job *job, int32 instance); /* under a fresh snapshot */
 
+/*
+ * With all that has been committed, at any isolation level. SnapshotSelf will not do: a report replaces a
+ * placement without its host's guard, and a scan could then see both versions or neither.
+ */
+extern List *LatestPlacementsOnHost(const char *host);
+
 /* All of those in turn, in constant memory. What the visitor allocates is freed with its placement. */
 extern void JobVisitPlacements(const Job *job, void (*visit)(const Placement *placement, void *arg),
                                void *arg);

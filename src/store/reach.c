@@ -88,7 +88,7 @@ CheckArrival(const Placement *placement, const Devices *devices, const Pool *poo
 static void
 CheckWork(const char *host, const List *gone, const List *come, bool host_has_changed)
 {
-	List *placements = PlacementsOnHost(host, SnapshotSelf);
+	List *placements = LatestPlacementsOnHost(host);
 
 	if (placements == NIL)
 		return;

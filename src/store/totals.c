@@ -238,8 +238,7 @@ LockOrMake(Fleet *keys, const char *host, bool from_placements, bool *made)
 		return TotalsFromRow(keys, &row);
 
 	Totals totals = {.host = host,
-	                 .tally =
-	                     PlacementsTally(keys, from_placements ? PlacementsOnHost(host, SnapshotSelf) : NIL)};
+	                 .tally = PlacementsTally(keys, from_placements ? LatestPlacementsOnHost(host) : NIL)};
 
 	Write(&totals);
 	NameUnlock(&totals_table, host, ExclusiveLock);
