@@ -26,7 +26,7 @@ bench:
 
 test:
 	@$(TOOLS)/install-packages test
-	@$(OLD_CLUSTER) $(TOOLS)/cluster $(TOOLS)/run-tests --only='$(T)' $(filter-out $(SKIP),$(SUITES))
+	@$(OLD_CLUSTER) $(TOOLS)/cluster $(TOOLS)/run-tests --only='$(T)' --skip='$(SKIP)' $(SUITES)
 
 $(SUITES:%=test-%): test-%:
 	@$(TOOLS)/install-packages test
