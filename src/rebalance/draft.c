@@ -11,9 +11,6 @@
 #include "store/placements.h"
 #include "utils/memutils.h"
 
-/* A double holds every whole number below this. */
-#define EXACT_AS_DOUBLE 0x1p53
-
 /* Where an instance was before a shift. */
 typedef struct Shift
 {
@@ -90,7 +87,7 @@ DraftMeasureHost(const Draft *draft, const Fleet *fleet, int host, double *free)
 		double unused = measured->capacity[i] - (double) used;
 
 		/* Rounding both terms could hide room that a claim would find. */
-		if (measured->capacity[i] >= EXACT_AS_DOUBLE)
+		if (measured->capacity[i] >= (double) MOST_EXACT_AMOUNT)
 			unused =
 			    (double) (ResourcesGet(fleet->hosts[measured->slot].allocatable, draft->resources[i]->name) -
 			              used);

@@ -141,8 +141,7 @@ ListLiens(View *view, const char *path)
 	return liens;
 }
 
-/* A view lists them once for each queue that it meets, so a claim pays nothing for other queues'
- * reservations. */
+/* A view lists them once for each queue that it meets, so those of other queues cost a claim nothing. */
 static const List *
 LiensOn(View *view, const Budget *budget)
 {

@@ -180,18 +180,13 @@ DerivedIsWantedAgain(Fleet *fleet, const StringInfoData *key, bool follows_usage
 	return again;
 }
 
-/* In a context of its own, since the caller's may be the lasting one of a column that needs this one. */
+/* Resets the current memory context after each block. */
 static void
-Build(Fleet *fleet, Derived *derived)
+UpdateAllBlocks(Fleet *fleet, Derived *derived)
 {
 	const DerivedKind *kind = derived->kind;
-	MemoryContext scratch =
-	    AllocSetContextCreate(CurrentMemoryContext, "schedpg build", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(scratch);
 
-	if (kind->build)
-		kind->build(derived, fleet);
-	for (int block = 0; !kind->build && block < FleetBlocks(fleet); block++)
+	for (int block = 0; block < FleetBlocks(fleet); block++)
 	{
 		int end = Min((block + 1) * BLOCK_HOSTS, fleet->slots);
 
@@ -200,8 +195,22 @@ Build(Fleet *fleet, Derived *derived)
 			kind->update_host(derived, fleet, slot);
 		if (kind->update_block)
 			kind->update_block(derived, fleet, block);
-		MemoryContextReset(scratch);
+		MemoryContextReset(CurrentMemoryContext);
 	}
+}
+
+/* In a context of its own, since the caller's may be the lasting one of a column that needs this one. */
+static void
+Build(Fleet *fleet, Derived *derived)
+{
+	MemoryContext scratch =
+	    AllocSetContextCreate(CurrentMemoryContext, "schedpg build", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+	if (derived->kind->build)
+		derived->kind->build(derived, fleet);
+	else
+		UpdateAllBlocks(fleet, derived);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 }

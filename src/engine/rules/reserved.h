@@ -1,6 +1,6 @@
 /*
  * reserved.h
- *	  The predicate that keeps later work out of the room that is reserved for a waiting job.
+ *	  Reservations (reservation.c), and the predicate that keeps later work out of their room (reserved.c).
  */
 #ifndef SCHEDPG_RESERVED_H
 #define SCHEDPG_RESERVED_H
@@ -79,6 +79,9 @@ extern const List *ReservationsOfHosts(const Fleet *fleet);
 
 /* Those that have a job in that queue, or in one below it. */
 extern const List *ReservationsUnder(const Fleet *fleet, const char *queue);
+
+/* The rooms that some of the fleet's reservations have on the host, in a new list. */
+extern List *ReservedRoomsOn(const Fleet *fleet, const List *reservations, int slot);
 
 /* Whether the request comes after the reservation, and would still be running at its start. */
 extern bool ReservationHoldsOff(const Fleet *fleet, const Reservation *reservation, const Request *request);
